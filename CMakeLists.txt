@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(cheri-jni VERSION 0.1.0 LANGUAGES C CXX ASM)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Werror)
+add_link_options(-fuse-ld=lld)
+
+# The build lays the product out here exactly as it is installed.
+set(STAGE "${PROJECT_BINARY_DIR}/stage")
+set(STAGE_LIB "${STAGE}/lib/cheri-jni")
+
+enable_testing()
+
+foreach(part libcheri-jni compiler kernel sysroot jvm tests)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt")
+    add_subdirectory(${part})
+  endif()
+endforeach()

@@ -15,6 +15,8 @@ add_link_options(-fuse-ld=lld)
 set(STAGE "${PROJECT_BINARY_DIR}/stage")
 set(STAGE_LIB "${STAGE}/lib/cheri-jni")
 
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(FetchSource)
 enable_testing()
 
 foreach(part libcheri-jni compiler kernel sysroot jvm tests)

@@ -1,0 +1,25 @@
+// The calls of CHERI_SERVICE_GATE. This header is C, because the sysroot includes it too.
+//
+// An operation is a system call of x86-64 Linux, with Linux's arguments and its result or -errno,
+// or one of the calls below. These differ from Linux:
+//
+// - `mmap` and `mremap` return a capability, or an untagged -errno. `brk` has no row.
+// - `exit_group` ends a program, and is a fault in a sandbox class. `exit` is always a fault.
+// - There are no signals. `rt_sigaction`, `rt_sigprocmask` and `sigaltstack` succeed and do
+//   nothing, no call fails with `EINTR`, and sending oneself `SIGABRT` is a fault.
+// - `set_tid_address` only returns the thread's ID. `futex` waits, wakes and requeues.
+#pragma once
+
+// NOLINTBEGIN(performance-enum-size): C has no choice of size.
+enum CheriGateCall {
+  /// `long (int *(*entry)(void *), void *argument, size_t stackSize)`
+  ///
+  /// Starts a thread, and returns its ID or `-EAGAIN`. The thread has stacks and thread-locals of
+  /// its own, and runs `__cheri_entry_thread()` and then `entry(argument)`. `stackSize` is a hint.
+  ///
+  /// A thread ends by returning from `entry`, so `pthread_exit` is a `longjmp`. If the result is
+  /// not null, the gate gives back the thread's quota, stores 0 there and wakes all who wait on it
+  /// as a futex, private or not.
+  CHERI_GATE_START_THREAD = 512
+};
+// NOLINTEND(performance-enum-size)

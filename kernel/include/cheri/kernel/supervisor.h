@@ -1,0 +1,55 @@
+// What the gate needs from the program that hosts the sandboxes.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace cheri::kernel {
+
+/// A permission, in the terms of `java.security.Permission`.
+struct Permission {
+  enum class Kind : uint8_t {
+    Runtime, ///< `name` is `syscall`, `readFileDescriptor` or `writeFileDescriptor`.
+    File,    ///< `name` is an absolute path with no links; `action` is `read`, `write` or `delete`.
+    Socket,  ///< `name` is `address:port`; `action` is `connect`, `listen` or `accept`.
+  };
+  Kind kind;
+  std::string name;
+  const char *action;
+};
+
+/// Hooks, called on the thread that made the system call, with none of the gate's locks held. None
+/// may throw or raise a fault. The defaults suit a host with no security manager and no collector.
+class Supervisor {
+public:
+  Supervisor() = default;
+  Supervisor(const Supervisor &) = delete;
+  Supervisor &operator=(const Supervisor &) = delete;
+  virtual ~Supervisor() = default;
+
+  /// Reports a denial, once for each sandbox class. `message` is one line of printable UTF-8.
+  virtual void log(const std::string &message) = 0;
+
+  /// Asked on every system call, so it must be quick.
+  virtual bool hasSecurityManager() { return false; }
+  /// Asked only after `hasSecurityManager` has said yes.
+  virtual bool permits(const Permission & /*permission*/) { return false; }
+
+  /// These bracket a system call that may wait for long. The gate checks pointers in between, and
+  /// a fault there skips `afterBlocking`. `usesDelegated` says that the call reads or writes memory
+  /// outside the sandbox's own, which must stay in place. A futex wait is bracketed only once it
+  /// has lasted some milliseconds.
+  virtual void beforeBlocking(bool /*usesDelegated*/) {}
+  virtual void afterBlocking() {}
+
+  /// Runs on a new thread, and calls the thread's body, which it is given, once.
+  using ThreadWrapper = std::function<void(const std::function<void()> &body)>;
+  /// Called on the thread that creates another, to capture what the new thread inherits. The
+  /// wrapper keeps the sandbox and its `Process` alive, and may be destroyed without being called.
+  virtual ThreadWrapper wrapThread() {
+    return [](const std::function<void()> &body) { body(); };
+  }
+};
+
+} // namespace cheri::kernel

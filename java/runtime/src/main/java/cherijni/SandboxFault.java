@@ -1,0 +1,56 @@
+package cherijni;
+
+/**
+ * Sandboxed code broke a rule and its call was abandoned. The JVM is unharmed. Unless the policy
+ * says {@code on-fault = continue}, the sandbox has been reset and the next call gets a fresh one.
+ *
+ * <p>The message gives the access and the capability. The stack trace starts with the C frames.
+ */
+public final class SandboxFault extends RuntimeException {
+  private static final long serialVersionUID = 1L;
+
+  /** The rule that was broken. */
+  public enum Kind {
+    /** An access outside the bounds of its capability. */
+    BOUNDS,
+    /** A use of a pointer that is no capability: null, or one made from data. */
+    TAG,
+    /** An access that the capability does not permit, such as a store to a constant. */
+    PERMISSION,
+    /** A sealed capability used as memory, or as something of another type. */
+    SEAL,
+    /** A use of something that was freed, released or deleted. */
+    REVOKED,
+    /** A JNI call that breaks the JNI's rules, Java's types or the sandbox's access to Java. */
+    JNI_MISUSE,
+    /** The sandbox ran out of stack. */
+    STACK_OVERFLOW,
+    /** An integer division by zero, or one that overflows. */
+    ARITHMETIC,
+    /** The call outlasted the policy's {@code timeout}. */
+    TIMEOUT,
+    /** The code gave up: {@code abort}, {@code exit}, {@code FatalError} and the like. */
+    ABORT,
+    /** The sandbox was reset during this call, by another call's fault or on request. */
+    RESET
+  }
+
+  private final Kind kind;
+  private final String sandboxClass;
+
+  SandboxFault(Kind kind, String sandboxClass, String message) {
+    super(message);
+    this.kind = kind;
+    this.sandboxClass = sandboxClass;
+  }
+
+  /** Returns the rule that was broken. */
+  public Kind kind() {
+    return kind;
+  }
+
+  /** Returns the name of the sandbox class whose code faulted. */
+  public String sandboxClass() {
+    return sandboxClass;
+  }
+}

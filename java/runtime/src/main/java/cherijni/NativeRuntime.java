@@ -1,0 +1,189 @@
+package cherijni;
+
+import java.lang.reflect.Member;
+import java.lang.reflect.Method;
+import java.nio.Buffer;
+
+/**
+ * The boundary between the Java runtime and libcheri-jni.so, which registers these native methods
+ * when it is loaded and calls back through {@link Jvm} and {@link Host}.
+ *
+ * <p>A handle names one sandbox class in one class loader. It is valid while its {@link Host} is
+ * reachable, and native code holds the host only weakly.
+ */
+final class NativeRuntime {
+  private NativeRuntime() {}
+
+  /** What the native runtime asks of the JVM as a whole. */
+  interface Jvm {
+    /** Has {@link #reap} called soon after {@code object} becomes phantom reachable. */
+    void watch(Object object);
+
+    /** Has {@link #revokeIdle} called a few times a second until it returns false. */
+    void wakeRevoker();
+
+    /** The size in bytes of an element of a direct buffer, negated if the buffer is read-only. */
+    int elementSize(Buffer buffer);
+  }
+
+  /**
+   * The Java half of one sandbox class. A method that throws {@link Refusal} makes the sandbox
+   * fault; any other throwable becomes the sandbox's pending exception.
+   */
+  interface Host {
+    /** The loader that this sandbox class belongs to. */
+    ClassLoader loader();
+
+    /** Serves {@code FindClass}, with a name such as {@code java/lang/String} or {@code [I}. */
+    Class<?> findClass(String name);
+
+    /**
+     * Decides whether the sandbox may use a member that it found through {@code named}. Returns the
+     * member, or a method that it overrides and that the sandbox may call instead. Native code
+     * remembers the answer, and itself refuses to write final fields or rerun constructors.
+     */
+    Member admit(Class<?> named, Member member);
+
+    /** Refuses a non-virtual call that skips an override where bytecode could not. */
+    void checkNonvirtual(Object receiver, Method method);
+
+    /** Refuses {@code AllocObject} without a grant. */
+    void checkAllocate(Class<?> type);
+
+    /** Refuses {@code DefineClass} without a grant for the name, in internal form. */
+    void checkDefine(String name);
+
+    /**
+     * Serves {@code RegisterNatives} by calling {@link #bind}. Every new sandbox repeats it. Throws
+     * {@link NoSuchMethodError} if there is no such native method.
+     */
+    void register(Class<?> type, String name, String descriptor, int function);
+
+    /** Serves {@code UnregisterNatives} by calling {@link #unbind} for this class's own methods. */
+    void unregister(Class<?> type);
+
+    /**
+     * Builds the exception for a fault. The arrays hold its C frames, innermost first, with null or
+     * zero for an unknown file or line.
+     *
+     * @param kind the name of a {@code SandboxFault.Kind}
+     * @param pending the exception that was pending in the sandbox, or null
+     */
+    Throwable fault(
+        String kind,
+        String message,
+        String[] functions,
+        String[] files,
+        int[] lines,
+        Throwable pending);
+
+    /** Logs a warning, whose text may come from the sandbox. */
+    void warn(String message);
+
+    /** Reports that the gate denied an action, with the policy line that would allow it. */
+    void denied(String action, String policyLine);
+
+    /** The access control context that a new sandbox thread inherits, or null. */
+    Object securityContext();
+
+    /**
+     * Asks the security manager: 1 if it allows, 0 if it refuses, -1 if there is none.
+     *
+     * @param type {@code runtime}, {@code file} or {@code socket}
+     * @param context from {@link #securityContext}, or null for the current thread's
+     */
+    int checkPermission(String type, String name, String actions, Object context);
+  }
+
+  /** Thrown by a {@link Host} to make the sandbox fault with this message. */
+  static final class Refusal extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    Refusal(String message) {
+      super(message);
+    }
+  }
+
+  /**
+   * Called by a sandbox class's own {@code JNI_OnLoad} stub, inside {@code System.load}. Binds every
+   * method that the file defines, for the loader of the class that called {@code System.load}.
+   */
+  static void onLoad(String path) {
+    throw new UnsatisfiedLinkError(path);
+  }
+
+  /**
+   * Must come first.
+   *
+   * @param pinsSingleObjects whether the collector carries on while an array is pinned
+   */
+  static native void initialize(Jvm jvm, boolean pinsSingleObjects);
+
+  /**
+   * Parses a policy into consecutive triples of sandbox class, key and one value.
+   *
+   * @throws IllegalArgumentException with a message that names {@code origin} and the mistake
+   */
+  static native String[] readPolicy(byte[] text, String origin);
+
+  /**
+   * The name that a sandbox class was linked with, then the name of each of its functions, or null
+   * where one is not exported. A function's index is its position less one. Runs none of its code.
+   *
+   * @throws UnsatisfiedLinkError if the file is not a sandbox class of this format
+   */
+  static native String[] describe(String path);
+
+  /**
+   * Loads a sandbox class, to be closed once {@code host} is collected. Unless the loader is
+   * permanent, the runtime makes it keep the host alive, so the caller should hold the host weakly.
+   *
+   * @param permanent whether the loader is never collected, as the system loader is not
+   */
+  static native long open(Host host, String path, boolean permanent);
+
+  /** Gives sandboxes that start from now on the policy's entries for {@code name}. */
+  static native void configure(long handle, String name, byte[] policy);
+
+  /**
+   * Binds a native method, without initialising its class.
+   *
+   * @param scope 0 for Global, 1 for Object, 2 for Method
+   * @throws UnsatisfiedLinkError if the function's C signature does not fit the method
+   */
+  static native void bind(long handle, Method method, String descriptor, int function, int scope);
+
+  /** Makes a bound method throw {@link UnsatisfiedLinkError}. */
+  static native void unbind(long handle, Method method);
+
+  /** Starts the Global sandbox now if the class has a {@code JNI_OnLoad}, which may bind methods. */
+  static native void start(long handle);
+
+  /** Ends the Global sandbox's calls with {@code RESET}; the next call gets a fresh sandbox. */
+  static native void reset(long handle);
+
+  /** Runs the revoker on the Global sandbox. */
+  static native void revoke(long handle);
+
+  /**
+   * Gives the Global sandbox its own copy of an open file descriptor.
+   *
+   * @return its number inside the sandbox
+   */
+  static native int delegateDescriptor(long handle, java.io.FileDescriptor descriptor);
+
+  /**
+   * Calls, faults, denials, bytes of memory, live sandboxes, sweeps and leaks released, in that
+   * order.
+   */
+  static native long[] counters(long handle);
+
+  /** Sweeps the used sandboxes that are idle. Returns whether any work is left for later. */
+  static native boolean revokeIdle();
+
+  /** Frees the sandboxes and sandbox classes whose owners have been collected. */
+  static native void reap();
+
+  /** Tells the gate whether there may be a security manager to ask. Until told, it assumes not. */
+  static native void expectSecurityManager(boolean expected);
+}

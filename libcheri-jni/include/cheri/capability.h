@@ -1,0 +1,179 @@
+// Capabilities, as the gate and the checked JNI see them. The operations are CHERI's own; nothing
+// above this header knows how they are enforced.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <type_traits>
+
+#include "cheri/abi.h"
+#include "cheri/fault.h"
+
+namespace cheri {
+
+using abi::Word;
+
+/// A guest pointer. It cannot be followed: `Capabilities` checks it and gives a span.
+class Pointer {
+public:
+  constexpr Pointer() = default;
+  constexpr explicit Pointer(Word word) : word_(word) {}
+
+  [[nodiscard]] constexpr Word word() const { return word_; }
+  [[nodiscard]] constexpr uint64_t address() const { return word_.value; }
+  [[nodiscard]] constexpr bool isNull() const { return word_.value == 0; }
+  constexpr Pointer operator+(uint64_t offset) const {
+    return Pointer({word_.value + offset, word_.tag});
+  }
+
+private:
+  Word word_{};
+};
+
+/// A 64-bit value that is no capability.
+constexpr Word integer(uint64_t value) { return {value, 0}; }
+
+enum class Access : uint8_t { None, Read, ReadWrite };
+
+/// The object types that the host seals with. Sandboxed code can unseal none of them.
+enum class SealType : uint8_t { Reference, FieldId, MethodId };
+
+/// What stands behind a capability that every thread of a sandbox may use. Derive from it, and let
+/// go of the host's resource in the destructor. That runs, with no lock of the machine held, once
+/// the capability is revoked or leaked and no frame can still hold it, or when the sandbox is reset
+/// or destroyed. It runs on whichever thread notices, and must not enter the sandbox.
+class Grant {
+public:
+  Grant() = default;
+  Grant(const Grant &) = delete;
+  Grant &operator=(const Grant &) = delete;
+  virtual ~Grant() = default;
+};
+
+enum class Lifetime : uint8_t {
+  WhileHeld, ///< Until revoked, or until a sweep finds that the sandbox has leaked it.
+  Permanent, ///< As long as the sandbox, across `Sandbox::reset` too. For field and method IDs.
+};
+
+/// What a capability that is private to one thread is sealed around.
+struct Payload {
+  void *object;
+  uintptr_t detail;
+};
+
+/// A point in a thread's stack of private sealed capabilities.
+struct SealMark {
+  uint32_t floor;
+  uint32_t top;
+  uint32_t firstFree;
+};
+
+/// Sandbox memory that the host may use for as long as it keeps `owner`, whatever the sandbox does.
+struct Loan {
+  std::span<std::byte> bytes;
+  Access access;
+  std::shared_ptr<const void> owner;
+};
+
+/// Part of a file to map. The descriptor is the host's, and can be closed afterwards.
+struct FileRange {
+  int descriptor;
+  uint64_t offset;
+  /// Whether stores reach the file.
+  bool shared;
+};
+
+/// One thread's operations on one sandbox's capabilities. A refusal throws `Fault`.
+///
+/// Other threads of the sandbox can write a span at any time: copy once, check the copy. Spans and
+/// `Grant` references stay valid, even if another thread frees or revokes them, until the current
+/// service returns, calls `Thread::outside` or `Thread::call`, or revokes them itself.
+class Capabilities {
+public:
+  Capabilities(const Capabilities &) = delete;
+  Capabilities &operator=(const Capabilities &) = delete;
+
+  // Access. A size of zero is allowed through any pointer.
+
+  [[nodiscard]] std::span<const std::byte> readable(Pointer pointer, uint64_t size) const;
+  /// Every writable capability is readable too.
+  [[nodiscard]] std::span<std::byte> writable(Pointer pointer, uint64_t size) const;
+  /// How many bytes can be read from `pointer` on. Never faults.
+  [[nodiscard]] uint64_t remaining(Pointer pointer) const;
+
+  template <typename T> [[nodiscard]] T load(Pointer from) const {
+    static_assert(std::is_trivially_copyable_v<T> && !std::is_same_v<T, Pointer>);
+    T value;
+    std::memcpy(&value, readable(from, sizeof(T)).data(), sizeof(T));
+    return value;
+  }
+
+  template <typename T> void store(Pointer to, const T &value) const {
+    static_assert(std::is_trivially_copyable_v<T> && !std::is_same_v<T, Pointer>);
+    std::memcpy(writable(to, sizeof(T)).data(), &value, sizeof(T));
+  }
+
+  /// Copies a C string, which must end within its bounds. Stops after `limit` bytes.
+  [[nodiscard]] std::string copyString(Pointer from, size_t limit = SIZE_MAX) const;
+  [[nodiscard]] Pointer loadCapability(Pointer from) const;
+  /// Delegated memory takes the address and drops the tag.
+  void storeCapability(Pointer to, Pointer value) const;
+
+  // The sandbox's own memory.
+
+  /// As `calloc`: null past the quota. The sandbox may free the block.
+  [[nodiscard]] Pointer allocate(uint64_t size);
+  void free(Pointer block);
+  /// Maps zero pages, or part of a file, inside the sandbox. Null, with `errno` set, on failure.
+  [[nodiscard]] Pointer map(uint64_t size, Access access, std::optional<FileRange> file = {});
+  /// Unmapping a whole mapping revokes it, and unmapping either end narrows it. False unless the
+  /// range is whole pages of one mapping.
+  [[nodiscard]] bool unmap(Pointer start, uint64_t size);
+  /// A mapping has one set of permissions, so a request for part of it can only widen them. False
+  /// as for `unmap`, or if the file was not opened for that.
+  [[nodiscard]] bool protect(Pointer start, uint64_t size, Access access);
+  /// Faults unless the range is readable and is the sandbox's own, rather than delegated.
+  [[nodiscard]] Loan lend(Pointer start, uint64_t size);
+  /// Call this for each 64-bit integer that leaves for the host and may come back as a handle. It
+  /// is quick for one that is no address.
+  void expose(Word word);
+
+  // Capabilities private to this thread. They need no lock and no sweep, are revoked at once, and
+  // all end with the `Visit` that made them.
+
+  /// `what` is a literal that names the memory in reports, such as "Java array".
+  [[nodiscard]] Pointer delegatePrivate(std::span<std::byte> memory, Access access,
+                                        const char *what);
+  [[nodiscard]] Pointer sealPrivate(SealType type, Payload payload);
+  /// Null if `sealed` is not a private sealed capability at all: try `unsealShared` next, which
+  /// explains every other case. The result may be changed, and is valid until the next seal.
+  [[nodiscard]] Payload *unsealPrivate(Pointer sealed, SealType type);
+  /// Takes what `delegatePrivate` or `sealPrivate` gave. Does nothing if it is already revoked.
+  void revokePrivate(Pointer capability);
+  /// `popSeals` revokes all that `sealPrivate` has made since the matching `pushSeals`.
+  [[nodiscard]] SealMark pushSeals();
+  void popSeals(SealMark mark);
+
+  // Capabilities shared by the sandbox's threads, which outlive the call.
+
+  [[nodiscard]] Pointer delegateShared(std::span<std::byte> memory, Access access, const char *what,
+                                       std::unique_ptr<Grant> grant);
+  [[nodiscard]] Pointer sealShared(SealType type, std::unique_ptr<Grant> grant,
+                                   Lifetime lifetime = Lifetime::WhileHeld);
+  [[nodiscard]] Grant &unsealShared(Pointer sealed, SealType type) const;
+  /// The grant behind live memory from `delegateShared`, wherever `pointer` points; or null.
+  [[nodiscard]] Grant *grantOf(Pointer pointer) const;
+  /// False if it was revoked already. The grant may be destroyed before this returns.
+  bool revokeShared(Pointer capability);
+
+protected:
+  Capabilities() = default;
+  ~Capabilities() = default;
+};
+
+} // namespace cheri

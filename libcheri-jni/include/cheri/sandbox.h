@@ -1,0 +1,244 @@
+// Sandbox classes, sandboxes, and the calls that threads make into them.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cheri/abi.h"
+#include "cheri/capability.h"
+#include "cheri/fault.h"
+
+namespace cheri {
+
+class Sandbox;
+class Thread;
+
+/// A file is not a sandbox class that this runtime can run. The message says why.
+struct LoadError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// There is no room for another sandbox, or for another thread in one.
+struct Exhausted : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// A service throws this to end the current call with no fault. `Thread::call` returns `result`.
+struct Leave {
+  Word result{};
+};
+
+/// The layers above the machine, which keep state of their own with sandboxes and threads.
+enum class Layer : uint8_t { Kernel, Jvm };
+inline constexpr size_t kLayers = 2;
+
+class Attachment {
+public:
+  Attachment() = default;
+  Attachment(const Attachment &) = delete;
+  Attachment &operator=(const Attachment &) = delete;
+  virtual ~Attachment() = default;
+};
+
+struct Counters {
+  uint64_t calls = 0;
+  std::array<uint64_t, kFaultKinds> faults{};
+  uint64_t liveSandboxes = 0;
+  uint64_t createdSandboxes = 0;
+  /// Bytes charged to the quotas of the live sandboxes.
+  uint64_t memory = 0;
+  uint64_t sweeps = 0;
+  uint64_t leaksReleased = 0;
+};
+
+/// The code that sandboxes share. Thread-safe.
+class SandboxClass {
+public:
+  /// Checks the file's ELF note before any of it runs. Throws `LoadError`.
+  static std::shared_ptr<SandboxClass> load(const std::string &path);
+  /// For a class that is in memory already, and stays there. Throws `LoadError`.
+  static std::shared_ptr<SandboxClass> adopt(const abi::Class &layout);
+  /// The format version in the file's note; nothing for a plain library. Throws `LoadError` if the
+  /// file cannot be read or is not x86-64 ELF.
+  static std::optional<uint32_t> formatOf(const std::string &path);
+
+  SandboxClass(const SandboxClass &) = delete;
+  SandboxClass &operator=(const SandboxClass &) = delete;
+
+  [[nodiscard]] const abi::Class &layout() const;
+  [[nodiscard]] std::string_view name() const { return layout().name; }
+  /// The exported function of that name, or null.
+  [[nodiscard]] const abi::Function *find(std::string_view name) const;
+  /// The function that a guest's pointer names. Throws `Fault` if it names none.
+  [[nodiscard]] const abi::Function &function(Pointer entry) const;
+  [[nodiscard]] std::vector<std::shared_ptr<Sandbox>> sandboxes() const;
+  [[nodiscard]] Counters counters() const;
+
+protected:
+  SandboxClass() = default;
+  ~SandboxClass() = default;
+};
+
+/// Serves one `CheriService`. Its arguments are `Thread::argument`. It may throw `Fault` or
+/// `Leave`; any other exception becomes an `Abort` fault.
+using Service = Word (*)(Thread &thread, uint32_t operation);
+
+struct SandboxOptions {
+  /// For the heap, mappings and descriptors. Larger values than `kMostMemory` mean that.
+  uint64_t memory = uint64_t{1} << 30;
+  /// The sandbox stack of the first thread, and of each further one that runs at the same time.
+  uint64_t firstStack = uint64_t{2} << 20;
+  uint64_t otherStacks = uint64_t{2} << 20;
+  /// For each `Visit`. Zero is none.
+  std::chrono::nanoseconds timeout{0};
+  /// Otherwise a fault retires the sandbox. It always does if the thread holds a lock.
+  bool continueAfterFault = false;
+  /// A service that is null faults.
+  Service gate = nullptr;
+  Service jni = nullptr;
+
+  static constexpr uint64_t kMostMemory = uint64_t{128} << 30;
+};
+
+/// One instance of a sandbox class. Thread-safe. Its owner keeps it alive during every `Visit`.
+/// Destroying it destroys its grants, then its attachments, the JVM's first.
+class Sandbox : public std::enable_shared_from_this<Sandbox> {
+public:
+  /// Runs no sandboxed code: attach, then call `__cheri_entry_start`. Throws `Exhausted`.
+  static std::shared_ptr<Sandbox> create(std::shared_ptr<SandboxClass> sandboxClass,
+                                         const SandboxOptions &options);
+
+  Sandbox(const Sandbox &) = delete;
+  Sandbox &operator=(const Sandbox &) = delete;
+
+  [[nodiscard]] SandboxClass &sandboxClass() const;
+  [[nodiscard]] const SandboxOptions &options() const;
+
+  /// Attach before the sandbox is shared between threads.
+  void attach(Layer layer, std::unique_ptr<Attachment> attachment) {
+    attachments_[static_cast<size_t>(layer)] = std::move(attachment);
+  }
+  [[nodiscard]] Attachment *attachment(Layer layer) const {
+    return attachments_[static_cast<size_t>(layer)].get();
+  }
+
+  /// Ends the calls inside with `Reset`, even if they spin or wait in the gate, and refuses new
+  /// ones. It does not wait for them. The first `reason` goes into their messages.
+  void retire(std::string_view reason);
+  [[nodiscard]] bool retired() const;
+
+  /// Remembers the present state; no thread may be inside. From now on the sandbox is for one
+  /// thread at a time, and each takes over the thread-locals of the one before.
+  void snapshot();
+  /// Goes back to the snapshot, destroying the grants made since. False if it cannot: the sandbox
+  /// was retired, ran a second thread, mapped or lent memory, exposed a block, or revoked one of
+  /// the snapshot's grants. Drop it then. Attachments are left alone.
+  [[nodiscard]] bool reset();
+
+  /// Whether a sweep could release anything: there are grants, and a call since the last sweep.
+  [[nodiscard]] bool wantsSweep() const;
+  /// Clears revoked tags and destroys the grants that were leaked or revoked. It holds new calls
+  /// back, and waits up to `patience` for each thread to leave or be `outside`. False if one did
+  /// neither; leaks then stay. A thread that is itself inside counts as `outside`.
+  bool sweep(std::chrono::nanoseconds patience = {});
+
+  /// Counts host memory that is held for the sandbox against its quota. False if it does not fit.
+  [[nodiscard]] bool charge(uint64_t bytes);
+  void refund(uint64_t bytes);
+  [[nodiscard]] uint64_t memoryCharged() const;
+
+protected:
+  Sandbox() = default;
+  ~Sandbox() = default;
+
+private:
+  std::array<std::unique_ptr<Attachment>, kLayers> attachments_;
+};
+
+/// An operating-system thread while it is in a sandbox. Only that thread may use it.
+class Thread : public Capabilities {
+public:
+  [[nodiscard]] Sandbox &sandbox() const { return *sandbox_; }
+
+  /// Runs `function`, which must have an invoker, with one word for each parameter. Throws `Fault`.
+  /// On new thread-locals it runs `__cheri_entry_thread` first. A service may call it too.
+  Word call(const abi::Function &function, std::span<const Word> arguments = {});
+
+  /// An argument of the current service. Read them all before anything re-enters the sandbox.
+  [[nodiscard]] Word argument(size_t index) const { return context_->arguments[index]; }
+
+  /// Throws the `Timeout` or `Reset` that is due, if any. Until it does, a blocking system call in
+  /// the gate keeps failing with `EINTR`: call this, then retry. Each service ends with this check.
+  void checkStop();
+
+  /// Runs `wait`, which may take long, without holding up sweeps or the release of grants. It must
+  /// use no span or grant, and nothing of this thread but `checkStop` or a new `Visit`.
+  template <typename Wait> decltype(auto) outside(const Wait &wait) {
+    struct Guard {
+      Thread &thread;
+      ~Guard() { thread.unpark(); }
+    };
+    park();
+    const Guard guard{*this};
+    return wait();
+  }
+
+  /// State that follows the operating-system thread in this sandbox, as thread-locals do. It is
+  /// destroyed with the sandbox or some time after the thread ends, on any thread.
+  [[nodiscard]] std::unique_ptr<Attachment> &attachment(Layer layer);
+
+  /// The JVM layer's record of the innermost call. It is null in an outermost `Visit`, and each
+  /// `Visit` puts back the value that it found.
+  [[nodiscard]] void *frame() const { return frame_; }
+  void setFrame(void *frame) { frame_ = frame; }
+
+protected:
+  Thread(Sandbox &sandbox, abi::Context &context) : sandbox_(&sandbox), context_(&context) {}
+  ~Thread() = default;
+
+private:
+  void park();
+  void unpark();
+
+  Sandbox *sandbox_;
+  abi::Context *context_;
+  void *frame_ = nullptr;
+};
+
+/// One record of the trusted stack: while it exists, the calling thread is in the sandbox. It lives
+/// on the native stack. A visit nested in another to the same sandbox has the same `Thread`.
+class Visit {
+public:
+  enum class Timed : bool { No, Yes };
+
+  /// Throws `Exhausted`. If the sandbox is retired by now, calls fault with `Reset`: ask
+  /// `Sandbox::retired` after this to move to a fresh one before any code has run.
+  explicit Visit(Sandbox &sandbox, Timed timed = Timed::Yes);
+  ~Visit();
+  Visit(const Visit &) = delete;
+  Visit &operator=(const Visit &) = delete;
+
+  [[nodiscard]] Thread &thread() const { return *thread_; }
+
+private:
+  friend class TrustedStack;
+
+  Thread *thread_;
+  /// The visit before this one on the same operating-system thread, to any sandbox.
+  Visit *outer_;
+  void *outerFrame_;
+  /// On the monotonic clock, in nanoseconds.
+  int64_t deadline_;
+  SealMark seals_;
+  uint8_t outerActivity_;
+  uint8_t outerPlace_;
+};
+
+} // namespace cheri

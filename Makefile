@@ -1,0 +1,73 @@
+# The front door: `make help` lists the targets. CMake builds the toolchain and the runtime, Maven
+# builds the Java side, and the included *.mk files build libraries with the result.
+
+PREFIX ?= /usr/local
+JAVA ?= java
+JVM_ARGS ?=
+NINJA ?= ninja
+MVN ?= mvn -B --no-transfer-progress
+
+VERSION := $(shell sed -n 's/^project.* VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
+STAGE := build/stage
+JAR := $(STAGE)/share/java/cheri-jni.jar
+# Surefire wants a path, where people type a command.
+LAUNCHER = $(or $(shell command -v "$(JAVA)"),$(error JAVA=$(JAVA) is not a Java launcher))
+MVN_TEST = $(MVN) verify "-Djvm=$(LAUNCHER)" "-Dtest.jvmArgs=$(JVM_ARGS)"
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory --jobs=$(shell nproc)
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+.PHONY: all help toolchain jar install dist clean test test-native test-java test-matrix lint format
+
+all: jar ## Build the compiler, the runtime and the jar in build/stage
+
+include tools/variants.mk tools/libraries.mk sandbox-classes/classes.mk
+include tests/programs/programs.mk bench/bench.mk
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
+
+setup-%:
+	@tools/setup.sh $*
+
+build/build.ninja: | setup-build
+	cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release \
+	  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
+
+toolchain: build/build.ninja
+	$(NINJA) -C build
+
+jar: toolchain
+	$(MVN) -q package -Dmaven.test.skip -pl java/jar -am
+
+install: jar ## Copy the product to PREFIX; it can be moved afterwards
+	mkdir -p "$(DESTDIR)$(PREFIX)"
+	cp -R --remove-destination $(STAGE)/. "$(DESTDIR)$(PREFIX)"
+
+dist: jar ## Make a tarball, a Debian package and the jars in build/dist
+	$(MVN) -q package -Pdist -Dmaven.test.skip -pl java/jar,java/maven-plugin -am
+	tools/dist.sh $(VERSION)
+
+test: ## Run the tests; JAVA=launcher chooses the JVM
+	$(MAKE) test-native test-java test-programs demo --jobs=1
+
+test-native: toolchain
+	$(NINJA) -C build tests/all
+	ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
+
+test-java: $(TESTED_CLASSES)
+	$(MVN_TEST)
+
+test-matrix: toolchain ## Run the JNI suites on JDK 8, 17, 21 and 25, under each collector
+	tools/test-matrix.sh
+
+lint: setup-lint toolchain ## Run every linter
+	tools/lint.sh
+
+format: setup-lint ## Format every source file
+	tools/lint.sh --format
+
+clean: ## Remove all that was built; downloads stay cached
+	rm -rf build
+	find . -name target -type d -prune -exec rm -r {} +

@@ -1,0 +1,16 @@
+// A workload is a program with a few rows, each one thing to time. main.c runs one of them.
+#pragma once
+
+#include "support.h"
+
+typedef struct {
+  const char *name;
+  /// Untimed, once.
+  void (*prepare)(void);
+  void (*run)(void);
+  /// Untimed, after the last run. Every contender must give the same.
+  unsigned long long (*result)(void);
+} Row;
+
+/// Ends with a row that has no name.
+extern const Row kRows[];

@@ -1,0 +1,51 @@
+# Third-party libraries, unmodified, as static archives in every variant.
+
+# $(call archive,FLAGS AND SOURCES)
+define archive
+@echo "Compiling $@"
+@rm -rf $@ $@.objects && mkdir -p $@.objects
+@cd $@.objects && $(CC_$*) -w -c $1
+@llvm-ar-22 rcs $@ $@.objects/*.o && rm -r $@.objects
+endef
+
+# $(call cmake_archive,SOURCE,TARGET,OPTIONS): the library's own CMake build, in $(@D).
+define cmake_archive
+rm -rf $(@D)
+cmake -S $(call source,$1) -B $(@D) -G Ninja -Wno-dev --log-level=ERROR $(CMAKE_$*) $3
+ninja -C $(@D) $2
+endef
+
+build/%/zlib.a: $(COMPILER)
+	$(call archive,-DHAVE_UNISTD_H $(call source,zlib)/*.c)
+
+build/%/zlib-1.2.11.a: $(COMPILER)
+	$(call archive,-DHAVE_UNISTD_H $(call source,zlib-1.2.11)/*.c)
+
+build/%/zstd.a: $(COMPILER)
+	$(call archive,-DZSTD_DISABLE_ASM -DZSTD_TRACE=0 \
+	  $(foreach part,common compress decompress,$(call source,zstd)/$(part)/*.c))
+
+build/%/lz4.a: $(COMPILER)
+	$(call archive,$(call source,lz4)/*.c)
+
+build/%/lua.a: $(COMPILER)
+	$(call archive,-DLUA_USE_POSIX $(call source,lua)/*.c)
+
+SQLITE_FLAGS := -DSQLITE_ENABLE_COLUMN_METADATA -DSQLITE_ENABLE_MATH_FUNCTIONS \
+  -DSQLITE_OMIT_LOAD_EXTENSION -DSQLITE_DEFAULT_MEMSTATUS=0 -DHAVE_USLEEP
+
+build/%/sqlite.a: $(COMPILER)
+	$(call archive,$(SQLITE_FLAGS) $(call source,sqlite)/sqlite3.c)
+
+build/%/png.a: $(COMPILER)
+	mkdir -p $(@D)/png && cp $(call source,libpng)/scripts/pnglibconf.h.prebuilt $(@D)/png/pnglibconf.h
+	$(call archive,-I../png -I$(call source,zlib) $(foreach part,. error. get. mem. pread. read. \
+	  rio. rtran. rutil. set. trans. wio. write. wtran. wutil.,$(call source,libpng)/png$(part)c))
+
+build/%/snappy/libsnappy.a: $(COMPILER)
+	$(call cmake_archive,snappy,snappy,-DSNAPPY_BUILD_TESTS=OFF -DCMAKE_POLICY_VERSION_MINIMUM=3.5)
+
+# Its SIMD code is assembly.
+build/%/jpeg/libturbojpeg.a: $(COMPILER)
+	$(call cmake_archive,libjpeg-turbo,turbojpeg-static,-DWITH_SIMD=OFF -DENABLE_SHARED=OFF \
+	  -DCMAKE_POLICY_VERSION_MINIMUM=3.5)

@@ -80,14 +80,14 @@ final class NativeRuntime {
     /** Logs a warning, whose text may come from the sandbox. */
     void warn(String message);
 
-    /** Reports that the gate denied an action, with the policy line that would allow it. */
-    void denied(String action, String policyLine);
+    /** Logs a denial by the gate. Each comes once, and has the policy line that would allow it. */
+    void denied(String message);
 
     /** The access control context that a new sandbox thread inherits, or null. */
     Object securityContext();
 
     /**
-     * Asks the security manager: 1 if it allows, 0 if it refuses, -1 if there is none.
+     * Asks the security manager, only while there is one: 1 if it allows, 0 if it refuses.
      *
      * @param type {@code runtime}, {@code file} or {@code socket}
      * @param context from {@link #securityContext}, or null for the current thread's
@@ -120,7 +120,8 @@ final class NativeRuntime {
   static native void initialize(Jvm jvm, boolean pinsSingleObjects);
 
   /**
-   * Parses a policy into consecutive triples of sandbox class, key and one value.
+   * Parses a policy into consecutive triples of sandbox class, key and one value, for the keys
+   * {@code scope} (given for every class), {@code java} and {@code library}.
    *
    * @throws IllegalArgumentException with a message that names {@code origin} and the mistake
    */
@@ -174,7 +175,7 @@ final class NativeRuntime {
 
   /**
    * Calls, faults, denials, bytes of memory, live sandboxes, sweeps and leaks released, in that
-   * order.
+   * order. Faults that the runtime finds in a returned value are seen only by {@link Host#fault}.
    */
   static native long[] counters(long handle);
 
@@ -184,6 +185,14 @@ final class NativeRuntime {
   /** Frees the sandboxes and sandbox classes whose owners have been collected. */
   static native void reap();
 
-  /** Tells the gate whether there may be a security manager to ask. Until told, it assumes not. */
-  static native void expectSecurityManager(boolean expected);
+  /**
+   * Makes the sandbox classes configured from now on allow what a grant could, and record it in a
+   * policy file that starts with {@code base}.
+   *
+   * @throws IllegalArgumentException if the file cannot be written
+   */
+  static native void startLearning(String path, byte[] base);
+
+  /** Records a {@code java} grant in that file. */
+  static native void learnJavaGrant(String name, String grant);
 }

@@ -19,12 +19,14 @@
   <modules>
     <module>java/annotations</module>
     <module>java/runtime</module>
+    <module>java/agent</module>
     <module>java/jar</module>
   </modules>
 
   <properties>
     <!-- The installed layout that CMake fills: bin/, lib/ and share/. -->
     <cheri.stage>${maven.multiModuleProjectDirectory}/build/stage</cheri.stage>
+    <test.jvmArgs></test.jvmArgs>
     <maven.compiler.release>8</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
@@ -74,6 +76,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
+            <argLine>${test.jvmArgs}</argLine>
             <systemPropertyVariables>
               <cheri.stage>${cheri.stage}</cheri.stage>
             </systemPropertyVariables>
@@ -90,6 +93,18 @@
         <plugin>
           <artifactId>maven-install-plugin</artifactId>
           <version>3.1.4</version>
+        </plugin>
+        <plugin>
+          <groupId>com.diffplug.spotless</groupId>
+          <artifactId>spotless-maven-plugin</artifactId>
+          <version>3.5.0</version>
+          <configuration>
+            <java>
+              <googleJavaFormat>
+                <version>1.28.0</version>
+              </googleJavaFormat>
+            </java>
+          </configuration>
         </plugin>
       </plugins>
     </pluginManagement>
@@ -120,14 +135,6 @@
           <plugin>
             <groupId>com.diffplug.spotless</groupId>
             <artifactId>spotless-maven-plugin</artifactId>
-            <version>3.5.0</version>
-            <configuration>
-              <java>
-                <googleJavaFormat>
-                  <version>1.28.0</version>
-                </googleJavaFormat>
-              </java>
-            </configuration>
             <executions>
               <execution>
                 <phase>validate</phase>

@@ -109,7 +109,7 @@ final class NativeRuntime {
    * method that the file defines, for the loader of the class that called {@code System.load}.
    */
   static void onLoad(String path) {
-    throw new UnsatisfiedLinkError(path);
+    SandboxClasses.INSTANCE.load(path, Privileged.caller());
   }
 
   /**

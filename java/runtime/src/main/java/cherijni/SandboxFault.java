@@ -1,5 +1,7 @@
 package cherijni;
 
+import java.util.Arrays;
+
 /**
  * Sandboxed code broke a rule and its call was abandoned. The JVM is unharmed. Unless the policy
  * says {@code on-fault = continue}, the sandbox has been reset and the next call gets a fresh one.
@@ -15,13 +17,13 @@ public final class SandboxFault extends RuntimeException {
     BOUNDS,
     /** A use of a pointer that is no capability: null, or one made from data. */
     TAG,
-    /** An access that the capability does not permit, such as a store to a constant. */
+    /** An access that a capability does not permit, or a use of Java that the policy does not. */
     PERMISSION,
     /** A sealed capability used as memory, or as something of another type. */
     SEAL,
     /** A use of something that was freed, released or deleted. */
     REVOKED,
-    /** A JNI call that breaks the JNI's rules, Java's types or the sandbox's access to Java. */
+    /** A JNI call that breaks the JNI's rules or Java's types. */
     JNI_MISUSE,
     /** The sandbox ran out of stack. */
     STACK_OVERFLOW,
@@ -38,10 +40,17 @@ public final class SandboxFault extends RuntimeException {
   private final Kind kind;
   private final String sandboxClass;
 
-  SandboxFault(Kind kind, String sandboxClass, String message) {
-    super(message);
+  /** Must be called by the code that native code called, whose frame the C frames replace. */
+  SandboxFault(
+      Kind kind, String sandboxClass, String message, StackTraceElement[] frames, Throwable cause) {
+    super(message, cause);
     this.kind = kind;
     this.sandboxClass = sandboxClass;
+    StackTraceElement[] java = getStackTrace();
+    int kept = Math.max(0, java.length - 1);
+    StackTraceElement[] trace = Arrays.copyOf(frames, frames.length + kept);
+    System.arraycopy(java, java.length - kept, trace, frames.length, kept);
+    setStackTrace(trace);
   }
 
   /** Returns the rule that was broken. */

@@ -1,0 +1,53 @@
+package cherijni;
+
+import java.lang.instrument.Instrumentation;
+import java.lang.instrument.UnmodifiableClassException;
+
+/** The entry of {@code -javaagent:cheri-jni.jar[=strict]}. Only the JVM calls it. */
+public final class Agent {
+  private static volatile LoadRedirector redirector;
+
+  private Agent() {}
+
+  /** Installs the agent, or ends the JVM: the application must not run unprotected. */
+  public static void premain(String options, Instrumentation instrumentation) {
+    try {
+      install(options == null ? "" : options, instrumentation);
+    } catch (LinkageError | IllegalArgumentException | UnmodifiableClassException e) {
+      System.err.println("cheri-jni agent: " + e.getMessage());
+      System.exit(1);
+    }
+  }
+
+  /** Called first by {@code System.load}. Returns whether nothing is left for the JDK to load. */
+  public static boolean load0(Class<?> caller, String path) {
+    return redirector.load(caller, path);
+  }
+
+  /** Called first by {@code System.loadLibrary}, with the same result as {@link #load0}. */
+  public static boolean loadLibrary0(Class<?> caller, String name) {
+    return redirector.loadLibrary(caller, name);
+  }
+
+  private static void install(String options, Instrumentation instrumentation)
+      throws UnmodifiableClassException {
+    boolean strict = options.equals("strict");
+    if (!strict && !options.isEmpty()) {
+      throw new IllegalArgumentException("unknown option " + options + "; the only one is strict");
+    }
+    LoadRedirector earlier = redirector;
+    redirector =
+        new LoadRedirector(
+            SandboxClasses.INSTANCE.policies(), strict || (earlier != null && earlier.isStrict()));
+    if (earlier != null) {
+      return;
+    }
+    RuntimePatcher patcher = new RuntimePatcher();
+    instrumentation.addTransformer(patcher, true);
+    instrumentation.retransformClasses(Runtime.class);
+    if (!patcher.succeeded()) {
+      throw new LinkageError("cannot intercept System.load on this JVM");
+    }
+    instrumentation.addTransformer(new BindInserter());
+  }
+}

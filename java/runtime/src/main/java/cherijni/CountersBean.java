@@ -1,0 +1,96 @@
+package cherijni;
+
+import java.lang.management.ManagementFactory;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.logging.Level;
+import javax.management.Attribute;
+import javax.management.AttributeList;
+import javax.management.AttributeNotFoundException;
+import javax.management.DynamicMBean;
+import javax.management.JMException;
+import javax.management.MBeanAttributeInfo;
+import javax.management.MBeanInfo;
+import javax.management.MBeanServer;
+import javax.management.ObjectName;
+import javax.management.ReflectionException;
+
+/** Shows over JMX the counters of the sandbox classes that have one name, in all class loaders. */
+final class CountersBean implements DynamicMBean {
+  private final SandboxClasses classes;
+  private final String name;
+
+  private CountersBean(SandboxClasses classes, String name) {
+    this.classes = classes;
+    this.name = name;
+  }
+
+  static void publish(SandboxClasses classes, String name) {
+    try {
+      MBeanServer server = ManagementFactory.getPlatformMBeanServer();
+      ObjectName objectName = new ObjectName("cherijni:type=SandboxClass,name=" + name);
+      if (!server.isRegistered(objectName)) {
+        server.registerMBean(new CountersBean(classes, name), objectName);
+      }
+    } catch (JMException e) {
+      Reporter.logger().log(Level.WARNING, "cannot publish the counters of " + name, e);
+    }
+  }
+
+  @Override
+  public Object getAttribute(String attribute) throws AttributeNotFoundException {
+    Long value = read().get(attribute);
+    if (value == null) {
+      throw new AttributeNotFoundException(attribute);
+    }
+    return value;
+  }
+
+  @Override
+  public AttributeList getAttributes(String[] attributes) {
+    Map<String, Long> values = read();
+    AttributeList found = new AttributeList();
+    for (String attribute : attributes) {
+      if (values.containsKey(attribute)) {
+        found.add(new Attribute(attribute, values.get(attribute)));
+      }
+    }
+    return found;
+  }
+
+  @Override
+  public void setAttribute(Attribute attribute) throws AttributeNotFoundException {
+    throw new AttributeNotFoundException(attribute.getName() + " is read-only");
+  }
+
+  @Override
+  public AttributeList setAttributes(AttributeList attributes) {
+    return new AttributeList();
+  }
+
+  @Override
+  public Object invoke(String operation, Object[] arguments, String[] signature)
+      throws ReflectionException {
+    throw new ReflectionException(new NoSuchMethodException(operation));
+  }
+
+  @Override
+  public MBeanInfo getMBeanInfo() {
+    List<MBeanAttributeInfo> attributes = new ArrayList<>();
+    for (String attribute : read().keySet()) {
+      attributes.add(new MBeanAttributeInfo(attribute, "long", attribute, true, false, false));
+    }
+    return new MBeanInfo(
+        SandboxCounters.class.getName(),
+        "Counters of the sandbox class " + name,
+        attributes.toArray(new MBeanAttributeInfo[0]),
+        null,
+        null,
+        null);
+  }
+
+  private Map<String, Long> read() {
+    return new SandboxCounters(classes.named(name)).byName();
+  }
+}

@@ -1,0 +1,109 @@
+package cherijni;
+
+import java.lang.ref.PhantomReference;
+import java.lang.ref.Reference;
+import java.lang.ref.ReferenceQueue;
+import java.nio.Buffer;
+import java.nio.CharBuffer;
+import java.nio.DoubleBuffer;
+import java.nio.FloatBuffer;
+import java.nio.IntBuffer;
+import java.nio.LongBuffer;
+import java.nio.ShortBuffer;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.concurrent.Semaphore;
+import java.util.logging.Level;
+
+/** The two daemon threads: the revoker, and the reaper of sandboxes whose owners have gone. */
+final class Housekeeper implements NativeRuntime.Jvm {
+  private static final long REVOKER_PERIOD_MILLISECONDS = 250;
+
+  private final ReferenceQueue<Object> collected = new ReferenceQueue<>();
+  private final Set<Reference<?>> watched = Collections.synchronizedSet(new HashSet<Reference<?>>());
+  private final Semaphore revokerWork = new Semaphore(0);
+
+  void start() {
+    new Daemon("cheri-jni reaper") {
+      @Override
+      void step() throws InterruptedException {
+        for (Reference<?> next = collected.remove(); next != null; next = collected.poll()) {
+          watched.remove(next);
+        }
+        NativeRuntime.reap();
+      }
+    }.start();
+    new Daemon("cheri-jni revoker") {
+      @Override
+      void step() throws InterruptedException {
+        revokerWork.acquire();
+        boolean again = true;
+        try {
+          Thread.sleep(REVOKER_PERIOD_MILLISECONDS);
+          revokerWork.drainPermits();
+          again = NativeRuntime.revokeIdle();
+        } finally {
+          if (again) {
+            wakeRevoker();
+          }
+        }
+      }
+    }.start();
+  }
+
+  @Override
+  public void watch(Object object) {
+    watched.add(new PhantomReference<>(object, collected));
+  }
+
+  @Override
+  public void wakeRevoker() {
+    revokerWork.release();
+  }
+
+  @Override
+  public int elementSize(Buffer buffer) {
+    int size = 1;
+    if (buffer instanceof LongBuffer || buffer instanceof DoubleBuffer) {
+      size = 8;
+    } else if (buffer instanceof IntBuffer || buffer instanceof FloatBuffer) {
+      size = 4;
+    } else if (buffer instanceof ShortBuffer || buffer instanceof CharBuffer) {
+      size = 2;
+    }
+    return buffer.isReadOnly() ? -size : size;
+  }
+
+  /** Repeats a step for ever. It outlives whichever application happened to start it. */
+  private abstract static class Daemon extends Thread {
+    Daemon(String name) {
+      super(rootGroup(), name);
+      setDaemon(true);
+      setContextClassLoader(null);
+    }
+
+    abstract void step() throws InterruptedException;
+
+    @Override
+    public void run() {
+      while (true) {
+        try {
+          step();
+        } catch (InterruptedException | OutOfMemoryError passing) {
+          // Other sandboxes still depend on this thread.
+        } catch (RuntimeException e) {
+          Reporter.logger().log(Level.SEVERE, getName() + " failed, and carries on", e);
+        }
+      }
+    }
+
+    private static ThreadGroup rootGroup() {
+      ThreadGroup group = Thread.currentThread().getThreadGroup();
+      while (group.getParent() != null) {
+        group = group.getParent();
+      }
+      return group;
+    }
+  }
+}

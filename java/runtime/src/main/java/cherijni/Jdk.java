@@ -1,0 +1,139 @@
+package cherijni;
+
+import java.lang.reflect.Constructor;
+import java.lang.reflect.Field;
+import java.lang.reflect.Member;
+import java.lang.reflect.Modifier;
+import java.util.HashSet;
+import java.util.Set;
+
+/** Which parts of the JDK a sandbox reaches by default, and which it never reaches. */
+final class Jdk {
+  /** Classes whose public members are harmless, but for those that {@link #isHarmless} drops. */
+  private static final Set<String> HARMLESS_CLASSES =
+      names(
+          "java.lang.: Object String CharSequence StringBuilder StringBuffer Enum Iterable",
+          "java.lang.: Number Boolean Byte Character Short Integer Long Float Double",
+          "java.util.: Collection List Set Queue Deque Map Map$Entry Iterator ListIterator",
+          "java.util.: ArrayList LinkedList ArrayDeque HashSet LinkedHashSet TreeSet",
+          "java.util.: HashMap LinkedHashMap TreeMap",
+          "java.nio.: Buffer ByteBuffer CharBuffer ShortBuffer IntBuffer LongBuffer",
+          "java.nio.: FloatBuffer DoubleBuffer ByteOrder charset.StandardCharsets");
+
+  private static final Set<String> HARMLESS_MEMBERS =
+      names(
+          "java.lang.Class#: getName getSimpleName",
+          "java.lang.Throwable#: getMessage getLocalizedMessage getCause initCause",
+          "java.lang.Throwable#: addSuppressed getSuppressed printStackTrace",
+          "java.sql.SQLException#: getErrorCode getSQLState",
+          "java.nio.charset.Charset#: forName name");
+
+  /** These read system properties. */
+  private static final Set<String> HARMFUL_MEMBERS =
+      names("java.lang.: Boolean#getBoolean Integer#getInteger Long#getLong");
+
+  /** Types that a harmless member may take, beside the harmless classes. */
+  private static final Set<String> HARMLESS_PARAMETERS =
+      names("java.: lang.Throwable nio.charset.Charset util.Locale");
+
+  /** Reflection and its equivalents, and ways to load code or to reach raw memory. */
+  private static final Set<String> FORBIDDEN_PACKAGES =
+      names("java.: lang.reflect lang.invoke lang.foreign lang.instrument lang.module beans");
+
+  private static final Set<String> FORBIDDEN_CLASSES =
+      names("java.: lang.Class lang.Module lang.ModuleLayer util.ServiceLoader");
+
+  private static final Set<String> FORBIDDEN_MEMBERS =
+      names("java.lang.: System#load System#loadLibrary Runtime#load Runtime#loadLibrary");
+
+  private static final Set<String> PLATFORM_LOADERS =
+      names(
+          "jdk.internal.loader.: ClassLoaders$PlatformClassLoader",
+          "sun.misc.: Launcher$ExtClassLoader");
+
+  private Jdk() {}
+
+  static boolean owns(Class<?> type) {
+    ClassLoader loader = Privileged.loaderOf(type);
+    return loader == null || PLATFORM_LOADERS.contains(loader.getClass().getName());
+  }
+
+  /** Whether any bytecode could name this class of the JDK. */
+  static boolean isPublic(Class<?> type) {
+    String name = type.getName();
+    return Modifier.isPublic(type.getModifiers())
+        && (name.startsWith("java.")
+            || name.startsWith("javax.")
+            || name.startsWith("org.w3c.")
+            || name.startsWith("org.xml."));
+  }
+
+  static boolean isHarmless(Class<?> type) {
+    return HARMLESS_CLASSES.contains(type.getName()) || isPublicThrowable(type);
+  }
+
+  /**
+   * Whether a sandbox needs no grant for this public member of the public class {@code type}. One
+   * that takes a function or a stream, such as {@code forEach}, would call it for the sandbox.
+   */
+  static boolean isHarmless(Class<?> type, Member member) {
+    for (Class<?> parameter : Members.parametersOf(member)) {
+      Class<?> element = Members.elementOf(parameter);
+      if (!element.isPrimitive()
+          && !HARMLESS_CLASSES.contains(element.getName())
+          && !HARMLESS_PARAMETERS.contains(element.getName())) {
+        return false;
+      }
+    }
+    String name = type.getName() + "#" + Members.nameOf(member);
+    return HARMLESS_MEMBERS.contains(name)
+        || (HARMLESS_CLASSES.contains(type.getName()) && !HARMFUL_MEMBERS.contains(name))
+        || (member instanceof Constructor && isPublicThrowable(type));
+  }
+
+  /** Whether this member is reflection, or loads code: no grant covers it. */
+  static boolean isForbidden(Member member) {
+    Class<?> type = member.getDeclaringClass();
+    if (ClassLoader.class.isAssignableFrom(type)) {
+      return true;
+    }
+    return !isHarmless(type, member)
+        && (FORBIDDEN_PACKAGES.contains(Members.packageOf(type.getName()))
+            || FORBIDDEN_CLASSES.contains(type.getName())
+            || FORBIDDEN_MEMBERS.contains(Members.describe(member)));
+  }
+
+  /** Whether any code may set all this class's state, like a {@code Rectangle}'s. */
+  static boolean isPlainData(Class<?> type) {
+    // Reflection hides every field of some sensitive classes, so having none proves nothing.
+    boolean hasState = false;
+    for (Class<?> next : Members.supertypes(type)) {
+      for (Field field : Privileged.fieldsOf(next)) {
+        int modifiers = field.getModifiers();
+        if (!Modifier.isStatic(modifiers)) {
+          if (!Modifier.isPublic(modifiers) || Modifier.isFinal(modifiers)) {
+            return false;
+          }
+          hasState = true;
+        }
+      }
+    }
+    return hasState && isPublic(type);
+  }
+
+  private static boolean isPublicThrowable(Class<?> type) {
+    return Throwable.class.isAssignableFrom(type) && owns(type) && isPublic(type);
+  }
+
+  /** Expands rows of the form {@code "prefix: suffix suffix"}. */
+  private static Set<String> names(String... rows) {
+    Set<String> names = new HashSet<>();
+    for (String row : rows) {
+      int colon = row.indexOf(": ");
+      for (String suffix : row.substring(colon + 2).split(" ", -1)) {
+        names.add(row.substring(0, colon) + suffix);
+      }
+    }
+    return names;
+  }
+}

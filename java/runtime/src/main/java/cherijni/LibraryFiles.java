@@ -1,0 +1,102 @@
+package cherijni;
+
+import java.io.ByteArrayOutputStream;
+import java.io.File;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.net.URL;
+import java.net.URLConnection;
+
+/** Finds the files of sandbox classes and of the native runtime. Callers hold the privileges. */
+final class LibraryFiles {
+  static final String TEMPORARY_FOLDER_ADVICE =
+      "name a folder that is writable and not mounted noexec with -Dcherijni.tmpdir";
+
+  private LibraryFiles() {}
+
+  /** Searches {@code java.library.path}, then beside {@code user}, then the class path's root. */
+  static File findSandboxClass(String name, Class<?> user) {
+    String fileName = "lib" + name + ".so";
+    File file = search("java.library.path", fileName);
+    if (file != null) {
+      return file;
+    }
+    URL resource = user.getResource(fileName);
+    if (resource == null) {
+      resource = user.getResource("/" + fileName);
+    }
+    if (resource == null) {
+      throw new UnsatisfiedLinkError(
+          "cannot find the sandbox class "
+              + name
+              + ": "
+              + fileName
+              + " is neither on java.library.path ("
+              + System.getProperty("java.library.path")
+              + ") nor a class-path resource; build it with cheri-cc -shared -o "
+              + fileName);
+    }
+    return extract(resource, fileName);
+  }
+
+  /** Searches the folders that a system property lists. Returns null if none has the file. */
+  static File search(String property, String fileName) {
+    String path = System.getProperty(property, "");
+    for (String folder : path.split(File.pathSeparator, -1)) {
+      File file = new File(folder.isEmpty() ? "." : folder, fileName);
+      if (!path.isEmpty() && file.isFile()) {
+        return file.getAbsoluteFile();
+      }
+    }
+    return null;
+  }
+
+  /** Copies a resource to a temporary file, which stays for debuggers until the JVM exits. */
+  static File extract(URL resource, String fileName) {
+    String folder = System.getProperty("cherijni.tmpdir", System.getProperty("java.io.tmpdir"));
+    try {
+      File file = File.createTempFile("cheri-jni-", "-" + fileName, new File(folder));
+      file.deleteOnExit();
+      if (!file.setWritable(false, false) || !file.setWritable(true, true)) {
+        throw new IOException("cannot keep other users from changing " + file);
+      }
+      URLConnection connection = resource.openConnection();
+      // A cached jar would stay open after its class loader has gone.
+      connection.setUseCaches(false);
+      byte[] content = read(connection.getInputStream(), Integer.MAX_VALUE);
+      OutputStream output = new FileOutputStream(file);
+      try {
+        output.write(content);
+      } finally {
+        output.close();
+      }
+      return file.getAbsoluteFile();
+    } catch (IOException e) {
+      throw linkError(
+          "cannot copy " + fileName + " to " + folder + " (" + e + "); " + TEMPORARY_FOLDER_ADVICE,
+          e);
+    }
+  }
+
+  /** Reads a stream to its end, or until it is past {@code limit} bytes, and closes it. */
+  static byte[] read(InputStream input, int limit) throws IOException {
+    try {
+      ByteArrayOutputStream content = new ByteArrayOutputStream();
+      byte[] block = new byte[65536];
+      for (int n = input.read(block); n >= 0 && content.size() <= limit; n = input.read(block)) {
+        content.write(block, 0, n);
+      }
+      return content.toByteArray();
+    } finally {
+      input.close();
+    }
+  }
+
+  static UnsatisfiedLinkError linkError(String message, Throwable cause) {
+    UnsatisfiedLinkError error = new UnsatisfiedLinkError(message);
+    error.initCause(cause);
+    return error;
+  }
+}

@@ -1,0 +1,216 @@
+package cherijni;
+
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+
+/**
+ * Binds native methods to the functions of one sandbox class, without initialising their classes.
+ * It holds no lock, because {@code JNI_OnLoad} runs Java, which may come back here.
+ */
+final class Linker {
+  private final SandboxClass owner;
+  private final Map<String, Integer> exported = new HashMap<>();
+  private final int functionsHash;
+  private final Sandbox.Scope defaultScope;
+  private final JavaAccess access;
+  private final Bindings bindings;
+
+  /** Set by {@code System.load}, which lets the class take methods that have no annotation. */
+  private volatile boolean loadedAsLibrary;
+
+  Linker(
+      SandboxClass owner,
+      List<String> functions,
+      Sandbox.Scope defaultScope,
+      JavaAccess access,
+      Bindings bindings) {
+    this.owner = owner;
+    this.defaultScope = defaultScope;
+    this.access = access;
+    this.bindings = bindings;
+    functionsHash = functions.hashCode();
+    for (int i = 0; i < functions.size(); i++) {
+      if (functions.get(i) != null) {
+        exported.put(functions.get(i), i);
+      }
+    }
+  }
+
+  /** Returns the annotation that covers a native method, or null. */
+  static Sandbox annotationOf(Method method) {
+    Sandbox own = method.getAnnotation(Sandbox.class);
+    return own != null ? own : method.getDeclaringClass().getAnnotation(Sandbox.class);
+  }
+
+  /** Whether another file's functions are this sandbox class's. */
+  boolean defines(List<String> functions) {
+    return functions.hashCode() == functionsHash;
+  }
+
+  /** Binds methods whose annotations name this sandbox class, or throws. */
+  void bindAnnotated(List<Method> methods) {
+    for (Method method : methods) {
+      adopt(method);
+      Integer function = functionFor(method);
+      if (function != null && bindings.ownerOf(method) == null) {
+        bind(method, function);
+      }
+    }
+    NativeRuntime.start(owner.handle());
+    List<String> missing = new ArrayList<>();
+    for (Method method : methods) {
+      if (bindings.ownerOf(method) == null) {
+        missing.add(
+            JniNames.shortName(method)
+                + " or "
+                + JniNames.longName(method)
+                + " for "
+                + Members.describe(method));
+      }
+    }
+    if (!missing.isEmpty()) {
+      throw new UnsatisfiedLinkError(
+          "the sandbox class "
+              + owner.name()
+              + " is missing a function: "
+              + missing
+              + "; define it without static, and in C++ as extern \"C\"");
+    }
+  }
+
+  /** Binds every method that the sandbox class defines, as {@code System.load} would. */
+  void bindDefined(Class<?> caller) {
+    loadedAsLibrary = true;
+    boolean boundAny = false;
+    for (Method method : namedMethods()) {
+      Integer function = functionFor(method);
+      if (function != null && conflictOf(method) == null) {
+        boundAny = true;
+        try {
+          bind(method, function);
+        } catch (UnsatisfiedLinkError e) {
+          // Failing the whole load would send many jars to their bundled plain library.
+          owner.warn(e.getMessage());
+        }
+      }
+    }
+    if (!boundAny) {
+      // JNI_OnLoad will register the methods, and the caller is the only clue to where they are.
+      access.addHome(caller);
+    }
+    NativeRuntime.start(owner.handle());
+  }
+
+  /** Serves {@code RegisterNatives}. */
+  void register(Class<?> type, String name, String descriptor, int function) throws Denial {
+    for (Method method : Members.nativeMethodsOf(type)) {
+      if (method.getName().equals(name) && JniNames.descriptorOf(method).equals(descriptor)) {
+        String conflict = conflictOf(method);
+        if (conflict != null) {
+          throw Denial.always("register " + Members.describe(method), conflict);
+        }
+        if (annotationOf(method) == null) {
+          access.checkRegistration(method);
+        }
+        bind(method, function);
+        return;
+      }
+    }
+    throw new NoSuchMethodError(type.getName() + " has no native method " + name + descriptor);
+  }
+
+  /** Serves {@code UnregisterNatives}. The methods stay ours, so no plain library can take them. */
+  void unregister(Class<?> type) {
+    for (Method method : Members.nativeMethodsOf(type)) {
+      if (conflictOf(method) == null && bindings.ownerOf(method) != null) {
+        Integer function = functionFor(method);
+        if (function == null) {
+          NativeRuntime.unbind(owner.handle(), method);
+        } else {
+          // The JVM would look the method up by its name again.
+          bind(method, function);
+        }
+      }
+    }
+  }
+
+  /** Returns why a native method is not this sandbox class's to bind, or null. */
+  private String conflictOf(Method method) {
+    Class<?> type = method.getDeclaringClass();
+    if (Jdk.owns(type) || JavaAccess.isRuntime(type)) {
+      return "it is part of the JDK or of the sandbox runtime";
+    }
+    if (Privileged.loaderOf(type) != owner.loader()) {
+      return "it belongs to another class loader";
+    }
+    Sandbox annotation = annotationOf(method);
+    String claimant = annotation != null ? annotation.SandboxClass() : bindings.ownerOf(method);
+    if (claimant == null) {
+      return loadedAsLibrary ? null : "it has no @Sandbox annotation";
+    }
+    return claimant.equals(owner.name()) ? null : "it belongs to the sandbox class " + claimant;
+  }
+
+  /** Returns the native methods of the classes that the exported functions are named for. */
+  private List<Method> namedMethods() {
+    Set<String> classNames = new TreeSet<>();
+    for (String function : exported.keySet()) {
+      String className = JniNames.classOf(function);
+      if (className != null) {
+        classNames.add(className);
+      }
+    }
+    List<Method> methods = new ArrayList<>();
+    for (String className : classNames) {
+      try {
+        methods.addAll(Members.nativeMethodsOf(Class.forName(className, false, owner.loader())));
+      } catch (ClassNotFoundException unused) {
+        // A library may serve classes that this application does not have.
+      } catch (LinkageError e) {
+        owner.warn("cannot bind the native methods of " + className + ": " + e);
+      }
+    }
+    return methods;
+  }
+
+  private Integer functionFor(Method method) {
+    Integer function = exported.get(JniNames.shortName(method));
+    return function != null ? function : exported.get(JniNames.longName(method));
+  }
+
+  private void adopt(Method method) {
+    access.addHome(method.getDeclaringClass());
+    access.addSignature(method);
+  }
+
+  private void bind(Method method, int function) {
+    adopt(method);
+    NativeRuntime.bind(
+        owner.handle(), method, JniNames.descriptorOf(method), function, scopeNumber(method));
+    bindings.add(method, owner.name());
+  }
+
+  private int scopeNumber(Method method) {
+    Sandbox annotation = annotationOf(method);
+    Sandbox.Scope scope = annotation == null ? defaultScope : annotation.scope();
+    if (scope != Sandbox.Scope.Object) {
+      return scope == Sandbox.Scope.Global ? 0 : 2;
+    }
+    if (!Modifier.isStatic(method.getModifiers())) {
+      return 1;
+    }
+    if (annotation != null) {
+      throw new UnsatisfiedLinkError(
+          Members.describe(method)
+              + " is static, so it has no object for Object scope; use Global or Method scope");
+    }
+    // A policy sets one scope for a whole library, whose static methods have no object.
+    return 0;
+  }
+}

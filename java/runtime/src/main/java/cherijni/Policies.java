@@ -1,0 +1,115 @@
+package cherijni;
+
+import java.io.FileInputStream;
+import java.io.IOException;
+import java.nio.charset.Charset;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+
+/** The policy in force: the file named by {@code -Dcherijni.policy}, and those built in Java. */
+final class Policies {
+  /** The parser refuses more than this, and says so. */
+  private static final int MAX_FILE_BYTES = 1 << 20;
+
+  /** One policy's text, and what the native parser found in it. */
+  static final class Parsed {
+    private final byte[] text;
+    private final String[] triples;
+
+    private Parsed(byte[] text, String origin) {
+      this.text = text;
+      triples = NativeRuntime.readPolicy(text, origin);
+    }
+
+    byte[] text() {
+      return text;
+    }
+
+    List<String> values(String sandboxClass, String key) {
+      List<String> values = new ArrayList<>();
+      for (int i = 0; i < triples.length; i += 3) {
+        if (triples[i].equalsIgnoreCase(sandboxClass) && triples[i + 1].equals(key)) {
+          values.add(triples[i + 2]);
+        }
+      }
+      return values;
+    }
+
+    Sandbox.Scope scope(String sandboxClass) {
+      List<String> values = values(sandboxClass, "scope");
+      for (Sandbox.Scope scope : Sandbox.Scope.values()) {
+        if (!values.isEmpty() && values.get(0).equalsIgnoreCase(scope.name())) {
+          return scope;
+        }
+      }
+      return Sandbox.Scope.Global;
+    }
+  }
+
+  private final Parsed file;
+  private final boolean learning;
+  private final Map<String, Parsed> built = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+
+  /** Reads the system properties and the file. The caller holds the privileges. */
+  Policies() {
+    String path = System.getProperty("cherijni.policy");
+    String learned = System.getProperty("cherijni.learn");
+    learning = learned != null;
+    try {
+      file =
+          path == null
+              ? new Parsed(new byte[0], "")
+              : new Parsed(LibraryFiles.read(new FileInputStream(path), MAX_FILE_BYTES), path);
+      if (learning) {
+        NativeRuntime.startLearning(learned, file.text);
+        Reporter.logger()
+            .warning("learning mode: sandboxes get what they ask for, recorded in " + learned);
+      }
+    } catch (IOException e) {
+      throw LibraryFiles.linkError("cannot read -Dcherijni.policy=" + path + ": " + e, e);
+    } catch (IllegalArgumentException e) {
+      throw LibraryFiles.linkError(e.getMessage(), e);
+    }
+  }
+
+  boolean isLearning() {
+    return learning;
+  }
+
+  synchronized void set(SandboxPolicy policy) {
+    byte[] text = policy.toString().getBytes(Charset.forName("UTF-8"));
+    built.put(policy.sandboxClass(), new Parsed(text, "SandboxPolicy"));
+  }
+
+  synchronized Parsed of(String sandboxClass) {
+    return built.containsKey(sandboxClass) ? built.get(sandboxClass) : file;
+  }
+
+  /**
+   * Returns the sandbox class that stands for a library with this file name, or null. That is the
+   * first whose {@code library} key matches, or else one that the file is plainly named after.
+   */
+  synchronized String classForLibrary(String fileName) {
+    List<String> names = new ArrayList<>(built.keySet());
+    for (int i = 0; i < file.triples.length; i += 3) {
+      if (i == 0 || !file.triples[i].equals(file.triples[i - 3])) {
+        names.add(file.triples[i]);
+      }
+    }
+    for (String name : names) {
+      for (String pattern : of(name).values(name, "library")) {
+        if (LibraryNames.matches(pattern, fileName)) {
+          return name;
+        }
+      }
+    }
+    for (String name : names) {
+      if (LibraryNames.isNamedAfter(name, fileName)) {
+        return name;
+      }
+    }
+    return null;
+  }
+}

@@ -1,0 +1,208 @@
+package cherijni;
+
+import java.lang.reflect.Member;
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.security.AccessController;
+import java.util.List;
+
+/** One sandbox class in one class loader. It answers what native code asks on its behalf. */
+final class SandboxClass implements NativeRuntime.Host {
+  /** The line number that makes a frame print as "Native Method". */
+  private static final int NATIVE_LINE = -2;
+
+  private final String name;
+  private final ClassLoader loader;
+  private final Policies.Parsed policy;
+  private final boolean learning;
+  private final JavaAccess access;
+  private final Reporter reporter;
+  private final Linker linker;
+  private volatile long handle;
+
+  SandboxClass(
+      String name,
+      ClassLoader loader,
+      List<String> functions,
+      Policies policies,
+      Bindings bindings) {
+    this.name = name;
+    this.loader = loader;
+    policy = policies.of(name);
+    learning = policies.isLearning();
+    access = new JavaAccess(policy.values(name, "java"), bindings);
+    reporter = new Reporter(name);
+    linker = new Linker(this, functions, policy.scope(name), access, bindings);
+  }
+
+  void open(String path, boolean permanent) {
+    handle = NativeRuntime.open(this, path, permanent);
+    NativeRuntime.configure(handle, name, policy.text());
+  }
+
+  String name() {
+    return name;
+  }
+
+  long handle() {
+    return handle;
+  }
+
+  Linker linker() {
+    return linker;
+  }
+
+  Reporter reporter() {
+    return reporter;
+  }
+
+  @Override
+  public ClassLoader loader() {
+    return loader;
+  }
+
+  @Override
+  public Class<?> findClass(String internalName) {
+    try {
+      if (internalName.contains(".")) {
+        throw new ClassNotFoundException("FindClass separates packages with '/'");
+      }
+      Class<?> type = Class.forName(internalName.replace('/', '.'), false, loader);
+      initialiseIfAllowed(type);
+      return type;
+    } catch (ClassNotFoundException e) {
+      NoClassDefFoundError error = new NoClassDefFoundError(internalName);
+      error.initCause(e);
+      throw error;
+    }
+  }
+
+  @Override
+  public Member admit(Class<?> named, Member member) {
+    if (Modifier.isNative(member.getModifiers())) {
+      // The initialiser is what binds a class's native methods to their sandbox.
+      initialiseIfAllowed(member.getDeclaringClass());
+    }
+    try {
+      return access.admit(named, member);
+    } catch (Denial denial) {
+      learnOrRefuse(denial);
+      return admit(named, member);
+    }
+  }
+
+  public void checkVirtual(Object receiver, Method method) {
+    try {
+      access.checkVirtualCall(receiver.getClass(), method);
+    } catch (Denial denial) {
+      learnOrRefuse(denial);
+    }
+  }
+
+  @Override
+  public void checkNonvirtual(Object receiver, Method method) {
+    try {
+      access.checkNonvirtualCall(receiver.getClass(), method);
+    } catch (Denial denial) {
+      learnOrRefuse(denial);
+    }
+  }
+
+  @Override
+  public void checkAllocate(Class<?> type) {
+    try {
+      access.checkAllocation(type);
+    } catch (Denial denial) {
+      learnOrRefuse(denial);
+    }
+  }
+
+  @Override
+  public void checkDefine(String internalName) {
+    try {
+      access.checkDefinition(String.valueOf(internalName).replace('/', '.'), loader);
+    } catch (Denial denial) {
+      learnOrRefuse(denial);
+    }
+  }
+
+  @Override
+  public void register(Class<?> type, String methodName, String descriptor, int function) {
+    try {
+      linker.register(type, methodName, descriptor, function);
+    } catch (Denial denial) {
+      learnOrRefuse(denial);
+      register(type, methodName, descriptor, function);
+    }
+  }
+
+  @Override
+  public void unregister(Class<?> type) {
+    linker.unregister(type);
+  }
+
+  @Override
+  public Throwable fault(
+      String kind,
+      String message,
+      String[] functions,
+      String[] files,
+      int[] lines,
+      Throwable pending) {
+    StackTraceElement[] frames = new StackTraceElement[functions.length];
+    for (int i = 0; i < frames.length; i++) {
+      frames[i] =
+          new StackTraceElement(
+              name,
+              Text.printable(String.valueOf(functions[i])),
+              files[i] == null ? null : Text.printable(files[i]),
+              files[i] == null ? NATIVE_LINE : lines[i] > 0 ? lines[i] : -1);
+    }
+    SandboxFault fault =
+        new SandboxFault(
+            SandboxFault.Kind.valueOf(kind), name, Text.printable(message), frames, pending);
+    reporter.fault(fault.kind(), fault.getMessage());
+    return fault;
+  }
+
+  @Override
+  public void warn(String message) {
+    reporter.warn(message);
+  }
+
+  @Override
+  public void denied(String message) {
+    reporter.denial(message);
+  }
+
+  @Override
+  public Object securityContext() {
+    return AccessController.getContext();
+  }
+
+  @Override
+  public int checkPermission(String type, String target, String actions, Object context) {
+    return SecurityChecks.ask(type, target, actions, context);
+  }
+
+  private void initialiseIfAllowed(Class<?> type) {
+    if (!type.isArray() && access.mayInitialise(type)) {
+      try {
+        Class.forName(type.getName(), true, Privileged.loaderOf(type));
+      } catch (ClassNotFoundException hidden) {
+        // A class that has no name in its loader was initialised by whoever defined it.
+      }
+    }
+  }
+
+  /** Returns only if learning mode has granted what was denied. */
+  private void learnOrRefuse(Denial denial) {
+    if (learning && denial.grant != null && access.addGrant(denial.grant)) {
+      NativeRuntime.learnJavaGrant(name, denial.grant);
+      return;
+    }
+    String message = denial.message(name);
+    reporter.javaDenial(message);
+    throw new NativeRuntime.Refusal(message);
+  }
+}

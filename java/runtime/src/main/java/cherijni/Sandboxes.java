@@ -1,0 +1,171 @@
+package cherijni;
+
+import java.io.FileDescriptor;
+import java.io.IOException;
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+
+/**
+ * Binds native methods to sandbox classes, and controls their sandboxes.
+ *
+ * <p>Each class loader has its own sandbox classes. A method here that takes a name means the one
+ * in the caller's loader, or in its nearest ancestor. If the caller sees none, as a container's
+ * code does not, the name means those in every loader.
+ */
+public final class Sandboxes {
+  private static final SandboxClasses CLASSES = SandboxClasses.INSTANCE;
+
+  private Sandboxes() {}
+
+  /**
+   * Binds the native methods of a class that {@link Sandbox} covers. Each sandbox class is loaded
+   * from {@code lib<name>.so}, on {@code java.library.path} or as a class-path resource. It does
+   * not initialise the class, and a second call changes nothing.
+   *
+   * @throws UnsatisfiedLinkError if the class has no such method, an annotation or the policy is
+   *     wrong, or a file is missing, is a plain library, is from an incompatible compiler or lacks
+   *     a function
+   * @throws SecurityException if the security manager refuses {@code loadLibrary.<name>}
+   */
+  public static void bind(Class<?> type) {
+    for (Map.Entry<String, List<Method>> group : annotatedMethodsOf(type).entrySet()) {
+      SecurityChecks.requireLink(group.getKey());
+      CLASSES.find(group.getKey(), type).linker().bindAnnotated(group.getValue());
+    }
+  }
+
+  /** Returns whether this native method is bound to a sandbox class. */
+  public static boolean isSandboxed(Method method) {
+    return CLASSES.bindings().ownerOf(method) != null;
+  }
+
+  /** Returns whether this class declares native methods, and all are bound to sandbox classes. */
+  public static boolean isSandboxed(Class<?> type) {
+    List<Method> methods = Members.nativeMethodsOf(type);
+    for (Method method : methods) {
+      if (!isSandboxed(method)) {
+        return false;
+      }
+    }
+    return !methods.isEmpty();
+  }
+
+  /**
+   * Sets the policy of a sandbox class that has yet to be loaded, in place of all that the policy
+   * file says of it.
+   *
+   * @throws IllegalArgumentException if a key or a value is wrong
+   * @throws IllegalStateException if the caller's loader has already loaded the sandbox class
+   * @throws SecurityException without the runtime permission {@code setSandboxPolicy}
+   */
+  public static void setPolicy(SandboxPolicy policy) {
+    SecurityChecks.require("setSandboxPolicy");
+    if (CLASSES.visibleToCaller(policy.sandboxClass()) != null) {
+      throw new IllegalStateException(
+          "the sandbox class " + policy.sandboxClass() + " is loaded; set its policy before that");
+    }
+    CLASSES.policies().set(policy);
+  }
+
+  /**
+   * Discards a Global sandbox. Calls inside it end with a {@code RESET} fault, and the next call
+   * gets a fresh one.
+   *
+   * @throws IllegalArgumentException if no sandbox class of this name is loaded
+   * @throws SecurityException without the runtime permission {@code resetSandbox}
+   */
+  public static void resetGlobalSandbox(String name) {
+    SecurityChecks.require("resetSandbox");
+    for (SandboxClass next : named(name)) {
+      NativeRuntime.reset(next.handle());
+    }
+  }
+
+  /**
+   * Runs the revoker on a Global sandbox now, to release what its code has leaked.
+   *
+   * @throws IllegalArgumentException if no sandbox class of this name is loaded
+   * @throws SecurityException without the runtime permission {@code revokeSandbox}
+   */
+  public static void revokeGlobalSandbox(String name) {
+    SecurityChecks.require("revokeSandbox");
+    for (SandboxClass next : named(name)) {
+      NativeRuntime.revoke(next.handle());
+    }
+  }
+
+  /**
+   * Gives a Global sandbox its own copy of an open file descriptor, until it closes the copy or is
+   * reset. The policy's {@code read} and {@code write} grants do not limit it.
+   *
+   * @return the number of the copy inside the sandbox, to pass to a native method
+   * @throws IOException if the descriptor is closed, or the sandbox has no room for it
+   * @throws IllegalArgumentException unless the name means exactly one sandbox class
+   * @throws SecurityException without the runtime permission {@code delegateFileDescriptor}
+   */
+  public static int delegate(String name, FileDescriptor descriptor) throws IOException {
+    SecurityChecks.require("delegateFileDescriptor");
+    List<SandboxClass> classes = named(name);
+    if (classes.size() > 1) {
+      throw new IllegalArgumentException("several class loaders have a sandbox class " + name);
+    }
+    if (!descriptor.valid()) {
+      throw new IOException("the file descriptor is closed");
+    }
+    return NativeRuntime.delegateDescriptor(classes.get(0).handle(), descriptor);
+  }
+
+  /**
+   * Returns a snapshot of a sandbox class's counters.
+   *
+   * @throws IllegalArgumentException if no sandbox class of this name is loaded
+   */
+  public static SandboxCounters counters(String name) {
+    return new SandboxCounters(named(name));
+  }
+
+  private static List<SandboxClass> named(String name) {
+    SandboxClass visible = CLASSES.visibleToCaller(name);
+    List<SandboxClass> classes =
+        visible != null ? Collections.singletonList(visible) : CLASSES.named(name);
+    if (classes.isEmpty()) {
+      throw new IllegalArgumentException("no sandbox class named " + name + " is loaded");
+    }
+    return classes;
+  }
+
+  /** Groups the methods by the name of their sandbox class. */
+  private static Map<String, List<Method>> annotatedMethodsOf(Class<?> type) {
+    Map<String, List<Method>> groups = new TreeMap<>();
+    for (Method method : Privileged.methodsOf(type)) {
+      if (!Modifier.isNative(method.getModifiers())) {
+        // The compiler copies a method's annotations to its bridges.
+        if (method.isAnnotationPresent(Sandbox.class) && !method.isBridge()) {
+          throw new UnsatisfiedLinkError(
+              Members.describe(method) + " has @Sandbox but is not native");
+        }
+        continue;
+      }
+      Sandbox annotation = Linker.annotationOf(method);
+      if (annotation != null) {
+        String name = annotation.SandboxClass();
+        if (!SandboxNames.isValid(name)) {
+          throw new UnsatisfiedLinkError(SandboxNames.complaint(name));
+        }
+        if (!groups.containsKey(name)) {
+          groups.put(name, new ArrayList<Method>());
+        }
+        groups.get(name).add(method);
+      }
+    }
+    if (groups.isEmpty()) {
+      throw new UnsatisfiedLinkError(type.getName() + " has no native method with @Sandbox");
+    }
+    return groups;
+  }
+}

@@ -1,0 +1,44 @@
+# cheri_bitcode(VARIABLE NAME name SOURCES file... [FLAGS flag...] [DEPENDS file...])
+# Compiles SOURCES with cheri-cc, or with cheri-c++ if they end in .cpp, and appends the objects to
+# VARIABLE. NAME is their folder, so no two of SOURCES may have the same stem.
+function(cheri_bitcode variable)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME" "SOURCES;FLAGS;DEPENDS")
+  list(TRANSFORM arg_SOURCES PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/" REGEX "^[^/]")
+  set(compiler cheri-cc)
+  if(arg_SOURCES MATCHES "\\.cpp$")
+    set(compiler cheri-c++)
+  endif()
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/bitcode/${arg_NAME}")
+  file(MAKE_DIRECTORY "${folder}")
+  set(compiled ${arg_SOURCES})
+  list(TRANSFORM compiled REPLACE "^.*/([^/]*)\\.[a-z]+$" "${folder}/\\1.o")
+
+  # Only the compiler's front end shapes bitcode: cheri_archive orders the rest of it first.
+  add_custom_command(OUTPUT ${compiled}
+    COMMAND "${STAGE}/bin/${compiler}" -c ${arg_FLAGS} ${arg_SOURCES}
+    DEPENDS ${arg_SOURCES} ${arg_DEPENDS} cheri-frontend
+    WORKING_DIRECTORY "${folder}"
+    COMMENT "Compiling ${arg_NAME} for the sandbox"
+    VERBATIM)
+  set(${variable} ${${variable}} ${compiled} PARENT_SCOPE)
+endfunction()
+
+# cheri_archive(TARGET FILE object...)
+# Packs objects from cheri_bitcode as FILE in the staged sysroot. Where two define a symbol, the
+# linker takes the earlier.
+function(cheri_archive target file)
+  find_program(LLVM_AR NAMES llvm-ar-22 llvm-ar HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
+  set(archive "${SYSROOT}/lib/${file}")
+  set(members "${CMAKE_CURRENT_BINARY_DIR}/${file}.members")
+  list(JOIN ARGN "\"\n\"" quoted)
+  file(CONFIGURE OUTPUT "${members}" CONTENT "\"@quoted@\"\n" @ONLY)
+  add_custom_command(OUTPUT "${archive}"
+    COMMAND "${CMAKE_COMMAND}" -E rm -f "${file}"
+    COMMAND "${LLVM_AR}" qcsD "${file}" "@${members}"
+    COMMAND "${CMAKE_COMMAND}" -E rename "${file}" "${archive}"
+    DEPENDS ${ARGN} "${members}"
+    VERBATIM)
+  add_custom_target(${target} DEPENDS "${archive}")
+  add_dependencies(${target} cheri-cc sysroot-headers)
+  add_dependencies(sysroot ${target})
+endfunction()

@@ -1,0 +1,12 @@
+/* Return addresses are out of a sandbox's reach, so every backtrace is empty. */
+#pragma once
+
+#include <sys/cdefs.h>
+
+__BEGIN_DECLS
+
+int backtrace(void **, int);
+char **backtrace_symbols(void *const *, int);
+void backtrace_symbols_fd(void *const *, int, int);
+
+__END_DECLS

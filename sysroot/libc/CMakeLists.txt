@@ -1,0 +1,85 @@
+# libc.a: musl, unmodified, with the files of this folder in place of those that cannot work here.
+
+# Patterns under musl's src/, by what takes their place.
+set(replaced
+  # start.c, main.c, exit.c, abort.c and errno.c
+  env/__init_tls env/__libc_start_main env/__reset_tls env/__stack_chk_fail exit/abort.*
+  exit/assert exit/exit errno/__errno_location network/h_errno
+  internal/defsysinfo internal/emulate_wait4 internal/vdso
+  "math/(ilogb.?|nearbyint.?|lrintl?|llrintl|fma.?)" # TEMPORARY
+  # malloc.c
+  "malloc/(calloc|free|libc_calloc|lite_malloc|realloc|replaced)"
+  # string.c and copy.c
+  "string/(explicit_bzero|mem(ccpy|chr|cmp|cpy|move|set)|stpn?cpy|str(chrnul|n?cmp|lcpy|len))"
+  # qsort.c, random.c, sqrt.c, fenv.c and streams.c
+  stdlib/qsort_nr "prng/rand(om)?" "math/sqrt([fl]|_data)?" fenv/fenv
+  "stdio/(ofl|f(try|un)?lockfile)"
+  # signal.c and ../unwind/
+  "signal/(kill|raise|restore|sigaction|sigaltstack|siglongjmp|sigpending|sigsetjmp.*)" setjmp/.*
+  # absent.c
+  "process/(_Fork|fork|posix_spawn|system)" time/timer_create ldso/dl_iterate_phdr ldso/tlsdesc
+  misc/getauxval linux/clone linux/membarrier
+  "thread/(__set_thread_area|__tls_get_addr|__unmapself|synccall|pthread_(atfork|kill|sigmask))"
+  # thread/
+  "thread/(__lock|(__)?syscall_cp|default_attr|mtx_(try)?lock|tss_set)"
+  "thread/pthread_(cancel|cleanup_push|create|join|key_create|[gs]etspecific)"
+  "thread/pthread_(getattr_np|getcpuclockid|[gs]etname_np)"
+  "thread/pthread_(mutex_(try|timed|un)?lock|rwlock_(tryrd|trywr|un)lock|spin_(try|un)?lock)")
+
+# These fetch variadic arguments that a caller need not pass.
+set(optional_arguments
+  fcntl/fcntl fcntl/open fcntl/openat linux/prctl linux/ptrace misc/ioctl misc/syscall mman/mremap
+  ipc/semctl mq/mq_open thread/sem_open)
+
+# Without __GNUC__, this reads a byte at a time instead of a word.
+set(bytewise multibyte/mbsrtowcs)
+
+file(GLOB arch_headers CONFIGURE_DEPENDS arch/*.h)
+list(APPEND arch_headers "${PROJECT_SOURCE_DIR}/sysroot/include/cheri/builtins.h"
+  "${PROJECT_SOURCE_DIR}/libcheri-jni/include/cheri/services.h")
+set(flags -O2 -nostdinc -D_XOPEN_SOURCE=700 -fno-strict-aliasing -ffp-contract=off
+  "-I${CMAKE_CURRENT_SOURCE_DIR}/arch" "-ffile-prefix-map=${MUSL}=musl")
+foreach(folder arch/x86_64 src/include src/internal include)
+  list(APPEND flags -isystem "${MUSL}/${folder}")
+endforeach()
+list(APPEND flags -isystem "${MUSL_GENERATED}" -isystem "${MUSL}/arch/generic"
+  -idirafter "${SYSROOT}/include")
+set(musl_flags ${flags} -std=c99 -w)
+
+# The port layer comes first in the archive.
+file(GLOB port CONFIGURE_DEPENDS *.c thread/*.c)
+cheri_bitcode(objects NAME port SOURCES ${port}
+  FLAGS ${flags} "-I${CMAKE_CURRENT_SOURCE_DIR}" -std=gnu23 -D_GNU_SOURCE
+    -Wall -Wextra -Wno-unused-parameter -Werror
+  DEPENDS port.h ${arch_headers} ${SERVICE_HEADERS})
+file(GLOB unwind CONFIGURE_DEPENDS ../unwind/*.c)
+if(unwind)
+  cheri_bitcode(objects NAME unwind SOURCES ${unwind} FLAGS -O2 -Wall -Wextra -Werror
+    DEPENDS ../include/cheri/builtins.h ../include/cheri/unwind.h)
+endif()
+
+function(compile_musl name patterns)
+  list(JOIN patterns "|" pattern)
+  set(chosen ${sources})
+  list(FILTER chosen INCLUDE REGEX "/src/(${pattern})\\.c$")
+  list(REMOVE_ITEM sources ${chosen})
+  cheri_bitcode(objects NAME musl-${name} SOURCES ${chosen} FLAGS ${musl_flags} ${ARGN}
+    DEPENDS ${arch_headers})
+  return(PROPAGATE sources objects)
+endfunction()
+
+file(GLOB sources "${MUSL}/src/*/*.c")
+foreach(pattern IN LISTS replaced)
+  list(FILTER sources EXCLUDE REGEX "/src/${pattern}\\.c$")
+endforeach()
+compile_musl(variadic "${optional_arguments}" -ffreestanding -D_GNU_SOURCE -include optional_arguments.h)
+compile_musl(bytewise "${bytewise}" -ffreestanding -U__GNUC__)
+# LLVM does not inline freestanding code into a program, and these are worth inlining.
+compile_musl(ctype "ctype/[^/]*")
+while(sources)
+  list(GET sources 0 first)
+  string(REGEX REPLACE "^.*/([^/]+)/[^/]+$" "\\1" folder "${first}")
+  compile_musl(${folder} "${folder}/[^/]*" -ffreestanding)
+endwhile()
+
+cheri_archive(sysroot-libc libc.a ${objects})

@@ -1,0 +1,54 @@
+// The entries that every sandbox has. They neither allocate nor make a system call, and they reach
+// the rest of the library through weak stand-ins, so that a class links only what it uses.
+#include <unistd.h>
+
+#include "port.h"
+#include "stdio_impl.h"
+
+_Thread_local struct pthread *__cheri_self;
+
+/// C++ names the library that owns a static destructor by this address.
+void *const __dso_handle = 0;
+
+static const bool notAProgram = false;
+weak_alias(notAProgram, __cheri_is_program);
+
+static FILE *volatile noStream;
+weak_alias(noStream, __stdout_used);
+
+static void nothing(void) {}
+weak_alias(nothing, __cheri_enable_stream_locks);
+
+static long neverCancelled(long call, long a, long b, long c, long d) { return CHERI_PROCEED; }
+weak_alias(neverCancelled, __cheri_cancellation_point);
+
+void __cheri_enable_locks(void) {
+  if (libc.threaded)
+    return;
+  __cheri_enable_stream_locks();
+  libc.threaded = 1;
+}
+
+/// A sandbox class never exits, so nothing would flush the last of its output.
+static void unbuffer(FILE *stream) {
+  stream->buf_size = 0;
+  stream->lbf = EOF;
+  stream->flags |= F_SVB;
+}
+
+void __cheri_entry_thread(void) {
+  static _Thread_local struct Thread visitor;
+  initThread(&visitor, __cheri_is_program ? DT_JOINABLE : DT_DETACHED);
+  __cheri_self = &visitor.musl;
+}
+
+void __cheri_entry_start(char **environment) {
+  __environ = environment;
+  __progname = __progname_full = "";
+  if (!__cheri_is_program) {
+    __cheri_enable_locks();
+    if (__stdout_used)
+      unbuffer(__stdout_used);
+  }
+  __cheri_run_constructors();
+}

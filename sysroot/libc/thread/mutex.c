@@ -1,0 +1,104 @@
+// Mutexes. Unlike musl's they are on no list of their owner's, which would dangle when a locked one
+// is freed or a call is abandoned; so there are no robust mutexes.
+//
+// The lock word is as musl's condition variables expect it: zero, or the owner with the sign bit
+// set if someone may be asleep. `_m_waiters` counts sleepers that an unlock has yet to wake.
+#include <threads.h>
+
+#include "port.h"
+
+enum { KIND = 3, SHARED = 128, OWNER = INT_MAX, SLEEPERS = INT_MIN, SPINS = 100 };
+
+static int kindOf(const pthread_mutex_t *mutex) { return mutex->_m_type & KIND; }
+
+static bool isPrivate(const pthread_mutex_t *mutex) { return !(mutex->_m_type & SHARED); }
+
+/// A program with one thread need not pay for atomic instructions.
+static bool isUncontested(const pthread_mutex_t *mutex) {
+  return !libc.threaded && isPrivate(mutex);
+}
+
+static bool isOwnedByCaller(const pthread_mutex_t *mutex) {
+  return (mutex->_m_lock & OWNER) == __pthread_self()->tid;
+}
+
+int __pthread_mutex_trylock(pthread_mutex_t *mutex) {
+  int self = __pthread_self()->tid;
+  if (mutex->_m_lock) {
+    if (kindOf(mutex) != PTHREAD_MUTEX_RECURSIVE || !isOwnedByCaller(mutex))
+      return EBUSY;
+    if (mutex->_m_count == INT_MAX)
+      return EAGAIN;
+    ++mutex->_m_count;
+    return 0;
+  }
+  if (isUncontested(mutex))
+    mutex->_m_lock = self;
+  else if (a_cas(&mutex->_m_lock, 0, self))
+    return EBUSY;
+  countLocks(1);
+  return 0;
+}
+weak_alias(__pthread_mutex_trylock, pthread_mutex_trylock);
+
+__attribute__((noinline)) static int awaitMutex(pthread_mutex_t *mutex,
+                                                const struct timespec *deadline) {
+  if (kindOf(mutex) == PTHREAD_MUTEX_ERRORCHECK && isOwnedByCaller(mutex))
+    return EDEADLK;
+  for (int spin = 0; spin < SPINS && mutex->_m_lock && !mutex->_m_waiters; ++spin)
+    a_spin();
+  int error;
+  while ((error = __pthread_mutex_trylock(mutex)) == EBUSY) {
+    int seen = mutex->_m_lock;
+    if (!seen)
+      continue;
+    a_inc(&mutex->_m_waiters);
+    a_cas(&mutex->_m_lock, seen, seen | SLEEPERS);
+    error =
+        __timedwait(&mutex->_m_lock, seen | SLEEPERS, CLOCK_REALTIME, deadline, isPrivate(mutex));
+    a_dec(&mutex->_m_waiters);
+    if (error)
+      break;
+  }
+  return error;
+}
+
+int __pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline) {
+  int error = __pthread_mutex_trylock(mutex);
+  return error == EBUSY ? awaitMutex(mutex, deadline) : error;
+}
+weak_alias(__pthread_mutex_timedlock, pthread_mutex_timedlock);
+
+int __pthread_mutex_lock(pthread_mutex_t *mutex) { return __pthread_mutex_timedlock(mutex, NULL); }
+weak_alias(__pthread_mutex_lock, pthread_mutex_lock);
+
+int __pthread_mutex_unlock(pthread_mutex_t *mutex) {
+  if (kindOf(mutex) != PTHREAD_MUTEX_NORMAL) {
+    if (!isOwnedByCaller(mutex))
+      return EPERM;
+    if (mutex->_m_count) {
+      --mutex->_m_count;
+      return 0;
+    }
+  }
+  countLocks(-1);
+  if (isUncontested(mutex)) {
+    mutex->_m_lock = 0;
+    return 0;
+  }
+  // Another thread may free the mutex as soon as it is released.
+  bool waiters = mutex->_m_waiters, private = isPrivate(mutex);
+  if (a_swap(&mutex->_m_lock, 0) & SLEEPERS || waiters)
+    __wake(&mutex->_m_lock, 1, private);
+  return 0;
+}
+weak_alias(__pthread_mutex_unlock, pthread_mutex_unlock);
+
+weak int mtx_lock(mtx_t *mutex) {
+  return __pthread_mutex_lock((pthread_mutex_t *)mutex) ? thrd_error : thrd_success;
+}
+
+weak int mtx_trylock(mtx_t *mutex) {
+  int error = __pthread_mutex_trylock((pthread_mutex_t *)mutex);
+  return error == EBUSY ? thrd_busy : error ? thrd_error : thrd_success;
+}

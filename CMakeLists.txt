@@ -19,8 +19,13 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(FetchSource)
 enable_testing()
 
-foreach(part libcheri-jni compiler kernel sysroot jvm tests)
+foreach(part libcheri-jni compiler kernel sysroot jvm command)
   if(EXISTS "${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt")
     add_subdirectory(${part})
   endif()
 endforeach()
+# The target tests/all builds these.
+add_subdirectory(tests EXCLUDE_FROM_ALL)
+
+configure_file(cmake/toolchain.cmake "${STAGE}/share/cheri-jni/toolchain.cmake" COPYONLY)
+configure_file(LICENSE "${STAGE}/share/doc/cheri-jni/LICENSE" COPYONLY)

@@ -13,12 +13,17 @@ JAR := $(STAGE)/share/java/cheri-jni.jar
 # Surefire wants a path, where people type a command.
 LAUNCHER = $(or $(shell command -v "$(JAVA)"),$(error JAVA=$(JAVA) is not a Java launcher))
 MVN_TEST = $(MVN) verify "-Djvm=$(LAUNCHER)" "-Dtest.jvmArgs=$(JVM_ARGS)"
+# $(call package,MODULES)
+package = echo "Packaging $1" && $(MVN) -q package -Dmaven.test.skip -am $(addprefix -pl ,$1)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory --jobs=$(shell nproc)
+# `make V=1` shows the commands.
+$(V).SILENT:
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
-.PHONY: all help toolchain jar install dist clean test test-native test-java test-matrix lint format
+.PHONY: all help toolchain jar install dist clean lint format
+.PHONY: test test-builds test-native test-java test-matrix
 
 all: jar ## Build the compiler, the runtime and the jar in build/stage
 
@@ -26,10 +31,10 @@ include tools/variants.mk tools/libraries.mk sandbox-classes/classes.mk
 include tests/programs/programs.mk bench/bench.mk
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
+	sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
 
 setup-%:
-	@tools/setup.sh $*
+	tools/setup.sh $*
 
 build/build.ninja: | setup-build
 	cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release \
@@ -39,27 +44,35 @@ toolchain: build/build.ninja
 	$(NINJA) -C build
 
 jar: toolchain
-	$(MVN) -q package -Dmaven.test.skip -pl java/jar -am
+	$(call package,java/jar)
 
-install: jar ## Copy the product to PREFIX; it can be moved afterwards
+install: toolchain ## Copy the product to PREFIX; it can be moved afterwards
+	$(call package,java/jar java/maven-plugin)
 	mkdir -p "$(DESTDIR)$(PREFIX)"
 	cp -R --remove-destination $(STAGE)/. "$(DESTDIR)$(PREFIX)"
+	echo "Installed in $(DESTDIR)$(PREFIX)"
 
-dist: jar ## Make a tarball, a Debian package and the jars in build/dist
-	$(MVN) -q package -Pdist -Dmaven.test.skip -pl java/jar,java/maven-plugin -am
+dist: toolchain ## Make a tarball, a Debian package and the jars in build/dist
+	$(call package,java/jar java/maven-plugin) -Pdist
 	tools/dist.sh $(VERSION)
 
 test: ## Run the tests; JAVA=launcher chooses the JVM
-	$(MAKE) test-native test-java test-programs demo --jobs=1
+	$(MAKE) test-native
+	$(MAKE) test-programs $(TESTED_CLASSES)
+	$(MAKE) test-java
+	$(MAKE) demo
 
-test-native: toolchain
+test-builds: toolchain
 	$(NINJA) -C build tests/all
+
+test-native: test-builds
+	python3 -B -m unittest discover -b -s tools
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
 
-test-java: $(TESTED_CLASSES)
+test-java: test-builds $(TESTED_CLASSES)
 	$(MVN_TEST)
 
-test-matrix: toolchain ## Run the JNI suites on JDK 8, 17, 21 and 25, under each collector
+test-matrix: test-builds ## Run the JNI suites on JDK 8, 17, 21 and 25, under each collector
 	tools/test-matrix.sh
 
 lint: setup-lint toolchain ## Run every linter

@@ -21,11 +21,15 @@
     <module>java/runtime</module>
     <module>java/agent</module>
     <module>java/jar</module>
+    <module>java/maven-plugin</module>
+    <module>sandbox-classes</module>
+    <module>tests/jars</module>
   </modules>
 
   <properties>
     <!-- The installed layout that CMake fills: bin/, lib/ and share/. -->
     <cheri.stage>${maven.multiModuleProjectDirectory}/build/stage</cheri.stage>
+    <cheri.jars>${cheri.stage}/share/java</cheri.jars>
     <test.jvmArgs></test.jvmArgs>
     <maven.compiler.release>8</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
@@ -59,6 +63,28 @@
         <plugin>
           <artifactId>maven-resources-plugin</artifactId>
           <version>3.3.1</version>
+          <executions>
+            <!-- A module that ships its jar binds this to a phase. -->
+            <execution>
+              <id>stage</id>
+              <phase>none</phase>
+              <goals>
+                <goal>copy-resources</goal>
+              </goals>
+              <configuration>
+                <outputDirectory>${cheri.jars}</outputDirectory>
+                <overwrite>true</overwrite>
+                <resources>
+                  <resource>
+                    <directory>${project.build.directory}</directory>
+                    <includes>
+                      <include>cheri-jni*.jar</include>
+                    </includes>
+                  </resource>
+                </resources>
+              </configuration>
+            </execution>
+          </executions>
         </plugin>
         <plugin>
           <artifactId>maven-compiler-plugin</artifactId>
@@ -146,6 +172,12 @@
           </plugin>
         </plugins>
       </build>
+    </profile>
+    <profile>
+      <id>bench</id>
+      <modules>
+        <module>bench</module>
+      </modules>
     </profile>
   </profiles>
 </project>

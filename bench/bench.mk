@@ -1,7 +1,7 @@
-# What the benchmarks run. bench/run.py asks for the files that its rows need.
+# What the benchmarks run. The harness asks for the files that its rows need.
 
 WORKLOAD_FILES := bench/workloads/main.c bench/workloads/workload.h $(wildcard $(PROGRAMS)/*.h)
-WORKLOAD = $(CC_$*) $(STRICT) -I$(PROGRAMS) $(INPUTS) -lm $(WORKLOAD_FLAGS_$*) -o $@
+WORKLOAD = $(LINK) $(STRICT) -I$(PROGRAMS) $(INPUTS) -lm $(WORKLOAD_FLAGS_$*) -o $@
 
 define codec_workload
 build/%/bench-$1: bench/workloads/codec.c $(PROGRAMS)/codec_$1.c $(WORKLOAD_FILES) build/%/$1.a
@@ -17,3 +17,38 @@ build/%/bench-lua: bench/workloads/lua.c $(WORKLOAD_FILES) build/%/lua.a
 
 build/%/bench-system: bench/workloads/system.c $(WORKLOAD_FILES) $(COMPILER)
 	$(WORKLOAD)
+
+WORKLOAD_FLAGS_wasm := -Wl,-z,stack-size=1048576
+build/wasm/sqlite.a: SQLITE_FLAGS += -DSQLITE_THREADSAFE=0 -DSQLITE_OMIT_WAL
+
+# SQLite imports WASI's file calls too, but never makes them for a database in memory.
+build/wasm2c/bench-%: build/wasm/bench-% bench/wasm/host.c
+	$(ANNOUNCE) && mkdir -p $@.translated
+	wasm2c -n workload $< -o $@.translated/workload.wasm.c
+	$(CC_plain) -w -I$@.translated $@.translated/workload.wasm.c bench/wasm/host.c \
+	  /usr/share/wabt/wasm2c/wasm-rt-impl.c -lm -Wl,--unresolved-symbols=ignore-all -o $@
+
+NATIVES := bench/jni/natives.c bench/jni/job.c bench/jni/job.h $(CLASSES)/matrix/multiply.h
+natives = $(ANNOUNCE) && mkdir -p $(@D) && $1 $(STRICT) -std=gnu23 -shared -I$(CLASSES)/matrix -I$(PROGRAMS) \
+  -isystem $(call source,zlib) $(INPUTS) -o $@
+
+build/%/libbench.so: $(NATIVES) bench/jni/direct.c build/%/zlib.a
+	$(call natives,$(CC_$*))
+
+build/copy/libbench.so build/process/libbench.so: build/%/libbench.so: \
+  $(NATIVES) bench/jni/%.c build/plain/zlib.a
+	$(call natives,$(CC_plain))
+
+# From JDK 22, G1 can pin one array, so the newest JDK is the default here.
+BENCH_JAVA = $(if $(filter file,$(origin JAVA)),$(shell tools/jdk.sh 25 2>/dev/null || echo java),$(JAVA))
+BENCH = tools/python.sh -m bench.harness --java "$(BENCH_JAVA)" $(BENCH_ARGS)
+
+.PHONY: bench bench-quick bench-jar
+bench: setup-bench ## Compare every contender on every row; about half an hour
+	+$(BENCH)
+
+bench-quick: ## Compare the sandbox with plain code on the main rows; under five minutes once built
+	+$(BENCH) --quick
+
+bench-jar: toolchain
+	$(call package,bench) -Pbench

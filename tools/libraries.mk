@@ -2,16 +2,18 @@
 
 # $(call archive,FLAGS AND SOURCES)
 define archive
-@echo "Compiling $@"
-@rm -rf $@ $@.objects && mkdir -p $@.objects
-@cd $@.objects && $(CC_$*) -w -c $1
-@llvm-ar-22 rcs $@ $@.objects/*.o && rm -r $@.objects
+$(ANNOUNCE)
+rm -rf $@ $@.objects && mkdir -p $@.objects
+cd $@.objects && $(CC_$*) -w -c $1
+llvm-ar-22 rcs $@ $@.objects/*.o && rm -r $@.objects
 endef
 
 # $(call cmake_archive,SOURCE,TARGET,OPTIONS): the library's own CMake build, in $(@D).
 define cmake_archive
+$(ANNOUNCE)
 rm -rf $(@D)
-cmake -S $(call source,$1) -B $(@D) -G Ninja -Wno-dev --log-level=ERROR $(CMAKE_$*) $3
+CMAKE_POLICY_VERSION_MINIMUM=3.5 \
+  cmake -S $(call source,$1) -B $(@D) -G Ninja -Wno-dev --log-level=ERROR $(CMAKE_$*) $3
 ninja -C $(@D) $2
 endef
 
@@ -43,9 +45,8 @@ build/%/png.a: $(COMPILER)
 	  rio. rtran. rutil. set. trans. wio. write. wtran. wutil.,$(call source,libpng)/png$(part)c))
 
 build/%/snappy/libsnappy.a: $(COMPILER)
-	$(call cmake_archive,snappy,snappy,-DSNAPPY_BUILD_TESTS=OFF -DCMAKE_POLICY_VERSION_MINIMUM=3.5)
+	$(call cmake_archive,snappy,snappy,-DSNAPPY_BUILD_TESTS=OFF)
 
 # Its SIMD code is assembly.
 build/%/jpeg/libturbojpeg.a: $(COMPILER)
-	$(call cmake_archive,libjpeg-turbo,turbojpeg-static,-DWITH_SIMD=OFF -DENABLE_SHARED=OFF \
-	  -DCMAKE_POLICY_VERSION_MINIMUM=3.5)
+	$(call cmake_archive,libjpeg-turbo,turbojpeg-static,-DWITH_SIMD=OFF -DENABLE_SHARED=OFF)

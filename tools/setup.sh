@@ -47,6 +47,7 @@ survey() {
   bench)
     need libclang-rt-22-dev compiler-rt=22 has_library -print-file-name=libclang_rt.asan-x86_64.a
     need wabt wabt has wasm2c
+    need time time test -x /usr/bin/time
     need wasi-libc "" has_library --target=wasm32-wasi -print-file-name=libc.a
     need libclang-rt-22-dev-wasm32 "" has_library --target=wasm32-wasi -print-libgcc-file-name
     ;;

@@ -20,6 +20,9 @@ CMAKE_sandboxed = --toolchain "$(CURDIR)/$(STAGE)/share/cheri-jni/toolchain.cmak
   -DCMAKE_BUILD_TYPE=RelWithDebInfo
 CMAKE_reference = -DCMAKE_C_COMPILER=clang-22 -DCMAKE_POSITION_INDEPENDENT_CODE=ON
 
+ANNOUNCE = echo "Building $@"
+LINK = $(ANNOUNCE) && $(CC_$*)
+
 # For this project's own C.
 STRICT := -Wall -Wextra -Werror
 
@@ -27,11 +30,11 @@ STRICT := -Wall -Wextra -Werror
 COMPILER = build/$$*/compiler.stamp
 
 build/%/compiler.stamp: tools/variants.mk tools/sources.lock | setup-build
-	@mkdir -p $(@D) && touch $@
+	mkdir -p $(@D) && touch $@
 
 build/sandboxed/compiler.stamp: toolchain
-	@mkdir -p $(@D)
-	@[ -e $@ ] && [ -z "$$(find $(STAGE)/bin $(STAGE)/lib tools -type f -newer $@ \
+	mkdir -p $(@D)
+	[ -e $@ ] && [ -z "$$(find $(STAGE)/bin $(STAGE)/lib tools -type f -newer $@ \
 	  \( -path '$(STAGE)/*' -o -name '*.mk' -o -name sources.lock \))" ] || touch $@
 
 # $(call source,NAME): the quoted folder of a third-party source, downloaded when first used.

@@ -16,7 +16,8 @@ static void decodeDamaged(Decompress *decompress, Bytes packed, Bytes output) {
   uint64_t random = packed.size;
   int refused = 0;
   for (int i = 0; i < kDamagedCopies; i++) {
-    Bytes damaged = copyOf(packed.data, i % 4 ? packed.size : 1 + nextRandom(&random) % packed.size);
+    Bytes damaged =
+        copyOf(packed.data, i % 4 ? packed.size : 1 + nextRandom(&random) % packed.size);
     size_t offset = nextRandom(&random) % damaged.size;
     damaged.data[offset] ^= 1 + nextRandom(&random) % 255;
     refused += decompress(output, damaged) < 0;

@@ -45,7 +45,8 @@ static long decompressStream(Bytes output, Bytes input) {
   do {
     size_t made = output.size - written;
     taken = pieceAt(input, read);
-    wanted = LZ4F_decompress(context, output.data + written, &made, input.data + read, &taken, NULL);
+    wanted =
+        LZ4F_decompress(context, output.data + written, &made, input.data + read, &taken, NULL);
     read += taken;
     written += made;
   } while (wanted && !LZ4F_isError(wanted) && taken);
@@ -53,5 +54,5 @@ static long decompressStream(Bytes output, Bytes input) {
   return wanted == 0 ? (long)written : -1;
 }
 
-const Codec kCodec = {compressWhole, decompressWhole, compressStream, decompressStream,
-                      4,             {1, 2, 9, 12}};
+const Codec kCodec = {compressWhole, decompressWhole, compressStream, decompressStream, 4,
+                      {1, 2, 9, 12}};

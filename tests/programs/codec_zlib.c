@@ -42,5 +42,5 @@ static long decompressStream(Bytes output, Bytes input) {
   return status == Z_STREAM_END ? (long)stream.total_out : -1;
 }
 
-const Codec kCodec = {compressWhole, decompressWhole, compressStream, decompressStream,
-                      4,             {6, 0, 1, 9}};
+const Codec kCodec = {compressWhole, decompressWhole, compressStream, decompressStream, 4,
+                      {6, 0, 1, 9}};

@@ -45,5 +45,9 @@ static long decompressStream(Bytes output, Bytes input) {
   return wanted == 0 ? (long)to.pos : -1;
 }
 
-const Codec kCodec = {compressWhole, decompressWhole,         compressStream, decompressStream,
-                      8,             {3, -5, 1, 5, 8, 13, 16, 19}};
+const Codec kCodec = {compressWhole,
+                      decompressWhole,
+                      compressStream,
+                      decompressStream,
+                      8,
+                      {3, -5, 1, 5, 8, 13, 16, 19}};

@@ -9,8 +9,8 @@ zlib=$(tools/fetch.py zlib-1.2.11)
 
 check_minigzip() {
   "$stage/bin/cheri-jni" inspect "$1" >/dev/null
-  "$1" <"$zlib/zlib.h" | gzip -d | cmp - "$zlib/zlib.h"
-  gzip <"$zlib/zlib.h" | "$1" -d | cmp - "$zlib/zlib.h"
+  "$1" <zlib.h | gzip -d | cmp - "$zlib/zlib.h"
+  gzip <zlib.h | "$1" -d | cmp - "$zlib/zlib.h"
 }
 
 # Both builds write into the source folder, so each gets a copy.
@@ -25,8 +25,8 @@ MAKEFLAGS='' make --silent minigzip
 check_minigzip ./minigzip
 
 cd "$work/cmake"
-cmake -B out -G Ninja -Wno-dev --toolchain "$stage/share/cheri-jni/toolchain.cmake" \
-  -DCMAKE_POLICY_VERSION_MINIMUM=3.5 -DCMAKE_C_FLAGS=-w
+export CFLAGS=-w CMAKE_POLICY_VERSION_MINIMUM=3.5
+cmake -B out -G Ninja -Wno-dev --toolchain "$stage/share/cheri-jni/toolchain.cmake"
 ninja -C out minigzip
 check_minigzip out/minigzip
 

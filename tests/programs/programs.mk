@@ -12,7 +12,7 @@ test-slow: check-pngvalid ## Run the tests that are too slow for every change
 
 define codec_test
 build/%/test-$1: $(PROGRAMS)/codec.c $(PROGRAMS)/codec_$1.c $(wildcard $(PROGRAMS)/*.h) build/%/$1.a
-	$$(CC_$$*) $(STRICT) -isystem $$(call source,$1) $$(INPUTS) -o $$@
+	$$(LINK) $(STRICT) -isystem $$(call source,$1) $$(INPUTS) -o $$@
 
 check-$1: build/reference/test-$1 build/sandboxed/test-$1
 	$(PROGRAMS)/compare.sh test-$1 $$(CORPUS)
@@ -21,7 +21,7 @@ $(foreach codec,$(CODECS),$(eval $(call codec_test,$(codec))))
 
 define interpreter_test
 build/%/test-$1: $(PROGRAMS)/$1.c build/%/$1.a
-	$$(CC_$$*) $(STRICT) -isystem $$(call source,$1) $$(INPUTS) -lm -o $$@
+	$$(LINK) $(STRICT) -isystem $$(call source,$1) $$(INPUTS) -lm -o $$@
 
 check-$1: build/reference/test-$1 build/sandboxed/test-$1
 	$(PROGRAMS)/compare.sh test-$1 $(PROGRAMS)/$1.$2
@@ -30,12 +30,12 @@ $(eval $(call interpreter_test,sqlite,sql))
 $(eval $(call interpreter_test,lua,lua))
 
 build/%/zlib-example: build/%/zlib-1.2.11.a
-	$(CC_$*) -w -I$(call source,zlib-1.2.11) $(call source,zlib-1.2.11)/test/example.c $< -o $@
+	$(LINK) -w -I$(call source,zlib-1.2.11) $(call source,zlib-1.2.11)/test/example.c $< -o $@
 
 check-zlib-example: build/sandboxed/zlib-example
 	cd $(<D) && ./$(<F)
 
-PNG_PROGRAM = $(CC_$*) -w -I$(@D)/png -I$(call source,libpng) -I$(call source,zlib) \
+PNG_PROGRAM = $(LINK) -w -I$(@D)/png -I$(call source,libpng) -I$(call source,zlib) \
   $(call source,libpng)/$1 $^ -lm -o $@
 
 build/%/pngtest: build/%/png.a build/%/zlib.a

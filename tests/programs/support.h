@@ -7,8 +7,9 @@
 
 /// Ends the program, naming the place, unless the condition holds.
 #define REQUIRE(condition)                                                                         \
-  ((condition) ? (void)0                                                                           \
-               : (fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), exit(1)))
+  ((condition)                                                                                     \
+       ? (void)0                                                                                   \
+       : (fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), exit(1)))
 
 typedef struct {
   unsigned char *data;

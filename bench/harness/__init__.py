@@ -1,0 +1,1 @@
+"""Runs the benchmarks, interleaved, and reports each as a ratio."""

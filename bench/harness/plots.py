@@ -1,0 +1,81 @@
+"""Results as pictures: one for the libraries, and one after the paper's Figures 2 to 4."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from .results import Ratio, Result
+from .rows import CONTENDERS, CURVES, LIBRARIES
+
+COLOURS = dict(
+    zip(CONTENDERS, ["#0072b2", "#999999", "#cc79a7", "#d55e00", "#e69f00", "#009e73"], strict=True)
+)
+
+
+def series(results: list[Result], contender: str) -> dict[int, Ratio]:
+    """The contender's ratios, by their place among the results."""
+    return {i: row.ratios[contender] for i, row in enumerate(results) if contender in row.ratios}
+
+
+def error_bars(ratios: dict[int, Ratio]) -> list[list[float]]:
+    return [[r.value - r.low for r in ratios.values()], [r.high - r.value for r in ratios.values()]]
+
+
+def draw_bars(axes: Axes, results: list[Result]) -> None:
+    present = [name for name in CONTENDERS if series(results, name)]
+    height = 0.8 / len(present)
+    for slot, name in enumerate(present):
+        ratios = series(results, name)
+        places = [place - 0.4 + (slot + 0.5) * height for place in ratios]
+        values = [ratio.value for ratio in ratios.values()]
+        axes.barh(
+            places,
+            values,
+            height,
+            xerr=error_bars(ratios),
+            color=COLOURS[name],
+            label=CONTENDERS[name],
+        )
+    axes.set_yticks(range(len(results)), [result.title for result in results])
+    axes.invert_yaxis()
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlabel("against plain clang -O2 -flto; lower is better")
+    axes.legend()
+
+
+def draw_curves(axes: Axes, section: str, results: list[Result]) -> None:
+    sizes = [int(result.title) for result in results]
+    for name, label in CONTENDERS.items():
+        if ratios := series(results, name):
+            values = [ratio.value for ratio in ratios.values()]
+            places = [sizes[place] for place in ratios]
+            axes.errorbar(
+                places, values, error_bars(ratios), fmt="o-", c=COLOURS[name], label=label
+            )
+    axes.set(title=section, xlabel=CURVES[section], xscale="log", yscale="log")
+    axes.set_xticks(sizes, map(str, sizes))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.axhline(1, color="black", linewidth=0.8)
+
+
+def write_plots(results: list[Result], folder: Path) -> None:
+    def within(section: str) -> list[Result]:
+        return [result for result in results if result.section == section]
+
+    if libraries := within(LIBRARIES):
+        figure = Figure((8, 1.2 + 0.45 * len(libraries)), layout="constrained")
+        draw_bars(figure.subplots(), libraries)
+        figure.savefig(folder / "libraries.png")
+    if sections := [section for section in CURVES if within(section)]:
+        figure = Figure((4.2 * len(sections), 4), layout="constrained")
+        panels = figure.subplots(1, len(sections), squeeze=False)[0]
+        for axes, section in zip(panels, sections, strict=True):
+            draw_curves(axes, section, within(section))
+        panels[0].set_ylabel("time against plain JNI; lower is better")
+        panels[0].legend()
+        figure.savefig(folder / "sizes.png")

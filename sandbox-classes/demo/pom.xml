@@ -1,0 +1,24 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>cherijni</groupId>
+    <artifactId>cheri-jni-sandbox-classes</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>cheri-jni-demo</artifactId>
+
+  <dependencies>
+    <dependency>
+      <groupId>cherijni</groupId>
+      <artifactId>cheri-jni-sum</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>cherijni</groupId>
+      <artifactId>cheri-jni-zlib</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,81 @@
+package cherijni.demo;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import cherijni.SandboxFault;
+import cherijni.sum.Sum;
+import cherijni.zlib.Zlib;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.util.Arrays;
+import java.util.zip.DataFormatException;
+
+/** Runs a file through sandboxed zlib, then shows one overflow without a sandbox and with one. */
+public final class Demo {
+  private Demo() {}
+
+  /** Takes the file, and the folder that holds the plain build of libsum.so. */
+  public static void main(String[] args) throws Exception {
+    roundTrip(Paths.get(args[0]));
+    overflowUnderPlainJni(args[1]);
+    overflowInASandbox();
+  }
+
+  private static void roundTrip(Path file) throws IOException, DataFormatException {
+    System.out.println("\n1. Unmodified zlib, in a sandbox\n");
+    byte[] data = Files.readAllBytes(file);
+    byte[] packed = Zlib.compress(data);
+    System.out.printf(
+        "Compressed %s from %,d to %,d bytes in the Global sandbox.%n",
+        file.getFileName(), data.length, packed.length);
+    if (!Arrays.equals(data, Zlib.decompress(packed, data.length))) {
+      throw new IllegalStateException("zlib did not restore the file");
+    }
+    System.out.println("Decompressed it in a fresh Method sandbox: every byte is the same.");
+  }
+
+  private static void overflowUnderPlainJni(String libraries)
+      throws IOException, InterruptedException {
+    System.out.println("\n2. sumArray({1, 2, 3, 4}, Integer.MAX_VALUE), under plain JNI\n");
+    Process jvm =
+        new ProcessBuilder(
+                Paths.get(System.getProperty("java.home"), "bin", "java").toString(),
+                "-XX:-CreateCoredumpOnCrash",
+                "-XX:+IgnoreUnrecognizedVMOptions",
+                "-XX:ErrorFile=" + Paths.get(libraries, "crash.log"),
+                "-Djava.library.path=" + libraries,
+                "-cp",
+                System.getProperty("java.class.path"),
+                PlainSum.class.getName())
+            .redirectErrorStream(true)
+            .start();
+    try (BufferedReader output =
+        new BufferedReader(new InputStreamReader(jvm.getInputStream(), UTF_8))) {
+      output
+          .lines()
+          .filter(line -> line.matches("#.*(fatal error|SIG|libsum).*"))
+          .forEach(System.out::println);
+    }
+    int status = jvm.waitFor();
+    if (status <= 128) {
+      throw new IllegalStateException("the plain JVM did not crash; its status was " + status);
+    }
+    System.out.println("That JVM is dead, killed by signal " + (status - 128) + ".");
+  }
+
+  private static void overflowInASandbox() {
+    System.out.println("\n3. The same call and the same C, in a sandbox\n");
+    int[] values = {1, 2, 3, 4};
+    try {
+      int sum = Sum.sumArray(values, Integer.MAX_VALUE);
+      throw new IllegalStateException("the overflow went unnoticed, and gave " + sum);
+    } catch (SandboxFault fault) {
+      fault.printStackTrace(System.out);
+    }
+    System.out.println("This JVM carries on: sumArray(values, 4) = " + Sum.sumArray(values, 4));
+  }
+}

@@ -1,0 +1,23 @@
+package cherijni.jars;
+
+import java.nio.file.Path;
+import java.nio.file.Paths;
+
+/** Where the build puts what these tests need. */
+final class Checkout {
+  static final Path BUILD = Paths.get(System.getProperty("cheri.build"));
+  static final Path SANDBOXED = BUILD.resolve("sandboxed");
+  static final Path JAR = BUILD.resolve("stage/share/java/cheri-jni.jar");
+  static final Path CLASSES = BUILD.resolveSibling("sandbox-classes");
+
+  private Checkout() {}
+
+  /** The options that each class's README gives. */
+  static String[] agentOptions(Path policy) {
+    return new String[] {
+      "-javaagent:" + JAR + "=strict",
+      "-Djava.library.path=" + SANDBOXED,
+      "-Dcherijni.policy=" + policy
+    };
+  }
+}

@@ -1,0 +1,81 @@
+package cherijni.jars;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import cherijni.Sandboxes;
+import java.io.IOException;
+import java.lang.reflect.Method;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import org.sqlite.SQLiteConnection;
+import org.sqlite.SQLiteJDBCLoader;
+import org.sqlite.core.NativeDB;
+
+/** Sandboxed sqlite-jdbc under the shipped policy, with its grant moved to a test's folder. */
+final class SqliteFixture {
+  private SqliteFixture() {}
+
+  /** Writes the policy into the folder that it grants. */
+  static Path writePolicy(Path granted) throws IOException {
+    Path shipped = Checkout.CLASSES.resolve("sqlite-jdbc/sqlitejdbc.policy");
+    String text = new String(Files.readAllBytes(shipped), UTF_8);
+    text = text.replace("/var/db", granted.toString());
+    return Files.write(granted.resolve("policy"), text.getBytes(UTF_8));
+  }
+
+  /** Loads the library through the driver's own properties, with no agent. */
+  static void load(Path policy) throws Exception {
+    System.setProperty("cherijni.policy", policy.toString());
+    System.setProperty("org.sqlite.lib.path", Checkout.SANDBOXED.toString());
+    System.setProperty("org.sqlite.lib.name", "libsqlitejdbc.so");
+    SQLiteJDBCLoader.initialize();
+    assertTrue(isSandboxed());
+  }
+
+  static boolean isSandboxed() throws NoSuchMethodException {
+    Method step = NativeDB.class.getMethod("step", long.class);
+    return Sandboxes.isSandboxed(step);
+  }
+
+  static SQLiteConnection open(Object file) throws SQLException {
+    String url = "jdbc:sqlite:" + file + "?busy_timeout=60000";
+    return (SQLiteConnection) DriverManager.getConnection(url);
+  }
+
+  static void execute(Connection connection, String... statements) throws SQLException {
+    for (String sql : statements) {
+      try (Statement statement = connection.createStatement()) {
+        statement.execute(sql);
+      }
+    }
+  }
+
+  /** The first column of the first row. */
+  static String query(Connection connection, String sql) throws SQLException {
+    try (Statement statement = connection.createStatement();
+        ResultSet rows = statement.executeQuery(sql)) {
+      assertTrue(rows.next(), sql);
+      return rows.getString(1);
+    }
+  }
+
+  /** Checks test.db from another process. Its exclusive transaction fails if a lock is left. */
+  static final class Inspect {
+    public static void main(String[] args) throws Exception {
+      try (Connection connection = DriverManager.getConnection("jdbc:sqlite:test.db")) {
+        execute(connection, "BEGIN EXCLUSIVE");
+        System.out.println(isSandboxed() ? "sandboxed" : "plain");
+        System.out.println(query(connection, "PRAGMA integrity_check"));
+        System.out.println(query(connection, "SELECT count(*) FROM t"));
+      }
+    }
+
+    private Inspect() {}
+  }
+}

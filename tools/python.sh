@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Runs Python with the packages in requirements.txt, which the linters and the benchmarks need.
+set -euo pipefail
+
+requirements=$(dirname "$0")/requirements.txt
+environment=${CHERI_JNI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/cheri-jni}/python
+
+if ! cmp -s "$requirements" "$environment/requirements.txt"; then
+  echo "Installing Python packages" >&2
+  python3 -m venv --clear "$environment"
+  "$environment/bin/pip" install -q --disable-pip-version-check -r "$requirements" >&2
+  cp "$requirements" "$environment"
+fi
+exec "$environment/bin/python" "$@"

@@ -16,7 +16,6 @@
   <properties>
     <maven.compiler.release>11</maven.compiler.release>
     <maven.compiler.proc>none</maven.compiler.proc>
-    <cheri.jars>${cheri.stage}/share/java</cheri.jars>
   </properties>
 
   <dependencies>
@@ -102,6 +101,18 @@
                     <exclude>META-INF/versions/11/META-INF/**</exclude>
                   </excludes>
                 </filter>
+                <filter>
+                  <artifact>cherijni:cheri-jni-*</artifact>
+                  <excludes>
+                    <exclude>META-INF/MANIFEST.MF</exclude>
+                  </excludes>
+                </filter>
+                <filter>
+                  <artifact>org.ow2.asm:*</artifact>
+                  <excludes>
+                    <exclude>META-INF/MANIFEST.MF</exclude>
+                  </excludes>
+                </filter>
               </filters>
               <transformers>
                 <!-- Set only now, or the jar tool would record the packages before the merge. -->
@@ -121,24 +132,90 @@
           <execution>
             <id>stage</id>
             <phase>package</phase>
-            <goals>
-              <goal>copy-resources</goal>
-            </goals>
-            <configuration>
-              <outputDirectory>${cheri.jars}</outputDirectory>
-              <overwrite>true</overwrite>
-              <resources>
-                <resource>
-                  <directory>${project.build.directory}</directory>
-                  <includes>
-                    <include>cheri-jni*.jar</include>
-                  </includes>
-                </resource>
-              </resources>
-            </configuration>
           </execution>
         </executions>
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <id>dist</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-resources-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>gather-sources</id>
+                <phase>prepare-package</phase>
+                <goals>
+                  <goal>copy-resources</goal>
+                </goals>
+                <configuration>
+                  <outputDirectory>${project.build.directory}/sources</outputDirectory>
+                  <resources>
+                    <resource>
+                      <directory>../annotations/src/main/java</directory>
+                    </resource>
+                    <resource>
+                      <directory>../runtime/src/main/java</directory>
+                    </resource>
+                    <resource>
+                      <directory>../agent/src/main/java</directory>
+                    </resource>
+                    <resource>
+                      <directory>src/main/java</directory>
+                      <excludes>
+                        <exclude>module-info.java</exclude>
+                      </excludes>
+                    </resource>
+                  </resources>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-jar-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>sources</id>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <classifier>sources</classifier>
+                  <classesDirectory>${project.build.directory}/sources</classesDirectory>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.11.2</version>
+            <executions>
+              <execution>
+                <phase>prepare-package</phase>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <sourcepath>${project.build.directory}/sources</sourcepath>
+                  <!-- Only the JVM and javac call these two. -->
+                  <sourceFileExcludes>
+                    <exclude>cherijni/Agent.java</exclude>
+                    <exclude>cherijni/SandboxProcessor.java</exclude>
+                  </sourceFileExcludes>
+                  <legacyMode>true</legacyMode>
+                  <detectOfflineLinks>false</detectOfflineLinks>
+                  <doclint>all,-missing</doclint>
+                  <failOnWarnings>true</failOnWarnings>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

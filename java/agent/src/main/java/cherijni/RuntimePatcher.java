@@ -41,7 +41,9 @@ final class RuntimePatcher implements ClassFileTransformer {
               int access, String name, String descriptor, String signature, String[] thrown) {
             MethodVisitor method = super.visitMethod(access, name, descriptor, signature, thrown);
             boolean loads = name.equals("load0") || name.equals("loadLibrary0");
-            return loads && descriptor.equals(PARAMETERS + "V") ? new Prologue(method, name) : method;
+            return loads && descriptor.equals(PARAMETERS + "V")
+                ? new Prologue(method, name)
+                : method;
           }
         },
         0);

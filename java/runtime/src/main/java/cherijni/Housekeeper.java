@@ -21,7 +21,8 @@ final class Housekeeper implements NativeRuntime.Jvm {
   private static final long REVOKER_PERIOD_MILLISECONDS = 250;
 
   private final ReferenceQueue<Object> collected = new ReferenceQueue<>();
-  private final Set<Reference<?>> watched = Collections.synchronizedSet(new HashSet<Reference<?>>());
+  private final Set<Reference<?>> watched =
+      Collections.synchronizedSet(new HashSet<Reference<?>>());
   private final Semaphore revokerWork = new Semaphore(0);
 
   void start() {

@@ -24,8 +24,7 @@ final class JavaAccess {
   private final Set<String> grants;
   private final Bindings bindings;
   private final List<Origin> home = new CopyOnWriteArrayList<>();
-  private final Set<Class<?>> inSignatures =
-      Collections.synchronizedSet(new HashSet<Class<?>>());
+  private final Set<Class<?>> inSignatures = Collections.synchronizedSet(new HashSet<Class<?>>());
 
   JavaAccess(Collection<String> grants, Bindings bindings) {
     this.grants = new CopyOnWriteArraySet<>(grants);
@@ -87,7 +86,9 @@ final class JavaAccess {
       }
       if (reaches(type, seen)) {
         // An ID serves for every instance of its declaring class, not only those of `through`.
-        return seen.getDeclaringClass().isAssignableFrom(member.getDeclaringClass()) ? member : seen;
+        return seen.getDeclaringClass().isAssignableFrom(member.getDeclaringClass())
+            ? member
+            : seen;
       }
       if (grantable == null || isBetterGrant(type, seen, grantable)) {
         grantable = type;
@@ -248,7 +249,8 @@ final class JavaAccess {
       // A subclass must not open up what it inherits from the JDK: a Thread is still a Thread.
       return Jdk.owns(type) && Jdk.isPublic(type) && Modifier.isPublic(member.getModifiers());
     }
-    return type == declaring || (member.getModifiers() & (Modifier.PUBLIC | Modifier.PROTECTED)) != 0;
+    return type == declaring
+        || (member.getModifiers() & (Modifier.PUBLIC | Modifier.PROTECTED)) != 0;
   }
 
   private boolean reaches(Class<?> type, Member member) {

@@ -21,7 +21,10 @@ final class JniNames {
   }
 
   static String descriptorOf(Method method) {
-    return "(" + descriptorOf(method.getParameterTypes()) + ")" + descriptorOf(method.getReturnType());
+    return "("
+        + descriptorOf(method.getParameterTypes())
+        + ")"
+        + descriptorOf(method.getReturnType());
   }
 
   static String descriptorOf(Class<?>... types) {

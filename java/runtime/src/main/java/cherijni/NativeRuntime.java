@@ -105,8 +105,9 @@ final class NativeRuntime {
   }
 
   /**
-   * Called by a sandbox class's own {@code JNI_OnLoad} stub, inside {@code System.load}. Binds every
-   * method that the file defines, for the loader of the class that called {@code System.load}.
+   * Called by a sandbox class's own {@code JNI_OnLoad} stub, inside {@code System.load}. Binds
+   * every method that the file defines, for the loader of the class that called {@code
+   * System.load}.
    */
   static void onLoad(String path) {
     SandboxClasses.INSTANCE.load(path, Privileged.caller());
@@ -157,7 +158,9 @@ final class NativeRuntime {
   /** Makes a bound method throw {@link UnsatisfiedLinkError}. */
   static native void unbind(long handle, Method method);
 
-  /** Starts the Global sandbox now if the class has a {@code JNI_OnLoad}, which may bind methods. */
+  /**
+   * Starts the Global sandbox now if the class has a {@code JNI_OnLoad}, which may bind methods.
+   */
   static native void start(long handle);
 
   /** Ends the Global sandbox's calls with {@code RESET}; the next call gets a fresh sandbox. */

@@ -62,7 +62,8 @@ final class Reporter {
 
   /** Logs each distinct message once. */
   void warn(String message) {
-    String line = Text.printable(message.substring(0, Math.min(message.length(), MAX_WARNING_LENGTH)));
+    String line =
+        Text.printable(message.substring(0, Math.min(message.length(), MAX_WARNING_LENGTH)));
     synchronized (this) {
       if (warnings.size() == MAX_WARNINGS || !warnings.add(line)) {
         return;

@@ -24,7 +24,8 @@ final class RuntimeLoader {
         new PrivilegedAction<Void>() {
           @Override
           public Void run() {
-            // No lock is held here: a thread inside System.load holds the JDK's, and then comes here.
+            // No lock is held here: a thread inside System.load holds the JDK's, and then comes
+            // here.
             link(extract());
             start();
             return null;

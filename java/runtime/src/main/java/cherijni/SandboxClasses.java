@@ -45,7 +45,9 @@ final class SandboxClasses {
     }
   }
 
-  /** Returns the sandbox class of this name for the loader of {@code user}, loading it if need be. */
+  /**
+   * Returns the sandbox class of this name for the loader of {@code user}, loading it if need be.
+   */
   SandboxClass find(final String name, final Class<?> user) {
     ClassLoader loader = Privileged.loaderOf(user);
     SandboxClass found = loadedBy(loader, name);

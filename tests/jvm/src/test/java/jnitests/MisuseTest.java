@@ -1,0 +1,116 @@
+package jnitests;
+
+import static cherijni.SandboxFault.Kind.BOUNDS;
+import static cherijni.SandboxFault.Kind.JNI_MISUSE;
+import static cherijni.SandboxFault.Kind.REVOKED;
+import static cherijni.SandboxFault.Kind.SEAL;
+import static jnitests.Faults.assertFaults;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.util.List;
+import java.util.zip.GZIPOutputStream;
+import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestFactory;
+
+/** Buggy and hostile C. After each fault, Java's data is untouched and the next call works. */
+class MisuseTest {
+  @TestFactory
+  List<DynamicTest> cases() {
+    return new ProbeCases().tests("(?!" + PolicyTest.CASES + ").*");
+  }
+
+  @Test
+  void aResultMustHaveTheDeclaredType() {
+    Derived runnable = new Derived();
+    assertSame(runnable, Probe.asRunnable(runnable));
+    assertNull(Probe.asString(null));
+    assertFaults(() -> Probe.asString(runnable), JNI_MISUSE);
+    assertFaults(() -> Probe.asRunnable("text"), JNI_MISUSE);
+    assertFaults(() -> Probe.asInts(new byte[4]), JNI_MISUSE);
+    assertEquals("text", Probe.asString("text"));
+  }
+
+  @Test
+  void aResultMustBeALiveReference() {
+    assertFaults(Probe::pointerAsObject, SEAL);
+    assertFaults(() -> Probe.deleteAndReturn("text"), REVOKED);
+  }
+
+  @Test
+  void theResultIsIgnoredWhenAnExceptionIsPending() {
+    assertThrows(IllegalStateException.class, Probe::throwAndReturnRubbish);
+  }
+
+  @Test
+  void aBooleanResultIsNormalised() {
+    assertEquals(true, Probe.asBoolean(2));
+    assertEquals(false, Probe.asBoolean(0));
+  }
+
+  @Test
+  void aMonitorThatJavaEnteredCannotBeExited() {
+    Object lock = new Object();
+    synchronized (lock) {
+      assertFaults(() -> Probe.exitMonitor(lock), JNI_MISUSE);
+      assertTrue(Thread.holdsLock(lock));
+    }
+  }
+
+  @Test
+  void aLocalReferenceDiesWithItsCall() {
+    Keeping.keepLocal("first");
+    assertFaults(() -> Keeping.keptIs("in the same slot"), REVOKED);
+  }
+
+  @Test
+  void aCriticalArrayIsRevokedWhenItsCallReturns() {
+    int[] array = {1};
+    Keeping.keepCritical(array);
+    System.gc();
+    assertFaults(Keeping::increment, REVOKED);
+    assertArrayEquals(new int[] {1}, array);
+  }
+
+  @Test
+  @Policy("arrays = pin")
+  void pinnedElementsAreRevokedWhenTheirCallReturns() {
+    Keeping.keepElements(new int[100_000]);
+    System.gc();
+    assertFaults(Keeping::increment, REVOKED);
+  }
+
+  @Test
+  void cve202237434InZlibIsABoundsFault() throws IOException {
+    StackTraceElement[] frames =
+        assertFaults(() -> Probe.gunzip(gzipWithExtraField(200)), BOUNDS).getStackTrace();
+    assertTrue(
+        frames[0].toString().contains("inflate.c") || frames[1].toString().contains("inflate.c"));
+    assertEquals(100, Probe.gunzip(gzipWithExtraField(8)));
+  }
+
+  /** The bug takes an extra field that outgrows its buffer and arrives in more than one piece. */
+  private static byte[] gzipWithExtraField(int size) throws IOException {
+    int headerSize = 10;
+    int hasExtra = 4;
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    try (GZIPOutputStream gzip = new GZIPOutputStream(out)) {
+      gzip.write(new byte[100]);
+    }
+    byte[] plain = out.toByteArray();
+    plain[3] = (byte) hasExtra;
+    out.reset();
+    out.write(plain, 0, headerSize);
+    out.write(new byte[] {(byte) size, 0});
+    out.write(new byte[size]);
+    out.write(plain, headerSize, plain.length - headerSize);
+    return out.toByteArray();
+  }
+}

@@ -1,0 +1,45 @@
+package jnitests;
+
+import cherijni.Sandbox;
+import cherijni.Sandboxes;
+
+/** System calls, made in this object's own sandbox. A failure is minus its errno. */
+@Sandbox(scope = Sandbox.Scope.Object, SandboxClass = "probe")
+final class Posix {
+  static final int READ_ONLY = 0;
+  static final int WRITE_ONLY = 1;
+  static final int READ_WRITE = 2;
+  static final int BAD_DESCRIPTOR = -9;
+  static final int TRY_AGAIN = -11;
+  static final int DENIED = -13;
+
+  static {
+    Sandboxes.bind(Posix.class);
+  }
+
+  /** Opens a file of the test's {@link Folder}. */
+  int openInFolder(String name, int flags) {
+    return open(Folder.current().resolve(name).toString(), flags);
+  }
+
+  native int open(String path, int flags);
+
+  native int openOnAWorker(String path);
+
+  native int close(int file);
+
+  native int readByte(int file);
+
+  native int writeByte(int file, byte value);
+
+  native int lock(int file);
+
+  native int connectToLoopback(int port);
+
+  native int processId();
+
+  native void fault();
+
+  @Sandbox(SandboxClass = "probe")
+  static native int readDelegated(int file);
+}

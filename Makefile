@@ -23,7 +23,7 @@ $(V).SILENT:
 .SECONDARY:
 .SECONDEXPANSION:
 .PHONY: all help toolchain jar install dist clean lint format
-.PHONY: test test-builds test-native test-java test-matrix
+.PHONY: setup-build setup-lint setup-bench test test-builds test-native test-java test-matrix
 
 all: jar ## Build the compiler, the runtime and the jar in build/stage
 
@@ -33,8 +33,9 @@ include tests/programs/programs.mk bench/bench.mk
 help: ## List these targets
 	sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
 
-setup-%:
-	tools/setup.sh $*
+setup-lint setup-bench: setup-build
+setup-build setup-lint setup-bench:
+	tools/setup.sh $(@:setup-%=%)
 
 build/build.ninja: | setup-build
 	cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release \

@@ -22,7 +22,8 @@ WORKLOAD_FLAGS_wasm := -Wl,-z,stack-size=1048576
 build/wasm/sqlite.a: SQLITE_FLAGS += -DSQLITE_THREADSAFE=0 -DSQLITE_OMIT_WAL
 
 # SQLite imports WASI's file calls too, but never makes them for a database in memory.
-build/wasm2c/bench-%: build/wasm/bench-% bench/wasm/host.c
+$(addprefix build/wasm2c/bench-,$(CODECS) sqlite): build/wasm2c/bench-%: \
+  build/wasm/bench-% bench/wasm/host.c
 	$(ANNOUNCE) && mkdir -p $@.translated
 	wasm2c -n workload $< -o $@.translated/workload.wasm.c
 	$(CC_plain) -w -I$@.translated $@.translated/workload.wasm.c bench/wasm/host.c \

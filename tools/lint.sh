@@ -27,7 +27,8 @@ check "ruff format" tools/python.sh -m ruff format -q --diff
 check mypy tools/python.sh -m mypy --no-error-summary
 # Cleaning first, as Error Prone sees only what gets compiled.
 check "Error Prone and Spotless" maven clean package -DskipTests
-check clang-tidy run-clang-tidy-22 -p build -quiet -hide-progress "^$PWD/(?!build/)"
+check clang-tidy "$(clang-22 -print-prog-name=run-clang-tidy)" -clang-tidy-binary clang-tidy-22 \
+  -p build -quiet -hide-progress "^$PWD/(?!build/)"
 
 if [ ${#failed[@]} -gt 0 ]; then
   printf 'Failed: %s\n' "${failed[@]}" >&2

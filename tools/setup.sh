@@ -4,52 +4,48 @@
 set -euo pipefail
 
 job=${1:-build}
-debian=()
-conda=()
+missing=()
+# Its compiler sees only its own libraries, so an environment from conda-forge holds everything.
+conda="clang=22 clangxx=22 clang-tools=22 compiler-rt=22 llvmdev=22 lld=22 cmake ninja gtest"
+conda+=" openjdk=17 maven python pip rust shellcheck"
 
-# need DEBIAN-PACKAGES CONDA-PACKAGES PROBE...
-need() {
-  local packages
-  "${@:3}" >/dev/null 2>&1 && return
-  read -ra packages <<<"$1"
-  debian+=("${packages[@]}")
-  read -ra packages <<<"$2"
-  conda+=("${packages[@]}")
-}
+# need DEBIAN-PACKAGE PROBE...
+need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
 
 has() { command -v "$1"; }
-has_llvm() { [ -e "$(llvm-config-22 --includedir)/llvm/Pass.h" ]; }
 has_header() { printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | clang++-22 -E -xc++ -; }
-has_library() { [ -e "$(clang-22 "$@")" ]; }
+clang_finds() { [ -e "$(clang-22 "$@")" ]; }
+has_llvm() { [ -e "$("$(clang-22 -print-prog-name=llvm-config)" --includedir)/llvm/Pass.h" ]; }
 
 survey() {
-  debian=()
-  conda=()
+  missing=()
   case $job in
   build)
-    need "clang-22 g++" "clang=22 clangxx=22" has_header span
-    need llvm-22-dev llvmdev=22 has_llvm
-    need lld-22 lld=22 has ld.lld-22
-    need cmake cmake has cmake
-    need ninja-build ninja has ninja
-    need libgtest-dev gtest has_header gtest/gtest.h
-    need default-jdk-headless openjdk=17 has javac
-    need maven maven has mvn
-    need "python3-pip python3-venv" "python pip" python3 -c 'import ensurepip, pip'
+    need clang-22 has_header span
+    need llvm-22-dev has_llvm
+    need lld-22 clang_finds -print-prog-name=ld.lld
+    need cmake has cmake
+    need ninja-build has ninja
+    need libgtest-dev has_header gtest/gtest.h
+    need default-jdk-headless has javac
+    need maven has mvn
+    need python3-pip python3 -c 'import pip'
     # Cargo only downloads C sources. It has had `info` since 1.82.
-    need cargo-web rust cargo info --help
+    need cargo-web cargo info --help
     ;;
   lint)
-    need clang-tidy-22 clang-tools=22 has clang-tidy-22
-    need clang-format-22 clang-format=22 has clang-format-22
-    need shellcheck shellcheck has shellcheck
+    need clang-tidy-22 has clang-tidy-22
+    need clang-format-22 has clang-format-22
+    need shellcheck has shellcheck
+    need python3-venv python3 -c 'import ensurepip'
     ;;
   bench)
-    need libclang-rt-22-dev compiler-rt=22 has_library -print-file-name=libclang_rt.asan-x86_64.a
-    need wabt wabt has wasm2c
-    need time time test -x /usr/bin/time
-    need wasi-libc "" has_library --target=wasm32-wasi -print-file-name=libc.a
-    need libclang-rt-22-dev-wasm32 "" has_library --target=wasm32-wasi -print-libgcc-file-name
+    need libclang-rt-22-dev clang_finds -print-file-name=libclang_rt.asan-x86_64.a
+    need wabt has wasm2c
+    need wasi-libc clang_finds --target=wasm32-wasi -print-file-name=libc.a
+    need libclang-rt-22-dev-wasm32 clang_finds --target=wasm32-wasi -print-libgcc-file-name
+    need time test -x /usr/bin/time
+    need python3-venv python3 -c 'import ensurepip'
     ;;
   *)
     echo "usage: $0 [build|lint|bench]" >&2
@@ -65,24 +61,22 @@ stop() {
 
 [ "$(uname -sm)" = "Linux x86_64" ] || stop "CHERI JNI needs x86-64 Linux. This is:" "$(uname -sm)"
 survey
-[ ${#debian[@]} -gt 0 ] || exit 0
+[ ${#missing[@]} -gt 0 ] || exit 0
 
 if ! grep -qsx ID=debian /etc/os-release; then
+  [ "$job" != bench ] || stop "The other contenders come from Debian:" "${missing[*]}"
   stop "Some tools are missing. Get them from conda-forge, then run make again:" \
-    "micromamba create -y -n cheri-jni -c conda-forge ${conda[*]} && micromamba activate cheri-jni"
+    "micromamba create -y -n cheri-jni -c conda-forge $conda && micromamba activate cheri-jni"
 fi
 # Later releases have one recent Cargo, under its own name.
-grep -qx VERSION_CODENAME=bookworm /etc/os-release || debian=("${debian[@]/cargo-web/cargo}")
+grep -qx VERSION_CODENAME=bookworm /etc/os-release || missing=("${missing[@]/cargo-web/cargo}")
 if [ "$(id -u)" != 0 ]; then
   stop "Some tools are missing. Install them, then run make again:" \
-    "sudo sh -c 'apt-get update && apt-get install -y ${debian[*]}'"
+    "sudo sh -c 'apt-get update && apt-get install -y ${missing[*]}'"
 fi
 
-echo "Installing ${debian[*]}"
-# make may run two jobs' set-up at once.
-exec 9<"$0"
-flock 9
+echo "Installing ${missing[*]}"
 apt-get update -q
-DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${debian[@]}"
+DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
 survey
-[ ${#debian[@]} -eq 0 ] || stop "These are installed, but are not the ones on PATH:" "${debian[*]}"
+[ ${#missing[@]} -eq 0 ] || stop "These are installed, but are not the ones on PATH:" "${missing[*]}"

@@ -12,6 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.Arrays;
+import java.util.stream.Collectors;
 import java.util.zip.DataFormatException;
 
 /** Runs a file through sandboxed zlib, then shows one overflow without a sandbox and with one. */
@@ -44,8 +45,8 @@ public final class Demo {
     Process jvm =
         new ProcessBuilder(
                 Paths.get(System.getProperty("java.home"), "bin", "java").toString(),
-                "-XX:-CreateCoredumpOnCrash",
                 "-XX:+IgnoreUnrecognizedVMOptions",
+                "-XX:-CreateCoredumpOnCrash",
                 "-XX:ErrorFile=" + Paths.get(libraries, "crash.log"),
                 "-Djava.library.path=" + libraries,
                 "-cp",
@@ -53,18 +54,19 @@ public final class Demo {
                 PlainSum.class.getName())
             .redirectErrorStream(true)
             .start();
+    String report;
     try (BufferedReader output =
         new BufferedReader(new InputStreamReader(jvm.getInputStream(), UTF_8))) {
-      output
-          .lines()
-          .filter(line -> line.matches("#.*(fatal error|SIG|libsum).*"))
-          .forEach(System.out::println);
+      report =
+          output
+              .lines()
+              .filter(line -> line.matches("#.*(fatal error|SIG|libsum).*"))
+              .collect(Collectors.joining("\n"));
     }
-    int status = jvm.waitFor();
-    if (status <= 128) {
-      throw new IllegalStateException("the plain JVM did not crash; its status was " + status);
+    if (jvm.waitFor() == 0 || report.isEmpty()) {
+      throw new IllegalStateException("the plain JVM did not crash");
     }
-    System.out.println("That JVM is dead, killed by signal " + (status - 128) + ".");
+    System.out.println(report + "\nThat JVM is dead.");
   }
 
   private static void overflowInASandbox() {

@@ -67,7 +67,7 @@ class SnappyJavaTest {
   @Test
   void anOverflowKillsAStockJvm() throws Exception {
     ChildJvm jvm = new ChildJvm(folder, Overflow.class);
-    assertTrue(jvm.status > 128, jvm.output + jvm.errors);
+    assertTrue(jvm.output.contains("A fatal error has been detected"), jvm.output + jvm.errors);
   }
 
   @Test

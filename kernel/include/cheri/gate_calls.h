@@ -4,10 +4,10 @@
 // or one of the calls below. These differ from Linux:
 //
 // - `mmap` and `mremap` return a capability, or an untagged -errno. `brk` has no row.
-// - `exit_group` ends a program, and is a fault in a sandbox class. `exit` is always a fault.
-// - There are no signals. `rt_sigaction`, `rt_sigprocmask` and `sigaltstack` succeed and do
-//   nothing, no call fails with `EINTR`, and sending oneself `SIGABRT` is a fault.
-// - `set_tid_address` only returns the thread's ID. `futex` waits, wakes and requeues.
+// - `exit_group` ends a program, and is a fault in a sandbox class. `exit` has no row.
+// - No signal arrives, and no call fails with `EINTR`. `rt_sigaction` has one use: in a program,
+//   any handler for `SIGPIPE` but `SIG_DFL` makes a write to a broken pipe fail with `EPIPE`.
+// - `futex` waits, wakes and requeues, among the threads of one sandbox.
 #pragma once
 
 // NOLINTBEGIN(performance-enum-size): C has no choice of size.

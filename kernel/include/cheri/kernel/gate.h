@@ -5,13 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "cheri/abi.h"
 #include "cheri/kernel/learner.h"
 #include "cheri/kernel/policy.h"
-
-namespace cheri {
-class Sandbox;
-} // namespace cheri
+#include "cheri/sandbox.h"
 
 namespace cheri::kernel {
 
@@ -38,24 +34,28 @@ private:
   std::shared_ptr<Authority> authority_;
 };
 
-/// What an operating system keeps for a process: descriptors, locks, mappings and threads. Making
+/// What an operating system keeps for a process: descriptors, locks, futexes and threads. Making
 /// one costs no system call. Thread-safe.
-class Process {
+class Process final : public Attachment {
 public:
-  /// `sandbox` and `supervisor` must outlive this. `gate` need not.
-  Process(const Gate &gate, Sandbox &sandbox, Supervisor &supervisor);
-  /// No thread may be inside the sandbox.
-  ~Process();
+  /// Attach it to its sandbox as `Layer::Kernel`. `supervisor` must outlive every call into the
+  /// sandbox. `gate` need not.
+  Process(const Gate &gate, Supervisor &supervisor);
+  ~Process() override;
 
-  /// The body of the sandbox's `CHERI_SERVICE_GATE`. It raises faults as any service does.
-  abi::Word call(abi::Context *context, uint32_t number);
+  static Process &of(const Sandbox &sandbox) {
+    return static_cast<Process &>(*sandbox.attachment(Layer::Kernel));
+  }
+
+  /// The service for `SandboxOptions::gate`.
+  static Word serve(Thread &thread, uint32_t number);
 
   /// Gives the sandbox a duplicate of one of the host's descriptors. Returns its number in the
   /// sandbox, the lowest free one above 2, or -errno.
   int adopt(int hostDescriptor);
 
-  /// Whether it is as new: no descriptor opened or closed, no file mapped and no thread running.
-  /// Only then is a snapshot of the sandbox's memory complete.
+  /// Whether it is as new: it has only the standard descriptors, and no thread running. Only then
+  /// is a snapshot of the sandbox complete.
   [[nodiscard]] bool isPristine() const;
   /// Whether a thread that the sandbox started is still running.
   [[nodiscard]] bool hasThreads() const;
@@ -63,7 +63,7 @@ public:
   /// Closes every descriptor and so drops every file lock. Other threads may still be inside. Call
   /// it as soon as a fault has ended the sandbox, so that its successor can take the locks.
   void closeDescriptors();
-  /// Makes it as new, before the sandbox's memory is reset. No thread may be inside the sandbox.
+  /// Makes it as new, to go with `Sandbox::reset`. No thread may be inside the sandbox.
   void reset();
 
 private:

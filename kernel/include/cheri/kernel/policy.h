@@ -74,11 +74,13 @@ public:
   [[nodiscard]] std::optional<std::string> classForLibrary(const std::string &fileName) const;
 
 private:
+  class Parser;
   struct Entry {
     std::string name;
     std::shared_ptr<ClassPolicy> policy;
   };
-  std::vector<Entry> entries_;
+  /// By the name in lower case.
+  std::map<std::string, Entry> entries_;
 };
 
 /// One item of a policy's list, written so that the parser reads it back and a log shows it safely.

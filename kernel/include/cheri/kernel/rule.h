@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace cheri::kernel {
@@ -33,5 +34,8 @@ struct Rule {
 
 /// The first rule whose conditions hold, or null.
 const Rule *firstMatch(std::span<const Rule> rules, const RuleArguments &arguments);
+
+/// As a policy writes it.
+std::string toString(const Rule &rule);
 
 } // namespace cheri::kernel

@@ -5,6 +5,8 @@
 #include <functional>
 #include <string>
 
+#include "cheri/fault.h"
+
 namespace cheri::kernel {
 
 /// A permission, in the terms of `java.security.Permission`.
@@ -36,20 +38,22 @@ public:
   /// Asked only after `hasSecurityManager` has said yes.
   virtual bool permits(const Permission & /*permission*/) { return false; }
 
-  /// These bracket a system call that may wait for long. The gate checks pointers in between, and
-  /// a fault there skips `afterBlocking`. `usesDelegated` says that the call reads or writes memory
-  /// outside the sandbox's own, which must stay in place. A futex wait is bracketed only once it
-  /// has lasted some milliseconds.
-  virtual void beforeBlocking(bool /*usesDelegated*/) {}
+  /// These bracket each system call that may wait for long; a wait on a futex, only once it has
+  /// lasted some milliseconds. The gate touches no guest memory in between, and checks every
+  /// pointer again afterwards, so they may revoke capabilities. So may `log` and `permits`.
+  virtual void beforeBlocking() {}
   virtual void afterBlocking() {}
 
   /// Runs on a new thread, and calls the thread's body, which it is given, once.
   using ThreadWrapper = std::function<void(const std::function<void()> &body)>;
   /// Called on the thread that creates another, to capture what the new thread inherits. The
-  /// wrapper keeps the sandbox and its `Process` alive, and may be destroyed without being called.
+  /// wrapper may be destroyed without being called. A running thread keeps its sandbox alive.
   virtual ThreadWrapper wrapThread() {
     return [](const std::function<void()> &body) { body(); };
   }
+  /// Called on a thread that the sandbox started, when a fault has ended it. By then the sandbox is
+  /// retired and its descriptors are closed. Threads that end with `Reset` are not reported.
+  virtual void threadFaulted(const Fault & /*fault*/) {}
 };
 
 } // namespace cheri::kernel

@@ -1,0 +1,56 @@
+# The names of Linux's system calls, for rules and messages, come from its own header.
+find_file(SYSTEM_CALL_HEADER asm/unistd_64.h REQUIRED)
+file(STRINGS "${SYSTEM_CALL_HEADER}" calls REGEX "^#define __NR_")
+list(TRANSFORM calls REPLACE "^#define __NR_([a-z0-9_]+).*" "CALL(\\1)\n")
+list(JOIN calls "" calls)
+file(CONFIGURE OUTPUT generated/call_names.inc CONTENT "${calls}")
+
+add_library(cheri-kernel STATIC
+  calls/clock_calls.cpp
+  calls/control_calls.cpp
+  calls/descriptor_calls.cpp
+  calls/folder_calls.cpp
+  calls/memory_calls.cpp
+  calls/message_calls.cpp
+  calls/path_calls.cpp
+  calls/poll_calls.cpp
+  calls/process_calls.cpp
+  calls/socket_calls.cpp
+  calls/thread_calls.cpp
+  gate/addresses.cpp
+  gate/authority.cpp
+  gate/buffers.cpp
+  gate/caller.cpp
+  gate/descriptor_table.cpp
+  gate/explain.cpp
+  gate/file_grants.cpp
+  gate/futex_table.cpp
+  gate/gate.cpp
+  gate/paths.cpp
+  gate/table.cpp
+  policy/endpoint.cpp
+  policy/learner.cpp
+  policy/policy.cpp
+  policy/properties.cpp
+  policy/rule.cpp
+  policy/text.cpp
+  policy/values.cpp)
+target_include_directories(cheri-kernel
+  PUBLIC include
+  PRIVATE . "${CMAKE_CURRENT_BINARY_DIR}/generated")
+target_link_libraries(cheri-kernel PUBLIC cheri-machine)
+# Parsing these again for each file would be most of the build's time.
+target_precompile_headers(cheri-kernel PRIVATE
+  <algorithm> <chrono> <filesystem> <functional> <map> <memory> <mutex> <set> <vector>)
+
+add_library(cheri-program STATIC program/main.cpp)
+target_link_libraries(cheri-program PRIVATE cheri-kernel)
+
+# cheri-cc links every archive in this folder into each program.
+set_target_properties(cheri-program cheri-kernel PROPERTIES
+  ARCHIVE_OUTPUT_DIRECTORY "${STAGE_LIB}/program")
+if(TARGET cheri-machine)
+  set_target_properties(cheri-machine PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${STAGE_LIB}/program")
+else()
+  target_include_directories(cheri-kernel PUBLIC ../libcheri-jni/include)
+endif()

@@ -1,0 +1,161 @@
+// Flags, locks and device controls. Each command has bounds of its own, so each is listed.
+
+#include <asm/termbits.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+
+#include "gate/interface.h"
+#include "policy/text.h"
+
+namespace cheri::kernel {
+namespace {
+
+/// Makes the range absolute, since the holder has a position of its own, and checks that the
+/// guest's descriptor is open in the mode that the lock needs.
+struct flock prepareLock(const OpenFile &file, struct flock lock, bool takes) {
+  const Result flags = orThrow(hostCall(SYS_fcntl, file.host, F_GETFL));
+  const Result refused = lock.l_type == F_RDLCK ? O_WRONLY : O_RDONLY;
+  if ((flags & O_PATH) != 0 || (takes && lock.l_type != F_UNLCK && (flags & O_ACCMODE) == refused))
+    throw Errno{EBADF};
+  if (file.type != S_IFREG)
+    throw Errno{EINVAL};
+  if (lock.l_whence == SEEK_CUR) {
+    const Result position = orThrow(hostCall(SYS_lseek, file.host, 0L, SEEK_CUR));
+    if (__builtin_add_overflow(lock.l_start, position, &lock.l_start))
+      throw Errno{EOVERFLOW};
+    lock.l_whence = SEEK_SET;
+  }
+  lock.l_pid = 0;
+  return lock;
+}
+
+Result takeLock(Caller &caller, int holder, const struct flock &lock, bool waits) {
+  const Result result = hostCall(SYS_fcntl, holder, F_OFD_SETLK, &lock);
+  return waits && result == -EAGAIN ? caller.blockingCall(SYS_fcntl, holder, F_OFD_SETLKW, &lock)
+                                    : result;
+}
+
+Result testLock(int holder, struct flock lock, const InOut<struct flock> &answer) {
+  orThrow(hostCall(SYS_fcntl, holder, F_OFD_GETLK, &lock));
+  struct flock unchanged = answer.value;
+  unchanged.l_type = F_UNLCK;
+  answer.store(lock.l_type == F_UNLCK ? unchanged : lock);
+  return 0;
+}
+
+Result controlLock(Caller &caller, const OwnFile &file, int command, const Dependent &argument) {
+  const bool tests = command == F_GETLK || command == F_OFD_GETLK;
+  const struct flock lock = prepareLock(*file.open, argument.as<In<struct flock>>().value, !tests);
+  std::shared_ptr<HostFile> shared;
+  if (command == F_GETLK || command == F_SETLK || command == F_SETLKW)
+    shared = caller.descriptors().lockHolder(*file.open);
+  else
+    file.open->locked = true;
+  const int holder = shared ? shared->number() : file.host();
+  if (tests)
+    return testLock(holder, lock, argument.as<InOut<struct flock>>());
+  return takeLock(caller, holder, lock, command == F_SETLKW || command == F_OFD_SETLKW);
+}
+
+Result control(Caller &caller, const AnyFile &file, int command, Dependent argument) {
+  switch (command) {
+  case F_DUPFD:
+  case F_DUPFD_CLOEXEC:
+    if (static_cast<uint32_t>(argument.number()) >= caller.authority().policy().descriptors)
+      return -EINVAL;
+    return caller.install(file.open, command == F_DUPFD_CLOEXEC, argument.number());
+  case F_GETFD:
+    return caller.descriptors().closesOnExec(file.number) ? FD_CLOEXEC : 0;
+  case F_SETFD:
+    caller.descriptors().setCloseOnExec(file.number, (argument.number() & FD_CLOEXEC) != 0);
+    return 0;
+  case F_GETFL:
+  case F_GETPIPE_SZ:
+    return hostCall(SYS_fcntl, file.host(), command);
+  case F_SETFL:
+    // O_ASYNC would send the host signals.
+    return hostCall(SYS_fcntl, OwnFile(caller, file.number).host(), F_SETFL,
+                    argument.number() & ~O_ASYNC);
+  case F_GETLK:
+  case F_SETLK:
+  case F_SETLKW:
+  case F_OFD_GETLK:
+  case F_OFD_SETLK:
+  case F_OFD_SETLKW:
+    return controlLock(caller, OwnFile(caller, file.number), command, argument);
+  default:
+    caller.logOnce(compose("fcntl command {} is not available in a sandbox", command));
+    return -EINVAL;
+  }
+}
+
+Result lockWholeFile(Caller &caller, const OwnFile &file, int operation) {
+  file.open->locked = true;
+  const Result result = hostCall(SYS_flock, file.host(), operation | LOCK_NB);
+  if (result != -EWOULDBLOCK || (operation & LOCK_NB) != 0)
+    return result;
+  return caller.blockingCall(SYS_flock, file.host(), operation);
+}
+
+template <typename T> Result getFromDevice(int host, unsigned request, const Dependent &argument) {
+  return argument.as<Out<T>>().fill(
+      [&](T *into) { return hostCall(SYS_ioctl, host, request, into); });
+}
+
+template <typename T>
+Result setOnDevice(Caller &caller, int host, unsigned request, const Dependent &argument) {
+  const T value = argument.as<In<T>>().value;
+  return caller.blockingCall(SYS_ioctl, host, request, &value);
+}
+
+/// A request's number does not say whether its structure holds further pointers, which Linux would
+/// follow unchecked. So even a rule can allow only the requests that are here.
+Result controlDevice(Caller &caller, const AnyFile &file, unsigned request, Dependent argument) {
+  switch (request) {
+  case FIONREAD:
+  case TIOCOUTQ:
+  case TIOCMGET:
+  case TIOCGPGRP:
+    return getFromDevice<int>(file.host(), request, argument);
+  case TIOCGWINSZ:
+    return getFromDevice<winsize>(file.host(), request, argument);
+  case TCGETS:
+    return getFromDevice<termios>(file.host(), request, argument);
+  case FIONBIO:
+  case TIOCMSET:
+  case TIOCMBIS:
+  case TIOCMBIC:
+    return setOnDevice<int>(caller, file.host(), request, argument);
+  case TIOCSWINSZ:
+    return setOnDevice<winsize>(caller, file.host(), request, argument);
+  case TCSETS:
+  case TCSETSW:
+  case TCSETSF:
+    return setOnDevice<termios>(caller, file.host(), request, argument);
+  case TCSBRK:
+  case TCXONC:
+  case TCFLSH:
+  case TIOCEXCL:
+  case TIOCNXCL:
+    return caller.blockingCall(SYS_ioctl, file.host(), request, long{argument.number()});
+  default:
+    caller.logOnce(compose("ioctl 0x{} is not available in a sandbox: the gate does not know "
+                           "the bounds of its argument",
+                           hexadecimal(request)));
+    return -ENOTTY;
+  }
+}
+
+using enum Admission;
+constexpr std::array kRows{
+    row<control>(SYS_fcntl, Syscall),
+    row<lockWholeFile>(SYS_flock, Syscall),
+    row<controlDevice>(SYS_ioctl, ByRule),
+};
+
+} // namespace
+
+std::span<const Row> controlCalls() { return kRows; }
+
+} // namespace cheri::kernel

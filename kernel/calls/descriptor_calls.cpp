@@ -1,0 +1,145 @@
+// Reading, writing, copying and closing descriptors.
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/statfs.h>
+
+#include "gate/buffers.h"
+
+namespace cheri::kernel {
+namespace {
+
+/// The offset that means the file's own position.
+constexpr off_t kHere = -1;
+
+template <Direction kDirection> Result moveOne(int host, iovec bytes, off_t offset) {
+  constexpr bool kReads = kDirection == Direction::Out;
+  if (offset == kHere)
+    return hostCall(kReads ? SYS_read : SYS_write, host, bytes.iov_base, bytes.iov_len);
+  return hostCall(kReads ? SYS_pread64 : SYS_pwrite64, host, bytes.iov_base, bytes.iov_len, offset);
+}
+
+template <Direction kDirection>
+Result moveBytes(Caller &caller, const OpenFile &file, std::span<const Range> ranges,
+                 off_t offset) {
+  constexpr bool kReads = kDirection == Direction::Out;
+  if (file.mayBlock) {
+    const Pieces pieces = kReads || offset != kHere ? Pieces::One : Pieces::All;
+    return transferBlocking(caller, kDirection, ranges, pieces, [&](iovec piece) {
+      return moveOne<kDirection>(file.host, piece, offset);
+    });
+  }
+  if (ranges.size() == 1) {
+    const iovec bytes = check(caller.thread, kDirection, ranges.front());
+    return caller.retry([&] { return moveOne<kDirection>(file.host, bytes, offset); });
+  }
+  std::vector<iovec> vectors;
+  vectors.reserve(ranges.size());
+  for (const Range &range : ranges)
+    vectors.push_back(check(caller.thread, kDirection, range));
+  return caller.retry([&] {
+    return hostCall(kReads ? SYS_preadv2 : SYS_pwritev2, file.host, vectors.data(), vectors.size(),
+                    offset, 0L, 0);
+  });
+}
+
+template <template <Direction> typename Data>
+Result read(Caller &caller, const OwnFile &file, const Data<Direction::Out> &into) {
+  return moveBytes<Direction::Out>(caller, *file.open, into.ranges(), kHere);
+}
+
+template <template <Direction> typename Data>
+Result write(Caller &caller, const AnyFile &file, const Data<Direction::In> &from) {
+  return moveBytes<Direction::In>(caller, *file.open, from.ranges(), kHere);
+}
+
+template <template <Direction> typename Data, Direction kDirection>
+Result moveAt(Caller &caller, const OwnFile &file, const Data<kDirection> &data, off_t offset) {
+  return offset < 0 ? -EINVAL : moveBytes<kDirection>(caller, *file.open, data.ranges(), offset);
+}
+
+Result readFolder(Caller & /*caller*/, const OwnFile &folder, const OutBytes &into) {
+  return hostCall(SYS_getdents64, folder.host(), into.data(), into.size());
+}
+
+/// A call on a descriptor whose other arguments are numbers.
+template <long kNumber, typename... Numbers>
+Result onFile(Caller &caller, const OwnFile &file, Numbers... numbers) {
+  return caller.retry([&] { return hostCall(kNumber, file.host(), numbers...); });
+}
+
+template <long kNumber, typename Status>
+Result statusOf(Caller & /*caller*/, const AnyFile &file, Out<Status> status) {
+  return status.fill([&](Status *into) { return hostCall(kNumber, file.host(), into); });
+}
+
+Result close(Caller &caller, int number) {
+  caller.descriptors().close(number);
+  return 0;
+}
+
+Result duplicate(Caller &caller, const AnyFile &file) { return caller.install(file.open, false); }
+
+Result duplicateWithFlags(Caller &caller, const AnyFile &file, int number, int flags) {
+  if (number == file.number || (flags & ~O_CLOEXEC) != 0)
+    return -EINVAL;
+  caller.descriptors().put(number, file.open, flags != 0);
+  return number;
+}
+
+Result duplicateTo(Caller &caller, const AnyFile &file, int number) {
+  return number == file.number ? number : duplicateWithFlags(caller, file, number, 0);
+}
+
+Result pipeWithFlags(Caller &caller, Out<std::array<int, 2>> ends, int flags) {
+  if ((flags & ~(O_CLOEXEC | O_NONBLOCK)) != 0)
+    return -EINVAL;
+  std::array<int, 2> hosts{};
+  orThrow(hostCall(SYS_pipe2, hosts.data(), flags | O_CLOEXEC));
+  ends.store(caller.installPair(hosts, (flags & O_CLOEXEC) != 0));
+  return 0;
+}
+
+Result pipe(Caller &caller, Out<std::array<int, 2>> ends) { return pipeWithFlags(caller, ends, 0); }
+
+Result eventCounter(Caller &caller, unsigned count, int flags) {
+  return caller.install(HostFile(hostCall(SYS_eventfd2, count, flags | EFD_CLOEXEC)), Right::Use,
+                        (flags & EFD_CLOEXEC) != 0);
+}
+
+template <Direction kDirection> using Buffer = Bytes<kDirection>;
+
+using enum Admission;
+constexpr std::array kRows{
+    row<read<Buffer>>(SYS_read, ReadDescriptor),
+    row<read<Vectors>>(SYS_readv, ReadDescriptor),
+    row<moveAt<Buffer, Direction::Out>>(SYS_pread64, ReadDescriptor),
+    row<moveAt<Vectors, Direction::Out>>(SYS_preadv, ReadDescriptor),
+    row<readFolder>(SYS_getdents64, ReadDescriptor),
+    row<write<Buffer>>(SYS_write, WriteDescriptor),
+    row<write<Vectors>>(SYS_writev, WriteDescriptor),
+    row<moveAt<Buffer, Direction::In>>(SYS_pwrite64, WriteDescriptor),
+    row<moveAt<Vectors, Direction::In>>(SYS_pwritev, WriteDescriptor),
+    row<onFile<SYS_ftruncate, off_t>>(SYS_ftruncate, WriteDescriptor),
+    row<onFile<SYS_fallocate, int, off_t, off_t>>(SYS_fallocate, WriteDescriptor),
+    row<onFile<SYS_lseek, off_t, int>>(SYS_lseek, Syscall),
+    row<onFile<SYS_fsync>>(SYS_fsync, Syscall),
+    row<onFile<SYS_fdatasync>>(SYS_fdatasync, Syscall),
+    row<onFile<SYS_fadvise64, off_t, off_t, int>>(SYS_fadvise64, Syscall),
+    row<onFile<SYS_fchdir>>(SYS_fchdir, ProgramOnly),
+    row<statusOf<SYS_fstat, struct stat>>(SYS_fstat, Syscall),
+    row<statusOf<SYS_fstatfs, struct statfs>>(SYS_fstatfs, Syscall),
+    row<close>(SYS_close, Free),
+    row<duplicate>(SYS_dup, Syscall),
+    row<duplicateTo>(SYS_dup2, Syscall),
+    row<duplicateWithFlags>(SYS_dup3, Syscall),
+    row<pipe>(SYS_pipe, Syscall),
+    row<pipeWithFlags>(SYS_pipe2, Syscall),
+    row<eventCounter>(SYS_eventfd2, Syscall),
+};
+
+} // namespace
+
+std::span<const Row> descriptorCalls() { return kRows; }
+
+} // namespace cheri::kernel

@@ -1,0 +1,124 @@
+// Adding, moving and removing the names in a folder, and the working directory.
+
+#include <cstdio>
+
+#include "gate/buffers.h"
+#include "gate/paths.h"
+
+namespace cheri::kernel {
+namespace {
+
+Target::Entry entryFor(Caller &caller, const Location &location, Need need) {
+  return Target(caller, location, LastLink::Keep).demand(need).entry();
+}
+
+template <typename Where> Result makeFolder(Caller &caller, const Where &where, mode_t mode) {
+  const Target target(caller, where, LastLink::Keep);
+  // `mkdir -p` starts from the top, and expects this of the folders that are there.
+  if (!target.isWritable() && target.isKnownToExist())
+    return -EEXIST;
+  const Target::Entry entry = target.demand(Need::Write).entry();
+  return hostCall(SYS_mkdirat, entry.folder.number(), entry.name.c_str(), safeMode(caller, mode));
+}
+
+template <typename Where> Result makeFifo(Caller &caller, const Where &where, mode_t mode) {
+  if (!S_ISFIFO(mode))
+    return -EPERM;
+  const Target::Entry entry = entryFor(caller, where, Need::Write);
+  return hostCall(SYS_mknodat, entry.folder.number(), entry.name.c_str(),
+                  S_IFIFO | safeMode(caller, mode), 0);
+}
+
+template <typename Where>
+Result makeSymbolicLink(Caller &caller, const String &target, const Where &where) {
+  const Target::Entry entry = entryFor(caller, where, Need::Write);
+  return hostCall(SYS_symlinkat, target.text.c_str(), entry.folder.number(), entry.name.c_str());
+}
+
+template <typename Where> Result removeWithFlags(Caller &caller, const Where &where, int flags) {
+  const Target::Entry entry = entryFor(caller, where, Need::Delete);
+  return hostCall(SYS_unlinkat, entry.folder.number(), entry.name.c_str(), flags);
+}
+
+template <int kFlags> Result remove(Caller &caller, const Path &path) {
+  return removeWithFlags(caller, path, kFlags);
+}
+
+/// A file must not gain a right by getting another name.
+void demandNewName(const Target &from, const Target &to) {
+  from.demand(Need::Write);
+  to.demand(Need::Write);
+  if (to.holdsReadable())
+    from.demand(Need::Read);
+}
+
+template <typename Where>
+Result renameWithFlags(Caller &caller, const Where &oldName, const Where &newName, unsigned flags) {
+  if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0)
+    return -EINVAL;
+  const Target from(caller, oldName, LastLink::Keep);
+  const Target to(caller, newName, LastLink::Keep);
+  demandNewName(from, to);
+  if ((flags & RENAME_EXCHANGE) != 0)
+    demandNewName(to, from);
+  const Target::Entry source = from.entry();
+  const Target::Entry target = to.entry();
+  return hostCall(SYS_renameat2, source.folder.number(), source.name.c_str(),
+                  target.folder.number(), target.name.c_str(), flags);
+}
+
+template <typename Where> Result rename(Caller &caller, const Where &from, const Where &to) {
+  return renameWithFlags(caller, from, to, 0);
+}
+
+template <typename Where>
+Result linkWithFlags(Caller &caller, const Where &oldName, const Where &newName, int flags) {
+  if ((flags & ~AT_SYMLINK_FOLLOW) != 0)
+    return -EINVAL;
+  const Target from(caller, oldName, flags != 0 ? LastLink::Follow : LastLink::Keep);
+  const Target to(caller, newName, LastLink::Keep);
+  demandNewName(from, to);
+  const HostFile source = from.object();
+  const Target::Entry target = to.entry();
+  return hostCall(SYS_linkat, AT_FDCWD, magicLink(source.number()).c_str(), target.folder.number(),
+                  target.name.c_str(), AT_SYMLINK_FOLLOW);
+}
+
+Result link(Caller &caller, const Path &from, const Path &to) {
+  return linkWithFlags(caller, from, to, 0);
+}
+
+Result workingFolder(Caller & /*caller*/, const OutBytes &into) {
+  return hostCall(SYS_getcwd, into.data(), into.size());
+}
+
+Result changeFolder(Caller & /*caller*/, const String &path) {
+  return hostCall(SYS_chdir, path.text.c_str());
+}
+
+using enum Admission;
+constexpr std::array kRows{
+    row<makeFolder<Path>>(SYS_mkdir, Free),
+    row<makeFolder<PathAt>>(SYS_mkdirat, Free),
+    row<makeFifo<Path>>(SYS_mknod, Free),
+    row<makeFifo<PathAt>>(SYS_mknodat, Free),
+    row<makeSymbolicLink<Path>>(SYS_symlink, Free),
+    row<makeSymbolicLink<PathAt>>(SYS_symlinkat, Free),
+    row<remove<0>>(SYS_unlink, Free),
+    row<remove<AT_REMOVEDIR>>(SYS_rmdir, Free),
+    row<removeWithFlags<PathAt>>(SYS_unlinkat, Free),
+    row<rename<Path>>(SYS_rename, Free),
+    row<rename<PathAt>>(SYS_renameat, Free),
+    row<renameWithFlags<PathAt>>(SYS_renameat2, Free),
+    row<link>(SYS_link, Free),
+    row<linkWithFlags<PathAt>>(SYS_linkat, Free),
+    row<workingFolder>(SYS_getcwd, Syscall),
+    row<changeFolder>(SYS_chdir, ProgramOnly),
+    row<forward<SYS_umask, mode_t>>(SYS_umask, ProgramOnly),
+};
+
+} // namespace
+
+std::span<const Row> folderCalls() { return kRows; }
+
+} // namespace cheri::kernel

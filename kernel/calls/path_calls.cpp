@@ -1,0 +1,231 @@
+// Opening a file by its path, and reading or changing its status.
+
+#include <linux/magic.h>
+#include <linux/major.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+
+#include "gate/buffers.h"
+#include "gate/paths.h"
+
+namespace cheri::kernel {
+namespace {
+
+constexpr int kOpenFlags = O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
+                           O_DIRECT | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_PATH | O_TMPFILE;
+
+LastLink lastLink(int flags) {
+  return (flags & AT_SYMLINK_NOFOLLOW) != 0 ? LastLink::Keep : LastLink::Follow;
+}
+
+/// No grant reaches the files that show the host's memory, or that steer the host.
+bool exposesHost(const Caller &caller, const OpenFile &file, bool writes) {
+  if (file.type == S_IFCHR) {
+    struct stat status{};
+    orThrow(hostCall(SYS_fstat, file.host, &status));
+    const unsigned device = minor(status.st_rdev);
+    // /dev/mem, /dev/kmem and /dev/port.
+    return major(status.st_rdev) == MEM_MAJOR && (device == 1 || device == 2 || device == 4);
+  }
+  struct statfs system{};
+  orThrow(hostCall(SYS_fstatfs, file.host, &system));
+  if (system.f_type != PROC_SUPER_MAGIC)
+    return false;
+  const std::string path = pathOf(file.host);
+  // Linux appends " (deleted)" once the thread that the path names has ended.
+  const size_t start = path.rfind('/') + 1;
+  const std::string name = path.substr(start, path.find(' ', start) - start);
+  return name == "mem" || name == "kcore" || (!caller.isProgram() && (writes || name == "environ"));
+}
+
+/// Only the likes of a FIFO make `open` wait, and the supervisor's hooks are not free.
+HostFile openWaitingIfNeeded(Caller &caller, const Target &target, int flags, mode_t mode) {
+  if ((flags & (O_NONBLOCK | O_PATH)) != 0)
+    return HostFile(target.open(flags, mode));
+  if (target.looksSpecial())
+    return HostFile(caller.block([&] { return target.open(flags, mode); }));
+  HostFile file(caller.retry([&] { return target.open(flags | O_NONBLOCK, mode); }));
+  orThrow(hostCall(SYS_fcntl, file.number(), F_SETFL, flags));
+  return file;
+}
+
+Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t mode) {
+  const bool onlyPath = (guestFlags & O_PATH) != 0;
+  const int flags = onlyPath ? guestFlags & (O_PATH | O_DIRECTORY | O_NOFOLLOW)
+                             : (guestFlags & kOpenFlags) | O_NOCTTY;
+  const bool isUnique = (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
+  const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
+  const bool writes = (flags & O_ACCMODE) != O_RDONLY || creates || (flags & O_TRUNC) != 0;
+
+  const bool follows = (flags & O_NOFOLLOW) == 0 && !isUnique;
+  const Target target(caller, location, follows ? LastLink::Follow : LastLink::Keep);
+  const Naming naming = isUnique ? Naming::Unique : Naming::Stable;
+  if (writes)
+    target.demand(Need::Write, naming);
+  if ((flags & O_ACCMODE) != O_WRONLY)
+    target.demand(Need::Read, naming);
+
+  const Right right = writes || target.isWritable() ? Right::Modify : Right::Use;
+  auto file = std::make_shared<OpenFile>(
+      openWaitingIfNeeded(caller, target, flags, creates ? safeMode(caller, mode) : 0), right);
+  if (exposesHost(caller, *file, writes)) {
+    caller.logOnce("denied " + escapeItem(pathOf(file->host)) + "; no policy can grant it");
+    return -EACCES;
+  }
+  return caller.install(std::move(file), (guestFlags & O_CLOEXEC) != 0);
+}
+
+template <typename Where> Result open(Caller &caller, const Where &where, int flags, mode_t mode) {
+  return openAt(caller, where, flags, mode);
+}
+
+Result create(Caller &caller, const Path &path, mode_t mode) {
+  return openAt(caller, path, O_CREAT | O_WRONLY | O_TRUNC, mode);
+}
+
+/// The file that a call is about: that at a path or, with `AT_EMPTY_PATH`, that of a descriptor.
+class Object {
+public:
+  Object(Caller &caller, const Location &location, int flags, Need need) {
+    if (!location.path.empty() || (flags & AT_EMPTY_PATH) == 0)
+      found_ = Target(caller, location, lastLink(flags)).demand(need).object();
+    else if (location.folder == AT_FDCWD)
+      found_ = Target(caller, {AT_FDCWD, "."}, LastLink::Follow).demand(need).object();
+    else if (need == Need::LookUp)
+      open_ = AnyFile(caller, location.folder).open;
+    else
+      open_ = File<Right::Modify>(caller, location.folder).open;
+  }
+
+  [[nodiscard]] int host() const { return open_ ? open_->host : found_.number(); }
+  /// For the calls that do not take a descriptor opened with `O_PATH`.
+  [[nodiscard]] std::string link() const { return magicLink(host()); }
+
+private:
+  HostFile found_;
+  std::shared_ptr<OpenFile> open_;
+};
+
+Result statusAt(Caller &caller, const Location &location, Out<struct stat> status, int flags) {
+  const Object object(caller, location, flags, Need::LookUp);
+  return status.fill([&](struct stat *into) { return hostCall(SYS_fstat, object.host(), into); });
+}
+
+template <int kFlags> Result status(Caller &caller, const Path &path, Out<struct stat> into) {
+  return statusAt(caller, path, into, kFlags);
+}
+
+Result statusWithFlags(Caller &caller, const PathAt &path, Out<struct stat> into, int flags) {
+  return statusAt(caller, path, into, flags);
+}
+
+Result extendedStatus(Caller &caller, const PathAt &path, int flags, unsigned mask,
+                      Out<struct statx> status) {
+  const Object object(caller, path, flags, Need::LookUp);
+  return status.fill([&](struct statx *into) {
+    return hostCall(SYS_statx, object.host(), "", AT_EMPTY_PATH, mask, into);
+  });
+}
+
+Result fileSystemStatus(Caller &caller, const Path &path, Out<struct statfs> status) {
+  const Object object(caller, path, 0, Need::LookUp);
+  return status.fill(
+      [&](struct statfs *into) { return hostCall(SYS_fstatfs, object.host(), into); });
+}
+
+Result accessAt(Caller &caller, const Location &location, int mode, int flags) {
+  const Target target(caller, location, lastLink(flags));
+  if ((mode & R_OK) != 0)
+    target.demand(Need::Read);
+  if ((mode & W_OK) != 0)
+    target.demand(Need::Write);
+  const HostFile object = target.demand(Need::LookUp).object();
+  return hostCall(SYS_access, magicLink(object.number()).c_str(), mode);
+}
+
+template <typename Where> Result access(Caller &caller, const Where &where, int mode) {
+  return accessAt(caller, where, mode, 0);
+}
+
+Result accessWithFlags(Caller &caller, const PathAt &path, int mode, int flags) {
+  return accessAt(caller, path, mode, flags);
+}
+
+template <typename Where>
+Result readLink(Caller &caller, const Where &where, const OutBytes &into) {
+  const Object link(caller, where, AT_SYMLINK_NOFOLLOW, Need::LookUp);
+  const Result result = hostCall(SYS_readlinkat, link.host(), "", into.data(), into.size());
+  // The object exists, so this is how Linux says that it is no link.
+  return result == -ENOENT ? -EINVAL : result;
+}
+
+Result truncate(Caller &caller, const Path &path, off_t size) {
+  return hostCall(SYS_truncate, Object(caller, path, 0, Need::Write).link().c_str(), size);
+}
+
+template <typename Where> Result changeMode(Caller &caller, const Where &where, mode_t mode) {
+  const Object object(caller, where, 0, Need::Write);
+  return hostCall(SYS_chmod, object.link().c_str(), safeMode(caller, mode));
+}
+
+Result changeFileMode(Caller &caller, const File<Right::Modify> &file, mode_t mode) {
+  return hostCall(SYS_fchmod, file.host(), safeMode(caller, mode));
+}
+
+Result changeOwnerOf(const Object &object, uid_t user, gid_t group) {
+  return hostCall(SYS_fchownat, object.host(), "", user, group, AT_EMPTY_PATH);
+}
+
+template <int kFlags>
+Result changeOwner(Caller &caller, const Path &path, uid_t user, gid_t group) {
+  return changeOwnerOf(Object(caller, path, kFlags, Need::Write), user, group);
+}
+
+Result changeOwnerAt(Caller &caller, const PathAt &path, uid_t user, gid_t group, int flags) {
+  return changeOwnerOf(Object(caller, path, flags, Need::Write), user, group);
+}
+
+Result changeFileOwner(Caller & /*caller*/, const File<Right::Modify> &file, uid_t user,
+                       gid_t group) {
+  return hostCall(SYS_fchown, file.host(), user, group);
+}
+
+Result changeTimes(Caller &caller, int folder, const Nullable<String> &path,
+                   const Nullable<In<std::array<timespec, 2>>> &times, int flags) {
+  const Object object(caller, {folder, path ? path->text : ""}, path ? flags : AT_EMPTY_PATH,
+                      Need::Write);
+  return hostCall(SYS_utimensat, AT_FDCWD, object.link().c_str(),
+                  times ? times->value.data() : nullptr, 0);
+}
+
+using enum Admission;
+constexpr std::array kRows{
+    row<open<Path>>(SYS_open, Free),
+    row<open<PathAt>>(SYS_openat, Free),
+    row<create>(SYS_creat, Free),
+    row<status<0>>(SYS_stat, Free),
+    row<status<AT_SYMLINK_NOFOLLOW>>(SYS_lstat, Free),
+    row<statusWithFlags>(SYS_newfstatat, Free),
+    row<extendedStatus>(SYS_statx, Free),
+    row<fileSystemStatus>(SYS_statfs, Free),
+    row<access<Path>>(SYS_access, Free),
+    row<access<PathAt>>(SYS_faccessat, Free),
+    row<accessWithFlags>(SYS_faccessat2, Free),
+    row<readLink<Path>>(SYS_readlink, Free),
+    row<readLink<PathAt>>(SYS_readlinkat, Free),
+    row<truncate>(SYS_truncate, Free),
+    row<changeMode<Path>>(SYS_chmod, Free),
+    row<changeMode<PathAt>>(SYS_fchmodat, Free),
+    row<changeFileMode>(SYS_fchmod, WriteDescriptor),
+    row<changeOwner<0>>(SYS_chown, Free),
+    row<changeOwner<AT_SYMLINK_NOFOLLOW>>(SYS_lchown, Free),
+    row<changeOwnerAt>(SYS_fchownat, Free),
+    row<changeFileOwner>(SYS_fchown, WriteDescriptor),
+    row<changeTimes>(SYS_utimensat, Free),
+};
+
+} // namespace
+
+std::span<const Row> pathCalls() { return kRows; }
+
+} // namespace cheri::kernel

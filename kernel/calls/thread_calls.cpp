@@ -1,0 +1,188 @@
+// Threads and futexes.
+
+#include <linux/futex.h>
+#include <pthread.h>
+
+#include <future>
+
+#include "gate/deadline.h"
+#include "gate/interface.h"
+
+namespace cheri::kernel {
+namespace {
+
+/// One unit of a sandbox's quota of threads.
+class ThreadSlot {
+public:
+  explicit ThreadSlot(const Caller &caller) : count_(&caller.process.threads) {
+    const uint32_t quota = caller.authority().policy().threads;
+    uint32_t running = *count_;
+    do {
+      if (running >= quota)
+        caller.exceed("threads", quota, EAGAIN);
+    } while (!count_->compare_exchange_weak(running, running + 1));
+  }
+  ThreadSlot(const ThreadSlot &) = delete;
+  ThreadSlot &operator=(const ThreadSlot &) = delete;
+  ~ThreadSlot() { release(); }
+
+  void release() {
+    if (count_ != nullptr)
+      --*std::exchange(count_, nullptr);
+  }
+
+private:
+  std::atomic<uint32_t> *count_;
+};
+
+/// A thread that a sandbox started. It owns itself once it runs.
+class Worker {
+public:
+  Worker(Caller &caller, const abi::Function &entry, Pointer argument)
+      : sandbox_(caller.thread.sandbox().shared_from_this()), process_(caller.process),
+        slot_(caller), entry_(entry), argument_(argument),
+        wrapper_(caller.process.supervisor.wrapThread()) {}
+
+  /// Waits until the thread is inside the sandbox, and returns its ID.
+  static Result start(Caller &caller, std::unique_ptr<Worker> worker, size_t stackSize) {
+    std::future<Result> started = worker->started_.get_future();
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, stackSize);
+    pthread_t thread{};
+    const int error = pthread_create(&thread, &attributes, main, worker.get());
+    pthread_attr_destroy(&attributes);
+    if (error != 0)
+      return -EAGAIN;
+    std::ignore = worker.release();
+    // The wrapper may need the host's collector, which a pinned array would hold up.
+    return caller.block([&] { return started.get(); });
+  }
+
+private:
+  static void *main(void *self) {
+    const std::unique_ptr<Worker> worker(static_cast<Worker *>(self));
+    pthread_setname_np(pthread_self(), "cheri-sandbox");
+    worker->wrapper_([&] { worker->run(); });
+    if (!worker->entered_) {
+      worker->slot_.release();
+      worker->started_.set_value(-EAGAIN);
+    }
+    return nullptr;
+  }
+
+  void run() {
+    try {
+      const Visit visit(*sandbox_, Visit::Timed::No);
+      entered_ = true;
+      started_.set_value(gettid());
+      const Word argument = argument_.word();
+      finish(visit.thread(), Pointer(visit.thread().call(entry_, {&argument, 1})));
+    } catch (const Fault &fault) {
+      // Whatever the policy says: other threads would wait for this one for ever.
+      sandbox_->retire("a thread that the sandbox started faulted: " + fault.message());
+      process_.descriptors.closeAll();
+      if (fault.kind() != FaultKind::Reset)
+        process_.supervisor.threadFaulted(fault);
+    } catch (const Exhausted &) {
+      entered_ = false;
+    }
+  }
+
+  /// A thread that has joined this one finds its quota free again.
+  void finish(Thread &thread, Pointer running) {
+    slot_.release();
+    if (thread.remaining(running) < sizeof(int))
+      return;
+    thread.store(running, 0);
+    process_.futexes.wake(running.address(), INT_MAX);
+  }
+
+  /// First, since it keeps `process_` alive.
+  std::shared_ptr<Sandbox> sandbox_;
+  ProcessState &process_;
+  ThreadSlot slot_;
+  const abi::Function &entry_;
+  Pointer argument_;
+  Supervisor::ThreadWrapper wrapper_;
+  std::promise<Result> started_;
+  bool entered_ = false;
+};
+
+Result startThread(Caller &caller, Opaque entry, Opaque argument, uint64_t stackSize) {
+  // The native stack is outside the memory quota, so a sandbox class cannot choose its size.
+  constexpr uint64_t kLeastStack = uint64_t{8} << 20;
+  constexpr uint64_t kMostStack = uint64_t{1} << 30;
+  const abi::Function &function = caller.thread.sandbox().sandboxClass().function(entry.pointer);
+  if (std::string_view(function.signature) != "pp")
+    throw Fault(FaultKind::Seal, "a thread's entry must take a pointer and return a pointer");
+  return Worker::start(
+      caller, std::make_unique<Worker>(caller, function, argument.pointer),
+      std::clamp(stackSize, kLeastStack, caller.isProgram() ? kMostStack : kLeastStack));
+}
+
+Result wait(Caller &caller, Pointer word, int expected, uint32_t bits,
+            std::optional<Nanoseconds> deadline, clockid_t clock) {
+  // Locks are mostly held for less than this, and the supervisor's hooks are not free.
+  constexpr auto kShortWait = std::chrono::milliseconds(10);
+  FutexTable::Waiter waiter(caller.process.futexes, word.address(), bits,
+                            [&] { return caller.thread.load<int>(word) == expected; });
+  if (!waiter.wasQueued())
+    return -EAGAIN;
+
+  const Nanoseconds soon = now(clock) + kShortWait;
+  const timespec first = toTimespec(std::min(soon, deadline.value_or(soon)));
+  const timespec last = toTimespec(deadline.value_or(soon));
+  const bool isRealTime = clock == CLOCK_REALTIME;
+  Result result = caller.thread.outside(
+      [&] { return caller.retry([&] { return waiter.sleep(&first, isRealTime); }); });
+  if (result == -ETIMEDOUT && (!deadline || *deadline > soon))
+    result = caller.block([&] { return waiter.sleep(deadline ? &last : nullptr, isRealTime); });
+  return waiter.leave() ? 0 : result;
+}
+
+Result futex(Caller &caller, Opaque word, int operation, int value, Dependent timeOrCount,
+             Opaque otherWord, int bitsOrValue) {
+  const int command = operation & FUTEX_CMD_MASK;
+  const uint64_t address = word.pointer.address();
+  const bool hasBits = command == FUTEX_WAIT_BITSET || command == FUTEX_WAKE_BITSET;
+  const uint32_t bits = hasBits ? bitsOrValue : FUTEX_BITSET_MATCH_ANY;
+  if (address % sizeof(int) != 0 || bits == 0)
+    return -EINVAL;
+
+  switch (command) {
+  case FUTEX_WAIT:
+  case FUTEX_WAIT_BITSET: {
+    const bool isRealTime = hasBits && (operation & FUTEX_CLOCK_REALTIME) != 0;
+    std::optional<Nanoseconds> deadline;
+    if (const auto time = timeOrCount.as<Nullable<In<timespec>>>())
+      deadline = toDuration(time->value) + (hasBits ? Nanoseconds() : now());
+    return wait(caller, word.pointer, value, bits, deadline,
+                isRealTime ? CLOCK_REALTIME : CLOCK_MONOTONIC);
+  }
+  case FUTEX_WAKE:
+  case FUTEX_WAKE_BITSET:
+    return caller.process.futexes.wake(address, value, bits);
+  case FUTEX_REQUEUE:
+    return caller.process.futexes.wake(
+        address, value, bits,
+        {.address = otherWord.pointer.address(), .count = timeOrCount.number()});
+  default:
+    return -ENOSYS;
+  }
+}
+
+using enum Admission;
+constexpr std::array kRows{
+    row<startThread>(CHERI_GATE_START_THREAD, Syscall),
+    row<futex>(SYS_futex, Free),
+    row<forward<SYS_gettid>>(SYS_gettid, Free),
+    row<forward<SYS_sched_yield>>(SYS_sched_yield, Free),
+};
+
+} // namespace
+
+std::span<const Row> threadCalls() { return kRows; }
+
+} // namespace cheri::kernel

@@ -1,0 +1,23 @@
+#include "gate/authority.h"
+
+namespace cheri::kernel {
+
+Authority::Authority(Kind kind, std::string name, std::shared_ptr<const ClassPolicy> policy,
+                     std::shared_ptr<Learner> learner)
+    : kind_(kind), name_(std::move(name)), policy_(std::move(policy)), learner_(std::move(learner)),
+      files_(*policy_) {
+  for (const auto &[call, rules] : policy_->rules)
+    rules_[findCallNumber(call).value()] = rules;
+}
+
+std::optional<std::string> Authority::noteOnce(const std::string &event) {
+  // A sandbox must not be able to fill the log, or this set.
+  constexpr size_t kMostEvents = 1000;
+  const std::scoped_lock lock(mutex_);
+  if (noted_.size() > kMostEvents || !noted_.insert(event).second)
+    return std::nullopt;
+  const std::string start = "sandbox class " + escapeItem(name_) + ": ";
+  return start + (noted_.size() > kMostEvents ? "too many denials; no more are logged" : event);
+}
+
+} // namespace cheri::kernel

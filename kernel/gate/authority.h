@@ -1,0 +1,49 @@
+// What one sandbox class may do, and the record of what it was denied.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string>
+
+#include "cheri/kernel/learner.h"
+#include "cheri/kernel/policy.h"
+#include "gate/file_grants.h"
+#include "gate/table.h"
+
+namespace cheri::kernel {
+
+/// The state behind a `Gate`. Thread-safe.
+class Authority {
+public:
+  enum class Kind : bool { SandboxClass, Program };
+
+  Authority(Kind kind, std::string name, std::shared_ptr<const ClassPolicy> policy,
+            std::shared_ptr<Learner> learner);
+
+  [[nodiscard]] bool isProgram() const { return kind_ == Kind::Program; }
+  [[nodiscard]] const std::string &name() const { return name_; }
+  [[nodiscard]] const ClassPolicy &policy() const { return *policy_; }
+  [[nodiscard]] Learner *learner() const { return learner_.get(); }
+  [[nodiscard]] const FileGrants &files() const { return files_; }
+  /// `number` is below `kCallLimit`.
+  [[nodiscard]] std::span<const Rule> rules(uint32_t number) const { return rules_[number]; }
+
+  /// The line to log for `event`, or nothing if it has been logged or the log has had enough.
+  std::optional<std::string> noteOnce(const std::string &event);
+
+private:
+  Kind kind_;
+  std::string name_;
+  std::shared_ptr<const ClassPolicy> policy_;
+  std::shared_ptr<Learner> learner_;
+  FileGrants files_;
+  std::array<std::span<const Rule>, kCallLimit> rules_;
+
+  std::mutex mutex_;
+  std::set<std::string> noted_;
+};
+
+} // namespace cheri::kernel

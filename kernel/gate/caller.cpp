@@ -1,0 +1,84 @@
+#include "gate/caller.h"
+
+#include "policy/text.h"
+
+namespace cheri::kernel {
+
+Permission runtimePermission(Admission admission) {
+  const char *name = "syscall";
+  if (admission == Admission::ReadDescriptor)
+    name = "readFileDescriptor";
+  else if (admission == Admission::WriteDescriptor)
+    name = "writeFileDescriptor";
+  return {.kind = Permission::Kind::Runtime, .name = name, .action = ""};
+}
+
+void Caller::demand(const Request &request) const {
+  if (!request.granted && !securityManagerDecides())
+    grantOrDeny(request.action, request.key, request.item);
+  demand(request.permission);
+}
+
+void Caller::grantOrDeny(const std::string &action, const std::string &key,
+                         const std::string &item) const {
+  if (Learner *learner = authority().learner()) {
+    learner->add(authority().name(), key, item);
+    return;
+  }
+  logOnce(compose("denied {}; to allow it, add to the policy: {}.{} = {}", action,
+                  escapeItem(authority().name()), key, item));
+  throw Errno{EACCES};
+}
+
+void Caller::demand(const Permission &permission) const {
+  if (!process.supervisor.hasSecurityManager() || process.supervisor.permits(permission))
+    return;
+  constexpr std::array kClasses{"java.lang.RuntimePermission", "java.io.FilePermission",
+                                "java.net.SocketPermission"};
+  const bool hasAction = permission.kind != Permission::Kind::Runtime;
+  logOnce(compose("denied by the security manager; to allow it, grant: permission {} \"{}\"{};",
+                  kClasses.at(static_cast<size_t>(permission.kind)), escapeItem(permission.name),
+                  hasAction ? compose(", \"{}\"", permission.action) : ""));
+  throw Errno{EACCES};
+}
+
+bool Caller::securityManagerDecides() const {
+  return authority().policy().securityManager == SecurityManagerRole::Decides &&
+         process.supervisor.hasSecurityManager();
+}
+
+void Caller::logOnce(const std::string &event) const {
+  if (const std::optional<std::string> line = authority().noteOnce(event))
+    process.supervisor.log(*line);
+}
+
+void Caller::exceed(const char *key, uint32_t quota, int error) const {
+  logOnce(compose("a sandbox has used its {} {}; to allow more, set in the policy: {}.{} = {}",
+                  quota, key, escapeItem(authority().name()), key, std::max(2 * quota, 1U)));
+  throw Errno{error};
+}
+
+int Caller::install(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest) const {
+  const std::optional<int> number = descriptors().add(std::move(file), closeOnExec, lowest);
+  if (!number)
+    exceed("descriptors", authority().policy().descriptors, EMFILE);
+  return *number;
+}
+
+int Caller::install(HostFile file, Right right, bool closeOnExec) const {
+  return install(std::make_shared<OpenFile>(std::move(file), right), closeOnExec);
+}
+
+std::array<int, 2> Caller::installPair(std::array<int, 2> hosts, bool closeOnExec) const {
+  HostFile first(hosts[0]);
+  HostFile second(hosts[1]);
+  const int number = install(std::move(first), Right::Use, closeOnExec);
+  try {
+    return {number, install(std::move(second), Right::Use, closeOnExec)};
+  } catch (const Errno &) {
+    descriptors().close(number);
+    throw;
+  }
+}
+
+} // namespace cheri::kernel

@@ -1,0 +1,106 @@
+// One system call in progress, and all the authority that its handler has.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "cheri/kernel/supervisor.h"
+#include "cheri/sandbox.h"
+#include "gate/authority.h"
+#include "gate/descriptor_table.h"
+#include "gate/futex_table.h"
+#include "gate/host.h"
+
+namespace cheri::kernel {
+
+/// The state behind a `Process`.
+struct ProcessState {
+  ProcessState(std::shared_ptr<Authority> shared, Supervisor &supervisor)
+      : authority(std::move(shared)), supervisor(supervisor),
+        descriptors(authority->policy().descriptors) {}
+
+  std::shared_ptr<Authority> authority;
+  Supervisor &supervisor;
+  DescriptorTable descriptors;
+  FutexTable futexes;
+  std::atomic<uint32_t> threads = 0;
+};
+
+/// Something that a policy could grant.
+struct Request {
+  bool granted;
+  /// What a security manager is asked.
+  Permission permission;
+  /// For the log, such as "reading /etc/hosts".
+  std::string action;
+  /// The line that would grant it: its key, and its item, escaped.
+  std::string key;
+  std::string item;
+};
+
+Permission runtimePermission(Admission admission);
+
+class Caller {
+public:
+  Caller(Thread &thread, ProcessState &process) : thread(thread), process(process) {}
+
+  [[nodiscard]] Authority &authority() const { return *process.authority; }
+  [[nodiscard]] bool isProgram() const { return authority().isProgram(); }
+  [[nodiscard]] DescriptorTable &descriptors() const { return process.descriptors; }
+
+  /// Returns if the policy, the learner and any security manager between them allow it. Otherwise
+  /// logs why not and throws `EACCES`.
+  void demand(const Request &request) const;
+  /// The same, for what only a security manager can refuse.
+  void demand(const Permission &permission) const;
+  /// The same, for the `RuntimePermission` that goes with an admission.
+  void demand(Admission admission) const {
+    if (admission != Admission::Free && process.supervisor.hasSecurityManager())
+      demand(runtimePermission(admission));
+  }
+  /// Has the learner record a missing policy line, or else logs it and throws `EACCES`.
+  void grantOrDeny(const std::string &action, const std::string &key,
+                   const std::string &item) const;
+  /// Whether a security manager's answer stands in for the policy's grants.
+  [[nodiscard]] bool securityManagerDecides() const;
+  void logOnce(const std::string &event) const;
+  /// Logs that a quota is used up, and throws `error`.
+  [[noreturn]] void exceed(const char *key, uint32_t quota, int error) const;
+
+  /// Gives `file` the lowest free number from `lowest` on.
+  [[nodiscard]] int install(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest = 0) const;
+  [[nodiscard]] int install(HostFile file, Right right, bool closeOnExec) const;
+  /// Takes over both of the host's descriptors, and installs both or neither.
+  [[nodiscard]] std::array<int, 2> installPair(std::array<int, 2> hosts, bool closeOnExec) const;
+
+  /// Repeats a host call until no signal interrupts it. Throws the timeout or reset that is due.
+  template <typename Call> [[nodiscard]] Result retry(const Call &call) const {
+    for (;;) {
+      if (const Result result = call(); result != -EINTR)
+        return result;
+      thread.checkStop();
+    }
+  }
+
+  /// As `retry`, for a call that may wait for long. It must not touch guest memory.
+  template <typename Call> [[nodiscard]] Result block(const Call &call) const {
+    struct Guard {
+      Supervisor &supervisor;
+      ~Guard() { supervisor.afterBlocking(); }
+    };
+    process.supervisor.beforeBlocking();
+    const Guard guard{process.supervisor};
+    return thread.outside([&] { return retry(call); });
+  }
+
+  template <typename... Arguments>
+  [[nodiscard]] Result blockingCall(long number, Arguments... arguments) const {
+    return block([&] { return hostCall(number, arguments...); });
+  }
+
+  Thread &thread;
+  ProcessState &process;
+};
+
+} // namespace cheri::kernel

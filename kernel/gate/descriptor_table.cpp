@@ -1,0 +1,167 @@
+#include "gate/descriptor_table.h"
+
+#include <fcntl.h>
+#include <linux/major.h>
+#include <sys/file.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+
+namespace cheri::kernel {
+namespace {
+
+/// Closing is not enough: a waiting thread, or a child that the host has just forked, may share it.
+void unlock(int holder) {
+  struct flock everything{};
+  everything.l_type = F_UNLCK;
+  fcntl(holder, F_OFD_SETLK, &everything);
+}
+
+} // namespace
+
+OpenFile::OpenFile(HostFile file, Right right)
+    : owner(std::move(file)), host(owner.number()), right(right) {
+  struct stat status{};
+  orThrow(hostCall(SYS_fstat, host, &status));
+  type = status.st_mode & S_IFMT;
+  inode = {status.st_dev, status.st_ino};
+  // The memory devices up to /dev/urandom never wait.
+  const bool isMemory =
+      type == S_IFCHR && major(status.st_rdev) == MEM_MAJOR && minor(status.st_rdev) <= 9;
+  mayBlock = type != S_IFREG && type != S_IFDIR && type != S_IFBLK && !isMemory;
+}
+
+const DescriptorTable::Slots &DescriptorTable::standardSlots() {
+  // Never destroyed, since threads may be in the gate when the host exits. Standard input is taken,
+  // so that no file is mistaken for it, but leads nowhere.
+  static const auto *const kSlots = new Slots{{std::make_shared<OpenFile>(-1, Right::Write)},
+                                              {std::make_shared<OpenFile>(1, Right::Write)},
+                                              {std::make_shared<OpenFile>(2, Right::Write)}};
+  return *kSlots;
+}
+
+const DescriptorTable::Slots &DescriptorTable::slots() const {
+  return state_ == State::Standard ? standardSlots() : slots_;
+}
+
+DescriptorTable::Slots &DescriptorTable::changeSlots() {
+  if (state_ == State::Closed)
+    throw Errno{EBADF};
+  if (state_ == State::Standard)
+    slots_ = standardSlots();
+  state_ = State::Changed;
+  return slots_;
+}
+
+void DescriptorTable::checkOpen(int number) const {
+  if (static_cast<size_t>(number) >= slots().size() || !slots()[number].file)
+    throw Errno{EBADF};
+}
+
+std::shared_ptr<OpenFile> DescriptorTable::find(int number) const {
+  const std::scoped_lock lock(mutex_);
+  return static_cast<size_t>(number) < slots().size() ? slots()[number].file : nullptr;
+}
+
+std::optional<int> DescriptorTable::add(std::shared_ptr<OpenFile> file, bool closeOnExec,
+                                        int lowest) {
+  const std::scoped_lock lock(mutex_);
+  Slots &slots = changeSlots();
+  auto number = static_cast<size_t>(lowest);
+  while (number < slots.size() && slots[number].file)
+    ++number;
+  if (number >= limit_)
+    return std::nullopt;
+  slots.resize(std::max(slots.size(), number + 1));
+  slots[number] = {.file = std::move(file), .closeOnExec = closeOnExec};
+  return static_cast<int>(number);
+}
+
+void DescriptorTable::put(int number, std::shared_ptr<OpenFile> file, bool closeOnExec) {
+  if (static_cast<size_t>(number) >= limit_)
+    throw Errno{EBADF};
+  // Declared before the lock, so that the host closes the old file without it.
+  Slot slot{.file = std::move(file), .closeOnExec = closeOnExec};
+  const std::scoped_lock lock(mutex_);
+  Slots &slots = changeSlots();
+  slots.resize(std::max<size_t>(slots.size(), number + 1));
+  std::swap(slots[number], slot);
+  if (slot.file)
+    dropLocks(*slot.file);
+}
+
+void DescriptorTable::close(int number) {
+  Slot slot;
+  const std::scoped_lock lock(mutex_);
+  checkOpen(number);
+  std::swap(changeSlots()[number], slot);
+  dropLocks(*slot.file);
+}
+
+bool DescriptorTable::closesOnExec(int number) const {
+  const std::scoped_lock lock(mutex_);
+  checkOpen(number);
+  return slots()[number].closeOnExec;
+}
+
+void DescriptorTable::setCloseOnExec(int number, bool closeOnExec) {
+  const std::scoped_lock lock(mutex_);
+  checkOpen(number);
+  changeSlots()[number].closeOnExec = closeOnExec;
+}
+
+std::shared_ptr<HostFile> DescriptorTable::lockHolder(const OpenFile &file) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = lockHolders_.find(file.inode); found != lockHolders_.end())
+    return found->second;
+  // If a racing thread has closed the file, nothing would ever drop this holder.
+  if (std::ranges::none_of(slots_, [&](const Slot &slot) { return slot.file.get() == &file; }))
+    throw Errno{EBADF};
+
+  // A later descriptor of the same file may want the other kind of lock.
+  const auto reopen = [&](Result mode) {
+    return hostCall(SYS_open, magicLink(file.host).c_str(), mode | O_CLOEXEC | O_NONBLOCK);
+  };
+  Result opened = file.right == Right::Modify ? reopen(O_RDWR) : -EACCES;
+  if (opened < 0)
+    opened = reopen(orThrow(hostCall(SYS_fcntl, file.host, F_GETFL)) & O_ACCMODE);
+  if (opened < 0)
+    opened = hostCall(SYS_fcntl, file.host, F_DUPFD_CLOEXEC, 0);
+  auto holder = std::make_shared<HostFile>(HostFile(opened));
+  lockHolders_.emplace(file.inode, holder);
+  return holder;
+}
+
+/// As POSIX has it, closing any descriptor of a file drops the process's locks on that file.
+void DescriptorTable::dropLocks(const OpenFile &file) {
+  if (const auto holder = lockHolders_.extract(file.inode))
+    unlock(holder.mapped()->number());
+}
+
+bool DescriptorTable::isPristine() const {
+  const std::scoped_lock lock(mutex_);
+  const Slots &standard = standardSlots();
+  for (size_t number = 0; number < slots().size(); ++number)
+    if (slots()[number].file != (number < standard.size() ? standard[number].file : nullptr))
+      return false;
+  return state_ != State::Closed;
+}
+
+void DescriptorTable::clear(State next) {
+  Slots closing;
+  const std::scoped_lock lock(mutex_);
+  state_ = next;
+  closing.swap(slots_);
+  for (const Slot &slot : closing) {
+    if (!slot.file)
+      continue;
+    dropLocks(*slot.file);
+    // A mapping would keep these locks alive.
+    if (slot.file->locked) {
+      flock(slot.file->host, LOCK_UN);
+      unlock(slot.file->host);
+    }
+  }
+}
+
+} // namespace cheri::kernel

@@ -1,0 +1,99 @@
+// A sandbox's descriptors. Their numbers mean nothing to the host.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "gate/host.h"
+
+namespace cheri::kernel {
+
+/// What a descriptor is good for, beyond what its open mode allows. Each includes those before it.
+enum class Right : uint8_t {
+  Write,  ///< All that a sandbox may do to the host's standard output and error.
+  Use,    ///< Read, seek, map, lock and set flags.
+  Modify, ///< Change the file's mode, owner and times.
+};
+
+using Inode = std::pair<dev_t, ino_t>;
+
+/// What `dup` shares. A call keeps it alive, so that a racing `close` cannot free the host's number
+/// for the host to use again.
+struct OpenFile {
+  /// Refers to a descriptor that stays the host's.
+  OpenFile(int borrowed, Right right) : host(borrowed), right(right) {}
+  OpenFile(HostFile file, Right right);
+
+  HostFile owner;
+  int host;
+  Right right;
+  /// Zero if the descriptor is borrowed.
+  mode_t type = 0;
+  Inode inode;
+  bool mayBlock = true;
+  /// It may hold a lock of its own, by `flock` or `F_OFD_SETLK`.
+  std::atomic<bool> locked = false;
+  /// It is a socket whose address a `listen` grant has allowed.
+  std::atomic<bool> mayListen = false;
+};
+
+/// Thread-safe. Failures throw `Errno`.
+class DescriptorTable {
+public:
+  explicit DescriptorTable(uint32_t limit) : limit_(limit) {}
+  DescriptorTable(const DescriptorTable &) = delete;
+  DescriptorTable &operator=(const DescriptorTable &) = delete;
+  ~DescriptorTable() { closeAll(); }
+
+  /// Null if `number` is not open.
+  [[nodiscard]] std::shared_ptr<OpenFile> find(int number) const;
+  /// Returns the lowest free number from `lowest` on, or nothing at the limit.
+  std::optional<int> add(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest = 0);
+  /// Closes what was at `number`, as `dup2` does.
+  void put(int number, std::shared_ptr<OpenFile> file, bool closeOnExec);
+  void close(int number);
+
+  /// Nothing is ever executed, but libraries read this flag back.
+  [[nodiscard]] bool closesOnExec(int number) const;
+  void setCloseOnExec(int number, bool closeOnExec);
+
+  /// The descriptor that holds the sandbox's record locks on a regular file. POSIX locks belong to
+  /// the host process, so each sandbox takes open-file-description locks through one of these.
+  std::shared_ptr<HostFile> lockHolder(const OpenFile &file);
+
+  [[nodiscard]] bool isPristine() const;
+  /// Nothing can be opened from now until `reset`.
+  void closeAll() { clear(State::Closed); }
+  void reset() { clear(State::Standard); }
+
+private:
+  enum class State : uint8_t { Standard, Changed, Closed };
+
+  struct Slot {
+    std::shared_ptr<OpenFile> file;
+    bool closeOnExec = false;
+  };
+  using Slots = std::vector<Slot>;
+
+  static const Slots &standardSlots();
+  [[nodiscard]] const Slots &slots() const;
+  Slots &changeSlots();
+  void checkOpen(int number) const;
+  void dropLocks(const OpenFile &file);
+  void clear(State next);
+
+  uint32_t limit_;
+  mutable std::mutex mutex_;
+  /// A new sandbox shares `standardSlots` until it changes something.
+  State state_ = State::Standard;
+  Slots slots_;
+  std::map<Inode, std::shared_ptr<HostFile>> lockHolders_;
+};
+
+} // namespace cheri::kernel

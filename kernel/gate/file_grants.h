@@ -1,0 +1,69 @@
+// Which files a policy grants.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cheri/kernel/policy.h"
+
+namespace cheri::kernel {
+
+/// An absolute path with no `.`, `..`, repeated slash or symbolic link in it.
+///
+/// Links can change at any moment, so by itself this proves nothing. The gate opens such a path
+/// only with `RESOLVE_NO_SYMLINKS`, so that Linux resolves it beneath the folders that it names.
+struct PlainPath {
+  std::string text;
+  /// The path ended in a slash, so it must lead to a folder.
+  bool needsFolder = false;
+};
+
+enum class LastLink : bool { Keep, Follow };
+
+/// What `makePlain` finds at a path: a symbolic link, or the error that stops Linux there.
+struct Obstacle {
+  const std::string &path;
+  /// Zero for a link.
+  int error;
+};
+
+/// Follows the links in an absolute path. Unless `notice` throws, it goes on past an error as if a
+/// folder were there.
+PlainPath makePlain(std::string_view path, LastLink lastLink,
+                    const std::function<void(const Obstacle &)> &notice);
+
+/// Whether `path` is `folder` or is below it. Both are plain.
+bool isBeneath(std::string_view path, std::string_view folder);
+
+/// A policy's `read` and `write`, with their links followed once, at construction.
+class FileGrants {
+public:
+  explicit FileGrants(const ClassPolicy &policy);
+
+  // Each takes a plain path.
+  [[nodiscard]] bool mayRead(std::string_view path) const { return covers(read_, path); }
+  [[nodiscard]] bool mayWrite(std::string_view path) const { return covers(write_, path); }
+  /// Whether it is on the way to a grant, by the policy's spelling or the true one.
+  [[nodiscard]] bool leadsToGrant(std::string_view path) const { return ways_.contains(path); }
+  /// Whether anything at or below `path` may be read.
+  [[nodiscard]] bool holdsReadable(std::string_view path) const;
+
+  /// A line for each grant that was left out.
+  [[nodiscard]] const std::vector<std::string> &warnings() const { return warnings_; }
+
+private:
+  using Paths = std::set<std::string, std::less<>>;
+
+  static bool covers(const Paths &grants, std::string_view path);
+  void addWayTo(std::string_view path);
+
+  Paths read_;
+  Paths write_;
+  Paths ways_;
+  std::vector<std::string> warnings_;
+};
+
+} // namespace cheri::kernel

@@ -1,0 +1,144 @@
+#include "cheri/kernel/gate.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "gate/caller.h"
+#include "policy/text.h"
+
+namespace cheri::kernel {
+namespace {
+
+/// Returns whether a rule allows the call outright, and throws if one refuses it.
+bool applyRules(std::span<const Rule> rules, uint32_t number, const Row *row, const Words &words) {
+  RuleArguments arguments{};
+  if (row != nullptr)
+    arguments = row->ruleArguments(words);
+  else
+    std::ranges::transform(words, arguments.begin(), &Word::value);
+  const Rule *rule = firstMatch(rules, arguments);
+  if (rule != nullptr && rule->action == Action::Fail)
+    throw Errno{rule->error};
+  if (rule != nullptr && rule->action == Action::Fault)
+    throw Fault(FaultKind::Permission, compose("system call {} met the policy's rule '{}'",
+                                               callName(number), toString(*rule)));
+  return rule != nullptr;
+}
+
+/// For a call that needs a rule and has none. A security manager cannot stand in for the rule: its
+/// `syscall` permission is the one that harmless calls need too.
+void demandRule(const Caller &caller, const Row &row, const Words &words) {
+  std::string rule = "allow";
+  if (row.number == SYS_ioctl) {
+    const RuleArguments arguments = row.ruleArguments(words);
+    // Every libc asks this of its streams, and takes the answer for "not a terminal".
+    if (arguments[1] == TIOCGWINSZ || arguments[1] == TCGETS)
+      throw Errno{ENOTTY};
+    rule += compose(" if arg0 == {} and arg1 == 0x{}", static_cast<int>(arguments[0]),
+                    hexadecimal(arguments[1]));
+  }
+  const std::string name(callName(row.number));
+  caller.grantOrDeny(name, "syscall." + name, rule);
+}
+
+Word admitAndRun(Caller &caller, uint32_t number) {
+  if (number >= kCallLimit)
+    throw Errno{ENOSYS};
+  Words words;
+  for (size_t index = 0; index < words.size(); ++index)
+    words[index] = caller.thread.argument(index);
+
+  const Row *row = findRow(number);
+  const std::span<const Rule> rules = caller.authority().rules(number);
+  const bool allowed = !rules.empty() && applyRules(rules, number, row, words);
+  if (row == nullptr || (row->admission == Admission::ProgramOnly && !caller.isProgram())) {
+    caller.logOnce(compose("{} is not available in a sandbox", callName(number)));
+    throw Errno{ENOSYS};
+  }
+  if (row->admission == Admission::ByRule && !allowed && !caller.isProgram())
+    demandRule(caller, *row, words);
+  caller.demand(row->admission);
+  return row->run(caller, words);
+}
+
+/// A program starts with the descriptors that its parent left open.
+void inheritDescriptors(DescriptorTable &table) {
+  constexpr int kMostInherited = 64;
+  for (int number = 0; number < kMostInherited; ++number) {
+    if (fcntl(number, F_GETFD) != 0) {
+      if (number <= STDERR_FILENO)
+        table.close(number);
+    } else if (number == STDERR_FILENO) {
+      // It stays open for the report of a fault.
+      table.put(number, std::make_shared<OpenFile>(number, Right::Modify), false);
+    } else {
+      table.put(number, std::make_shared<OpenFile>(HostFile(number), Right::Modify), false);
+    }
+  }
+}
+
+} // namespace
+
+Gate::Gate(std::string sandboxClass, std::shared_ptr<const ClassPolicy> policy,
+           std::shared_ptr<Learner> learner)
+    : Gate(std::make_shared<Authority>(Authority::Kind::SandboxClass, std::move(sandboxClass),
+                                       std::move(policy), std::move(learner))) {}
+
+Gate Gate::forProgram(std::string name) {
+  const auto policy = std::make_shared<ClassPolicy>();
+  policy->threads = 1 << 15;
+  policy->descriptors = 1 << 20;
+  return Gate(
+      std::make_shared<Authority>(Authority::Kind::Program, std::move(name), policy, nullptr));
+}
+
+std::vector<std::string> Gate::environment() const {
+  std::vector<std::string> variables;
+  for (const std::string &item : authority_->policy().env) {
+    if (item.find('=') != std::string::npos)
+      variables.push_back(item);
+    else if (const char *value = std::getenv(item.c_str()))
+      variables.push_back(item + "=" + value);
+  }
+  return variables;
+}
+
+Process::Process(const Gate &gate, Supervisor &supervisor)
+    : state_(std::make_unique<ProcessState>(gate.authority_, supervisor)) {
+  if (state_->authority->isProgram())
+    inheritDescriptors(state_->descriptors);
+}
+
+Process::~Process() = default;
+
+Word Process::serve(Thread &thread, uint32_t number) {
+  Caller caller(thread, *of(thread.sandbox()).state_);
+  try {
+    return admitAndRun(caller, number);
+  } catch (const Errno &error) {
+    return integer(static_cast<uint64_t>(-Result{error.number}));
+  }
+}
+
+int Process::adopt(int hostDescriptor) {
+  try {
+    HostFile copy(hostCall(SYS_fcntl, hostDescriptor, F_DUPFD_CLOEXEC, 0));
+    auto file = std::make_shared<OpenFile>(std::move(copy), Right::Use);
+    return state_->descriptors.add(std::move(file), false, STDERR_FILENO + 1).value_or(-EMFILE);
+  } catch (const Errno &error) {
+    return -error.number;
+  }
+}
+
+bool Process::isPristine() const { return !hasThreads() && state_->descriptors.isPristine(); }
+
+bool Process::hasThreads() const { return state_->threads != 0; }
+
+void Process::closeDescriptors() { state_->descriptors.closeAll(); }
+
+void Process::reset() { state_->descriptors.reset(); }
+
+} // namespace cheri::kernel

@@ -1,0 +1,60 @@
+// The host's own system calls and descriptors.
+#pragma once
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+namespace cheri::kernel {
+
+/// A result, or -errno.
+using Result = int64_t;
+
+/// Thrown to fail the current system call.
+struct Errno {
+  int number;
+};
+
+template <typename... Arguments> Result hostCall(long number, Arguments... arguments) {
+  const long result = syscall(number, arguments...);
+  return result == -1 ? -errno : result;
+}
+
+inline Result orThrow(Result result) {
+  if (result < 0)
+    throw Errno{static_cast<int>(-result)};
+  return result;
+}
+
+/// Owns one of the host's descriptors, or none.
+class HostFile {
+public:
+  HostFile() = default;
+  /// Takes the result of a call that opens something. Throws `Errno` if that failed.
+  explicit HostFile(Result opened) : number_(static_cast<int>(orThrow(opened))) {}
+  HostFile(HostFile &&other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  HostFile &operator=(HostFile &&other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~HostFile() {
+    if (number_ >= 0)
+      close(number_);
+  }
+
+  [[nodiscard]] int number() const { return number_; }
+
+private:
+  int number_ = -1;
+};
+
+/// A path that leads to exactly the file that a host descriptor has open.
+inline std::string magicLink(int descriptor) {
+  return "/proc/self/fd/" + std::to_string(descriptor);
+}
+
+} // namespace cheri::kernel

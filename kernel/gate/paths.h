@@ -1,0 +1,89 @@
+// How a path from a sandbox becomes one of the host's descriptors, under the policy.
+#pragma once
+
+#include <fcntl.h>
+
+#include <string>
+
+#include "gate/file_grants.h"
+#include "gate/interface.h"
+
+namespace cheri::kernel {
+
+/// A copied path, and the descriptor of the folder that it starts from if it is relative.
+struct Location {
+  int folder;
+  std::string path;
+};
+
+/// A path alone.
+struct Path : Location, Takes<uint64_t> {
+  Path(Caller &caller, const Word *words) : Location{AT_FDCWD, String(caller, words).text} {}
+};
+
+/// A folder's descriptor, then a path.
+struct PathAt : Location, Takes<int, uint64_t> {
+  PathAt(Caller &caller, const Word *words)
+      : Location{static_cast<int>(words[0].value), String(caller, words + 1).text} {}
+};
+
+enum class Need : uint8_t {
+  LookUp, ///< Its status: any grant at, above or below it will do.
+  Read,
+  Write,
+  Delete,
+};
+
+/// A temporary file's name never comes again, so the line that would allow it names its folder.
+enum class Naming : bool { Stable, Unique };
+
+/// A location that is ready to be checked and opened. A program's is left for Linux to resolve.
+class Target {
+public:
+  Target(Caller &caller, const Location &location, LastLink lastLink);
+
+  /// Throws `EACCES` unless the sandbox may do this here.
+  const Target &demand(Need need, Naming naming = Naming::Stable) const;
+  /// Whether the sandbox may write here. Logs nothing.
+  [[nodiscard]] bool isWritable() const;
+  /// Whether the sandbox could read anything that it put here.
+  [[nodiscard]] bool holdsReadable() const;
+  /// Whether something is here, and the sandbox may know that. Logs nothing.
+  [[nodiscard]] bool isKnownToExist() const;
+  /// Whether a FIFO or a device was here a moment ago.
+  [[nodiscard]] bool looksSpecial() const;
+
+  /// As the host's `openat`.
+  [[nodiscard]] Result open(int flags, mode_t mode) const;
+  /// The object itself, opened with `O_PATH`.
+  [[nodiscard]] HostFile object() const;
+
+  /// A name in a folder, for the calls that add or remove one. They never follow it.
+  struct Entry {
+    HostFile folder;
+    std::string name;
+  };
+  [[nodiscard]] Entry entry() const;
+
+private:
+  [[nodiscard]] Result openPath(const std::string &path, int flags, mode_t mode) const;
+  [[nodiscard]] bool permits(const char *action) const;
+  [[nodiscard]] bool isOnlyAncestor() const;
+  void demandLookUp() const;
+
+  Caller *caller_;
+  LastLink lastLink_;
+  /// Where a program's relative path starts; null for the working directory.
+  std::shared_ptr<OpenFile> folder_;
+  PlainPath path_;
+};
+
+/// The permission bits of `mode`. A sandbox class cannot make a set-user-ID or set-group-ID file.
+inline mode_t safeMode(const Caller &caller, mode_t mode) {
+  return mode & (caller.isProgram() ? ALLPERMS : ACCESSPERMS | S_ISVTX);
+}
+
+/// What a host descriptor has open, as Linux names it now.
+std::string pathOf(int descriptor);
+
+} // namespace cheri::kernel

@@ -1,0 +1,105 @@
+#include "cheri/kernel/learner.h"
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+#include <vector>
+
+#include "cheri/kernel/policy.h"
+
+namespace cheri::kernel {
+namespace {
+
+constexpr std::string_view kHeading =
+    "# What a trial run needed. Read each line before you put this policy in force.\n";
+
+/// Look-ups are written again after each change, so only this many stay open to revision.
+constexpr size_t kMostLookUps = 256;
+
+std::string makeLine(const std::string &sandboxClass, const std::string &key,
+                     const std::string &item) {
+  return escapeItem(sandboxClass) + "." + key + " = " + item + "\n";
+}
+
+/// `path` and each folder above it.
+std::vector<std::string> wayTo(std::string path) {
+  std::vector<std::string> way{"/"};
+  for (; path.size() > 1 && path.starts_with('/'); path.resize(path.rfind('/')))
+    way.push_back(path);
+  return way;
+}
+
+} // namespace
+
+Learner::Learner(const std::string &path, const std::string &base)
+    : path_(std::filesystem::absolute(path)) {
+  const std::string start = (base.empty() ? "" : base + "\n\n") + std::string(kHeading);
+  size_ = start.size();
+  if (!(std::ofstream(path_) << start << std::flush))
+    throw PolicyError(
+        path + ": cannot write the learned policy: " + std::generic_category().message(errno));
+}
+
+void Learner::add(const std::string &sandboxClass, const std::string &key,
+                  const std::string &item) {
+  const std::string line = makeLine(sandboxClass, key, item);
+  const bool isPath = key == "read" || key == "write";
+  const std::scoped_lock lock(mutex_);
+  if (size_ + line.size() > Policy::kMaxBytes || lines_.contains(line) ||
+      (isPath && isCovered({sandboxClass, item}, key)))
+    return;
+  append(line);
+  if (isPath) {
+    for (const std::string &folder : wayTo(item)) {
+      ways_.emplace(sandboxClass, folder);
+      lookUps_.erase({sandboxClass, folder});
+    }
+    std::erase_if(lookUps_, [&](const Place &place) { return isCovered(place, key); });
+  }
+  saveLookUps();
+}
+
+void Learner::addLookUp(const std::string &sandboxClass, const std::string &item) {
+  const Place place(sandboxClass, item);
+  const std::scoped_lock lock(mutex_);
+  if (size_ >= Policy::kMaxBytes || ways_.contains(place) || isCovered(place, "read") ||
+      isCovered(place, "write"))
+    return;
+  for (const std::string &folder : wayTo(item)) {
+    ways_.emplace(sandboxClass, folder);
+    lookUps_.erase({sandboxClass, folder});
+  }
+  if (lookUps_.size() == kMostLookUps) {
+    const Place settled = lookUps_.extract(lookUps_.begin()).value();
+    append(makeLine(settled.first, "read", settled.second));
+  }
+  lookUps_.insert(place);
+  saveLookUps();
+}
+
+bool Learner::isCovered(const Place &place, const std::string &key) const {
+  for (const std::string &folder : wayTo(place.second))
+    if (lines_.contains(makeLine(place.first, key, folder)))
+      return true;
+  return false;
+}
+
+void Learner::append(const std::string &line) {
+  std::error_code error;
+  std::filesystem::resize_file(path_, size_, error);
+  if (!error && std::ofstream(path_, std::ios::app) << line << std::flush) {
+    lines_.insert(line);
+    size_ += line.size();
+  }
+}
+
+void Learner::saveLookUps() const {
+  std::error_code error;
+  std::filesystem::resize_file(path_, size_, error);
+  std::ofstream file(path_, std::ios::app);
+  for (const auto &[sandboxClass, item] : lookUps_)
+    file << makeLine(sandboxClass, "read", item);
+}
+
+} // namespace cheri::kernel

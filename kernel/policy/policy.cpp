@@ -1,0 +1,232 @@
+#include "cheri/kernel/policy.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "gate/table.h"
+#include "policy/properties.h"
+#include "policy/text.h"
+#include "policy/values.h"
+
+namespace cheri::kernel {
+namespace {
+
+constexpr std::string_view kRulePrefix = ".syscall.";
+constexpr size_t kMostMistakes = 20;
+
+using Items = std::span<const Item>;
+
+struct Key {
+  std::string_view name;
+  /// A list's lines add up. Any other key has exactly one item.
+  bool isList;
+  void (*set)(ClassPolicy &, const Item &);
+};
+
+template <auto member, auto parse> constexpr Key list(std::string_view name) {
+  return {name, true,
+          [](ClassPolicy &policy, const Item &item) { (policy.*member).push_back(parse(item)); }};
+}
+
+template <auto member, auto parse, auto... limits> constexpr Key single(std::string_view name) {
+  return {name, false, [](ClassPolicy &policy, const Item &item) {
+            policy.*member = parse(item.text, limits...);
+          }};
+}
+
+/// `names` are in the order of the enumeration.
+template <typename Enum, const auto &names> Enum parseChoice(std::string_view text) {
+  const auto found = std::ranges::find(names, lowerCase(text));
+  if (found != names.end())
+    return static_cast<Enum>(found - names.begin());
+  std::string choices;
+  for (const std::string_view name : names)
+    choices += compose("{}{}", choices.empty() ? "" : ", ", name);
+  throw Mistake(quote(text) + " is not one of " + choices);
+}
+
+constexpr std::array<std::string_view, 3> kScopes{"global", "object", "method"};
+constexpr std::array<std::string_view, 3> kArrays{"auto", "copy", "pin"};
+constexpr std::array<std::string_view, 2> kOnFaults{"reset", "continue"};
+constexpr std::array<std::string_view, 2> kRoles{"vetoes", "decides"};
+
+constexpr std::array kKeys{
+    list<&ClassPolicy::read, parsePath>("read"),
+    list<&ClassPolicy::write, parsePath>("write"),
+    list<&ClassPolicy::connect, parseEndpoint>("connect"),
+    list<&ClassPolicy::listen, parseEndpoint>("listen"),
+    list<&ClassPolicy::env, parseVariable>("env"),
+    list<&ClassPolicy::java, parseJavaGrant>("java"),
+    list<&ClassPolicy::library, parseLibrary>("library"),
+    single<&ClassPolicy::memory, parseSize>("memory"),
+    single<&ClassPolicy::timeout, parseDuration>("timeout"),
+    single<&ClassPolicy::threads, parseCount, 0, 1 << 15>("threads"),
+    single<&ClassPolicy::descriptors, parseCount, 3, 1 << 20>("descriptors"),
+    single<&ClassPolicy::references, parseCount, 1, 1 << 24>("references"),
+    single<&ClassPolicy::scope, parseChoice<Scope, kScopes>>("scope"),
+    single<&ClassPolicy::arrays, parseChoice<Arrays, kArrays>>("arrays"),
+    single<&ClassPolicy::onFault, parseChoice<OnFault, kOnFaults>>("on-fault"),
+    single<&ClassPolicy::securityManager, parseChoice<SecurityManagerRole, kRoles>>(
+        "security-manager"),
+};
+
+const Key &findKey(const std::string &name, std::string_view wholeKey) {
+  const auto *key = std::ranges::find(kKeys, name, &Key::name);
+  if (key != kKeys.end())
+    return *key;
+  std::string known;
+  for (const Key &each : kKeys)
+    known += compose("{}, ", each.name);
+  throw Mistake(compose("unknown key {}; after the sandbox class and a dot comes one of "
+                        "{}syscall.<name>",
+                        quote(wholeKey), known));
+}
+
+void checkClassName(std::string_view name, std::string_view wholeKey) {
+  if (name.empty())
+    throw Mistake(quote(wholeKey) + " names no sandbox class; write <sandbox class>.<key>");
+  if (name.find_first_of("*/\"'[<;") != std::string_view::npos || name.ends_with(".so"))
+    throw Mistake(quote(name) + " is not the name of a sandbox class; that of libsum.so is sum");
+}
+
+void addRules(ClassPolicy &policy, const std::string &call, Items items) {
+  const std::optional<uint32_t> number = findCallNumber(call);
+  if (!number)
+    throw Mistake(quote(call) + " is not a system call of x86-64 Linux");
+  if (items.empty())
+    throw Mistake("there is no rule here; write allow, deny, errno NAME or fault");
+  const Row *row = findRow(*number);
+  std::vector<Rule> &rules = policy.rules[call];
+  for (const Item &item : items) {
+    Rule rule = parseRule(item.text, row != nullptr ? row->arity : RuleArguments().size());
+    if (rule.action == Action::Allow &&
+        (row == nullptr || row->admission == Admission::ProgramOnly))
+      throw Mistake(compose("no sandbox class can be allowed {}; remove this rule", call));
+    if (!rules.empty() && rules.back().conditions.empty())
+      throw Mistake(quote(item.text) + " is never reached: an earlier rule has no condition");
+    rules.push_back(std::move(rule));
+  }
+}
+
+/// Matches as a shell does, but only `*` is special.
+bool matchesPattern(std::string_view pattern, std::string_view name) {
+  size_t star = pattern.find('*');
+  if (star == std::string_view::npos || !name.starts_with(pattern.substr(0, star)))
+    return pattern == name;
+  name.remove_prefix(star);
+  pattern.remove_prefix(star + 1);
+  for (; (star = pattern.find('*')) != std::string_view::npos; pattern.remove_prefix(star + 1)) {
+    const size_t found = name.find(pattern.substr(0, star));
+    if (found == std::string_view::npos)
+      return false;
+    name.remove_prefix(found + star);
+  }
+  return name.ends_with(pattern);
+}
+
+} // namespace
+
+class Policy::Parser {
+public:
+  explicit Parser(Policy &policy) : policy_(policy) {}
+
+  void add(const Line &line) {
+    const Property property = parseProperty(line.text);
+    const std::string key = lowerCase(property.key);
+    const size_t rule = key.rfind(kRulePrefix);
+    const size_t dot = rule != std::string::npos ? rule : key.rfind('.');
+    const std::string name = dot == std::string::npos ? "" : property.key.substr(0, dot);
+    checkClassName(name, property.key);
+
+    Entry &entry = policy_.entries_[lowerCase(name)];
+    if (!entry.policy)
+      entry = {.name = name, .policy = std::make_shared<ClassPolicy>()};
+    if (rule != std::string::npos) {
+      addRules(*entry.policy, key.substr(rule + kRulePrefix.size()), property.items);
+      return;
+    }
+    const Key &known = findKey(key.substr(dot + 1), property.key);
+    if (!known.isList)
+      checkSingle(key, property, line);
+    for (const Item &item : property.items)
+      known.set(*entry.policy, item);
+  }
+
+private:
+  struct Setting {
+    size_t line;
+    std::string value;
+  };
+
+  void checkSingle(const std::string &key, const Property &property, const Line &line) {
+    if (property.items.size() != 1)
+      throw Mistake(quote(property.key) + " takes exactly one value, with no comma in it");
+    const std::string value = lowerCase(property.items.front().text);
+    const Setting &first = settings_.try_emplace(key, line.number, value).first->second;
+    if (first.value != value)
+      throw Mistake(compose("{} has another value on line {}; keep one of them",
+                            quote(property.key), first.line));
+  }
+
+  Policy &policy_;
+  std::map<std::string, Setting> settings_;
+};
+
+Policy Policy::parse(std::string_view text, std::string_view source) {
+  if (text.size() > kMaxBytes)
+    throw PolicyError(compose("{}: a policy is at most 1 MiB", source));
+  if (text.find('\0') != std::string_view::npos)
+    throw PolicyError(compose("{}: this is UTF-16 or not text; save it as UTF-8", source));
+
+  Policy policy;
+  Parser parser(policy);
+  std::string mistakes;
+  size_t count = 0;
+  for (const Line &line : splitLines(text)) {
+    try {
+      parser.add(line);
+    } catch (const Mistake &mistake) {
+      mistakes += compose("{}:{}: {}\n", source, line.number, mistake.what());
+      if (++count == kMostMistakes)
+        break;
+    }
+  }
+  if (count > 0)
+    throw PolicyError(mistakes.substr(0, mistakes.size() - 1));
+  return policy;
+}
+
+Policy Policy::load(const std::string &path) {
+  const std::unique_ptr<FILE, int (*)(FILE *)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  std::string text(kMaxBytes + 1, '\0');
+  if (file)
+    text.resize(std::fread(text.data(), 1, text.size(), file.get()));
+  if (!file || std::ferror(file.get()) != 0)
+    throw PolicyError(path + ": cannot read the policy: " + std::generic_category().message(errno));
+  return parse(text, path);
+}
+
+std::shared_ptr<const ClassPolicy> Policy::forClass(std::string_view name) const {
+  const auto found = entries_.find(lowerCase(name));
+  return found != entries_.end() ? found->second.policy : std::make_shared<ClassPolicy>();
+}
+
+std::vector<std::string> Policy::classNames() const {
+  std::vector<std::string> names;
+  names.reserve(entries_.size());
+  for (const auto &[key, entry] : entries_)
+    names.push_back(entry.name);
+  return names;
+}
+
+std::optional<std::string> Policy::classForLibrary(const std::string &fileName) const {
+  for (const auto &[key, entry] : entries_)
+    for (const std::string &pattern : entry.policy->library)
+      if (matchesPattern(pattern, fileName))
+        return entry.name;
+  return std::nullopt;
+}
+
+} // namespace cheri::kernel

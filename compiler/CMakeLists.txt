@@ -1,0 +1,74 @@
+find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED)
+foreach(query includedir libdir bindir)
+  execute_process(COMMAND "${LLVM_CONFIG}" --${query} OUTPUT_VARIABLE llvm_${query}
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+find_library(LLVM_LIBRARY LLVM-22 HINTS "${llvm_libdir}" REQUIRED)
+
+add_library(cheri-llvm INTERFACE)
+target_include_directories(cheri-llvm SYSTEM INTERFACE "${llvm_includedir}")
+target_include_directories(cheri-llvm INTERFACE . "${PROJECT_SOURCE_DIR}/libcheri-jni/include")
+# Nearly all of the compiler's time is spent inside LLVM, so optimising it harder buys nothing.
+target_compile_options(cheri-llvm INTERFACE -fno-exceptions -O1)
+target_link_libraries(cheri-llvm INTERFACE "${LLVM_LIBRARY}")
+
+# Objects depend on this half alone, so the sysroot is not rebuilt when the other half changes.
+add_library(cheri-frontend STATIC
+  frontend/allow_lists.cpp
+  frontend/frontend.cpp
+  frontend/inline_assembly.cpp
+  frontend/math_calls.cpp
+  frontend/object_file.cpp
+  frontend/vector_accesses.cpp
+  support/refusals.cpp)
+target_link_libraries(cheri-frontend PUBLIC cheri-llvm)
+target_precompile_headers(cheri-frontend PRIVATE
+  <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/IR/PassManager.h>
+  <llvm/Analysis/LoopInfo.h> <llvm/IR/Dominators.h>)
+
+add_executable(cheri-cc
+  backend/closed_world.cpp
+  backend/code_generation.cpp
+  backend/frames.cpp
+  backend/optimiser.cpp
+  backend/pipeline.cpp
+  capabilities/accesses.cpp
+  capabilities/bounds_checks.cpp
+  capabilities/check_plan.cpp
+  capabilities/frame.cpp
+  capabilities/function_instrumenter.cpp
+  capabilities/function_table.cpp
+  capabilities/globals.cpp
+  capabilities/instrument.cpp
+  capabilities/loop_range.cpp
+  capabilities/loop_versioning.cpp
+  capabilities/machine_builder.cpp
+  capabilities/provenance.cpp
+  capabilities/shadow_writes.cpp
+  capabilities/signature.cpp
+  capabilities/tag_flow.cpp
+  capabilities/tags.cpp
+  driver/command_line.cpp
+  driver/link.cpp
+  driver/main.cpp
+  driver/merger.cpp
+  driver/toolchain.cpp
+  hardening/concealment.cpp
+  hardening/undefined_behaviour.cpp
+  lowering/arguments.cpp
+  lowering/computed_goto.cpp
+  lowering/constructors.cpp
+  lowering/normalise.cpp
+  lowering/set_jump.cpp
+  lowering/unwinding.cpp
+  support/builtins.cpp)
+target_link_libraries(cheri-cc PRIVATE cheri-frontend)
+target_precompile_headers(cheri-cc REUSE_FROM cheri-frontend)
+set_source_files_properties(driver/link.cpp driver/main.cpp driver/toolchain.cpp
+  PROPERTIES COMPILE_DEFINITIONS
+  "CHERI_VERSION=\"${PROJECT_VERSION}\";CHERI_LLVM_TOOLS=\"${llvm_bindir}\"")
+set_target_properties(cheri-cc PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${STAGE}/bin"
+                      POSITION_INDEPENDENT_CODE OFF)
+target_compile_options(cheri-cc PRIVATE -fPIC)
+add_custom_command(TARGET cheri-cc POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E create_symlink cheri-cc "${STAGE}/bin/cheri-c++")

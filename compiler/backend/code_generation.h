@@ -1,0 +1,30 @@
+// Turns checked IR into native objects.
+#pragma once
+
+#include "support/locations.h"
+
+#include <llvm/Target/TargetMachine.h>
+
+namespace cheri::compiler {
+
+/// Also sets the options of LLVM that sandboxed code depends on.
+std::unique_ptr<llvm::TargetMachine> createTargetMachine();
+
+struct NativeCode {
+  llvm::SmallString<0> object;
+  uint64_t largestFrame = 0;
+};
+
+/// The section that holds all sandboxed code, and nothing else.
+inline constexpr llvm::StringLiteral kCodeSection = "cheri_code";
+
+/// Fails if the code would call anything of the host's but the few helpers that we allow.
+llvm::Expected<NativeCode> generateCode(llvm::Module &module, llvm::TargetMachine &machine);
+
+/// Compiles a module that only holds data.
+llvm::SmallString<0> emitObject(llvm::Module &module, llvm::TargetMachine &machine);
+
+/// Defines the `abi::Frames` of `code` in `module`.
+llvm::Error describeFrames(const NativeCode &code, Locations &locations, llvm::Module &module);
+
+} // namespace cheri::compiler

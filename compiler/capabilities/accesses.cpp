@@ -1,0 +1,92 @@
+#include "capabilities/accesses.h"
+
+#include "support/builtins.h"
+#include "support/ir.h"
+#include "support/objects.h"
+
+#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/ScalarEvolutionExpressions.h>
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+/// Sizes and displacements stay below this, so that their sums cannot overflow.
+constexpr uint64_t kLargestFixedSize = 1 << 29;
+
+Access accessOf(Use &address, Value *length, bool isStore) {
+  const auto *known = dyn_cast<ConstantInt>(length);
+  const bool fixed = known && known->getValue().ule(kLargestFixedSize);
+  return {&address, fixed ? static_cast<uint32_t>(known->getZExtValue()) : 0, length, isStore};
+}
+
+} // namespace
+
+SmallVector<Access, 2> accessesOf(Instruction &instruction) {
+  const auto access = [&](unsigned operand, Type *type, bool isStore) {
+    const uint64_t size = instruction.getDataLayout().getTypeStoreSize(type);
+    return accessOf(instruction.getOperandUse(operand),
+                    ConstantInt::get(Type::getInt64Ty(type->getContext()), size), isStore);
+  };
+  if (isa<LoadInst>(instruction))
+    return {access(0, instruction.getType(), false)};
+  if (isa<StoreInst>(instruction))
+    return {access(1, instruction.getOperand(0)->getType(), true)};
+  if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
+    Type *type = instruction.getOperand(1)->getType();
+    return {access(0, type, false), access(0, type, true)};
+  }
+  SmallVector<Access, 2> accesses;
+  if (auto *copy = dyn_cast<MemTransferInst>(&instruction))
+    accesses.push_back(accessOf(copy->getRawSourceUse(), copy->getLength(), false));
+  if (auto *block = dyn_cast<MemIntrinsic>(&instruction))
+    accesses.push_back(accessOf(block->getRawDestUse(), block->getLength(), true));
+  return accesses;
+}
+
+bool mayRevoke(const Instruction &instruction) {
+  if (const auto *call = dyn_cast<CallBase>(&instruction))
+    return callsSandboxedCode(*call) || isHostCall(*call) ||
+           call->getIntrinsicID() == Intrinsic::stackrestore;
+  // Another thread may have freed a block and then said so.
+  return instruction.isAtomic();
+}
+
+bool isStaticallyInBounds(const Access &access, const Provenance &provenance,
+                          ScalarEvolution &evolution) {
+  Value *object = provenance.rootOf(access.pointer());
+  const std::optional<uint64_t> size = objectSize(*object);
+  const auto *global = dyn_cast<GlobalVariable>(object);
+  // An atomic's two accesses share an operand, so neither is proven unless the store is.
+  const bool stores = access.isStore || isa<AtomicRMWInst, AtomicCmpXchgInst>(access.instruction());
+  if (!size || (stores && global && global->isConstant()))
+    return false;
+  const SCEV *address = evolution.getSCEV(access.pointer());
+  if (evolution.getPointerBase(address) != evolution.getSCEV(object))
+    return false;
+  const APInt offset = evolution.getUnsignedRangeMax(evolution.removePointerBase(address));
+  const APInt length = evolution.getUnsignedRangeMax(evolution.getSCEV(access.length));
+  return fits(offset.getSExtValue(), length.getLimitedValue(), *size);
+}
+
+bool needsDescriptor(const Value &object, const ProvenAccesses &proven) {
+  SmallPtrSet<const Value *, 16> seen;
+  SmallVector<const Value *> pending{&object};
+  while (!pending.empty()) {
+    for (const Use &use : pending.pop_back_val()->uses()) {
+      const auto *user = dyn_cast<Instruction>(use.getUser());
+      if (!user)
+        return true;
+      if (isa<GetElementPtrInst, PHINode>(user)) {
+        if (seen.insert(user).second)
+          pending.push_back(user);
+      } else if (!proven.contains(&use) && !user->isLifetimeStartOrEnd() && !isa<ICmpInst>(user)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+} // namespace cheri::compiler

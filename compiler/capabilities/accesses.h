@@ -1,0 +1,45 @@
+// The reads and writes of memory that need a capability.
+#pragma once
+
+#include "capabilities/provenance.h"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/IR/Instructions.h>
+
+namespace llvm {
+class ScalarEvolution;
+}
+
+namespace cheri::compiler {
+
+struct Access {
+  /// The operand that holds the address.
+  llvm::Use *address;
+  /// Zero if only `length` tells it.
+  uint32_t size;
+  llvm::Value *length;
+  bool isStore;
+
+  [[nodiscard]] llvm::Value *pointer() const { return address->get(); }
+  [[nodiscard]] llvm::Instruction *instruction() const {
+    return llvm::cast<llvm::Instruction>(address->getUser());
+  }
+};
+
+/// What `instruction` accesses, loads first.
+llvm::SmallVector<Access, 2> accessesOf(llvm::Instruction &instruction);
+
+/// Whether this thread must see changes to descriptors after `instruction`.
+bool mayRevoke(const llvm::Instruction &instruction);
+
+/// The address operands that need no check of their own.
+using ProvenAccesses = llvm::DenseSet<const llvm::Use *>;
+
+/// Whether `access` lies within a local or a global that allows it, however the program runs.
+bool isStaticallyInBounds(const Access &access, const Provenance &provenance,
+                          llvm::ScalarEvolution &evolution);
+
+/// Whether the address of `object` is used for anything but proven accesses.
+bool needsDescriptor(const llvm::Value &object, const ProvenAccesses &proven);
+
+} // namespace cheri::compiler

@@ -1,0 +1,140 @@
+#include "capabilities/check_plan.h"
+
+#include "support/objects.h"
+
+#include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/ADT/PostOrderIterator.h>
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+/// A stretch of execution in which nothing is revoked. It is named by what began it: an instruction
+/// that may revoke, or a block where different stretches meet.
+using Epoch = const Value *;
+
+DenseMap<const BasicBlock *, Epoch> epochsAtEntry(Function &function) {
+  const ReversePostOrderTraversal<Function *> order(&function);
+  DenseMap<const BasicBlock *, Epoch> atEntry;
+  DenseMap<const BasicBlock *, Epoch> begunInside;
+  for (const BasicBlock &block : function)
+    for (const Instruction &instruction : block)
+      if (mayRevoke(instruction))
+        begunInside[&block] = &instruction;
+
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const BasicBlock *block : order) {
+      if (atEntry.lookup(block) == block)
+        continue;
+      Epoch epoch = block->isEntryBlock() ? block : nullptr;
+      for (const BasicBlock *before : predecessors(block))
+        if (Epoch other = begunInside.lookup_or(before, atEntry.lookup(before));
+            other && other != epoch)
+          epoch = epoch ? block : other;
+      changed |= std::exchange(atEntry[block], epoch) != epoch;
+    }
+  }
+  return atEntry;
+}
+
+/// Moves `known` out to `wanted` if that is further, and tells whether it was.
+template <typename Further>
+bool extend(std::optional<int64_t> &known, std::optional<int64_t> wanted, Further further) {
+  if (!wanted || (known && !further(*wanted, *known)))
+    return false;
+  known = wanted;
+  return true;
+}
+
+/// Widens `known` to take in `wanted`, and returns the part of `wanted` that it lacked.
+Bounds widen(Bounds &known, const Bounds &wanted) {
+  Bounds lacking;
+  if (extend(known.first, wanted.first, std::less()))
+    lacking.first = wanted.first;
+  if (extend(known.loadEnd, wanted.loadEnd, std::greater()))
+    lacking.loadEnd = wanted.loadEnd;
+  if (extend(known.storeEnd, wanted.storeEnd, std::greater()))
+    lacking.storeEnd = wanted.storeEnd;
+  return lacking;
+}
+
+class Planner {
+public:
+  explicit Planner(const ProvenAccesses &proven) : proven_(proven) {}
+
+  std::vector<BoundsCheck> run(Function &function, const DominatorTree &dominators) {
+    const DenseMap<const BasicBlock *, Epoch> epochs = epochsAtEntry(function);
+    SmallVector<size_t> historyAtDepth;
+    for (const DomTreeNode *node : depth_first(dominators.getRootNode())) {
+      if (node->getLevel() < historyAtDepth.size()) {
+        forgetSince(historyAtDepth[node->getLevel()]);
+        historyAtDepth.truncate(node->getLevel());
+      }
+      historyAtDepth.push_back(history_.size());
+      planBlock(*node->getBlock(), epochs.lookup(node->getBlock()));
+    }
+    return std::move(checks_);
+  }
+
+private:
+  using Key = std::pair<const Value *, Epoch>;
+
+  void forgetSince(size_t mark) {
+    while (history_.size() > mark) {
+      const auto [key, earlier] = history_.pop_back_val();
+      known_[key] = earlier;
+    }
+  }
+
+  void planBlock(BasicBlock &block, Epoch epoch) {
+    SmallDenseMap<Key, size_t> open;
+    for (Instruction &instruction : block) {
+      for (const Access &access : accessesOf(instruction)) {
+        if (proven_.contains(access.address))
+          continue;
+        if (access.size == 0)
+          checks_.push_back({access.pointer(), {{access, 0}}, {}});
+        else
+          planAccess(access, epoch, open);
+      }
+      if (mayRevoke(instruction))
+        epoch = &instruction;
+    }
+  }
+
+  /// Within a block and an epoch every access is sure to run, so the first can check for them all.
+  void planAccess(const Access &access, Epoch epoch, SmallDenseMap<Key, size_t> &open) {
+    const Displaced address(access.pointer(), access.instruction()->getDataLayout());
+    Bounds wanted{address.offset, {}, {}};
+    (access.isStore ? wanted.storeEnd : wanted.loadEnd) = address.offset + access.size;
+
+    const Key key{address.base, epoch};
+    history_.emplace_back(key, known_[key]);
+    const Bounds lacking = widen(known_[key], wanted);
+    if (!lacking.first && !lacking.loadEnd && !lacking.storeEnd)
+      return;
+    const auto [place, isNew] = open.try_emplace(key, checks_.size());
+    if (isNew)
+      checks_.push_back({address.base, {}, {}});
+    BoundsCheck &check = checks_[place->second];
+    check.members.push_back({access, address.offset});
+    widen(check.bounds, lacking);
+  }
+
+  const ProvenAccesses &proven_;
+  std::vector<BoundsCheck> checks_;
+  /// What the dominating checks have established, and how to undo it.
+  DenseMap<Key, Bounds> known_;
+  SmallVector<std::pair<Key, Bounds>, 0> history_;
+};
+
+} // namespace
+
+std::vector<BoundsCheck> planChecks(Function &function, const DominatorTree &dominators,
+                                    const ProvenAccesses &proven) {
+  return Planner(proven).run(function, dominators);
+}
+
+} // namespace cheri::compiler

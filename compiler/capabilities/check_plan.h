@@ -1,0 +1,36 @@
+// Decides which bounds checks a function needs. Accesses at constant offsets from one address share
+// a check, and a check leaves out each comparison that an earlier one has already made.
+#pragma once
+
+#include "capabilities/accesses.h"
+
+#include <llvm/IR/Dominators.h>
+
+#include <optional>
+#include <vector>
+
+namespace cheri::compiler {
+
+/// The comparisons of a check, as offsets from its address: the first byte against the capability's
+/// base, and the byte after the last against each of its ends.
+struct Bounds {
+  std::optional<int64_t> first;
+  std::optional<int64_t> loadEnd;
+  std::optional<int64_t> storeEnd;
+};
+
+/// It goes in front of its first member. One whose size is not a constant has a check to itself.
+struct BoundsCheck {
+  struct Member {
+    Access access;
+    int64_t offset;
+  };
+  llvm::Value *address;
+  llvm::SmallVector<Member, 2> members;
+  Bounds bounds;
+};
+
+std::vector<BoundsCheck> planChecks(llvm::Function &function, const llvm::DominatorTree &dominators,
+                                    const ProvenAccesses &proven);
+
+} // namespace cheri::compiler

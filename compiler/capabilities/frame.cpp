@@ -1,0 +1,234 @@
+#include "capabilities/frame.h"
+
+#include "support/builtins.h"
+#include "support/ir.h"
+#include "support/objects.h"
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+constexpr size_t kStackPointer = offsetof(abi::Context, stackPointer);
+constexpr size_t kStackLimit = offsetof(abi::Context, stackLimit);
+
+/// No stack is this large, so a frame that is capped to it still overflows.
+constexpr uint64_t kLargestFrame = uint64_t{1} << 46;
+
+/// The name in the source, without what inlining and uniquing appended.
+StringRef sourceName(const AllocaInst &local) { return local.getName().split('.').first; }
+
+} // namespace
+
+Frame::Frame(Function &function, const DominatorTree &dominators, const ProvenAccesses &proven,
+             ClassTables &tables, bool emptyThroughRuntime)
+    : function_(function), tables_(tables), emptyThroughRuntime_(emptyThroughRuntime) {
+  for (AllocaInst *alloca : all<AllocaInst>(function)) {
+    Local &local = locals_[alloca];
+    local.described = needsDescriptor(*alloca, proven);
+    const std::optional<uint64_t> size = objectSize(*alloca);
+    if (!size) {
+      dynamic_.push_back(alloca);
+      continue;
+    }
+    alloca->moveBefore(function.getEntryBlock().begin());
+    alignment_ = std::max(alignment_, alloca->getAlign());
+    local.offset = alignTo(size_, alloca->getAlign());
+    // A spare byte keeps the address past the end apart from that of the next local.
+    size_ =
+        std::min(alignTo(local.offset + std::min(*size, kLargestFrame) + 1, abi::kLocalAlignment),
+                 kLargestFrame);
+
+    for (User *user : alloca->users()) {
+      auto *marker = dyn_cast<LifetimeIntrinsic>(user);
+      if (marker && marker->getIntrinsicID() == Intrinsic::lifetime_end)
+        local.deaths.push_back(marker);
+      else if (marker)
+        local.birth = marker;
+    }
+    // The tag may only exist once its descriptor is filled.
+    if (local.birth && !all_of(alloca->uses(), [&](const Use &use) {
+          return use.getUser() == local.birth || is_contained(local.deaths, use.getUser()) ||
+                 (!isa<LifetimeIntrinsic>(use.getUser()) && dominators.dominates(local.birth, use));
+        }))
+      local.birth = nullptr;
+  }
+  for (IntrinsicInst *call : all<IntrinsicInst>(function))
+    if (is_contained({Intrinsic::stacksave, Intrinsic::stackrestore}, call->getIntrinsicID()))
+      stackCalls_.push_back(call);
+
+  body_ = &function.getEntryBlock().front();
+  while (objectSize(*body_))
+    body_ = body_->getNextNode();
+  // It marks the place even when the first instruction is replaced.
+  body_ = IRBuilder<>(body_).CreateIntrinsic(Intrinsic::donothing, {});
+}
+
+uint32_t Frame::site(abi::Check check, const MachineBuilder &builder) {
+  return tables_.addSite(check, builder.getCurrentDebugLocation());
+}
+
+void Frame::emit() {
+  MachineBuilder builder(body_);
+  if (DISubprogram *scope = function_.getSubprogram())
+    builder.SetCurrentDebugLocation(
+        DILocation::get(scope->getContext(), scope->getScopeLine(), 0, scope));
+  emitPrologue(builder);
+  if (!base_)
+    return;
+
+  for (auto &[alloca, local] : locals_) {
+    if (is_contained(dynamic_, alloca)) {
+      allocate(*alloca, local);
+      continue;
+    }
+    local.address = builder.offset(base_, local.offset);
+    local.tag = builder.CreateAdd(
+        builder.CreateTrunc(builder.toWord(local.address), builder.getInt32Ty()),
+        builder.fixed(offsetof(abi::Context, localTagBias), builder.getInt32Ty()));
+    MachineBuilder atBirth(local.birth ? local.birth : body_);
+    begin(atBirth, *alloca, local, builder.getInt64(std::min(*objectSize(*alloca), kLargestFrame)));
+    if (local.birth) {
+      for (Instruction *death : local.deaths) {
+        MachineBuilder atDeath(death);
+        end(atDeath, local);
+      }
+    }
+  }
+  for (CallInst *call : stackCalls_)
+    if (call->getIntrinsicID() == Intrinsic::stackrestore)
+      restore(*call);
+  for (ReturnInst *exit : all<ReturnInst>(function_))
+    emitEpilogue(*exit);
+}
+
+void Frame::emitPrologue(MachineBuilder &builder) {
+  Type *word = builder.getInt64Ty();
+  // Only calls make the native stack deeper. The runtime leaves room for one leaf and its helpers.
+  if (any_of(all<CallBase>(function_),
+             [](CallBase *call) { return callsSandboxedCode(*call) || isHostCall(*call); })) {
+    LLVMContext &context = function_.getContext();
+    Value *name =
+        MetadataAsValue::get(context, MDNode::get(context, MDString::get(context, "rsp")));
+    builder.faultIf(
+        builder.CreateICmpULT(builder.CreateIntrinsic(Intrinsic::read_register, {word}, {name}),
+                              builder.fixed(offsetof(abi::Context, nativeStackLimit), word)),
+        site(abi::Check::NativeStack, builder));
+  }
+  if (locals_.empty() && stackCalls_.empty())
+    return;
+
+  callersPointer_ = builder.load(kStackPointer, word);
+  Value *base = builder.offset(callersPointer_, -static_cast<int64_t>(size_));
+  if (alignment_ > abi::kLocalAlignment)
+    base = builder.CreateAnd(base, -alignment_.value());
+  builder.faultIf(builder.CreateICmpSLT(base, builder.fixed(kStackLimit, word)),
+                  site(abi::Check::SandboxStack, builder));
+  builder.store(kStackPointer, base);
+  base_ = builder.CreateIntToPtr(base, builder.getPtrTy(), "frame");
+}
+
+void Frame::emitEpilogue(ReturnInst &exit) {
+  MachineBuilder builder(&exit);
+  const bool unwinds =
+      any_of(*exit.getParent(), [](Instruction &i) { return isCallTo(i, kSetUnwinding); });
+  if (!dynamic_.empty()) {
+    builder.callHelper(offsetof(abi::Context, emptyLocals), builder.getVoidTy(),
+                       {builder.load(kStackPointer, builder.getInt64Ty()), callersPointer_});
+  } else {
+    for (const Local &local : make_second_range(locals_))
+      if (unwinds || !local.birth || local.deaths.empty())
+        end(builder, local);
+  }
+  builder.store(kStackPointer, callersPointer_);
+}
+
+void Frame::allocate(AllocaInst &array, Local &local) {
+  MachineBuilder builder(&array);
+  Type *word = builder.getInt64Ty();
+  Value *count = builder.CreateZExtOrTrunc(array.getArraySize(), word);
+  const uint64_t each = array.getDataLayout().getTypeAllocSize(array.getAllocatedType());
+  Value *size = builder.CreateMul(count, builder.getInt64(each));
+  Value *address = builder.CreateAnd(
+      builder.offset(builder.CreateSub(builder.load(kStackPointer, word), size), -1),
+      -std::max(array.getAlign(), Align(abi::kLocalAlignment)).value());
+  builder.faultIf(
+      builder.CreateOr(builder.CreateICmpUGT(
+                           count, builder.getInt64(kLargestFrame / std::max<uint64_t>(each, 1))),
+                       builder.CreateICmpSLT(address, builder.fixed(kStackLimit, word))),
+      site(abi::Check::SandboxStack, builder));
+  builder.store(kStackPointer, address);
+  local.address = builder.CreateIntToPtr(address, builder.getPtrTy());
+  local.tag =
+      builder.CreateAdd(builder.CreateTrunc(address, builder.getInt32Ty()),
+                        builder.fixed(offsetof(abi::Context, localTagBias), builder.getInt32Ty()));
+  begin(builder, array, local, size);
+}
+
+/// The saved pointer is a value of the program's, so it may only pop this frame's own arrays.
+void Frame::restore(CallInst &call) {
+  MachineBuilder builder(&call);
+  Value *wanted = builder.CreateAnd(builder.toWord(call.getArgOperand(0)), -abi::kLocalAlignment);
+  Value *current = builder.load(kStackPointer, builder.getInt64Ty());
+  builder.faultIf(builder.CreateICmpUGT(wanted, builder.toWord(base_)),
+                  site(abi::Check::SandboxStack, builder));
+  wanted = builder.CreateBinaryIntrinsic(Intrinsic::umax, wanted, current);
+  builder.callHelper(offsetof(abi::Context, emptyLocals), builder.getVoidTy(), {current, wanted});
+  builder.store(kStackPointer, wanted);
+}
+
+void Frame::begin(MachineBuilder &builder, AllocaInst &alloca, Local &local, Value *size) {
+  Value *mask = builder.fixed(offsetof(abi::Context, tagMask), builder.getInt64Ty());
+  Value *shadowSize = builder.CreateShl(builder.CreateLShr(builder.offset(size, 7), 3), 2);
+  setSpace(*builder.CreateMemSet(builder.shadowOf(local.address, mask), builder.getInt8(0),
+                                 shadowSize, Align()),
+           Space::Shadow);
+  if (!local.described)
+    return;
+  Value *start = builder.toWord(local.address);
+  builder.setDescriptor(local.tag, offsetof(abi::Descriptor, base), start);
+  // Another thread must not see the tag, or the ends, before the base.
+  builder.CreateFence(AtomicOrdering::Release, SyncScope::SingleThread);
+  builder.setDescriptor(local.tag, offsetof(abi::Descriptor, loadEnd),
+                        builder.CreateAdd(start, size));
+  builder.setDescriptor(local.tag, offsetof(abi::Descriptor, storeEnd),
+                        builder.CreateAdd(start, size));
+  builder.setDescriptor(
+      local.tag, offsetof(abi::Descriptor, tagMask),
+      builder.CreateOr(mask, tables_.addLocalName(sourceName(alloca)) << abi::kLabelShift));
+}
+
+void Frame::end(MachineBuilder &builder, const Local &local) const {
+  if (!local.described)
+    return;
+  if (emptyThroughRuntime_) {
+    Value *start = builder.toWord(local.address);
+    builder.callHelper(offsetof(abi::Context, emptyLocals), builder.getVoidTy(),
+                       {start, builder.offset(start, abi::kLocalAlignment)});
+    return;
+  }
+  builder.setDescriptor(local.tag, offsetof(abi::Descriptor, loadEnd), builder.getInt64(0));
+  builder.setDescriptor(local.tag, offsetof(abi::Descriptor, storeEnd), builder.getInt64(0));
+}
+
+Value *Frame::tagOf(AllocaInst &local) const {
+  const Local &found = locals_.find(&local)->second;
+  return found.described ? found.tag : ConstantInt::get(found.tag->getType(), 0);
+}
+
+void Frame::finish() {
+  for (const auto &[alloca, local] : locals_) {
+    for (User *user : make_early_inc_range(alloca->users()))
+      if (auto *marker = dyn_cast<LifetimeIntrinsic>(user))
+        marker->eraseFromParent();
+    replace(*alloca, local.address);
+  }
+  for (CallInst *call : stackCalls_) {
+    MachineBuilder builder(call);
+    replace(*call,
+            call->getType()->isVoidTy() ? nullptr : builder.load(kStackPointer, call->getType()));
+  }
+  body_->eraseFromParent();
+}
+
+} // namespace cheri::compiler

@@ -1,0 +1,130 @@
+#include "capabilities/machine_builder.h"
+
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+
+using namespace llvm;
+
+namespace cheri::compiler {
+
+void setSpace(Instruction &access, Space space) {
+  constexpr std::array kNames{"sandbox", "shadow", "descriptors", "context"};
+  MDBuilder metadata(access.getContext());
+  MDNode *type = metadata.createTBAAScalarTypeNode(kNames[static_cast<size_t>(space)],
+                                                   metadata.createTBAARoot("cheri"));
+  access.setMetadata(LLVMContext::MD_tbaa, metadata.createTBAAStructTagNode(type, type, 0));
+  access.setMetadata(LLVMContext::MD_tbaa_struct, nullptr);
+}
+
+Value *MachineBuilder::memberAddress(size_t member) { return offset(context(), member); }
+
+Value *MachineBuilder::load(size_t member, Type *type) {
+  LoadInst *value = CreateLoad(type, memberAddress(member));
+  setSpace(*value, Space::Context);
+  return value;
+}
+
+Value *MachineBuilder::fixed(size_t member, Type *type) {
+  auto *value = cast<LoadInst>(load(member, type));
+  value->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(getContext(), {}));
+  return value;
+}
+
+void MachineBuilder::store(size_t member, Value *value) {
+  setSpace(*CreateStore(value, memberAddress(member)), Space::Context);
+}
+
+void MachineBuilder::storeWord(size_t member, Value *value, Value *tag) {
+  store(member + offsetof(abi::Word, value), value);
+  store(member + offsetof(abi::Word, tag), tag);
+}
+
+CallInst *MachineBuilder::callHelper(size_t member, Type *result, ArrayRef<Value *> arguments,
+                                     std::optional<Space> only) {
+  SmallVector<Value *> all{context()};
+  append_range(all, arguments);
+  auto *type = FunctionType::get(
+      result, map_to_vector(all, [](Value *value) { return value->getType(); }), false);
+  // Not `fixed`: the address is best read by the call itself, rather than kept in a register.
+  CallInst *call = CreateCall(type, load(member, getPtrTy()), all);
+  call->setDoesNotThrow();
+  if (only)
+    setSpace(*call, *only);
+  return call;
+}
+
+Value *MachineBuilder::descriptorAddress(Value *tag, size_t member) {
+  return offset(CreatePtrAdd(context(), CreateZExt(tag, getInt64Ty())), abi::kTableOffset + member);
+}
+
+Value *MachineBuilder::descriptor(Value *tag, size_t member) {
+  LoadInst *value = CreateLoad(getInt64Ty(), descriptorAddress(tag, member));
+  setSpace(*value, Space::Descriptors);
+  return value;
+}
+
+void MachineBuilder::setDescriptor(Value *tag, size_t member, Value *value) {
+  setSpace(*CreateStore(value, descriptorAddress(tag, member)), Space::Descriptors);
+}
+
+Value *MachineBuilder::isBelowBase(Value *tag, Value *address) {
+  return CreateICmpSLT(address, descriptor(tag, offsetof(abi::Descriptor, base)));
+}
+
+Value *MachineBuilder::isPastEnd(Value *tag, Value *end, bool isStore) {
+  return CreateICmpUGT(end, descriptor(tag, isStore ? offsetof(abi::Descriptor, storeEnd)
+                                                    : offsetof(abi::Descriptor, loadEnd)));
+}
+
+Value *MachineBuilder::shadowOf(Value *address, Value *mask) {
+  return CreatePtrAdd(fixed(offsetof(abi::Context, shadow), getPtrTy()),
+                      CreateLShr(CreateAnd(toWord(address), mask), 1));
+}
+
+Value *MachineBuilder::toWord(Value *value) {
+  Type *type = value->getType();
+  if (type->isPointerTy())
+    return CreatePtrToInt(value, getInt64Ty());
+  return CreateZExtOrTrunc(CreateBitCast(value, getIntNTy(type->getPrimitiveSizeInBits())),
+                           getInt64Ty());
+}
+
+Value *MachineBuilder::fromWord(Value *word, Type *type) {
+  if (type->isPointerTy())
+    return CreateIntToPtr(word, type);
+  return CreateBitCast(CreateZExtOrTrunc(word, getIntNTy(type->getPrimitiveSizeInBits())), type);
+}
+
+Value *MachineBuilder::offset(Value *address, int64_t bytes) {
+  if (bytes == 0)
+    return address;
+  return address->getType()->isPointerTy() ? CreatePtrAdd(address, getInt64(bytes))
+                                           : CreateAdd(address, getInt64(bytes));
+}
+
+void MachineBuilder::enterUnlikely(Value *condition, bool returns) {
+  const DebugLoc location = getCurrentDebugLocation();
+  SetInsertPoint(SplitBlockAndInsertIfThen(condition, GetInsertPoint(), !returns,
+                                           MDBuilder(getContext()).createUnlikelyBranchWeights()));
+  SetCurrentDebugLocation(location);
+}
+
+void MachineBuilder::fault(uint32_t site, Value *address, Value *tag, Value *size) {
+  CallInst *call =
+      callHelper(offsetof(abi::Context, fault), getVoidTy(),
+                 {getInt32(site), address ? toWord(address) : getInt64(0), tag ? tag : getInt32(0),
+                  size ? size : PoisonValue::get(getInt64Ty())});
+  call->setDoesNotReturn();
+  call->addFnAttr(Attribute::Cold);
+}
+
+void MachineBuilder::faultIf(Value *condition, uint32_t site, Value *address, Value *tag,
+                             Value *size) {
+  Instruction *next = &*GetInsertPoint();
+  enterUnlikely(condition, /*returns=*/false);
+  fault(site, address, tag, size);
+  SetInsertPoint(next->getParent(), next->getIterator());
+}
+
+} // namespace cheri::compiler

@@ -1,0 +1,66 @@
+// An IRBuilder that also speaks of the capability machine: the context, descriptors and the shadow.
+#pragma once
+
+#include "capabilities/class_tables.h"
+
+#include <llvm/IR/IRBuilder.h>
+
+namespace cheri::compiler {
+
+/// The kinds of memory, which never overlap. The second optimiser is told so.
+enum class Space : uint8_t { Sandbox, Shadow, Descriptors, Context };
+
+void setSpace(llvm::Instruction &access, Space space);
+
+/// It builds inside a function whose first parameter is the context.
+class MachineBuilder : public llvm::IRBuilder<> {
+public:
+  using IRBuilder::IRBuilder;
+
+  [[nodiscard]] llvm::Value *context() const { return GetInsertBlock()->getParent()->getArg(0); }
+
+  /// A member of the context that is fixed for as long as a frame lives.
+  llvm::Value *fixed(size_t member, llvm::Type *type);
+  llvm::Value *load(size_t member, llvm::Type *type);
+  void store(size_t member, llvm::Value *value);
+  void storeWord(size_t member, llvm::Value *value, llvm::Value *tag);
+
+  /// Calls the function in a member of the context. `only` is the one space that it touches.
+  llvm::CallInst *callHelper(size_t member, llvm::Type *result,
+                             llvm::ArrayRef<llvm::Value *> arguments,
+                             std::optional<Space> only = std::nullopt);
+
+  llvm::Value *descriptor(llvm::Value *tag, size_t member);
+  void setDescriptor(llvm::Value *tag, size_t member, llvm::Value *value);
+
+  /// Whether the capability of `tag` refuses an access that starts at `address`.
+  llvm::Value *isBelowBase(llvm::Value *tag, llvm::Value *address);
+  /// Whether it refuses one that ends before `end`. Sound only if the start passed `isBelowBase`
+  /// and the size is below 2^63, since `end` cannot then have wrapped.
+  llvm::Value *isPastEnd(llvm::Value *tag, llvm::Value *end, bool isStore);
+
+  /// Where the tag of the word at `address` is kept, for a capability with this mask.
+  llvm::Value *shadowOf(llvm::Value *address, llvm::Value *mask);
+
+  /// The address in a pointer, or the bits of a number, in 64 bits.
+  llvm::Value *toWord(llvm::Value *value);
+  llvm::Value *fromWord(llvm::Value *word, llvm::Type *type);
+  llvm::Value *offset(llvm::Value *address, int64_t bytes);
+
+  /// Branches to a new, cold block if `condition` holds, and carries on inside that block. Its
+  /// terminator leads back to what followed.
+  void enterUnlikely(llvm::Value *condition, bool returns = true);
+
+  /// Reports a fault. The caller ends the block. Null stands for what the site does not use.
+  void fault(uint32_t site, llvm::Value *address = nullptr, llvm::Value *tag = nullptr,
+             llvm::Value *size = nullptr);
+  /// Faults if `condition` holds, and carries on where it does not.
+  void faultIf(llvm::Value *condition, uint32_t site, llvm::Value *address = nullptr,
+               llvm::Value *tag = nullptr, llvm::Value *size = nullptr);
+
+private:
+  llvm::Value *memberAddress(size_t member);
+  llvm::Value *descriptorAddress(llvm::Value *tag, size_t member);
+};
+
+} // namespace cheri::compiler

@@ -1,0 +1,151 @@
+#include "capabilities/shadow_writes.h"
+
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+/// The most tags that a copy moves without calling the runtime.
+constexpr uint64_t kInlineTags = 16;
+
+/// A capability that may not hold tags has a zero mask, and so stores zero to the shadow's margin.
+Value *masked(MachineBuilder &builder, Value *tags, Value *mask) {
+  Value *narrow = builder.CreateTrunc(mask, builder.getInt32Ty());
+  if (auto *vector = dyn_cast<FixedVectorType>(tags->getType()))
+    narrow = builder.CreateVectorSplat(vector->getNumElements(), narrow);
+  return builder.CreateAnd(tags, narrow);
+}
+
+void storeTags(MachineBuilder &builder, Value *tags, Value *shadow, bool isVolatile = false) {
+  setSpace(*builder.CreateAlignedStore(tags, shadow, Align::Of<abi::Tag>(), isVolatile),
+           Space::Shadow);
+}
+
+Value *loadShadow(MachineBuilder &builder, Type *type, Value *shadow) {
+  LoadInst *tags = builder.CreateAlignedLoad(type, shadow, Align::Of<abi::Tag>());
+  setSpace(*tags, Space::Shadow);
+  return tags;
+}
+
+} // namespace
+
+bool ShadowWrites::movesTagAtomically(Instruction &access) const {
+  return access.isAtomic() && (isa<LoadInst>(access) || storedValue(access)) &&
+         (flow_.isNeeded({&access}) || flow_.storesTag(access));
+}
+
+void ShadowWrites::prepare(Instruction &access) {
+  if (!movesTagAtomically(access))
+    return;
+  IRBuilder<> builder(access.getNextNode());
+  LoadInst *old =
+      builder.CreateLoad(builder.getInt32Ty(), PoisonValue::get(builder.getPtrTy()), "tag");
+  setSpace(*old, Space::Shadow);
+  oldTags_[&access] = old;
+  tags_.set({&access}, old);
+}
+
+void ShadowWrites::emit(Instruction &access) {
+  if (auto *copy = dyn_cast<MemTransferInst>(&access))
+    emitCopy(*copy);
+  else if (oldTags_.contains(&access))
+    emitAtomic(access);
+  else if (auto *store = dyn_cast<StoreInst>(&access); store && flow_.storesTag(*store))
+    emitStore(*store);
+}
+
+void ShadowWrites::emitStore(StoreInst &store) {
+  Value *pointer = store.getPointerOperand();
+  Value *tag = tags_.of(store.getValueOperand());
+  tags_.of(pointer);
+  MachineBuilder builder(&store);
+  // Unaligned words are nearly always bytes on the move, whose shadow is best left untouched.
+  if (!store.getValueOperand()->getType()->isPointerTy() && store.getAlign() < 8)
+    builder.enterUnlikely(builder.CreateIsNotNull(tag));
+  Value *mask = tags_.maskOf(builder, pointer);
+  storeTags(builder, masked(builder, tag, mask), tags_.shadowOf(builder, pointer, mask),
+            store.isVolatile());
+}
+
+/// Takes the spin lock for `pointer`, and returns its address.
+Value *ShadowWrites::lock(MachineBuilder &builder, Value *pointer) {
+  Value *lock = builder.CreatePtrAdd(
+      &locks_, builder.CreateAnd(builder.CreateLShr(builder.toWord(pointer), 3), kAtomicLocks - 1));
+  Instruction *next = &*builder.GetInsertPoint();
+  BasicBlock *attempt = next->getParent()->splitBasicBlock(next);
+  builder.SetInsertPoint(next);
+  builder.enterUnlikely(builder.CreateIsNotNull(builder.CreateAtomicRMW(
+      AtomicRMWInst::Xchg, lock, builder.getInt8(1), Align(), AtomicOrdering::Acquire)));
+  builder.CreateIntrinsic(Intrinsic::x86_sse2_pause, {});
+  builder.GetInsertBlock()->getTerminator()->setSuccessor(0, attempt);
+  builder.SetInsertPoint(next);
+  return lock;
+}
+
+/// An address and its tag are two words, so a lock makes them change as one. It only keeps honest
+/// programs right: a torn pair would still be bounded by a tag of this sandbox.
+void ShadowWrites::emitAtomic(Instruction &access) {
+  Value *pointer = accessesOf(access).front().pointer();
+  Value *tag = flow_.storesTag(access) ? tags_.of(storedValue(access)) : nullptr;
+  tags_.of(pointer);
+  MachineBuilder builder(&access);
+  Value *held = lock(builder, pointer);
+  Value *mask = tags_.maskOf(builder, pointer);
+  Value *shadow = tags_.shadowOf(builder, pointer, mask);
+  LoadInst *old = oldTags_[&access];
+  old->setOperand(0, shadow);
+
+  builder.SetInsertPoint(old->getNextNode());
+  if (tag && isa<AtomicCmpXchgInst>(access))
+    tag = builder.CreateSelect(builder.CreateExtractValue(&access, 1), tag, old);
+  if (tag)
+    storeTags(builder, masked(builder, tag, mask), shadow);
+  builder.CreateAlignedStore(builder.getInt8(0), held, Align())->setAtomic(AtomicOrdering::Release);
+}
+
+void ShadowWrites::emitCopy(MemTransferInst &copy) {
+  const auto *length = dyn_cast<ConstantInt>(copy.getLength());
+  const uint64_t words = length ? length->getZExtValue() / 8 : UINT64_MAX;
+  if (words == 0)
+    return;
+  Value *to = copy.getRawDest();
+  Value *from = copy.getRawSource();
+  tags_.of(to);
+  tags_.of(from);
+  MachineBuilder builder(&copy);
+  Value *fromMask = tags_.maskOf(builder, from);
+  Value *size = builder.toWord(copy.getLength());
+
+  if (words <= kInlineTags && copy.getDestAlign().valueOrOne() >= 8 &&
+      copy.getSourceAlign().valueOrOne() >= 8) {
+    Value *tags = loadShadow(builder, FixedVectorType::get(builder.getInt32Ty(), words),
+                             tags_.shadowOf(builder, from, fromMask));
+    Value *toMask = tags_.maskOf(builder, to);
+    storeTags(builder, masked(builder, tags, toMask), tags_.shadowOf(builder, to, toMask));
+    return;
+  }
+
+  // A copy of bytes that brings no tag leaves the shadow alone, as other stores of data do. If it
+  // starts unaligned, its whole words begin one tag further on.
+  if (words <= kInlineTags) {
+    Value *shadow = tags_.shadowOf(builder, from, fromMask);
+    Value *any = builder.getInt64(0);
+    for (uint64_t offset = 0; offset < (words + 1) * sizeof(abi::Tag); offset += 8)
+      any = builder.CreateOr(
+          any, loadShadow(builder, builder.getInt64Ty(), builder.offset(shadow, offset)));
+    builder.enterUnlikely(builder.CreateIsNotNull(any));
+  }
+  const auto holdsTags = [&](Value *mask) {
+    return builder.CreateIsNotNull(builder.CreateTrunc(mask, builder.getInt32Ty()));
+  };
+  Value *needed = builder.CreateAnd({builder.CreateICmpUGE(size, builder.getInt64(8)),
+                                     holdsTags(fromMask), holdsTags(tags_.maskOf(builder, to))});
+  builder.SetInsertPoint(SplitBlockAndInsertIfThen(needed, builder.GetInsertPoint(), false));
+  builder.callHelper(offsetof(abi::Context, copyTags), builder.getVoidTy(),
+                     {builder.toWord(to), builder.toWord(from), size}, Space::Shadow);
+}
+
+} // namespace cheri::compiler

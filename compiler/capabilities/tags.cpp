@@ -1,0 +1,131 @@
+#include "capabilities/tags.h"
+
+#include "support/builtins.h"
+#include "support/ir.h"
+#include "support/objects.h"
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+/// Whether an integer arrived whole from another function, as a handle does. The optimiser makes a
+/// cast of such a one out of a union. Its casts of loads are mere copies of pointers, and those of
+/// anything else are pointers put together from bytes.
+bool arrivesWhole(const Value &integer) {
+  if (const auto *part = dyn_cast<ExtractValueInst>(&integer))
+    return arrivesWhole(*part->getAggregateOperand());
+  return isa<Argument>(integer) || (isa<CallInst>(integer) && !isa<IntrinsicInst>(integer));
+}
+
+} // namespace
+
+Value *Tags::of(Slot slot) {
+  if (slot.value->getType()->isPointerTy())
+    slot.value = provenance_.rootOf(slot.value);
+  if (Value *known = tags_.lookup({slot.value, slot.field}))
+    return known;
+  Value *tag = compute(slot);
+  set(slot, tag);
+  return tag;
+}
+
+Value *Tags::compute(Slot slot) {
+  MachineBuilder builder(frame_.body());
+  if (auto *function = dyn_cast<Function>(slot.value))
+    return builder.getInt32(functions_.tagOf(*function));
+  if (auto *global = dyn_cast<GlobalVariable>(slot.value))
+    return globals_.tagOf(builder, *global);
+  if (auto *local = dyn_cast<AllocaInst>(slot.value))
+    return frame_.tagOf(*local);
+  auto *instruction = dyn_cast<Instruction>(slot.value);
+  if (!instruction || !flow_.isNeeded(slot))
+    return builder.getInt32(0);
+
+  if (isa<LoadInst, AtomicRMWInst>(instruction))
+    return ofLoad(*instruction);
+  if (isa<IntToPtrInst>(instruction) || isCallTo(*instruction, kCast))
+    return ofCast(*instruction);
+  if (isa<PHINode>(instruction)) {
+    PHINode *tag = PHINode::Create(builder.getInt32Ty(), 2, "tag", instruction->getIterator());
+    incompletePhis_.emplace_back(slot, tag);
+    return tag;
+  }
+
+  SmallVector<Value *, 2> sources;
+  for (const Slot source : tagSources(slot))
+    sources.push_back(of(source));
+  if (sources.size() < 2 || sources[0] == sources[1])
+    return sources.empty() ? builder.getInt32(0) : sources[0];
+  builder.SetInsertPoint(instruction);
+  if (auto *select = dyn_cast<SelectInst>(instruction))
+    return builder.CreateSelect(select->getCondition(), sources[0], sources[1], "tag", select);
+  return builder.CreateSelect(builder.CreateIsNotNull(sources[0]), sources[0], sources[1], "tag");
+}
+
+Value *Tags::ofLoad(Instruction &load) {
+  Value *pointer = load.getOperand(0);
+  of(pointer);
+  MachineBuilder builder(load.getNextNode());
+  builder.SetCurrentDebugLocation(load.getDebugLoc());
+  LoadInst *tag =
+      builder.CreateLoad(builder.getInt32Ty(), shadowOf(builder, pointer, maskOf(builder, pointer)),
+                         load.isVolatile(), "tag");
+  setSpace(*tag, Space::Shadow);
+  return tag;
+}
+
+Value *Tags::ofCast(Instruction &cast) {
+  Value *integer = cast.getOperand(0);
+  MachineBuilder builder(&cast);
+  if (!integer->getType()->isIntegerTy(64))
+    return builder.getInt32(0);
+  Value *tag = of(integer);
+  const bool isExplicit = isCallTo(cast, kCast);
+  if (!isExplicit && !arrivesWhole(*integer))
+    return tag;
+
+  builder.SetInsertPoint(&cast);
+  Value *unknown = isExplicit && flow_.isDoubtful(integer)
+                       ? builder.CreateOr(builder.isBelowBase(tag, integer),
+                                          builder.isPastEnd(tag, builder.offset(integer, 1), false))
+                       : builder.CreateIsNull(tag);
+  BasicBlock *known = cast.getParent();
+  builder.enterUnlikely(unknown);
+  CallInst *found =
+      builder.callHelper(offsetof(abi::Context, lookUp), tag->getType(), {integer, tag});
+  PHINode *result = PHINode::Create(tag->getType(), 2, "tag", cast.getIterator());
+  result->addIncoming(tag, known);
+  result->addIncoming(found, found->getParent());
+  return result;
+}
+
+Value *Tags::maskOf(MachineBuilder &builder, Value *pointer) {
+  Value *root = provenance_.rootOf(pointer);
+  if (auto *global = dyn_cast<GlobalVariable>(root); global && globals_.isShared(*global))
+    return builder.getInt64(0);
+  if (isa<GlobalVariable, AllocaInst>(root))
+    return builder.fixed(offsetof(abi::Context, tagMask), builder.getInt64Ty());
+  return builder.descriptor(of(pointer), offsetof(abi::Descriptor, tagMask));
+}
+
+Value *Tags::shadowOf(MachineBuilder &builder, Value *pointer, Value *mask) {
+  // The fields of one structure share the arithmetic. The margins make it safe to start outside.
+  const Displaced address(pointer, builder.GetInsertBlock()->getDataLayout());
+  if (address.offset % 8 != 0 || std::abs(address.offset) >= int64_t{abi::kRegionMargin} / 2)
+    return builder.shadowOf(pointer, mask);
+  return builder.offset(builder.shadowOf(address.base, mask), address.offset / 2);
+}
+
+void Tags::finish() {
+  while (!incompletePhis_.empty()) {
+    const auto [slot, tag] = incompletePhis_.pop_back_val();
+    auto *phi = cast<PHINode>(slot.value);
+    for (const Use &incoming : phi->incoming_values()) {
+      Value *source = of({incoming, slot.field});
+      tag->addIncoming(source, phi->getIncomingBlock(incoming));
+    }
+  }
+}
+
+} // namespace cheri::compiler

@@ -1,0 +1,154 @@
+#include "driver/command_line.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/Path.h>
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+bool isOneOf(StringRef flag, StringRef list) { return is_contained(split(list, ' '), flag); }
+
+bool startsWithOneOf(StringRef flag, StringRef list) {
+  return any_of(split(list, ' '), [&](StringRef prefix) { return flag.starts_with(prefix); });
+}
+
+constexpr StringLiteral kTakesValue =
+    "-o -x -l -L -I -D -U -include -imacros -isystem -iquote -idirafter -isysroot -iprefix -MF -MT "
+    "-MQ -MJ -Xclang -Xpreprocessor -Xlinker -Xassembler -mllvm -u -z -T -e -target --param "
+    "--sysroot";
+
+/// These shape a native link or harden native code. A sandbox class has no use for them.
+constexpr StringLiteral kIgnored =
+    "-static -pie -no-pie -static-pie -rdynamic -s -nostdlib -u -z -e "
+    "-nodefaultlibs -nostartfiles -nostdlib++ -pipe -Xassembler "
+    "-target -isysroot -gsplit-dwarf -ffat-lto-objects";
+constexpr StringLiteral kIgnoredPrefixes =
+    "-flto -fuse-ld= -fuse-linker-plugin -fstack-protector -fstack-clash -fcf-protection -Wa, "
+    "-static-lib -stdlib= -rtlib= --target= --sysroot -fno-fat-lto";
+
+/// These would add code that runs outside the sandbox.
+constexpr StringLiteral kRefusedPrefixes = "-fsanitize= -fprofile-arcs -fprofile-generate "
+                                           "-fprofile-instr-generate --coverage -pg -fopenmp";
+
+class Parser {
+public:
+  Expected<CommandLine> parse(ArrayRef<const char *> arguments) {
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      const StringRef argument = arguments[index];
+      const bool takesValue = isOneOf(argument, kTakesValue);
+      if (takesValue && index + 1 == arguments.size())
+        return createStringError("'" + argument + "' needs a value");
+      if (Error error = argument.size() < 2 || argument[0] != '-'
+                            ? addPath(argument)
+                            : addFlag(argument, takesValue ? arguments[++index] : nullptr))
+        return error;
+    }
+    if (line_.inputs.empty() && line_.action == CommandLine::Action::Link && line_.hasFlag("-v"))
+      line_.action = CommandLine::Action::Delegate;
+    return std::move(line_);
+  }
+
+private:
+  Error addPath(StringRef path) {
+    const StringRef extension = sys::path::extension(path);
+    if (language_.empty() ? isOneOf(extension, ".s .S .asm") : language_.starts_with("assembler"))
+      return createStringError(path + ": assembly cannot be checked; build the library's portable "
+                                      "C instead (often a NO_ASM option)");
+    const bool isSource = !language_.empty() || path == "-" ||
+                          isOneOf(extension, ".c .i .h .cc .cpp .cxx .c++ .C .ii");
+    line_.inputs.push_back({isSource ? Input::Kind::Source : Input::Kind::File, path.str(),
+                            language_.str(), wholeArchive_});
+    return Error::success();
+  }
+
+  Error addLinkerFlag(StringRef flag) {
+    if (flag == "--whole-archive" || flag == "--no-whole-archive")
+      wholeArchive_ = flag == "--whole-archive";
+    else if (startsWithOneOf(flag, "--wrap -wrap --defsym"))
+      return createStringError("the linker flag '" + flag +
+                               "' is not supported; rename the symbol with -D instead");
+    return Error::success();
+  }
+
+  Error addFlag(StringRef flag, const char *separateValue) {
+    const StringRef value = separateValue ? separateValue : flag.drop_front(2);
+    if (startsWithOneOf(flag, kRefusedPrefixes) || isOneOf(flag, "-T -r"))
+      return createStringError("'" + flag + "' is not supported in a sandbox; build without it");
+    if (isOneOf(flag, kIgnored) || startsWithOneOf(flag, kIgnoredPrefixes))
+      return Error::success();
+    if (flag == "-Xlinker")
+      return addLinkerFlag(value);
+    if (flag.consume_front("-Wl,")) {
+      for (const StringRef part : split(flag, ','))
+        if (Error error = addLinkerFlag(part))
+          return error;
+    } else if (flag.consume_front("--save-ir=")) {
+      line_.irOutput = flag;
+    } else if (flag.starts_with("-o")) {
+      line_.output = value;
+    } else if (flag.starts_with("-x")) {
+      language_ = value == "none" ? "" : value;
+    } else if (flag.starts_with("-l")) {
+      line_.inputs.push_back({Input::Kind::Library, value.str(), "", wholeArchive_});
+    } else if (flag.starts_with("-L")) {
+      line_.libraryFolders.push_back(value.str());
+    } else if (!addMode(flag)) {
+      line_.compileFlags.push_back(flag.str());
+      if (separateValue)
+        line_.compileFlags.emplace_back(separateValue);
+    }
+    return Error::success();
+  }
+
+  /// Notes what `flag` asks for. Returns false if clang needs it too.
+  bool addMode(StringRef flag) {
+    using enum CommandLine::Action;
+    if (isOneOf(flag, "-shared --shared")) {
+      line_.shared = true;
+      return true;
+    }
+    if (flag == "-c") {
+      line_.action = std::max(line_.action, Compile);
+      return true;
+    }
+    if (flag == "--help" || flag == "--version")
+      line_.action = flag == "--help" ? Help : Version;
+    else if (isOneOf(flag, "-E -S -M -MM -fsyntax-only -###") ||
+             startsWithOneOf(flag, "-dump -print- --print-"))
+      line_.action = std::max(line_.action, Delegate);
+    else if (flag.starts_with("-O"))
+      line_.optimise = flag != "-O0";
+    else if (isOneOf(flag, "-g -g0 -g1 -g2 -g3") || startsWithOneOf(flag, "-ggdb -gdwarf -gline"))
+      line_.debugInfo = flag != "-g0";
+    else if (flag == "-nostdinc")
+      line_.standardIncludes = false;
+    else if (flag == "-nostdinc++")
+      line_.standardCxxIncludes = false;
+    return false;
+  }
+
+  CommandLine line_;
+  StringRef language_;
+  bool wholeArchive_ = false;
+};
+
+} // namespace
+
+bool CommandLine::hasFlag(StringRef prefix) const {
+  return any_of(compileFlags, [&](StringRef flag) { return flag.starts_with(prefix); });
+}
+
+Expected<CommandLine> parseCommandLine(ArrayRef<const char *> arguments) {
+  SmallVector<const char *> expanded(arguments);
+  BumpPtrAllocator allocator;
+  if (Error error =
+          cl::ExpansionContext(allocator, cl::TokenizeGNUCommandLine).expandResponseFiles(expanded))
+    return error;
+  return Parser().parse(expanded);
+}
+
+} // namespace cheri::compiler

@@ -1,0 +1,48 @@
+// Sorts a C compiler's command line into what clang needs and what our linker needs.
+#pragma once
+
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/Support/Error.h>
+
+#include <string>
+#include <vector>
+
+namespace cheri::compiler {
+
+struct Input {
+  enum class Kind : uint8_t { Source, File, Library };
+  Kind kind;
+  /// A path, or the name after `-l`.
+  std::string name;
+  /// A source's `-x` language, if one was given.
+  std::string language;
+  bool wholeArchive = false;
+};
+
+struct CommandLine {
+  enum class Action : uint8_t {
+    Link,
+    Compile,
+    Delegate, ///< Makes no code, so clang does it alone: `-E`, `-fsyntax-only`, `-dumpmachine`.
+    Help,
+    Version,
+  };
+  Action action = Action::Link;
+  std::vector<std::string> compileFlags;
+  std::vector<Input> inputs;
+  std::vector<std::string> libraryFolders;
+  std::string output;
+  /// Where to write the final IR, for people to read.
+  std::string irOutput;
+  bool shared = false;
+  bool optimise = false;
+  bool debugInfo = false;
+  bool standardIncludes = true;
+  bool standardCxxIncludes = true;
+
+  [[nodiscard]] bool hasFlag(llvm::StringRef prefix) const;
+};
+
+llvm::Expected<CommandLine> parseCommandLine(llvm::ArrayRef<const char *> arguments);
+
+} // namespace cheri::compiler

@@ -1,0 +1,158 @@
+#include "driver/link.h"
+
+#include "backend/code_generation.h"
+#include "backend/pipeline.h"
+#include "driver/merger.h"
+#include "frontend/frontend.h"
+#include "lowering/lowering.h"
+
+#include <llvm/Bitcode/BitcodeWriter.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+/// These are parts of the sysroot, which is always linked.
+constexpr std::array kBuiltInLibraries{"c",      "m",      "pthread", "dl",     "rt",    "util",
+                                       "crypt",  "resolv", "xnet",    "gcc",    "gcc_s", "gcc_eh",
+                                       "atomic", "stdc++", "c++",     "c++abi", "unwind"};
+
+std::unique_ptr<Module> emptyModule(StringRef name, LLVMContext &context) {
+  auto module = std::make_unique<Module>(name, context);
+  module->setTargetTriple(Triple(kTriple));
+  module->setDataLayout(kDataLayout);
+  return module;
+}
+
+Expected<std::string> findLibrary(const CommandLine &line, StringRef name) {
+  const SmallVector<std::string> candidates =
+      name.consume_front(":")
+          ? SmallVector<std::string>{name.str()}
+          : SmallVector<std::string>{("lib" + name + ".a").str(), ("lib" + name + ".so").str()};
+  for (const std::string &folder : line.libraryFolders)
+    for (const std::string &candidate : candidates)
+      if (std::string path = (Twine(folder) + "/" + candidate).str(); sys::fs::exists(path))
+        return path;
+  return createStringError("cannot find -l" + name +
+                           "; build that library with cheri-cc, and name its folder with -L");
+}
+
+Error addInputs(Merger &merger, const CommandLine &line) {
+  for (const Input &input : line.inputs) {
+    if (input.kind == Input::Kind::Library && is_contained(kBuiltInLibraries, input.name))
+      continue;
+    Expected<std::string> path =
+        input.kind == Input::Kind::Library ? findLibrary(line, input.name) : input.name;
+    if (!path)
+      return path.takeError();
+    if (Error error = merger.add(*path, input.wholeArchive))
+      return error;
+  }
+  return merger.resolve({});
+}
+
+Error addSysroot(Merger &merger, Module &program, const Toolchain &toolchain, bool shared) {
+  for (const std::string &archive : toolchain.runtimeArchives())
+    if (Error error = merger.add(archive, /*wholeArchive=*/false))
+      return error;
+  const std::array<StringRef, 4> roots{"__cheri_entry_thread", "__cheri_entry_start", kRaise,
+                                       shared ? "__cheri_entry_jni_env" : "__cheri_entry_main"};
+  if (Error error = merger.resolve(roots))
+    return error;
+  for (const StringRef root : roots)
+    if (const GlobalValue *found = program.getNamedValue(root); !found || found->isDeclaration())
+      return createStringError("the sysroot lacks " + root + "; install CHERI JNI again");
+  return program.getFunction(kPersonality) ? merger.resolve({kCatchesException}) : Error::success();
+}
+
+/// `libsum.so.1` is the sandbox class `sum`.
+std::string className(StringRef output, bool shared) {
+  StringRef name = sys::path::filename(output);
+  if (shared) {
+    name.consume_front("lib");
+    name = name.ends_with(".so") ? name.drop_back(3) : name.split(".so.").first;
+  }
+  return name.str();
+}
+
+bool hasFullDebugInfo(const Module &module) {
+  return any_of(module.debug_compile_units(), [](const DICompileUnit *unit) {
+    return unit->getEmissionKind() == DICompileUnit::FullDebug;
+  });
+}
+
+/// The section is not loaded, so it costs a JVM nothing.
+void embed(Module &module, StringRef bitcode) {
+  auto *bytes = ConstantDataArray::getString(module.getContext(), bitcode, false);
+  auto *global = new GlobalVariable(module, bytes->getType(), true, GlobalValue::PrivateLinkage,
+                                    bytes, "cheri.bitcode");
+  global->setSection(kBitcodeSection);
+  appendToUsed(module, global);
+}
+
+Expected<std::string> save(Toolchain &toolchain, StringRef object) {
+  Expected<std::string> path = toolchain.temporaryFile("o");
+  if (!path)
+    return path;
+  if (Error error = writeToOutput(*path, [&](raw_ostream &stream) {
+        stream << object;
+        return Error::success();
+      }))
+    return error;
+  return path;
+}
+
+} // namespace
+
+Error link(Toolchain &toolchain, const CommandLine &line) {
+  const std::string output = line.output.empty() ? "a.out" : line.output;
+  LLVMContext context;
+  const std::unique_ptr<Module> program = emptyModule(output, context);
+  const std::unique_ptr<Module> tables = emptyModule("tables", context);
+  Merger merger(*program);
+  if (Error error = addInputs(merger, line))
+    return error;
+  const bool debugInfo = line.debugInfo || hasFullDebugInfo(*program);
+  if (line.shared) {
+    std::string bitcode;
+    raw_string_ostream stream(bitcode);
+    WriteBitcodeToFile(*program, stream);
+    embed(*tables, bitcode);
+  }
+  if (Error error = addSysroot(merger, *program, toolchain, line.shared))
+    return error;
+
+  const std::unique_ptr<TargetMachine> machine = createTargetMachine();
+  const ClassOptions options{className(output, line.shared),
+                             std::string("cheri-cc " CHERI_VERSION) + (debugInfo ? " -g" : "")};
+  Locations locations;
+  if (Error error = sandboxProgram(*program, *machine, options, locations))
+    return error;
+  if (!line.irOutput.empty())
+    if (Error error = writeToOutput(line.irOutput, [&](raw_ostream &stream) {
+          stream << *program;
+          return Error::success();
+        }))
+      return error;
+
+  Expected<NativeCode> code = generateCode(*program, *machine);
+  if (!code)
+    return code.takeError();
+  if (Error error = describeFrames(*code, locations, *tables))
+    return error;
+  SmallVector<std::string> objects;
+  for (const SmallString<0> &object : {code->object, emitObject(*tables, *machine)}) {
+    Expected<std::string> path = save(toolchain, object);
+    if (!path)
+      return path.takeError();
+    objects.push_back(*path);
+  }
+  return toolchain.linkNative(objects, output, line.shared, debugInfo);
+}
+
+} // namespace cheri::compiler

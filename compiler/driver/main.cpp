@@ -1,0 +1,130 @@
+// cheri-cc and cheri-c++.
+#include "driver/command_line.h"
+#include "driver/link.h"
+#include "driver/toolchain.h"
+#include "frontend/frontend.h"
+#include "frontend/object_file.h"
+
+#include <llvm/Support/InitLLVM.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/TargetSelect.h>
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+constexpr StringLiteral kHelp = R"(Compiles C or C++ to run in a capability sandbox.
+
+  cheri-cc -O2 -shared -o libNAME.so FILE...   the sandbox class NAME, for a JVM
+  cheri-cc -O2 -o PROGRAM FILE...              a program that runs in a sandbox
+  cheri-cc -O2 -c FILE.c                       an object, for either
+
+It takes clang's flags, and these:
+  --save-ir=FILE   also write the final, checked LLVM IR
+  --help, --version
+
+The exit status is 1 when the input is refused.
+)";
+
+Error compile(Toolchain &toolchain, const CommandLine &line, const Input &source,
+              StringRef object) {
+  Expected<std::string> bitcode = toolchain.temporaryFile("bc");
+  if (!bitcode)
+    return bitcode.takeError();
+  if (Error error = toolchain.translate(line, source, *bitcode, object))
+    return error;
+  ErrorOr<std::unique_ptr<MemoryBuffer>> bytes = MemoryBuffer::getFile(*bitcode);
+  if (!bytes)
+    return createFileError(*bitcode, bytes.getError());
+  LLVMContext context;
+  Expected<std::unique_ptr<Module>> module = readObject(**bytes, context);
+  if (module)
+    return writeObject(**module, object);
+  if (line.debugInfo || source.name == "-")
+    return module.takeError();
+
+  // Only full debug information has the lines of globals, so the refusal is made again with it.
+  consumeError(module.takeError());
+  CommandLine detailed = line;
+  detailed.debugInfo = true;
+  append_range(detailed.compileFlags, std::array{"-g", "-w"});
+  return compile(toolchain, detailed, source, object);
+}
+
+Error compileEach(Toolchain &toolchain, const CommandLine &line) {
+  const auto sources = make_filter_range(
+      line.inputs, [](const Input &input) { return input.kind == Input::Kind::Source; });
+  if (sources.empty())
+    return createStringError("no source files");
+  if (!line.output.empty() && !hasSingleElement(sources))
+    return createStringError("-o with -c needs exactly one source file");
+  for (const Input &source : sources)
+    if (Error error =
+            compile(toolchain, line, source,
+                    line.output.empty() ? sys::path::stem(source.name).str() + ".o" : line.output))
+      return error;
+  return Error::success();
+}
+
+Error compileAndLink(Toolchain &toolchain, CommandLine line) {
+  if (line.inputs.empty())
+    return createStringError("no input files");
+  for (Input &input : line.inputs) {
+    if (input.kind != Input::Kind::Source)
+      continue;
+    Expected<std::string> object = toolchain.temporaryFile("o");
+    if (!object)
+      return object.takeError();
+    if (Error error = compile(toolchain, line, input, *object))
+      return error;
+    input = {Input::Kind::File, *object, ""};
+  }
+  return link(toolchain, line);
+}
+
+Error run(ArrayRef<const char *> arguments) {
+  Expected<CommandLine> line = parseCommandLine(arguments.drop_front());
+  if (!line)
+    return line.takeError();
+  Toolchain toolchain(arguments.front());
+  switch (line->action) {
+  case CommandLine::Action::Link:
+    return compileAndLink(toolchain, *line);
+  case CommandLine::Action::Compile:
+    return compileEach(toolchain, *line);
+  case CommandLine::Action::Help:
+    outs() << kHelp;
+    return Error::success();
+  case CommandLine::Action::Version:
+    outs() << "cheri-cc " CHERI_VERSION "\n";
+    outs().flush();
+    break;
+  case CommandLine::Action::Delegate:
+    break;
+  }
+  return toolchain.delegate(*line);
+}
+
+} // namespace
+} // namespace cheri::compiler
+
+int main(int argc, const char **argv) {
+  using namespace cheri::compiler;
+  const InitLLVM initialisation(argc, argv);
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+
+  Error error = run(ArrayRef(argv, argc));
+  if (!error)
+    return 0;
+  handleAllErrors(
+      std::move(error), [](const Reported &) {},
+      [](const Refusal &refusal) { errs() << refusal.message() << '\n'; },
+      [](const ErrorInfoBase &other) { errs() << "cheri-cc: error: " << other.message() << '\n'; });
+  return 1;
+}

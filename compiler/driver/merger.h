@@ -1,0 +1,41 @@
+// Merges objects, and the archive members that they need, into one module.
+#pragma once
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Support/MemoryBuffer.h>
+
+#include <vector>
+
+namespace cheri::compiler {
+
+/// A sandbox class keeps its own bitcode in this section, so that it can be linked like a library.
+inline constexpr llvm::StringLiteral kBitcodeSection = ".cheri.bitcode";
+
+class Merger {
+public:
+  explicit Merger(llvm::Module &program);
+
+  /// Merges an object now. Offers the members of an archive, or the contents of a sandbox class, to
+  /// `resolve`: the first offer of a symbol wins, wherever on the command line it is needed.
+  llvm::Error add(llvm::StringRef path, bool wholeArchive);
+
+  /// Merges members until none defines one of `roots` or a symbol that is still undefined.
+  llvm::Error resolve(llvm::ArrayRef<llvm::StringRef> roots);
+
+private:
+  llvm::Error merge(llvm::MemoryBufferRef object);
+  llvm::Error offer(llvm::MemoryBufferRef object);
+  llvm::Error addArchive(llvm::MemoryBufferRef archive, bool whole);
+
+  llvm::Module &program_;
+  llvm::Linker linker_;
+  std::string linkerComplaint_;
+  std::vector<std::unique_ptr<llvm::MemoryBuffer>> files_;
+  llvm::StringSet<> memberNames_;
+  llvm::StringMap<llvm::MemoryBufferRef> offers_;
+  llvm::DenseSet<const char *> merged_;
+};
+
+} // namespace cheri::compiler

@@ -1,0 +1,135 @@
+#include "driver/toolchain.h"
+
+#include "frontend/frontend.h"
+
+#include <llvm/Support/Path.h>
+#include <llvm/Support/Program.h>
+#include <llvm/Support/Signals.h>
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+using Arguments = std::vector<std::string>;
+
+void append(Arguments &arguments, const Arguments &more) { append_range(arguments, more); }
+
+Error runClang(const Arguments &arguments) {
+  ErrorOr<std::string> clang = sys::findProgramByName("clang-22", {CHERI_LLVM_TOOLS});
+  if (!clang)
+    clang = sys::findProgramByName("clang-22");
+  if (!clang)
+    return createStringError("clang-22 is not on the PATH; install clang 22 and lld 22");
+  SmallVector<StringRef> command{*clang};
+  append_range(command, arguments);
+  std::string failure;
+  const int status = sys::ExecuteAndWait(*clang, command, std::nullopt, {}, 0, 0, &failure);
+  if (status < 0)
+    return createStringError(*clang + ": " + failure);
+  return status == 0 ? Error::success() : make_error<Reported>();
+}
+
+void appendInput(Arguments &arguments, const Input &input) {
+  append(arguments, {"-x", input.language.empty() ? "none" : input.language, input.name});
+}
+
+} // namespace
+
+char Reported::ID = 0;
+
+Toolchain::Toolchain(const char *programName)
+    : cxx_(sys::path::filename(programName).contains("++")) {
+  const std::string self = sys::fs::getMainExecutable(programName, &Reported::ID);
+  home_ = (sys::path::parent_path(sys::path::parent_path(self)) + "/lib/cheri-jni").str();
+}
+
+Arguments Toolchain::compileFlags(const CommandLine &line) const {
+  Arguments flags{cxx_ ? "--driver-mode=g++" : "--driver-mode=gcc", ("--target=" + kTriple).str(),
+                  "-D__CHERI_JNI__=1", "-Qunused-arguments", "-nostdlibinc"};
+  // libc++ wraps the C headers, so it comes first; clang's own headers come last.
+  for (const std::string &flag : line.compileFlags)
+    if (flag != "-nostdinc")
+      flags.push_back(flag);
+  if (line.standardIncludes) {
+    if (line.standardCxxIncludes)
+      append(flags, {"-stdlib++-isystem", home_ + "/sysroot/include/c++/v1"});
+    append(flags, {"-Xclang", "-internal-isystem", "-Xclang", home_ + "/sysroot/include"});
+  }
+  return flags;
+}
+
+Error Toolchain::delegate(const CommandLine &line) const {
+  Arguments arguments = compileFlags(line);
+  if (is_contained(line.compileFlags, "-S"))
+    arguments.emplace_back("-emit-llvm");
+  if (!line.output.empty())
+    append(arguments, {"-o", line.output});
+  for (const Input &input : line.inputs)
+    if (input.kind != Input::Kind::Library)
+      appendInput(arguments, input);
+  return runClang(arguments);
+}
+
+Error Toolchain::translate(const CommandLine &line, const Input &source, StringRef bitcode,
+                           StringRef target) const {
+  Arguments arguments = compileFlags(line);
+  // Refusals and fault reports need lines and the names of locals. Type-based alias information is
+  // never used to optimise: it tells the stores of plain integers from copies of pointers.
+  if (!line.debugInfo)
+    arguments.emplace_back("-gline-tables-only");
+  append(arguments, {"-fno-discard-value-names", "-fstrict-aliasing", "-fno-stack-protector",
+                     "-fno-finite-loops", "-fno-delete-null-pointer-checks", "-Xclang",
+                     "-disable-llvm-passes", "-emit-llvm", "-c", "-o", bitcode.str()});
+  if (line.hasFlag("-MD") || line.hasFlag("-MMD")) {
+    SmallString<128> dependencies(target);
+    sys::path::replace_extension(dependencies, "d");
+    if (!line.hasFlag("-MF"))
+      append(arguments, {"-MF", dependencies.str().str()});
+    if (!line.hasFlag("-MT") && !line.hasFlag("-MQ"))
+      append(arguments, {"-MQ", target.str()});
+  }
+  appendInput(arguments, source);
+  return runClang(arguments);
+}
+
+Error Toolchain::linkNative(ArrayRef<std::string> objects, StringRef output, bool shared,
+                            bool keepDebugInfo) const {
+  Arguments arguments{"-fuse-ld=lld", "-Wl,-z,defs,-z,now,-z,relro,-z,noexecstack,--gc-sections",
+                      "-o", output.str()};
+  append_range(arguments, objects);
+  if (!keepDebugInfo)
+    arguments.emplace_back("-Wl,--strip-debug");
+  if (shared) {
+    append(arguments, {"-shared", "-nostartfiles", "-static-libgcc", "-Wl,-Bsymbolic"});
+    append(arguments, filesIn("class"));
+  } else {
+    append(arguments, {"--driver-mode=g++", "-pthread"});
+    append(arguments, filesIn("program"));
+  }
+  return runClang(arguments);
+}
+
+Arguments Toolchain::runtimeArchives() const { return filesIn("sysroot/lib"); }
+
+Arguments Toolchain::filesIn(StringRef folder) const {
+  Arguments files;
+  std::error_code failure;
+  for (sys::fs::directory_iterator entry(home_ + "/" + folder, failure), end;
+       !failure && entry != end; entry.increment(failure))
+    if (is_contained({".a", ".o"}, sys::path::extension(entry->path())))
+      files.push_back(entry->path());
+  sort(files);
+  return files;
+}
+
+Expected<std::string> Toolchain::temporaryFile(StringRef suffix) {
+  SmallString<128> path;
+  if (const std::error_code failure = sys::fs::createTemporaryFile("cheri-cc", suffix, path))
+    return createStringError("cannot create a temporary file: " + failure.message());
+  sys::RemoveFileOnSignal(path);
+  temporaries_.emplace_back(path);
+  return path.str().str();
+}
+
+} // namespace cheri::compiler

@@ -1,0 +1,53 @@
+// The installed files and the programs that the driver runs.
+#pragma once
+
+#include "driver/command_line.h"
+
+#include <llvm/Support/FileUtilities.h>
+
+#include <deque>
+
+namespace cheri::compiler {
+
+/// A failure that another program has already explained.
+class Reported : public llvm::ErrorInfo<Reported> {
+public:
+  static char ID; // NOLINT(readability-identifier-naming): LLVM's name.
+  void log(llvm::raw_ostream &) const override {}
+  [[nodiscard]] std::error_code convertToErrorCode() const override {
+    return llvm::inconvertibleErrorCode();
+  }
+};
+
+class Toolchain {
+public:
+  /// Everything is found relative to the running executable, so an installation can be moved.
+  explicit Toolchain(const char *programName);
+
+  /// Runs clang on the whole command line, with the sandbox's target and headers.
+  [[nodiscard]] llvm::Error delegate(const CommandLine &line) const;
+
+  /// Has clang write `source` to `bitcode`, unoptimised. `target` is what a dependency file names.
+  [[nodiscard]] llvm::Error translate(const CommandLine &line, const Input &source,
+                                      llvm::StringRef bitcode, llvm::StringRef target) const;
+
+  /// Links our own native objects with the host's side of a sandbox class or a program.
+  [[nodiscard]] llvm::Error linkNative(llvm::ArrayRef<std::string> objects, llvm::StringRef output,
+                                       bool shared, bool keepDebugInfo) const;
+
+  /// The sysroot's bitcode archives.
+  [[nodiscard]] std::vector<std::string> runtimeArchives() const;
+
+  /// A new file that is removed with this object.
+  llvm::Expected<std::string> temporaryFile(llvm::StringRef suffix);
+
+private:
+  [[nodiscard]] std::vector<std::string> compileFlags(const CommandLine &line) const;
+  [[nodiscard]] std::vector<std::string> filesIn(llvm::StringRef folder) const;
+
+  std::string home_;
+  bool cxx_;
+  std::deque<llvm::FileRemover> temporaries_;
+};
+
+} // namespace cheri::compiler

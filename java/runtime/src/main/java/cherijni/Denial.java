@@ -1,11 +1,8 @@
 package cherijni;
 
-/** Why a sandbox may not do something in Java. */
+/** Why a sandbox may not do something in Java. Its message completes "may not". */
 final class Denial extends Exception {
   private static final long serialVersionUID = 1L;
-
-  /** What was tried, as in "may not <i>use a.B#c</i>". */
-  private final String action;
 
   /** The item of the {@code java} key that would allow it, or null if none would. */
   final String grant;
@@ -14,7 +11,6 @@ final class Denial extends Exception {
 
   private Denial(String action, String grant, String reason) {
     super(action);
-    this.action = action;
     this.grant = grant;
     this.reason = reason;
   }
@@ -32,6 +28,7 @@ final class Denial extends Exception {
         grant == null
             ? reason + ", and no policy can allow it"
             : "to allow it, add to the policy: " + sandboxClass + ".java = " + grant;
-    return Text.printable("sandbox class " + sandboxClass + " may not " + action + "; " + remedy);
+    return Text.printable(
+        "sandbox class " + sandboxClass + " may not " + getMessage() + "; " + remedy);
   }
 }

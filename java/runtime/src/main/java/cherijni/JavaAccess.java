@@ -31,9 +31,8 @@ final class JavaAccess {
     this.bindings = bindings;
   }
 
-  /** Returns whether the grant is new. */
-  boolean addGrant(String grant) {
-    return grants.add(grant);
+  void addGrant(String grant) {
+    grants.add(grant);
   }
 
   /** Adds the jar or folder of this class to the home. */
@@ -64,10 +63,23 @@ final class JavaAccess {
     return false;
   }
 
-  /** Whether the sandbox may run this class's static initialiser. Any class may be named. */
-  boolean mayInitialise(Class<?> type) {
-    return !isRuntime(type)
-        && (isHome(type) || inSignatures.contains(type) || isGranted(type) || Jdk.isHarmless(type));
+  /**
+   * Checks {@code FindClass}, which runs the class's static initialiser. The JDK's classes may be
+   * found, to test instances against, since each of their members is still checked.
+   */
+  void checkClass(Class<?> found) throws Denial {
+    Class<?> type = Members.elementOf(found);
+    String action = "find the class " + type.getName();
+    if (isRuntime(type)) {
+      throw Denial.always(action, "it is part of the sandbox runtime");
+    }
+    if (Jdk.owns(type)) {
+      if (!type.isPrimitive() && !Jdk.isInPublicPackage(type)) {
+        throw Denial.always(action, "it is internal to the JDK");
+      }
+    } else if (!isHome(type) && !inSignatures.contains(type) && !hasAnyGrant(type)) {
+      throw Denial.unless(action, type.getName());
+    }
   }
 
   /**
@@ -103,8 +115,7 @@ final class JavaAccess {
   /** Checks where a virtual call of a method that has passed {@link #admit} lands. */
   void checkVirtualCall(Class<?> receiver, Method method) throws Denial {
     Method target = Members.select(receiver, method);
-    // The JDK's own overrides, such as Class.toString, keep the contract of what they override.
-    if (!Jdk.owns(target.getDeclaringClass()) && !isObjectMethod(target)) {
+    if (!isObjectMethod(target)) {
       checkTarget(target);
     }
   }
@@ -267,6 +278,15 @@ final class JavaAccess {
   /** A grant is best put on the topmost declaration, where it covers every implementation. */
   private static boolean isBetterGrant(Class<?> type, Member seen, Class<?> best) {
     return type == seen.getDeclaringClass() && type.isAssignableFrom(best);
+  }
+
+  private boolean hasAnyGrant(Class<?> type) {
+    for (String grant : grants) {
+      if (grant.startsWith(type.getName() + "#")) {
+        return true;
+      }
+    }
+    return isGranted(type);
   }
 
   private boolean isGranted(Class<?> type) {

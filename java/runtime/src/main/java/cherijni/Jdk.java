@@ -60,16 +60,11 @@ final class Jdk {
 
   /** Whether any bytecode could name this class of the JDK. */
   static boolean isPublic(Class<?> type) {
-    String name = type.getName();
-    return Modifier.isPublic(type.getModifiers())
-        && (name.startsWith("java.")
-            || name.startsWith("javax.")
-            || name.startsWith("org.w3c.")
-            || name.startsWith("org.xml."));
+    return Modifier.isPublic(type.getModifiers()) && isInPublicPackage(type);
   }
 
-  static boolean isHarmless(Class<?> type) {
-    return HARMLESS_CLASSES.contains(type.getName()) || isPublicThrowable(type);
+  static boolean isInPublicPackage(Class<?> type) {
+    return type.getName().matches("(java|javax|org\\.w3c|org\\.xml)\\..*");
   }
 
   /**
@@ -98,6 +93,7 @@ final class Jdk {
       return true;
     }
     return !isHarmless(type, member)
+        && !Throwable.class.isAssignableFrom(type)
         && (FORBIDDEN_PACKAGES.contains(Members.packageOf(type.getName()))
             || FORBIDDEN_CLASSES.contains(type.getName())
             || FORBIDDEN_MEMBERS.contains(Members.describe(member)));

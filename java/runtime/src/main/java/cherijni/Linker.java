@@ -16,7 +16,7 @@ import java.util.TreeSet;
 final class Linker {
   private final SandboxClass owner;
   private final Map<String, Integer> exported = new HashMap<>();
-  private final int functionsHash;
+  private final List<String> functions;
   private final Sandbox.Scope defaultScope;
   private final JavaAccess access;
   private final Bindings bindings;
@@ -34,7 +34,7 @@ final class Linker {
     this.defaultScope = defaultScope;
     this.access = access;
     this.bindings = bindings;
-    functionsHash = functions.hashCode();
+    this.functions = functions;
     for (int i = 0; i < functions.size(); i++) {
       if (functions.get(i) != null) {
         exported.put(functions.get(i), i);
@@ -49,8 +49,8 @@ final class Linker {
   }
 
   /** Whether another file's functions are this sandbox class's. */
-  boolean defines(List<String> functions) {
-    return functions.hashCode() == functionsHash;
+  boolean defines(List<String> others) {
+    return functions.equals(others);
   }
 
   /** Binds methods whose annotations name this sandbox class, or throws. */

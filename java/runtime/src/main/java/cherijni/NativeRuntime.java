@@ -44,6 +44,9 @@ final class NativeRuntime {
      */
     Member admit(Class<?> named, Member member);
 
+    /** Refuses a call that would reach an override which the sandbox may not call. */
+    void checkVirtual(Object receiver, Method method);
+
     /** Refuses a non-virtual call that skips an override where bytecode could not. */
     void checkNonvirtual(Object receiver, Method method);
 

@@ -2,7 +2,6 @@ package cherijni;
 
 import java.lang.reflect.Member;
 import java.lang.reflect.Method;
-import java.lang.reflect.Modifier;
 import java.security.AccessController;
 import java.util.List;
 
@@ -67,9 +66,9 @@ final class SandboxClass implements NativeRuntime.Host {
       if (internalName.contains(".")) {
         throw new ClassNotFoundException("FindClass separates packages with '/'");
       }
-      Class<?> type = Class.forName(internalName.replace('/', '.'), false, loader);
-      initialiseIfAllowed(type);
-      return type;
+      String binaryName = internalName.replace('/', '.');
+      checkClass(Class.forName(binaryName, false, loader));
+      return Class.forName(binaryName, true, loader);
     } catch (ClassNotFoundException e) {
       NoClassDefFoundError error = new NoClassDefFoundError(internalName);
       error.initCause(e);
@@ -79,10 +78,6 @@ final class SandboxClass implements NativeRuntime.Host {
 
   @Override
   public Member admit(Class<?> named, Member member) {
-    if (Modifier.isNative(member.getModifiers())) {
-      // The initialiser is what binds a class's native methods to their sandbox.
-      initialiseIfAllowed(member.getDeclaringClass());
-    }
     try {
       return access.admit(named, member);
     } catch (Denial denial) {
@@ -91,6 +86,7 @@ final class SandboxClass implements NativeRuntime.Host {
     }
   }
 
+  @Override
   public void checkVirtual(Object receiver, Method method) {
     try {
       access.checkVirtualCall(receiver.getClass(), method);
@@ -185,19 +181,20 @@ final class SandboxClass implements NativeRuntime.Host {
     return SecurityChecks.ask(type, target, actions, context);
   }
 
-  private void initialiseIfAllowed(Class<?> type) {
-    if (!type.isArray() && access.mayInitialise(type)) {
-      try {
-        Class.forName(type.getName(), true, Privileged.loaderOf(type));
-      } catch (ClassNotFoundException hidden) {
-        // A class that has no name in its loader was initialised by whoever defined it.
-      }
+  private void checkClass(Class<?> type) {
+    try {
+      access.checkClass(type);
+    } catch (Denial denial) {
+      // A grant of any one member lets the class be found, and no member is named "class".
+      boolean narrow = learning && denial.grant != null;
+      learnOrRefuse(narrow ? Denial.unless(denial.getMessage(), denial.grant + "#class") : denial);
     }
   }
 
   /** Returns only if learning mode has granted what was denied. */
   private void learnOrRefuse(Denial denial) {
-    if (learning && denial.grant != null && access.addGrant(denial.grant)) {
+    if (learning && denial.grant != null) {
+      access.addGrant(denial.grant);
       NativeRuntime.learnJavaGrant(name, denial.grant);
       return;
     }

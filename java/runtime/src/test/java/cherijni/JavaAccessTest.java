@@ -51,6 +51,7 @@ class JavaAccessTest {
         "java.lang.Integer#MAX_VALUE",
         "java.io.IOException#<init>(String Throwable)",
         "java.io.IOException#getMessage()",
+        "java.lang.reflect.InvocationTargetException#getCause()",
         "java.util.ArrayList#toString()",
         "java.util.ArrayList$Itr#hasNext()",
         "java.util.HashMap$Node#getKey()",
@@ -150,10 +151,19 @@ class JavaAccessTest {
   }
 
   @Test
-  void runsOnlyTheInitialisersOfClassesThatItReaches() throws Exception {
-    assertTrue(access().mayInitialise(type("fixtures.Home$Child")));
-    assertFalse(access().mayInitialise(type("fixtures.Other$Stranger")));
-    assertFalse(access("cherijni.*").mayInitialise(Sandboxes.class));
+  void findsOnlyTheApplicationClassesThatItReaches() throws Exception {
+    for (String name :
+        Arrays.asList("fixtures.Home$Child", "[Lfixtures.Other$Argument;", "[[I", "java.io.File")) {
+      access().checkClass(type(name));
+    }
+    String stranger = "fixtures.Other$Stranger";
+    for (String name : Arrays.asList(stranger, "[L" + stranger + ";")) {
+      assertEquals(
+          stranger, assertThrows(Denial.class, () -> access().checkClass(type(name))).grant);
+      access(stranger + "#run").checkClass(type(name));
+    }
+    assertNeverAllowed(() -> access("cherijni.*").checkClass(Sandboxes.class));
+    assertNeverAllowed(() -> access("sun.misc.*").checkClass(type("sun.misc.Unsafe")));
   }
 
   @Test
@@ -162,6 +172,13 @@ class JavaAccessTest {
     access().checkVirtualCall(type("fixtures.Other$UserCallback"), call);
     assertNeverAllowed(
         () -> access().checkVirtualCall(type("fixtures.Other$NativeCallback"), call));
+  }
+
+  @Test
+  void virtualCallCannotLandInCodeThatLoadsClasses() throws Exception {
+    Method iterator = (Method) member("java.lang.Iterable#iterator()");
+    access().checkVirtualCall(ArrayList.class, iterator);
+    assertNeverAllowed(() -> access().checkVirtualCall(type("java.util.ServiceLoader"), iterator));
   }
 
   @ParameterizedTest

@@ -29,6 +29,7 @@ class LibraryNamesTest {
     "zstd-jni, libzstd-jni-1.5.7-34711.so, true",
     "sum, libsummary.so, false",
     "sum, libchecksum.so, false",
+    "z, libz3.so, false",
     "z, libzstd.so, false"
   })
   void recognisesATemporaryCopy(String name, String fileName, boolean matches) {

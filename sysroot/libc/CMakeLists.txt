@@ -6,7 +6,6 @@ set(replaced
   env/__init_tls env/__libc_start_main env/__reset_tls env/__stack_chk_fail exit/abort.*
   exit/assert exit/exit errno/__errno_location network/h_errno
   internal/defsysinfo internal/emulate_wait4 internal/vdso
-  "math/(ilogb.?|nearbyint.?|lrintl?|llrintl|fma.?)" # TEMPORARY
   # malloc.c
   "malloc/(calloc|free|libc_calloc|lite_malloc|realloc|replaced)"
   # string.c and copy.c

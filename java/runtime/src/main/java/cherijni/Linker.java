@@ -192,7 +192,7 @@ final class Linker {
   private void bind(Method method, int function) {
     adopt(method);
     NativeRuntime.bind(
-        owner.handle(), method, JniNames.descriptorOf(method), function, scopeNumber(method));
+        owner.handle(), method, function, scopeNumber(method));
     bindings.add(method, owner.name());
   }
 

@@ -1,5 +1,7 @@
 package cherijni;
 
+import java.io.FileDescriptor;
+import java.io.IOException;
 import java.lang.reflect.Member;
 import java.lang.reflect.Method;
 import java.nio.Buffer;
@@ -156,7 +158,7 @@ final class NativeRuntime {
    * @param scope 0 for Global, 1 for Object, 2 for Method
    * @throws UnsatisfiedLinkError if the function's C signature does not fit the method
    */
-  static native void bind(long handle, Method method, String descriptor, int function, int scope);
+  static native void bind(long handle, Method method, int function, int scope);
 
   /** Makes a bound method throw {@link UnsatisfiedLinkError}. */
   static native void unbind(long handle, Method method);
@@ -177,7 +179,7 @@ final class NativeRuntime {
    *
    * @return its number inside the sandbox
    */
-  static native int delegateDescriptor(long handle, java.io.FileDescriptor descriptor);
+  static native int delegateDescriptor(long handle, FileDescriptor descriptor) throws IOException;
 
   /**
    * Calls, faults, denials, bytes of memory, live sandboxes, sweeps and leaks released, in that

@@ -85,8 +85,7 @@ Result control(Caller &caller, const AnyFile &file, int command, Dependent argum
   case F_OFD_SETLKW:
     return controlLock(caller, OwnFile(caller, file.number), command, argument);
   default:
-    caller.logOnce(compose("fcntl command {} is not available in a sandbox", command));
-    return -EINVAL;
+    caller.deny(EINVAL, compose("fcntl command {} is not available in a sandbox", command));
   }
 }
 
@@ -140,10 +139,9 @@ Result controlDevice(Caller &caller, const AnyFile &file, unsigned request, Depe
   case TIOCNXCL:
     return caller.blockingCall(SYS_ioctl, file.host(), request, long{argument.number()});
   default:
-    caller.logOnce(compose("ioctl 0x{} is not available in a sandbox: the gate does not know "
-                           "the bounds of its argument",
-                           hexadecimal(request)));
-    return -ENOTTY;
+    caller.deny(ENOTTY, compose("ioctl 0x{} is not available in a sandbox: the gate does not know "
+                                "the bounds of its argument",
+                                hexadecimal(request)));
   }
 }
 

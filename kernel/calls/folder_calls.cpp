@@ -9,11 +9,11 @@ namespace cheri::kernel {
 namespace {
 
 Target::Entry entryFor(Caller &caller, const Location &location, Need need) {
-  return Target(caller, location, LastLink::Keep).demand(need).entry();
+  return Target(caller, location, LastLink::Entry).demand(need).entry();
 }
 
 template <typename Where> Result makeFolder(Caller &caller, const Where &where, mode_t mode) {
-  const Target target(caller, where, LastLink::Keep);
+  const Target target(caller, where, LastLink::Entry);
   // `mkdir -p` starts from the top, and expects this of the folders that are there.
   if (!target.isWritable() && target.isKnownToExist())
     return -EEXIST;
@@ -29,10 +29,27 @@ template <typename Where> Result makeFifo(Caller &caller, const Where &where, mo
                   S_IFIFO | safeMode(caller, mode), 0);
 }
 
+/// The next run would follow a link in the place of a grant, and so grant what the sandbox chose.
+[[noreturn]] void refuseLinkAsGrant(const Caller &caller) {
+  caller.deny(EACCES,
+              "denied a symbolic link in the place of a granted path; no policy can grant it");
+}
+
+bool isSymbolicLink(const HostFile &folder, const std::string &name) {
+  struct stat status{};
+  orThrow(hostCall(SYS_newfstatat, folder.number(), name.c_str(), &status,
+                   AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH));
+  return S_ISLNK(status.st_mode);
+}
+
 template <typename Where>
-Result makeSymbolicLink(Caller &caller, const String &target, const Where &where) {
-  const Target::Entry entry = entryFor(caller, where, Need::Write);
-  return hostCall(SYS_symlinkat, target.text.c_str(), entry.folder.number(), entry.name.c_str());
+Result makeSymbolicLink(Caller &caller, const String &text, const Where &where) {
+  const Target target(caller, where, LastLink::Entry);
+  const Target::Entry entry = target.demand(Need::Write).entry();
+  if (target.isGrantItself())
+    refuseLinkAsGrant(caller);
+  const std::scoped_lock lock(caller.authority().linkMutex());
+  return hostCall(SYS_symlinkat, text.text.c_str(), entry.folder.number(), entry.name.c_str());
 }
 
 template <typename Where> Result removeWithFlags(Caller &caller, const Where &where, int flags) {
@@ -44,25 +61,25 @@ template <int kFlags> Result remove(Caller &caller, const Path &path) {
   return removeWithFlags(caller, path, kFlags);
 }
 
-/// A file must not gain a right by getting another name.
-void demandNewName(const Target &from, const Target &to) {
-  from.demand(Need::Write);
-  to.demand(Need::Write);
-  if (to.holdsReadable())
-    from.demand(Need::Read);
-}
-
 template <typename Where>
 Result renameWithFlags(Caller &caller, const Where &oldName, const Where &newName, unsigned flags) {
   if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0)
     return -EINVAL;
-  const Target from(caller, oldName, LastLink::Keep);
-  const Target to(caller, newName, LastLink::Keep);
-  demandNewName(from, to);
-  if ((flags & RENAME_EXCHANGE) != 0)
-    demandNewName(to, from);
+  const Target from(caller, oldName, LastLink::Entry);
+  const Target to(caller, newName, LastLink::Entry);
+  const bool exchanges = (flags & RENAME_EXCHANGE) != 0;
+  from.demandNewName(to);
+  if (exchanges)
+    to.demandNewName(from);
   const Target::Entry source = from.entry();
   const Target::Entry target = to.entry();
+
+  std::unique_lock lock(caller.authority().linkMutex());
+  if ((to.isGrantItself() && isSymbolicLink(source.folder, source.name)) ||
+      (exchanges && from.isGrantItself() && isSymbolicLink(target.folder, target.name))) {
+    lock.unlock();
+    refuseLinkAsGrant(caller);
+  }
   return hostCall(SYS_renameat2, source.folder.number(), source.name.c_str(),
                   target.folder.number(), target.name.c_str(), flags);
 }
@@ -75,11 +92,14 @@ template <typename Where>
 Result linkWithFlags(Caller &caller, const Where &oldName, const Where &newName, int flags) {
   if ((flags & ~AT_SYMLINK_FOLLOW) != 0)
     return -EINVAL;
-  const Target from(caller, oldName, flags != 0 ? LastLink::Follow : LastLink::Keep);
-  const Target to(caller, newName, LastLink::Keep);
-  demandNewName(from, to);
+  const Target from(caller, oldName, flags != 0 ? LastLink::Follow : LastLink::Entry);
+  const Target to(caller, newName, LastLink::Entry);
+  from.demandNewName(to);
   const HostFile source = from.object();
   const Target::Entry target = to.entry();
+  if (to.isGrantItself() && isSymbolicLink(source, ""))
+    refuseLinkAsGrant(caller);
+  const std::scoped_lock lock(caller.authority().linkMutex());
   return hostCall(SYS_linkat, AT_FDCWD, magicLink(source.number()).c_str(), target.folder.number(),
                   target.name.c_str(), AT_SYMLINK_FOLLOW);
 }

@@ -17,10 +17,8 @@ uint64_t wholePages(uint64_t size) {
 }
 
 Access toAccess(const Caller &caller, int protection) {
-  if ((protection & PROT_EXEC) != 0) {
-    caller.logOnce("denied an executable mapping; no policy can grant it");
-    throw Errno{EACCES};
-  }
+  if ((protection & PROT_EXEC) != 0)
+    caller.deny(EACCES, "denied an executable mapping; no policy can grant it");
   if ((protection & PROT_WRITE) != 0)
     return Access::ReadWrite;
   return (protection & PROT_READ) != 0 ? Access::Read : Access::None;

@@ -42,7 +42,7 @@ bool exposesHost(const Caller &caller, const OpenFile &file, bool writes) {
 HostFile openWaitingIfNeeded(Caller &caller, const Target &target, int flags, mode_t mode) {
   if ((flags & (O_NONBLOCK | O_PATH)) != 0)
     return HostFile(target.open(flags, mode));
-  if (target.looksSpecial())
+  if (target.mayWaitToOpen())
     return HostFile(caller.block([&] { return target.open(flags, mode); }));
   HostFile file(caller.retry([&] { return target.open(flags | O_NONBLOCK, mode); }));
   orThrow(hostCall(SYS_fcntl, file.number(), F_SETFL, flags));
@@ -68,10 +68,8 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
   const Right right = writes || target.isWritable() ? Right::Modify : Right::Use;
   auto file = std::make_shared<OpenFile>(
       openWaitingIfNeeded(caller, target, flags, creates ? safeMode(caller, mode) : 0), right);
-  if (exposesHost(caller, *file, writes)) {
-    caller.logOnce("denied " + escapeItem(pathOf(file->host)) + "; no policy can grant it");
-    return -EACCES;
-  }
+  if (exposesHost(caller, *file, writes))
+    caller.deny(EACCES, "denied " + escapeItem(pathOf(file->host)) + "; no policy can grant it");
   return caller.install(std::move(file), (guestFlags & O_CLOEXEC) != 0);
 }
 

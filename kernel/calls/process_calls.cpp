@@ -20,6 +20,12 @@ Result exitProcess(Caller &caller, int status) {
               compose("exit({}) was called; a sandbox cannot end its host", status));
 }
 
+Result getProcessId(Caller & /*caller*/) {
+  // No sandbox runs in a forked child.
+  static const pid_t kProcess = getpid();
+  return kProcess;
+}
+
 Result getRandom(Caller &caller, const OutBytes &into, unsigned flags) {
   return caller.retry([&] { return hostCall(SYS_getrandom, into.data(), into.size(), flags); });
 }
@@ -65,7 +71,7 @@ using enum Admission;
 constexpr std::array kRows{
     row<exitProcess>(SYS_exit_group, Free),
     row<setSignalAction>(SYS_rt_sigaction, ProgramOnly),
-    row<forward<SYS_getpid>>(SYS_getpid, Syscall),
+    row<getProcessId>(SYS_getpid, Syscall),
     row<forward<SYS_getuid>>(SYS_getuid, Syscall),
     row<forward<SYS_geteuid>>(SYS_geteuid, Syscall),
     row<forward<SYS_getgid>>(SYS_getgid, Syscall),

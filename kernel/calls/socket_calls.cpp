@@ -37,9 +37,8 @@ constexpr auto kOptions = std::to_array<std::pair<int, int>>({
 void demandOption(const Caller &caller, int level, int name) {
   if (std::ranges::find(kOptions, std::pair(level, name)) != kOptions.end())
     return;
-  caller.logOnce(
-      compose("socket option {} of level {} is not available in a sandbox", name, level));
-  throw Errno{ENOPROTOOPT};
+  caller.deny(ENOPROTOOPT,
+              compose("socket option {} of level {} is not available in a sandbox", name, level));
 }
 
 Result makeSocket(Caller &caller, int family, int type, int protocol) {
@@ -50,10 +49,8 @@ Result makeSocket(Caller &caller, int family, int type, int protocol) {
   // musl tries a local socket before it reads /etc/passwd, and takes this error to mean "no".
   if (family == AF_UNIX && !caller.isProgram())
     return -EAFNOSUPPORT;
-  if (!isIp && family != AF_UNIX) {
-    caller.logOnce("denied a socket that is not TCP or UDP; no policy can grant it");
-    return -EACCES;
-  }
+  if (!isIp && family != AF_UNIX)
+    caller.deny(EACCES, "denied a socket that is not TCP or UDP; no policy can grant it");
   return caller.install(HostFile(hostCall(SYS_socket, family, type | SOCK_CLOEXEC, protocol)),
                         Right::Use, (type & SOCK_CLOEXEC) != 0);
 }

@@ -45,6 +45,7 @@ public:
 
   /// Waits until the thread is inside the sandbox, and returns its ID.
   static Result start(Caller &caller, std::unique_ptr<Worker> worker, size_t stackSize) {
+    caller.process.hasStartedThreads = true;
     std::future<Result> started = worker->started_.get_future();
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -85,8 +86,9 @@ private:
       process_.descriptors.closeAll();
       if (fault.kind() != FaultKind::Reset)
         process_.supervisor.threadFaulted(fault);
-    } catch (const Exhausted &) {
-      entered_ = false;
+    } catch (const Exhausted &error) {
+      if (entered_)
+        sandbox_->retire(error.what());
     }
   }
 

@@ -10,10 +10,8 @@ namespace {
 /// Linux reads some other families, `AF_UNSPEC` among them, as IPv4. Only whole IP addresses pass.
 Endpoint demandEndpoint(const Caller &caller, const Address &address) {
   const std::optional<Endpoint> endpoint = toEndpoint(address.data(), address.size);
-  if (!endpoint) {
-    caller.logOnce("denied a socket address that is not IPv4 or IPv6; no policy can grant it");
-    throw Errno{EACCES};
-  }
+  if (!endpoint)
+    caller.deny(EACCES, "denied a socket address that is not IPv4 or IPv6; no policy can grant it");
   return *endpoint;
 }
 

@@ -13,7 +13,7 @@ Authority::Authority(Kind kind, std::string name, std::shared_ptr<const ClassPol
 std::optional<std::string> Authority::noteOnce(const std::string &event) {
   // A sandbox must not be able to fill the log, or this set.
   constexpr size_t kMostEvents = 1000;
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(notedMutex_);
   if (noted_.size() > kMostEvents || !noted_.insert(event).second)
     return std::nullopt;
   const std::string start = "sandbox class " + escapeItem(name_) + ": ";

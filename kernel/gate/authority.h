@@ -31,6 +31,9 @@ public:
   /// `number` is below `kCallLimit`.
   [[nodiscard]] std::span<const Rule> rules(uint32_t number) const { return rules_[number]; }
 
+  /// Held by each call that can bring a symbolic link to a name, so that a check for one holds.
+  [[nodiscard]] std::mutex &linkMutex() { return linkMutex_; }
+
   /// The line to log for `event`, or nothing if it has been logged or the log has had enough.
   std::optional<std::string> noteOnce(const std::string &event);
 
@@ -42,7 +45,8 @@ private:
   FileGrants files_;
   std::array<std::span<const Rule>, kCallLimit> rules_;
 
-  std::mutex mutex_;
+  std::mutex linkMutex_;
+  std::mutex notedMutex_;
   std::set<std::string> noted_;
 };
 

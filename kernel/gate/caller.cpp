@@ -25,9 +25,8 @@ void Caller::grantOrDeny(const std::string &action, const std::string &key,
     learner->add(authority().name(), key, item);
     return;
   }
-  logOnce(compose("denied {}; to allow it, add to the policy: {}.{} = {}", action,
-                  escapeItem(authority().name()), key, item));
-  throw Errno{EACCES};
+  deny(EACCES, compose("denied {}; to allow it, add to the policy: {}.{} = {}", action,
+                       escapeItem(authority().name()), key, item));
 }
 
 void Caller::demand(const Permission &permission) const {
@@ -36,10 +35,10 @@ void Caller::demand(const Permission &permission) const {
   constexpr std::array kClasses{"java.lang.RuntimePermission", "java.io.FilePermission",
                                 "java.net.SocketPermission"};
   const bool hasAction = permission.kind != Permission::Kind::Runtime;
-  logOnce(compose("denied by the security manager; to allow it, grant: permission {} \"{}\"{};",
-                  kClasses.at(static_cast<size_t>(permission.kind)), escapeItem(permission.name),
-                  hasAction ? compose(", \"{}\"", permission.action) : ""));
-  throw Errno{EACCES};
+  deny(EACCES,
+       compose("denied by the security manager; to allow it, grant: permission {} \"{}\"{};",
+               kClasses.at(static_cast<size_t>(permission.kind)), escapeItem(permission.name),
+               hasAction ? compose(", \"{}\"", permission.action) : ""));
 }
 
 bool Caller::securityManagerDecides() const {
@@ -52,10 +51,15 @@ void Caller::logOnce(const std::string &event) const {
     process.supervisor.log(*line);
 }
 
-void Caller::exceed(const char *key, uint32_t quota, int error) const {
-  logOnce(compose("a sandbox has used its {} {}; to allow more, set in the policy: {}.{} = {}",
-                  quota, key, escapeItem(authority().name()), key, std::max(2 * quota, 1U)));
+void Caller::deny(int error, const std::string &event) const {
+  process.supervisor.countDenial();
+  logOnce(event);
   throw Errno{error};
+}
+
+void Caller::exceed(const char *key, uint32_t quota, int error) const {
+  deny(error, compose("a sandbox has used its {} {}; to allow more, set in the policy: {}.{} = {}",
+                      quota, key, escapeItem(authority().name()), key, std::max(2 * quota, 1U)));
 }
 
 int Caller::install(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest) const {

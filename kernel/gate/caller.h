@@ -25,6 +25,7 @@ struct ProcessState {
   DescriptorTable descriptors;
   FutexTable futexes;
   std::atomic<uint32_t> threads = 0;
+  std::atomic<bool> hasStartedThreads = false;
 };
 
 /// Something that a policy could grant.
@@ -65,6 +66,8 @@ public:
   /// Whether a security manager's answer stands in for the policy's grants.
   [[nodiscard]] bool securityManagerDecides() const;
   void logOnce(const std::string &event) const;
+  /// Counts and logs a denial, and throws `error`.
+  [[noreturn]] void deny(int error, const std::string &event) const;
   /// Logs that a quota is used up, and throws `error`.
   [[noreturn]] void exceed(const char *key, uint32_t quota, int error) const;
 

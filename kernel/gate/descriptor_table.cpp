@@ -19,16 +19,20 @@ void unlock(int holder) {
 
 } // namespace
 
+bool mayWait(const struct stat &status) {
+  // The memory devices up to /dev/urandom never do.
+  if (S_ISCHR(status.st_mode))
+    return major(status.st_rdev) != MEM_MAJOR || minor(status.st_rdev) > 9;
+  return !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISBLK(status.st_mode);
+}
+
 OpenFile::OpenFile(HostFile file, Right right)
     : owner(std::move(file)), host(owner.number()), right(right) {
   struct stat status{};
   orThrow(hostCall(SYS_fstat, host, &status));
   type = status.st_mode & S_IFMT;
   inode = {status.st_dev, status.st_ino};
-  // The memory devices up to /dev/urandom never wait.
-  const bool isMemory =
-      type == S_IFCHR && major(status.st_rdev) == MEM_MAJOR && minor(status.st_rdev) <= 9;
-  mayBlock = type != S_IFREG && type != S_IFDIR && type != S_IFBLK && !isMemory;
+  mayBlock = mayWait(status);
 }
 
 const DescriptorTable::Slots &DescriptorTable::standardSlots() {

@@ -23,6 +23,9 @@ enum class Right : uint8_t {
 
 using Inode = std::pair<dev_t, ino_t>;
 
+/// Whether opening, reading or writing such a file can wait for something other than a disk.
+bool mayWait(const struct stat &status);
+
 /// What `dup` shares. A call keeps it alive, so that a racing `close` cannot free the host's number
 /// for the host to use again.
 struct OpenFile {

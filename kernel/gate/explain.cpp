@@ -95,6 +95,8 @@ void warnAboutFiles(const ClassPolicy &policy, Lines &lines) {
   const FileGrants grants(policy);
   for (const std::string &warning : grants.warnings())
     lines.push_back("warning: " + warning);
+  if (grants.mayWrite("/tmp"))
+    lines.emplace_back("warning: a JVM keeps files of its own in /tmp; grant a folder below it");
   std::set<std::string> paths(policy.read.begin(), policy.read.end());
   paths.insert(policy.write.begin(), policy.write.end());
   std::error_code error;

@@ -34,19 +34,22 @@ PlainPath makePlain(std::string_view path, LastLink lastLink,
                     const std::function<void(const Obstacle &)> &notice) {
   std::string done;
   std::string rest(path);
-  bool needsFolder = false;
+  using enum PlainPath::Ending;
+  PlainPath::Ending ending = Name;
   int links = 0;
   for (std::string name; !(name = takeName(rest)).empty();) {
     const bool isLast = rest.find_first_not_of('/') == std::string::npos;
-    needsFolder = !rest.empty() || name == "." || name == "..";
+    ending = rest.empty() ? Name : Slash;
     if (name == "..")
       done.resize(above(done).size());
-    if (name == "." || name == "..")
+    if (name == "." || name == "..") {
+      ending = Dots;
       continue;
+    }
     done += "/" + name;
     if (done.size() + rest.size() >= 2 * PATH_MAX)
       throw Errno{ENAMETOOLONG};
-    if (isLast && lastLink == LastLink::Keep)
+    if ((isLast && lastLink == LastLink::Entry) || (rest.empty() && lastLink == LastLink::Keep))
       break;
 
     struct stat status{};
@@ -67,7 +70,7 @@ PlainPath makePlain(std::string_view path, LastLink lastLink,
       notice({.path = done, .error = ENOTDIR});
     }
   }
-  return {.text = done.empty() ? "/" : done, .needsFolder = needsFolder};
+  return {.text = done.empty() ? "/" : done, .ending = ending};
 }
 
 bool isBeneath(std::string_view path, std::string_view folder) {

@@ -16,12 +16,19 @@ namespace cheri::kernel {
 /// Links can change at any moment, so by itself this proves nothing. The gate opens such a path
 /// only with `RESOLVE_NO_SYMLINKS`, so that Linux resolves it beneath the folders that it names.
 struct PlainPath {
+  /// How the original ended. After a slash, `.` or `..`, it must lead to a folder.
+  enum class Ending : uint8_t { Name, Slash, Dots };
+
   std::string text;
-  /// The path ended in a slash, so it must lead to a folder.
-  bool needsFolder = false;
+  Ending ending = Ending::Name;
 };
 
-enum class LastLink : bool { Keep, Follow };
+/// What to do if the path's last name is a symbolic link.
+enum class LastLink : uint8_t {
+  Follow,
+  Keep,  ///< Unless a slash comes after it, as for `lstat`.
+  Entry, ///< Keep it even then, as for `unlink`.
+};
 
 /// What `makePlain` finds at a path: a symbolic link, or the error that stops Linux there.
 struct Obstacle {
@@ -46,6 +53,8 @@ public:
   // Each takes a plain path.
   [[nodiscard]] bool mayRead(std::string_view path) const { return covers(read_, path); }
   [[nodiscard]] bool mayWrite(std::string_view path) const { return covers(write_, path); }
+  /// Whether the policy names exactly this for writing.
+  [[nodiscard]] bool isWriteGrant(std::string_view path) const { return write_.contains(path); }
   /// Whether it is on the way to a grant, by the policy's spelling or the true one.
   [[nodiscard]] bool leadsToGrant(std::string_view path) const { return ways_.contains(path); }
   /// Whether anything at or below `path` may be read.

@@ -13,19 +13,21 @@ namespace cheri::kernel {
 namespace {
 
 /// Returns whether a rule allows the call outright, and throws if one refuses it.
-bool applyRules(std::span<const Rule> rules, uint32_t number, const Row *row, const Words &words) {
+bool applyRules(const Caller &caller, std::span<const Rule> rules, uint32_t number, const Row *row,
+                const Words &words) {
   RuleArguments arguments{};
   if (row != nullptr)
     arguments = row->ruleArguments(words);
   else
     std::ranges::transform(words, arguments.begin(), &Word::value);
   const Rule *rule = firstMatch(rules, arguments);
-  if (rule != nullptr && rule->action == Action::Fail)
+  if (rule == nullptr || rule->action == Action::Allow)
+    return rule != nullptr;
+  caller.process.supervisor.countDenial();
+  if (rule->action == Action::Fail)
     throw Errno{rule->error};
-  if (rule != nullptr && rule->action == Action::Fault)
-    throw Fault(FaultKind::Permission, compose("system call {} met the policy's rule '{}'",
-                                               callName(number), toString(*rule)));
-  return rule != nullptr;
+  throw Fault(FaultKind::Permission, compose("system call {} met the policy's rule '{}'",
+                                             callName(number), toString(*rule)));
 }
 
 /// For a call that needs a rule and has none. A security manager cannot stand in for the rule: its
@@ -53,11 +55,9 @@ Word admitAndRun(Caller &caller, uint32_t number) {
 
   const Row *row = findRow(number);
   const std::span<const Rule> rules = caller.authority().rules(number);
-  const bool allowed = !rules.empty() && applyRules(rules, number, row, words);
-  if (row == nullptr || (row->admission == Admission::ProgramOnly && !caller.isProgram())) {
-    caller.logOnce(compose("{} is not available in a sandbox", callName(number)));
-    throw Errno{ENOSYS};
-  }
+  const bool allowed = !rules.empty() && applyRules(caller, rules, number, row, words);
+  if (row == nullptr || (row->admission == Admission::ProgramOnly && !caller.isProgram()))
+    caller.deny(ENOSYS, compose("{} is not available in a sandbox", callName(number)));
   if (row->admission == Admission::ByRule && !allowed && !caller.isProgram())
     demandRule(caller, *row, words);
   caller.demand(row->admission);
@@ -133,12 +133,17 @@ int Process::adopt(int hostDescriptor) {
   }
 }
 
-bool Process::isPristine() const { return !hasThreads() && state_->descriptors.isPristine(); }
+bool Process::isPristine() const {
+  return !state_->hasStartedThreads && state_->descriptors.isPristine();
+}
 
 bool Process::hasThreads() const { return state_->threads != 0; }
 
 void Process::closeDescriptors() { state_->descriptors.closeAll(); }
 
-void Process::reset() { state_->descriptors.reset(); }
+void Process::reset() {
+  state_->descriptors.reset();
+  state_->hasStartedThreads = false;
+}
 
 } // namespace cheri::kernel

@@ -103,11 +103,20 @@ bool Target::isWritable() const {
                                   permits("write"));
 }
 
-bool Target::holdsReadable() const {
-  // A security manager cannot be asked about all that is below a path.
-  return caller_->isProgram() || caller_->process.supervisor.hasSecurityManager() ||
-         caller_->authority().files().holdsReadable(path_.text);
+void Target::demandNewName(const Target &to) const {
+  demand(Need::Write);
+  to.demand(Need::Write);
+  if (caller_->isProgram())
+    return;
+  // A learner cannot know yet whether the new name will be read.
+  const Authority &authority = caller_->authority();
+  if (authority.learner() != nullptr || authority.files().holdsReadable(to.path_.text))
+    demand(Need::Read);
+  else if (to.permits("read"))
+    caller_->demand(filePermission(path_.text, "read"));
 }
+
+bool Target::isGrantItself() const { return caller_->authority().files().isWriteGrant(path_.text); }
 
 bool Target::isOnlyAncestor() const {
   const FileGrants &grants = caller_->authority().files();
@@ -126,10 +135,10 @@ bool Target::isKnownToExist() const {
   return true;
 }
 
-bool Target::looksSpecial() const {
+bool Target::mayWaitToOpen() const {
   struct stat status{};
   return fstatat(folder_ ? folder_->host : AT_FDCWD, path_.text.c_str(), &status, 0) == 0 &&
-         !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+         mayWait(status);
 }
 
 Result Target::openPath(const std::string &path, int flags, mode_t mode) const {
@@ -142,18 +151,21 @@ Result Target::openPath(const std::string &path, int flags, mode_t mode) const {
 }
 
 Result Target::open(int flags, mode_t mode) const {
-  return openPath(path_.needsFolder ? path_.text + "/" : path_.text,
-                  lastLink_ == LastLink::Keep ? flags | O_NOFOLLOW : flags, mode);
+  return openPath(path_.ending == PlainPath::Ending::Name ? path_.text : path_.text + "/",
+                  lastLink_ == LastLink::Follow ? flags : flags | O_NOFOLLOW, mode);
 }
 
 HostFile Target::object() const { return HostFile(open(O_PATH, 0)); }
 
 Target::Entry Target::entry() const {
   const std::string &path = path_.text;
+  // Linux refuses to add or remove such a name, with the error that suits the call.
+  if (path_.ending == PlainPath::Ending::Dots)
+    return {.folder = object(), .name = "."};
   const size_t last = path.find_last_not_of('/');
   const size_t start = last == std::string::npos ? 0 : path.rfind('/', last) + 1;
   return {.folder = HostFile(openPath(start == 0 ? "." : path.substr(0, start), O_PATH, 0)),
-          .name = path.substr(start) + (path_.needsFolder ? "/" : "")};
+          .name = path.substr(start) + (path_.ending == PlainPath::Ending::Slash ? "/" : "")};
 }
 
 } // namespace cheri::kernel

@@ -46,12 +46,14 @@ public:
   const Target &demand(Need need, Naming naming = Naming::Stable) const;
   /// Whether the sandbox may write here. Logs nothing.
   [[nodiscard]] bool isWritable() const;
-  /// Whether the sandbox could read anything that it put here.
-  [[nodiscard]] bool holdsReadable() const;
+  /// Throws `EACCES` unless this may be renamed or linked to `to`, and gains no right by that.
+  void demandNewName(const Target &to) const;
+  /// Whether the policy names exactly this for writing.
+  [[nodiscard]] bool isGrantItself() const;
   /// Whether something is here, and the sandbox may know that. Logs nothing.
   [[nodiscard]] bool isKnownToExist() const;
-  /// Whether a FIFO or a device was here a moment ago.
-  [[nodiscard]] bool looksSpecial() const;
+  /// Whether a FIFO or a terminal was here a moment ago.
+  [[nodiscard]] bool mayWaitToOpen() const;
 
   /// As the host's `openat`.
   [[nodiscard]] Result open(int flags, mode_t mode) const;

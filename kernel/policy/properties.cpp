@@ -105,10 +105,12 @@ void checkItem(const Item &item) {
   const auto holds = [&](std::string_view part) { return bare.find(part) != std::string::npos; };
   if (bare.starts_with('#') || holds(" #") || holds("\t#"))
     throw Mistake("a comment must have a line of its own; write \\# for the character");
+  if (bare.starts_with('='))
+    throw Mistake("there is one = too many before " + quote(item.text.substr(1)));
   for (const std::string_view mark : {"\"", "'", "\u201c", "\u2018"})
     if (bare.starts_with(mark))
       throw Mistake("values take no quotes; remove them from " + quote(item.text));
-  if (holds("${") || bare.starts_with('$') || bare.starts_with('~'))
+  if (holds("${") || bare.find_first_of("$~%") == 0)
     throw Mistake("variables and ~ are not expanded; write " + quote(item.text) + " out in full");
 }
 

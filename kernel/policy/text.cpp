@@ -117,9 +117,11 @@ std::string quote(std::string_view text) {
 }
 
 std::string escapeItem(std::string_view item) {
-  std::string escaped = escape(item, "\\,;#\"'$~*");
+  std::string escaped = escape(item, "\\,;#\"'$~%*");
   for (size_t at = 0; (at = escaped.find(" /", at)) != std::string::npos; at += 3)
     escaped.insert(at, "\\");
+  if (escaped.ends_with("/-"))
+    escaped.insert(escaped.size() - 1, "\\");
   if (escaped.ends_with(' '))
     escaped.replace(escaped.size() - 1, 1, "\\u0020");
   return escaped.starts_with(' ') ? "\\" + escaped : escaped;

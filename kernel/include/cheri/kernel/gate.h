@@ -54,8 +54,8 @@ public:
   /// sandbox, the lowest free one above 2, or -errno.
   int adopt(int hostDescriptor);
 
-  /// Whether it is as new: it has only the standard descriptors, and no thread running. Only then
-  /// is a snapshot of the sandbox complete.
+  /// Whether it is as new: it has only the standard descriptors, and has started no thread. Only
+  /// then is a snapshot of the sandbox complete.
   [[nodiscard]] bool isPristine() const;
   /// Whether a thread that the sandbox started is still running.
   [[nodiscard]] bool hasThreads() const;

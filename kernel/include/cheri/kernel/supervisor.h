@@ -32,6 +32,8 @@ public:
 
   /// Reports a denial, once for each sandbox class. `message` is one line of printable UTF-8.
   virtual void log(const std::string &message) = 0;
+  /// Called on every denial, logged or not.
+  virtual void countDenial() {}
 
   /// Asked on every system call, so it must be quick.
   virtual bool hasSecurityManager() { return false; }

@@ -47,10 +47,5 @@ add_library(cheri-program STATIC program/main.cpp)
 target_link_libraries(cheri-program PRIVATE cheri-kernel)
 
 # cheri-cc links every archive in this folder into each program.
-set_target_properties(cheri-program cheri-kernel PROPERTIES
+set_target_properties(cheri-program cheri-kernel cheri-machine PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY "${STAGE_LIB}/program")
-if(TARGET cheri-machine)
-  set_target_properties(cheri-machine PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${STAGE_LIB}/program")
-else()
-  target_include_directories(cheri-kernel PUBLIC ../libcheri-jni/include)
-endif()

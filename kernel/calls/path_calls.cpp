@@ -11,8 +11,9 @@
 namespace cheri::kernel {
 namespace {
 
+/// `O_TMPFILE` includes `O_DIRECTORY`.
 constexpr int kOpenFlags = O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
-                           O_DIRECT | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_PATH | O_TMPFILE;
+                           O_DIRECT | O_NOFOLLOW | O_NOATIME | O_PATH | O_TMPFILE;
 
 LastLink lastLink(int flags) {
   return (flags & AT_SYMLINK_NOFOLLOW) != 0 ? LastLink::Keep : LastLink::Follow;

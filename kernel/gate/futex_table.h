@@ -22,7 +22,8 @@ public:
     Waiter(FutexTable &table, uint64_t address, uint32_t bits, const Check &isUnchanged)
         : table_(table), address_(address), bits_(bits) {
       const std::scoped_lock lock(table.mutex_);
-      if ((queued_ = isUnchanged()))
+      queued_ = isUnchanged();
+      if (queued_)
         table.waiters_.push_back(this);
       else
         woken_ = 1;

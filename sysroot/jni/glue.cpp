@@ -67,8 +67,8 @@ CHERI_JNI_ENV_FUNCTIONS(NULLARY, FUNCTION, VARIADIC)
 CHERI_JNI_VM_FUNCTIONS(VM_NULLARY, VM_FUNCTION)
 
 #define ENTRY(result, name, ...) name,
-static constexpr JNINativeInterface_ kEnvFunctions = {
-    nullptr, nullptr, nullptr, nullptr, CHERI_JNI_ENV_FUNCTIONS(ENTRY, ENTRY, ENTRY)};
+static constexpr JNINativeInterface_ kEnvFunctions = {nullptr, nullptr, nullptr, nullptr,
+                                                      CHERI_JNI_ENV_FUNCTIONS(ENTRY, ENTRY, ENTRY)};
 static constexpr JNIInvokeInterface_ kVmFunctions = {nullptr, nullptr, nullptr,
                                                      CHERI_JNI_VM_FUNCTIONS(ENTRY, ENTRY)};
 

@@ -1,0 +1,48 @@
+#include "array_copy.h"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+namespace cheri::jvm {
+
+void readRegion(JNIEnv *env, jobject array, Kind kind, jsize start, std::span<std::byte> into) {
+  withPrimitive(kind, [&]<typename T>() {
+    (env->*Arrays<T>::kGetRegion)(static_cast<Arrays<T>::Handle>(array), start,
+                                  static_cast<jsize>(into.size() / sizeof(T)),
+                                  reinterpret_cast<T *>(into.data()));
+  });
+}
+
+void writeRegion(JNIEnv *env, Thread &thread, jobject array, Kind kind, jsize start,
+                 std::span<const std::byte> from) {
+  std::vector<std::byte> booleans;
+  if (kind == Kind::Boolean) {
+    booleans.assign(from.begin(), from.end());
+    for (std::byte &value : booleans)
+      value = std::byte{value != std::byte{0}};
+    from = booleans;
+  } else if (kind == Kind::Long) {
+    exposeLongs(thread, from);
+  }
+  withPrimitive(kind, [&]<typename T>() {
+    (env->*Arrays<T>::kSetRegion)(static_cast<Arrays<T>::Handle>(array), start,
+                                  static_cast<jsize>(from.size() / sizeof(T)),
+                                  reinterpret_cast<const T *>(from.data()));
+  });
+}
+
+void exposeLongs(Thread &thread, std::span<const std::byte> longs) {
+  // A long array is bulk data, unless missing a handle in it could cost a global reference.
+  constexpr size_t kMostHandles = 1024;
+  if (longs.size() > kMostHandles * sizeof(jlong) &&
+      Instance::of(thread.sandbox()).globalReferences.load(std::memory_order_relaxed) == 0)
+    return;
+  for (size_t offset = 0; offset < longs.size(); offset += sizeof(jlong)) {
+    uint64_t value = 0;
+    std::memcpy(&value, &longs[offset], sizeof value);
+    thread.expose(integer(value));
+  }
+}
+
+} // namespace cheri::jvm

@@ -1,0 +1,24 @@
+// Copies of primitive arrays, for when a sandbox cannot be given the array itself.
+#pragma once
+
+#include "instance.h"
+#include "kind.h"
+
+namespace cheri::jvm {
+
+struct ArrayShape {
+  Kind kind;
+  jsize length;
+
+  [[nodiscard]] size_t bytes() const { return sizeOf(kind) * static_cast<size_t>(length); }
+  bool operator==(const ArrayShape &) const = default;
+};
+
+/// The range must lie within the array.
+void readRegion(JNIEnv *env, jobject array, Kind kind, jsize start, std::span<std::byte> into);
+/// Likewise. Booleans are normalised, and longs are exposed in case they are handles.
+void writeRegion(JNIEnv *env, Thread &thread, jobject array, Kind kind, jsize start,
+                 std::span<const std::byte> from);
+void exposeLongs(Thread &thread, std::span<const std::byte> longs);
+
+} // namespace cheri::jvm

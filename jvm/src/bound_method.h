@@ -1,0 +1,46 @@
+// A native method that is bound to a sandboxed function: the way in from Java.
+#pragma once
+
+#include <vector>
+
+#include "call.h"
+#include "entry_stubs.h"
+#include "scopes.h"
+
+namespace cheri::jvm {
+
+class BoundMethod {
+public:
+  /// Throws `LoadError` if the function's C signature does not fit the method. With no function,
+  /// the method throws `UnsatisfiedLinkError`.
+  BoundMethod(Scopes &scopes, Member method, const abi::Function *function, kernel::Scope scope);
+
+  [[nodiscard]] void *code() const { return stub_.code(); }
+
+private:
+  struct Parameter {
+    /// In the entry stub's words.
+    uint32_t place;
+    Kind kind;
+    Facts facts;
+    /// A long that C declares as a pointer.
+    bool isHandle = false;
+  };
+
+  static uint64_t enter(const void *self, const uint64_t *words) noexcept;
+  uint64_t dispatch(JNIEnv *env, const uint64_t *words) const;
+  uint64_t run(Call &call, const uint64_t *words) const;
+  jobject checkResult(Call &call, Pointer result) const;
+  void checkSignature() const;
+
+  Scopes &scopes_;
+  Member method_;
+  const abi::Function *function_;
+  kernel::Scope scope_;
+  /// Those that the function takes after its `JNIEnv`, from the receiver on.
+  std::vector<Parameter> parameters_;
+  size_t arity_ = 0;
+  EntryStub stub_;
+};
+
+} // namespace cheri::jvm

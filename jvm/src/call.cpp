@@ -1,0 +1,178 @@
+#include "call.h"
+
+#include <ranges>
+
+namespace cheri::jvm {
+namespace {
+
+/// The JVM is told to expect local references this many at a time.
+constexpr jint kCapacityStep = 16;
+
+template <typename Predicate>
+void exitMonitorsIf(JNIEnv *env, ThreadState &state, const Predicate &shouldExit) {
+  std::erase_if(state.monitors, [&](const Monitor &monitor) {
+    if (!shouldExit(monitor))
+      return false;
+    if (env->MonitorExit(monitor.object.get()) != JNI_OK)
+      env->ExceptionClear();
+    return true;
+  });
+}
+
+} // namespace
+
+jobject Call::finishSlowly(jobject result) {
+  pins_.releaseAll(/*commit=*/true);
+  resources_.clear();
+  for (Monitor &monitor : state_.monitors)
+    if (monitor.call == this)
+      monitor.call = nullptr;
+  needsCleanUp_ = false;
+  return popHostFrames(result);
+}
+
+void Call::abandon() {
+  if (env_ == nullptr)
+    return;
+  pins_.releaseAll(/*commit=*/false);
+  resources_.clear();
+  popHostFrames(nullptr);
+  exitMonitorsIf(env_, state_, [&](const Monitor &monitor) { return monitor.call == this; });
+  exitOrphanedMonitors(env_, state_, nullptr);
+  references_ = 0;
+  needsCleanUp_ = false;
+}
+
+void Call::revokeDelegations() {
+  pins_.revokeAll();
+  for (const auto &resource : resources_)
+    thread_->revokePrivate(resource->memory);
+}
+
+void exitOrphanedMonitors(JNIEnv *env, ThreadState &state, const Instance *ending) {
+  exitMonitorsIf(env, state, [&](const Monitor &monitor) {
+    const std::shared_ptr<Instance> holder = monitor.holder.lock();
+    return holder == nullptr || holder.get() == ending || holder->sandbox.retired();
+  });
+}
+
+void Call::raise(const char *type, std::string_view message) {
+  inJava([&] { throwJava(env_, type, message); });
+  std::terminate();
+}
+
+void Call::takeException() {
+  jthrowable thrown = env_->ExceptionOccurred();
+  if (thrown == nullptr)
+    return;
+  env_->ExceptionClear();
+  const Local<> owned(env_, thrown);
+  if (!env_->IsInstanceOf(thrown, java.refusal)) {
+    setPending(thrown);
+    return;
+  }
+  throw Fault(FaultKind::Permission, inJava([&] {
+                jobject text = orNull(env_, env_->CallObjectMethod(thrown, java.getMessage));
+                const Local<jstring> message(env_, text);
+                return text == nullptr ? "refused" : printable(toUtf8(env_, message.get()));
+              }));
+}
+
+void Call::requireRoom(uint64_t count) const {
+  const uint32_t quota = instance_.policy().references;
+  if (references_ + count > quota)
+    throw Exhausted(
+        cheri::format("a call cannot have more than {} local references; delete some, or "
+                      "raise {}.references",
+                      quota, instance_.sandbox.sandboxClass().name()));
+}
+
+Pointer Call::newLocal(jobject handle, Facts facts) {
+  if (handle == nullptr)
+    return {};
+  try {
+    requireRoom(1);
+    if (references_ % kCapacityStep == kCapacityStep / 2 &&
+        env_->EnsureLocalCapacity(2 * kCapacityStep) != JNI_OK)
+      throw Thrown{};
+    const Pointer reference = seal(handle, facts);
+    ++references_;
+    return reference;
+  } catch (...) {
+    env_->DeleteLocalRef(handle);
+    throw;
+  }
+}
+
+void Call::deleteLocal(Pointer reference, jobject handle, Facts facts) {
+  thread_->revokePrivate(reference);
+  // The JVM still needs its arguments, and host code further out may be using an outer call's
+  // handle.
+  if (facts.has(Facts::kArgument) || facts.depth() != depth_ || depth_ == Facts::kDeepest)
+    return;
+  env_->DeleteLocalRef(handle);
+  --references_;
+}
+
+void Call::pushFrame() {
+  requireRoom(1);
+  needsCleanUp();
+  state_.frames.push_back({thread_->pushSeals(), references_});
+  if (env_->PushLocalFrame(kCapacityStep) != JNI_OK) {
+    thread_->popSeals(state_.frames.back().seals);
+    state_.frames.pop_back();
+    throw Thrown{};
+  }
+  ++frames_;
+  ++references_;
+}
+
+jobject Call::popFrame(jobject result) {
+  if (frames_ == 0)
+    misuse("this call has pushed no local frame");
+  const LocalFrame frame = state_.frames.back();
+  state_.frames.pop_back();
+  --frames_;
+  references_ = frame.references;
+  thread_->popSeals(frame.seals);
+  return env_->PopLocalFrame(result);
+}
+
+jobject Call::popHostFrames(jobject result) {
+  for (; frames_ != 0; --frames_) {
+    state_.frames.pop_back();
+    result = env_->PopLocalFrame(result);
+  }
+  return result;
+}
+
+void Call::enterMonitor(jobject object) {
+  if (state_.monitors.size() >= instance_.policy().references)
+    throw Exhausted("the thread holds too many monitors");
+  needsCleanUp();
+  state_.monitors.emplace_back(Global::strong(env_, object), instance_.share(), this);
+  if (inJava([&] { return env_->MonitorEnter(object); }) != JNI_OK) {
+    state_.monitors.pop_back();
+    throw Thrown{};
+  }
+}
+
+void Call::exitMonitor(jobject object) {
+  const auto latestFirst = std::views::reverse(state_.monitors);
+  const auto found = std::ranges::find_if(latestFirst, [&](const Monitor &monitor) {
+    return env_->IsSameObject(monitor.object.get(), object) &&
+           monitor.holder.lock().get() == &instance_;
+  });
+  if (found == latestFirst.end())
+    misuse("the sandbox has not entered this object's monitor on this thread");
+  state_.monitors.erase(std::prev(found.base()));
+  if (inJava([&] { return env_->MonitorExit(object); }) != JNI_OK)
+    throw Thrown{};
+}
+
+void Call::hold(std::unique_ptr<CallResource> resource) {
+  needsCleanUp();
+  resources_.push_back(std::move(resource));
+}
+
+} // namespace cheri::jvm

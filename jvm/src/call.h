@@ -1,0 +1,143 @@
+// The JVM's side of one record of the trusted stack: all that a call must give back when it ends.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "facts.h"
+#include "instance.h"
+#include "pins.h"
+#include "thread_state.h"
+
+namespace cheri::jvm {
+
+template <typename... Arguments>
+[[noreturn, gnu::cold]] void misuse(std::string_view text, const Arguments &...arguments) {
+  throw Fault(FaultKind::JniMisuse, cheri::format(text, arguments...));
+}
+
+/// Keeps memory in place for a call, and lets go of it in its destructor.
+struct CallResource : Attachment {
+  /// Private to the call's thread.
+  Pointer memory;
+};
+
+/// A native method in progress, a sandbox starting, or the whole life of a sandbox's own thread.
+/// Only its thread uses it.
+///
+/// An exception that is pending for the sandbox is kept here and not in the JVM, so no order of JNI
+/// calls can reach the JVM in a state that it does not expect.
+class Call {
+public:
+  /// `env` and `thread` are null for a sandbox's own thread, which has neither yet. `pending`
+  /// outlives the call, and is left with its exception.
+  Call(ThreadState &state, Instance &instance, JNIEnv *env, Thread *thread, Global &pending)
+      : state_(state), instance_(instance), env_(env), thread_(thread), pending_(pending),
+        outer_(std::exchange(state.innermost, this)), pins_(*this, state.pins),
+        depth_(outer_ == nullptr ? 0 : std::min(outer_->depth_ + 1, Facts::kDeepest)) {}
+  Call(const Call &) = delete;
+  Call &operator=(const Call &) = delete;
+  ~Call() {
+    if (needsCleanUp_ || !state_.monitors.empty())
+      abandon();
+    state_.innermost = outer_;
+  }
+
+  /// Ends a call that did not fault. Returns `result`, a local handle or null, made to outlive any
+  /// local frames that are still open.
+  jobject finish(jobject result) { return needsCleanUp_ ? finishSlowly(result) : result; }
+  /// Releases all that the call holds without using its `Thread`, whose capabilities must be over.
+  void abandon();
+  /// Revokes the memory that `finish` will release, for a thread that stays in the sandbox.
+  void revokeDelegations();
+  void needsCleanUp() { needsCleanUp_ = true; }
+
+  [[nodiscard]] JNIEnv *env() const { return env_; }
+  [[nodiscard]] Thread &thread() const { return *thread_; }
+  [[nodiscard]] Instance &instance() const { return instance_; }
+  [[nodiscard]] Library &library() const { return *instance_.library; }
+  [[nodiscard]] const Call *outer() const { return outer_; }
+  [[nodiscard]] Pins &pins() { return pins_; }
+  void setEnv(JNIEnv *env) { env_ = env; }
+  void setThread(Thread &thread) { thread_ = &thread; }
+  /// Faults once the library's classes are gone, as they are in `JNI_OnUnload`.
+  void requireClasses() const {
+    if (library().isUnloaded())
+      misuse("the class loader has been collected, so classes and IDs can no longer be used");
+  }
+  [[nodiscard]] jobject host() const {
+    requireClasses();
+    return library().host();
+  }
+
+  /// Runs host code that may allocate in the Java heap, wait, or run Java, which may re-enter the
+  /// sandbox. No span of guest memory survives it.
+  template <typename Work> decltype(auto) inJava(const Work &work) {
+    struct Suspension {
+      Pins &pins;
+      ~Suspension() { pins.resume(); }
+    };
+    pins_.suspend();
+    const Suspension suspension{pins_};
+    return thread_->outside(work);
+  }
+  /// Throws a new exception in the sandbox, by way of `Thrown`.
+  [[noreturn]] void raise(const char *type, std::string_view message);
+
+  [[nodiscard]] jthrowable pending() const { return static_cast<jthrowable>(pending_.get()); }
+  void setPending(jobject throwable) { pending_ = Global::strong(env_, throwable); }
+  /// Takes the JVM's pending exception for the sandbox. A host's refusal becomes a fault.
+  void takeException();
+
+  Pointer sealArgument(jobject handle, Facts facts) {
+    return handle == nullptr ? Pointer() : seal(handle, facts.with(Facts::kArgument));
+  }
+  /// Takes over a new local handle, or null.
+  Pointer newLocal(jobject handle, Facts facts = {});
+  template <typename T> Pointer newLocal(Local<T> handle, Facts facts = {}) {
+    return newLocal(handle.release(), facts);
+  }
+  void deleteLocal(Pointer reference, jobject handle, Facts facts);
+  /// Throws `Exhausted` unless `count` more local references are within the quota.
+  void requireRoom(uint64_t count) const;
+  void pushFrame();
+  /// `result` is a handle or null. Returns a new local one for it.
+  jobject popFrame(jobject result);
+
+  void enterMonitor(jobject object);
+  void exitMonitor(jobject object);
+
+  void hold(std::unique_ptr<CallResource> resource);
+  [[nodiscard]] std::span<const std::unique_ptr<CallResource>> resources() const {
+    return resources_;
+  }
+
+  /// Whether the sandbox may use the JNI on this thread.
+  bool isAttached = true;
+
+private:
+  Pointer seal(jobject handle, Facts facts) {
+    return thread_->sealPrivate(SealType::Reference, {handle, facts.atDepth(depth_).bits()});
+  }
+  jobject finishSlowly(jobject result);
+  jobject popHostFrames(jobject result);
+
+  ThreadState &state_;
+  Instance &instance_;
+  JNIEnv *env_;
+  Thread *thread_;
+  Global &pending_;
+  Call *outer_;
+  Pins pins_;
+  std::vector<std::unique_ptr<CallResource>> resources_;
+  unsigned depth_;
+  uint32_t references_ = 0;
+  uint32_t frames_ = 0;
+  bool needsCleanUp_ = false;
+};
+
+/// Exits the monitors that the current thread holds for sandboxes that have ended, and for
+/// `ending`.
+void exitOrphanedMonitors(JNIEnv *env, ThreadState &state, const Instance *ending);
+
+} // namespace cheri::jvm

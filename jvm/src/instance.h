@@ -1,0 +1,129 @@
+// What the JVM layer keeps for one sandbox.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "cheri/kernel/gate.h"
+#include "cheri/sandbox.h"
+#include "library.h"
+
+namespace cheri::jvm {
+
+/// The sandbox owns its instance, and a `shared_ptr<Instance>` shares ownership of the sandbox.
+class Instance final : public Attachment {
+public:
+  /// Where the sandbox stands with the background revoker.
+  enum class Activity : uint8_t { Unlisted, Listed, Called };
+
+  /// Runs no sandboxed code. `owner` is an Object sandbox's object, or null. Throws `Exhausted`.
+  static std::shared_ptr<Instance> create(JNIEnv *env, std::shared_ptr<Library> library,
+                                          jobject owner);
+  ~Instance() override;
+
+  static Instance &of(const Sandbox &sandbox) {
+    return static_cast<Instance &>(*sandbox.attachment(Layer::Jvm));
+  }
+
+  [[nodiscard]] std::shared_ptr<Instance> share() { return {sandbox.shared_from_this(), this}; }
+  [[nodiscard]] const kernel::ClassPolicy &policy() const { return *settings->policy; }
+  [[nodiscard]] kernel::Process &process() const { return kernel::Process::of(sandbox); }
+  /// Ends the calls and threads inside, and drops the sandbox's file locks.
+  void retire(std::string_view reason);
+
+  /// The sandbox's field ID or method ID for a member, which is always the same.
+  Pointer seal(Thread &thread, const Member &member);
+  static const Member &unseal(Thread &thread, Pointer id, SealType type);
+
+  /// Sweeps at once if what is held for the sandbox has doubled since it last did so. The
+  /// background revoker alone could not keep up with a busy sandbox.
+  void relievePressure(Thread &thread);
+  /// Sweeps, waiting up to `patience` for other threads to leave or call out.
+  bool sweep(std::chrono::milliseconds patience = std::chrono::milliseconds(10));
+  /// The same from inside. No span or grant of the thread's survives it.
+  void sweep(Thread &thread);
+  [[nodiscard]] bool holdsAnything() const { return weight_.load(std::memory_order_relaxed) != 0; }
+
+  Sandbox &sandbox;
+  const std::shared_ptr<Library> library;
+  const std::shared_ptr<const Settings> settings;
+  /// Weak.
+  const Global owner;
+
+  /// The sandbox's own `JNIEnv` and `JavaVM`, once it has started.
+  Word env{};
+  Word vm{};
+  /// Whether a Method sandbox has a snapshot to go back to.
+  bool reusable = false;
+
+  std::atomic<uint32_t> globalReferences = 0;
+  std::atomic<Activity> activity = Activity::Unlisted;
+  /// The revoker thread's own.
+  std::chrono::steady_clock::time_point nextSweep;
+
+  /// The latest delegation of a direct buffer at each address.
+  struct DelegatedBuffer {
+    jobject buffer;
+    Pointer memory;
+    const Grant *grant;
+  };
+  std::mutex buffersMutex;
+  std::unordered_map<const void *, DelegatedBuffer> buffers;
+
+private:
+  friend class Holding;
+
+  static constexpr uint64_t kLeastPressure = uint64_t{128} << 20;
+
+  Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<Library> library,
+           std::shared_ptr<const Settings> settings, jobject owner);
+
+  std::atomic<uint64_t> weight_ = 0;
+  std::atomic<uint64_t> weightLimit_ = kLeastPressure;
+  std::mutex idsMutex_;
+  std::unordered_map<const Member *, Pointer> ids_;
+};
+
+/// A grant that keeps something of the JVM's for the sandbox, and that the revoker can take back.
+class Holding : public Grant {
+public:
+  ~Holding() override { instance_.weight_.fetch_sub(weight_, std::memory_order_relaxed); }
+
+protected:
+  Holding(Instance &instance, uint64_t bytes) : instance_(instance), weight_(kLeastWeight + bytes) {
+    instance.weight_.fetch_add(weight_, std::memory_order_relaxed);
+  }
+  [[nodiscard]] Instance &instance() const { return instance_; }
+
+private:
+  /// Stands for the unknown size of whatever an object keeps alive.
+  static constexpr uint64_t kLeastWeight = 32 << 10;
+
+  Instance &instance_;
+  uint64_t weight_;
+};
+
+/// Host memory that counts against a sandbox's quota. It starts uninitialised.
+class ChargedMemory {
+public:
+  /// Throws `Exhausted` if it does not fit even after a sweep.
+  ChargedMemory(Thread &thread, size_t size);
+  ~ChargedMemory();
+  ChargedMemory(const ChargedMemory &) = delete;
+  ChargedMemory &operator=(const ChargedMemory &) = delete;
+
+  [[nodiscard]] std::span<std::byte> bytes() const { return {bytes_.get(), size_}; }
+
+private:
+  /// Covers the bookkeeping, so that empty copies are not free.
+  static constexpr size_t kOverhead = 128;
+
+  Sandbox &sandbox_;
+  std::unique_ptr<std::byte[]> bytes_;
+  size_t size_;
+};
+
+} // namespace cheri::jvm

@@ -1,0 +1,250 @@
+// Arrays: regions, elements and critical access.
+#include <optional>
+
+#include "functions.h"
+
+namespace cheri::jvm {
+namespace {
+
+template <Kind kKind> using Array = Required<arrayOf(kKind)>;
+using ObjectArray = Required<Builtin::ObjectArray>;
+
+/// Below this size, copying costs less than a global reference and a pin.
+constexpr size_t kSmallestPinned = 16 << 10;
+
+/// What `Get<T>ArrayElements` delegates: a copy, or where the JVM allows it the array itself.
+class ElementsGrant final : public Holding {
+public:
+  ElementsGrant(Call &call, Reference &array, ArrayShape shape)
+      : Holding(call.instance(), shape.bytes()), shape_(shape), source_(array.sealed()),
+        sourceThread_(&call.thread()) {
+    JNIEnv *env = call.env();
+    if (java.pinning == Pinning::SingleObject && shape.bytes() >= kSmallestPinned &&
+        shape.kind != Kind::Boolean && instance().policy().arrays == kernel::Arrays::Auto) {
+      pinned_ = Global::strong(env, array.get());
+      void *elements = env->GetPrimitiveArrayCritical(array.get<jarray>(), nullptr);
+      if (elements == nullptr)
+        throw Exhausted("the JVM could not pin an array");
+      memory_ = {static_cast<std::byte *>(elements), shape.bytes()};
+    } else {
+      memory_ = copy_.emplace(call.thread(), shape.bytes()).bytes();
+      readRegion(env, array.get(), shape.kind, 0, memory_);
+    }
+  }
+
+  ~ElementsGrant() override {
+    if (!pinned_)
+      return;
+    if (const ScopedEnv env; env.get() != nullptr)
+      env.get()->ReleasePrimitiveArrayCritical(static_cast<jarray>(pinned_.get()), memory_.data(),
+                                               0);
+  }
+
+  [[nodiscard]] std::span<std::byte> memory() const { return memory_; }
+  [[nodiscard]] bool isCopy() const { return copy_.has_value(); }
+
+  /// A copy keeps no reference of its own, which would double its cost. Once the sandbox's has
+  /// gone, any array of the same shape passes: the sandbox could write to that one anyway.
+  bool isOf(Call &call, const Reference &array, ArrayShape shape) const {
+    if (pinned_)
+      return call.env()->IsSameObject(pinned_.get(), array.get());
+    if (shape != shape_)
+      return false;
+    if (source_.address() == array.sealed().address() || sourceThread_ != &call.thread())
+      return true;
+    try {
+      return call.env()->IsSameObject(Reference(call, source_).get(), array.get());
+    } catch (const Fault &) {
+      return true;
+    }
+  }
+
+private:
+  ArrayShape shape_;
+  Pointer source_;
+  const Thread *sourceThread_;
+  std::optional<ChargedMemory> copy_;
+  Global pinned_;
+  std::span<std::byte> memory_;
+};
+
+void checkMode(jint mode) {
+  if (mode != 0 && mode != JNI_COMMIT && mode != JNI_ABORT)
+    misuse("the mode is {}; expected 0, JNI_COMMIT or JNI_ABORT", mode);
+}
+
+void checkLength(Call &call, jsize length) {
+  if (length < 0)
+    call.raise("java/lang/NegativeArraySizeException", std::to_string(length));
+}
+
+/// The JVM would check too, but it allocates the exception even while arrays are pinned.
+void checkRange(Call &call, Reference &array, jsize start, jsize length) {
+  const jsize size = array.arrayLength();
+  if (length < 0)
+    call.raise("java/lang/ArrayIndexOutOfBoundsException",
+               cheri::format("Length {} is negative", length));
+  if (start < 0 || start > size - length)
+    call.raise("java/lang/ArrayIndexOutOfBoundsException",
+               cheri::format("Array region {}..{} out of bounds for length {}", start,
+                             int64_t{start} + length, size));
+}
+
+void checkIndex(Call &call, Reference &array, jsize index) {
+  if (index < 0 || index >= array.arrayLength())
+    call.raise("java/lang/ArrayIndexOutOfBoundsException",
+               cheri::format("Index {} out of bounds for length {}", index, array.arrayLength()));
+}
+
+jsize getArrayLength(Call & /*call*/, Reference array) { return array.shape().length; }
+
+/// `Array.newInstance`, unlike the JVM's own function, does not initialise the class.
+Pointer newObjectArray(Call &call, jsize length, Class element, Reference initial) {
+  JNIEnv *env = call.env();
+  const Type &type = element.type;
+  if (type.kind != Kind::Object)
+    misuse("{} is a primitive type", type.name);
+  initial.require(type, "the initial element");
+  checkLength(call, length);
+  Local<jobjectArray> array = call.inJava([&] {
+    Local<jobjectArray> made(
+        env, env->CallStaticObjectMethod(java.array, java.newArray, type.handle, length));
+    for (jsize i = 0; i < length && !initial.isNull(); ++i) {
+      env->SetObjectArrayElement(made.get(), i, initial.get());
+      propagate(env);
+    }
+    return made;
+  });
+  return call.newLocal(std::move(array),
+                       Facts::instanceOf(builtin(Builtin::ObjectArray)).withLength(length));
+}
+
+Pointer getObjectElement(Call &call, ObjectArray array, jsize index) {
+  checkIndex(call, array, index);
+  JNIEnv *env = call.env();
+  return call.newLocal(Local<>(env, env->GetObjectArrayElement(array.get<jobjectArray>(), index)));
+}
+
+/// The JVM throws `ArrayStoreException` for a value of the wrong type.
+void setObjectElement(Call &call, ObjectArray array, jsize index, Reference value) {
+  checkIndex(call, array, index);
+  JNIEnv *env = call.env();
+  call.inJava([&] { env->SetObjectArrayElement(array.get<jobjectArray>(), index, value.get()); });
+  propagate(env);
+}
+
+template <typename T> Pointer newArray(Call &call, jsize length) {
+  checkLength(call, length);
+  JNIEnv *env = call.env();
+  return call.newLocal(call.inJava([&] { return Local<>(env, (env->*Arrays<T>::kNew)(length)); }),
+                       Facts::instanceOf(builtin(arrayOf(kKindOf<T>))).withLength(length));
+}
+
+template <Kind kKind>
+void getRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointer into) {
+  checkRange(call, array, start, length);
+  readRegion(call.env(), array.get(), kKind, start,
+             call.thread().writable(into, sizeOf(kKind) * length));
+}
+
+template <Kind kKind>
+void setRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointer from) {
+  checkRange(call, array, start, length);
+  writeRegion(call.env(), call.thread(), array.get(), kKind, start,
+              call.thread().readable(from, sizeOf(kKind) * length));
+}
+
+Pointer getCritical(Call &call, Reference array, Pointer isCopy) {
+  const ArrayShape shape = array.shape();
+  if (shape.kind == Kind::Object)
+    array.refuse("an array of primitives", "the argument");
+  const Pin &pin = call.pins().acquire(array, shape);
+  reportCopy(call, isCopy, pin.copy != nullptr);
+  return pin.capability;
+}
+
+void releasePin(Call &call, const Reference &array, Pointer elements, jint mode) {
+  const Pins::Match match = call.pins().release(array.get(), elements, mode);
+  if (match == Pins::Match::None)
+    misuse("this call does not hold the array; it may have been released already");
+  if (match == Pins::Match::Exact || call.library().warnedOfRelease.exchange(true))
+    return;
+  JNIEnv *env = call.env();
+  jobject host = call.host();
+  call.inJava([&] {
+    constexpr std::string_view kWarning =
+        "a critical array was released with a pointer that its Get function did not return";
+    env->CallVoidMethod(host, java.host.warn, newString(env, kWarning).get());
+    env->ExceptionClear();
+  });
+}
+
+void releaseCritical(Call &call, Object array, Pointer elements, jint mode) {
+  checkMode(mode);
+  releasePin(call, array, elements, mode);
+}
+
+bool pinsElements(const Call &call) {
+  return call.instance().policy().arrays == kernel::Arrays::Pin;
+}
+
+Pointer getElements(Call &call, Reference &array, Kind kind, Pointer isCopy) {
+  if (pinsElements(call))
+    return getCritical(call, std::move(array), isCopy);
+  call.instance().relievePressure(call.thread());
+  auto grant = std::make_unique<ElementsGrant>(call, array, ArrayShape{kind, array.arrayLength()});
+  reportCopy(call, isCopy, grant->isCopy());
+  const std::span memory = grant->memory();
+  return call.thread().delegateShared(memory, Access::ReadWrite, "Java array", std::move(grant));
+}
+
+void releaseElements(Call &call, Reference &array, Kind kind, Pointer elements, jint mode) {
+  checkMode(mode);
+  if (elements.isNull() && mode == JNI_ABORT)
+    return;
+  if (pinsElements(call))
+    return releasePin(call, array, elements, mode);
+
+  const auto *grant = dynamic_cast<ElementsGrant *>(call.thread().grantOf(elements));
+  if (grant == nullptr || reinterpret_cast<uintptr_t>(grant->memory().data()) != elements.address())
+    misuse("the pointer was released already, or is not what the matching Get function returned");
+  if (!grant->isOf(call, array, {kind, array.arrayLength()}))
+    misuse("the elements are those of another array");
+  if (mode != JNI_ABORT && grant->isCopy())
+    writeRegion(call.env(), call.thread(), array.get(), kind, 0, grant->memory());
+  else if (mode != JNI_ABORT && kind == Kind::Long)
+    exposeLongs(call.thread(), grant->memory());
+  if (mode != JNI_COMMIT && !call.thread().revokeShared(elements))
+    misuse("another thread has released the elements");
+}
+
+template <Kind kKind> Pointer getElementsOf(Call &call, Array<kKind> array, Pointer isCopy) {
+  return getElements(call, array, kKind, isCopy);
+}
+
+template <Kind kKind>
+void releaseElementsOf(Call &call, Array<kKind> array, Pointer elements, jint mode) {
+  releaseElements(call, array, kKind, elements, mode);
+}
+
+} // namespace
+
+void addArrayFunctions(FunctionTable &table) {
+  table.add<getArrayLength>(Operation::GetArrayLength);
+  table.add<newObjectArray>(Operation::NewObjectArray);
+  table.add<getObjectElement>(Operation::GetObjectArrayElement);
+  table.add<setObjectElement>(Operation::SetObjectArrayElement);
+  table.add<getCritical>(Operation::GetPrimitiveArrayCritical);
+  table.add<releaseCritical>(Operation::ReleasePrimitiveArrayCritical);
+  forEachPrimitive([&]<typename T>() {
+    constexpr Kind kKind = kKindOf<T>;
+    const auto of = [](Operation first) { return forKind(first, Kind::Boolean, kKind); };
+    table.add<newArray<T>>(of(Operation::NewBooleanArray));
+    table.add<getRegion<kKind>>(of(Operation::GetBooleanArrayRegion));
+    table.add<setRegion<kKind>>(of(Operation::SetBooleanArrayRegion));
+    table.add<getElementsOf<kKind>>(of(Operation::GetBooleanArrayElements));
+    table.add<releaseElementsOf<kKind>>(of(Operation::ReleaseBooleanArrayElements));
+  });
+}
+
+} // namespace cheri::jvm

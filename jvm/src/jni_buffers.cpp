@@ -1,0 +1,115 @@
+// Direct buffers, in both directions.
+#include <cstdlib>
+
+#include "functions.h"
+#include "reaper.h"
+#include "segments.h"
+
+namespace cheri::jvm {
+namespace {
+
+/// The JNI has no function to release a direct buffer, so only the revoker ends this.
+class BufferGrant final : public Holding {
+public:
+  BufferGrant(Instance &instance, Anchor::Kept buffer, std::span<std::byte> memory)
+      : Holding(instance, memory.size()), buffer_(std::move(buffer)), address_(memory.data()) {}
+
+  ~BufferGrant() override {
+    const std::scoped_lock lock(instance().buffersMutex);
+    const auto found = instance().buffers.find(address_);
+    if (found != instance().buffers.end() && found->second.grant == this)
+      instance().buffers.erase(found);
+  }
+
+  [[nodiscard]] jobject buffer() const { return buffer_.get(); }
+
+private:
+  Anchor::Kept buffer_;
+  const void *address_;
+};
+
+/// Null unless this very buffer is delegated already.
+Pointer findDelegated(Call &call, jobject buffer, const void *address) {
+  Instance &instance = call.instance();
+  const std::scoped_lock lock(instance.buffersMutex);
+  const auto found = instance.buffers.find(address);
+  if (found == instance.buffers.end())
+    return {};
+  const Instance::DelegatedBuffer &known = found->second;
+  const bool isLive = call.thread().grantOf(known.memory) == known.grant;
+  return isLive && call.env()->IsSameObject(known.buffer, buffer) ? known.memory : Pointer();
+}
+
+Pointer delegateBuffer(Call &call, jobject buffer, std::span<std::byte> memory, Access access) {
+  Instance &instance = call.instance();
+  instance.relievePressure(call.thread());
+  auto grant = std::make_unique<BufferGrant>(
+      instance, call.inJava([&] { return call.library().anchor().keep(call.env(), buffer); }),
+      memory);
+  Instance::DelegatedBuffer known{grant->buffer(), {}, grant.get()};
+  known.memory = call.thread().delegateShared(memory, access, "direct buffer", std::move(grant));
+  const std::scoped_lock lock(instance.buffersMutex);
+  instance.buffers.insert_or_assign(memory.data(), known);
+  return known.memory;
+}
+
+jlong getCapacity(Call &call, Reference buffer) {
+  return buffer.isNull() ? -1 : call.env()->GetDirectBufferCapacity(buffer.get());
+}
+
+Pointer getAddress(Call &call, Reference buffer) {
+  call.requireClasses();
+  JNIEnv *env = call.env();
+  void *address = buffer.isNull() ? nullptr : env->GetDirectBufferAddress(buffer.get());
+  if (address == nullptr)
+    return {};
+  if (const Pointer known = findDelegated(call, buffer.get(), address); !known.isNull())
+    return known;
+
+  const jlong capacity = env->GetDirectBufferCapacity(buffer.get());
+  const jint elementSize = call.inJava(
+      [&] { return env->CallIntMethod(java.jvm.object, java.jvm.elementSize, buffer.get()); });
+  propagate(env);
+  if (capacity < 0)
+    return {};
+  const std::span memory(static_cast<std::byte *>(address), capacity * std::abs(elementSize));
+  const Access access = elementSize < 0 ? Access::Read : Access::ReadWrite;
+  // A buffer that the sandbox made over its own block gives that block back, so it can be freed.
+  if (access == Access::ReadWrite)
+    if (const auto own = call.thread().ownPointer(reinterpret_cast<uintptr_t>(address)))
+      return *own;
+  return isOverSegment(env, buffer.get()) ? delegateSegment(call, buffer.get(), memory, access)
+                                          : delegateBuffer(call, buffer.get(), memory, access);
+}
+
+Pointer newBuffer(Call &call, Pointer address, jlong capacity) {
+  if (capacity < 0 || capacity > INT32_MAX)
+    call.raise("java/lang/IllegalArgumentException",
+               cheri::format("a buffer cannot have the capacity {}", capacity));
+  JNIEnv *env = call.env();
+  Loan loan{};
+  if (capacity != 0)
+    loan = call.thread().lend(address, capacity);
+  return call.newLocal(call.inJava([&] {
+    static std::byte nothing;
+    Local<> buffer(
+        env, env->NewDirectByteBuffer(capacity == 0 ? &nothing : loan.bytes.data(), capacity));
+    if (capacity == 0)
+      return buffer;
+    // Each view of a buffer keeps the buffer itself reachable.
+    keepWhileReachable(env, buffer.get(), std::move(loan.owner));
+    if (loan.access == Access::ReadWrite)
+      return buffer;
+    return Local<>(env, env->CallObjectMethod(buffer.get(), java.asReadOnlyBuffer));
+  }));
+}
+
+} // namespace
+
+void addBufferFunctions(FunctionTable &table) {
+  table.add<newBuffer>(Operation::NewDirectByteBuffer);
+  table.add<getAddress>(Operation::GetDirectBufferAddress);
+  table.add<getCapacity>(Operation::GetDirectBufferCapacity);
+}
+
+} // namespace cheri::jvm

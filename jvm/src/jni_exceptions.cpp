@@ -1,0 +1,75 @@
+// Throwing, inspecting and clearing exceptions.
+#include "functions.h"
+
+namespace cheri::jvm {
+namespace {
+
+Status throwObject(Call &call, Required<Builtin::Throwable> throwable) {
+  call.setPending(throwable.get());
+  return {};
+}
+
+Status throwNew(Call &call, Class thrown, Pointer message) {
+  JNIEnv *env = call.env();
+  const Type &type = thrown.type;
+  if (!env->IsAssignableFrom(type.handle, builtin(Builtin::Throwable).handle))
+    misuse("{} is not a subclass of java.lang.Throwable", type.name);
+  const std::string text = message.isNull() ? "" : call.thread().copyString(message);
+  const Member &constructor = lookUpMember(
+      call, {&type, false, false, "<init>", message.isNull() ? "()V" : "(Ljava/lang/String;)V"});
+  if (constructor.declaring != &type)
+    call.raise("java/lang/NoSuchMethodError", type.name + ".<init>");
+  const Local<> throwable = call.inJava([&] {
+    return Local<>(env,
+                   env->NewObject(type.handle, constructor.method, newString(env, text).get()));
+  });
+  call.setPending(throwable.get());
+  return {};
+}
+
+Pointer exceptionOccurred(Call &call) {
+  if (call.pending() == nullptr)
+    return {};
+  return call.newLocal(call.env()->NewLocalRef(call.pending()),
+                       Facts::instanceOf(builtin(Builtin::Throwable)));
+}
+
+jboolean exceptionCheck(Call &call) { return call.pending() != nullptr; }
+
+void exceptionClear(Call &call) {
+  if (call.pending() != nullptr)
+    call.setPending(nullptr);
+}
+
+void exceptionDescribe(Call &call) {
+  if (call.pending() == nullptr)
+    return;
+  JNIEnv *env = call.env();
+  call.inJava([&] {
+    env->Throw(call.pending());
+    env->ExceptionDescribe();
+    env->ExceptionClear();
+  });
+  exceptionClear(call);
+}
+
+void fatalError(Call &call, Pointer message) {
+  constexpr size_t kLongestMessage = 1024;
+  throw Fault(FaultKind::Abort,
+              message.isNull() ? "no message"
+                               : printable(call.thread().copyString(message, kLongestMessage)));
+}
+
+} // namespace
+
+void addExceptionFunctions(FunctionTable &table) {
+  table.add<throwObject>(Operation::Throw);
+  table.add<throwNew>(Operation::ThrowNew);
+  table.add<exceptionOccurred>(Operation::ExceptionOccurred);
+  table.add<exceptionCheck>(Operation::ExceptionCheck);
+  table.add<exceptionClear>(Operation::ExceptionClear);
+  table.add<exceptionDescribe>(Operation::ExceptionDescribe);
+  table.add<fatalError>(Operation::FatalError);
+}
+
+} // namespace cheri::jvm

@@ -1,0 +1,66 @@
+// One sandbox class in one class loader: what all of its sandboxes share.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "anchor.h"
+#include "catalog.h"
+#include "cheri/format.h"
+#include "cheri/kernel/gate.h"
+#include "cheri/sandbox.h"
+#include "java_vm.h"
+
+namespace cheri::jvm {
+
+/// The policy that a sandbox starts under, and keeps.
+struct Settings {
+  std::shared_ptr<const kernel::ClassPolicy> policy;
+  kernel::Gate gate;
+};
+
+/// Thread-safe.
+class Library {
+public:
+  /// `host` is the `NativeRuntime.Host`.
+  Library(JNIEnv *env, std::shared_ptr<SandboxClass> code, jobject host, bool permanent);
+
+  [[nodiscard]] const std::shared_ptr<SandboxClass> &code() const { return code_; }
+  [[nodiscard]] Anchor &anchor() { return anchor_; }
+  [[nodiscard]] Catalog &catalog() { return catalog_; }
+  /// The function that the JVM would call as `JNI_OnLoad` or `JNI_OnUnload`, or null.
+  [[nodiscard]] const abi::Function *lifecycleFunction(std::string_view name) const;
+
+  /// Like the handles of the catalog's types, this is usable while the loader is reachable. A frame
+  /// of a bound method ensures that; other threads hold a strong reference to this.
+  [[nodiscard]] jobject host() const { return host_.get(); }
+  /// Keeps the loader for good unless a frame of a method of `type` is enough to keep it.
+  void outlive(JNIEnv *env, jclass type);
+  /// True once the loader is known to have been collected.
+  [[nodiscard]] bool isUnloaded() const { return unloaded_.load(std::memory_order_relaxed); }
+  void markUnloaded() { unloaded_ = true; }
+
+  [[nodiscard]] std::shared_ptr<const Settings> settings();
+  void configure(std::shared_ptr<const Settings> settings);
+
+  /// Throws a `SandboxFault` in the JVM. `pending` may be null.
+  void throwFault(JNIEnv *env, const Fault &fault, jobject pending) const noexcept;
+
+  std::atomic<uint64_t> denials = 0;
+  /// Whether the warning about a critical array released with the wrong pointer has been given.
+  std::atomic<bool> warnedOfRelease = false;
+
+private:
+  std::shared_ptr<SandboxClass> code_;
+  Anchor anchor_;
+  Anchor::Kept host_;
+  Catalog catalog_;
+  std::atomic<bool> unloaded_ = false;
+
+  std::mutex mutex_;
+  std::shared_ptr<const Settings> settings_;
+  Global root_;
+};
+
+} // namespace cheri::jvm

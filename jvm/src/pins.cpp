@@ -1,0 +1,156 @@
+#include "pins.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "call.h"
+#include "reference.h"
+
+namespace cheri::jvm {
+namespace {
+
+/// Searching and suspending take time in proportion to the number of pins.
+constexpr uint32_t kMostPins = 1024;
+
+std::byte *pinArray(JNIEnv *env, jobject array) {
+  return static_cast<std::byte *>(
+      env->GetPrimitiveArrayCritical(static_cast<jarray>(array), nullptr));
+}
+
+} // namespace
+
+const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
+  if (count_ == kMostPins)
+    throw Exhausted(cheri::format("a call cannot hold more than {} critical arrays", kMostPins));
+  JNIEnv *env = call_.env();
+  call_.needsCleanUp();
+  if (stack_.size() == stack_.capacity())
+    stack_.reserve(2 * stack_.size() + 4);
+
+  Pin pin;
+  pin.shape = shape;
+  if (!array.isArgument())
+    pin.owned = Global::strong(env, array.get());
+  pin.array = array.isArgument() ? array.get() : pin.owned.get();
+  // In the array itself, a boolean could be given a value that is neither true nor false.
+  if (java.pinning == Pinning::Copies || shape.kind == Kind::Boolean ||
+      call_.instance().policy().arrays == kernel::Arrays::Copy) {
+    fillCopy(pin);
+  } else {
+    pin.elements = pinArray(env, pin.array);
+    if (pin.elements == nullptr)
+      throw Exhausted("the JVM could not pin an array");
+    pin.isPinned = true;
+  }
+  try {
+    pin.capability = call_.thread().delegatePrivate({pin.elements, shape.bytes()},
+                                                    Access::ReadWrite, "Java array");
+  } catch (...) {
+    unpin(pin);
+    throw;
+  }
+  ++count_;
+  return stack_.emplace_back(std::move(pin));
+}
+
+void Pins::fillCopy(Pin &pin) {
+  for (const Pin &other : own())
+    if (other.copy != nullptr && call_.env()->IsSameObject(other.array, pin.array))
+      pin.copy = other.copy;
+  if (pin.copy == nullptr) {
+    pin.copy = std::make_shared<ChargedMemory>(call_.thread(), pin.shape.bytes());
+    readRegion(call_.env(), pin.array, pin.shape.kind, 0, pin.copy->bytes());
+  }
+  pin.elements = pin.copy->bytes().data();
+}
+
+Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
+  const auto latestFirst = std::views::reverse(own());
+  const auto isOfArray = [&](const Pin &pin) {
+    return pin.array == array || call_.env()->IsSameObject(pin.array, array);
+  };
+  Match match = Match::Exact;
+  auto found = std::ranges::find_if(latestFirst, [&](const Pin &pin) {
+    const Word word = pin.capability.word();
+    return word.value == elements.address() && word.tag == elements.word().tag && isOfArray(pin);
+  });
+  if (found == latestFirst.end()) {
+    found = std::ranges::find_if(latestFirst, isOfArray);
+    if (found == latestFirst.end())
+      return Match::None;
+    if (found->capability.address() != elements.address())
+      match = Match::ArrayOnly;
+  }
+
+  Pin &pin = *found;
+  if (mode != JNI_ABORT)
+    commit(pin);
+  if (mode == JNI_COMMIT)
+    return match;
+  if (!pin.isLost)
+    call_.thread().revokePrivate(pin.capability);
+  unpin(pin);
+  stack_.erase(stack_.begin() + (&pin - stack_.data()));
+  --count_;
+  return match;
+}
+
+void Pins::commit(const Pin &pin) {
+  if (pin.copy != nullptr)
+    writeRegion(call_.env(), call_.thread(), pin.array, pin.shape.kind, 0, pin.copy->bytes());
+  else if (pin.shape.kind == Kind::Long && pin.isPinned)
+    exposeLongs(call_.thread(), {pin.elements, pin.shape.bytes()});
+}
+
+void Pins::releaseAll(bool commit) {
+  for (; count_ != 0; --count_) {
+    if (commit)
+      this->commit(stack_.back());
+    unpin(stack_.back());
+    stack_.pop_back();
+  }
+}
+
+void Pins::revokeAll() {
+  for (const Pin &pin : own())
+    if (!pin.isLost)
+      call_.thread().revokePrivate(pin.capability);
+}
+
+void Pins::unpin(Pin &pin) {
+  if (std::exchange(pin.isPinned, false))
+    call_.env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), pin.elements, 0);
+}
+
+void Pins::unpinAll() {
+  if (java.pinning != Pinning::StopsCollector)
+    return;
+  for (Pin &pin : own()) {
+    if (pin.isPinned) {
+      call_.thread().suspendPrivate(pin.capability);
+      unpin(pin);
+    }
+  }
+}
+
+void Pins::repinAll() {
+  JNIEnv *env = call_.env();
+  for (Pin &pin : own()) {
+    if (pin.isPinned || pin.isLost || pin.copy != nullptr)
+      continue;
+    std::byte *elements = pinArray(env, pin.array);
+    if (elements == pin.elements) {
+      pin.isPinned = true;
+      call_.thread().resumePrivate(pin.capability);
+      continue;
+    }
+    if (elements != nullptr)
+      env->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), elements, JNI_ABORT);
+    pin.isLost = true;
+    call_.thread().revokePrivate(
+        pin.capability, "the array moved while the sandbox called Java or waited inside a critical "
+                        "region; release it first, or set arrays = copy in the policy");
+  }
+}
+
+} // namespace cheri::jvm

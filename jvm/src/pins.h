@@ -1,0 +1,71 @@
+// JVM memory that one thread may use until its call returns: above all, critical arrays.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "array_copy.h"
+#include "instance.h"
+
+namespace cheri::jvm {
+
+class Call;
+class Reference;
+
+struct Pin {
+  jobject array = nullptr;
+  /// Owns `array`, unless that is an argument of the native method.
+  Global owned;
+  ArrayShape shape{};
+  /// Where the sandbox believes the elements to be.
+  std::byte *elements = nullptr;
+  Pointer capability;
+  /// Stands in for the array where that cannot be pinned. Gets of one array share it.
+  std::shared_ptr<ChargedMemory> copy;
+  bool isPinned = false;
+  /// The array moved while it was not pinned, so the capability is revoked.
+  bool isLost = false;
+};
+
+/// One call's pins, which are the last entries of its thread's stack of them.
+class Pins {
+public:
+  Pins(Call &call, std::vector<Pin> &stack) : call_(call), stack_(stack) {}
+
+  [[nodiscard]] bool empty() const { return count_ == 0; }
+
+  /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
+  const Pin &acquire(Reference &array, ArrayShape shape);
+  enum class Match : uint8_t { None, Exact, ArrayOnly };
+  /// Ends the pin of `array` that `elements` points to, or failing that its latest.
+  Match release(jobject array, Pointer elements, jint mode);
+  /// With `commit`, copies are written back. Without it the call's thread is not used.
+  void releaseAll(bool commit);
+  void revokeAll();
+
+  /// Lets the collector run, before something that may allocate or wait. The capabilities are empty
+  /// until `resume`, which revokes those whose arrays have moved.
+  void suspend() {
+    if (count_ != 0 && suspensions_++ == 0)
+      unpinAll();
+  }
+  void resume() {
+    if (suspensions_ != 0 && --suspensions_ == 0)
+      repinAll();
+  }
+
+private:
+  [[nodiscard]] std::span<Pin> own() const { return std::span(stack_).last(count_); }
+  void fillCopy(Pin &pin);
+  void commit(const Pin &pin);
+  void unpin(Pin &pin);
+  void unpinAll();
+  void repinAll();
+
+  Call &call_;
+  std::vector<Pin> &stack_;
+  uint32_t count_ = 0;
+  uint32_t suspensions_ = 0;
+};
+
+} // namespace cheri::jvm

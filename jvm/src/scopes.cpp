@@ -1,0 +1,208 @@
+#include "scopes.h"
+
+#include "call.h"
+#include "lifecycle.h"
+#include "reaper.h"
+
+namespace cheri::jvm {
+namespace {
+
+constexpr size_t kMostPooled = 64;
+constexpr std::string_view kFailedToStart = "it failed to start";
+
+std::shared_ptr<Instance> createInstance(JNIEnv *env, const std::shared_ptr<Library> &library,
+                                         jobject owner) {
+  collectIfCrowded(env, owner != nullptr);
+  try {
+    return Instance::create(env, library, owner);
+  } catch (const Exhausted &) {
+    collectGarbage(env);
+    return Instance::create(env, library, owner);
+  }
+}
+
+bool isInside(const Instance *instance) {
+  for (const Call *call = ThreadState::current().innermost; call != nullptr; call = call->outer())
+    if (&call->instance() == instance)
+      return true;
+  return false;
+}
+
+/// Only a Global sandbox can be behind a hazard pointer.
+void dispose(std::shared_ptr<Instance> instance) {
+  if (!instance->owner)
+    ThreadState::freeWhenUnused(std::move(instance));
+}
+
+} // namespace
+
+std::shared_ptr<Instance> Slot::acquire(JNIEnv *env, const std::shared_ptr<Library> &library,
+                                        jobject owner) {
+  std::unique_lock lock(mutex_);
+  // `JNI_OnLoad` may call Java that calls back, or wait for a thread of its own that does.
+  do {
+    dropRetired(lock);
+    started_.wait(lock, [&] { return !isStarting_ || isInside(instance_.get()); });
+  } while (!isStarting_ && instance_ != nullptr && instance_->sandbox.retired());
+  if (instance_ != nullptr)
+    return instance_;
+
+  isStarting_ = true;
+  lock.unlock();
+  std::shared_ptr<Instance> instance;
+  const auto finish = [&](std::shared_ptr<Instance> started) {
+    const std::scoped_lock relock(mutex_);
+    instance_ = std::move(started);
+    ready_ = instance_.get();
+    isStarting_ = false;
+    started_.notify_all();
+  };
+  try {
+    instance = createInstance(env, library, owner);
+    lock.lock();
+    instance_ = instance;
+    lock.unlock();
+    start(env, *instance);
+  } catch (...) {
+    if (instance != nullptr)
+      instance->retire(kFailedToStart);
+    finish(nullptr);
+    throw;
+  }
+  finish(instance);
+  return instance;
+}
+
+std::shared_ptr<Instance> Slot::peek() {
+  const std::scoped_lock lock(mutex_);
+  return isStarting_ ? nullptr : instance_;
+}
+
+std::shared_ptr<Instance> Slot::take() {
+  const std::scoped_lock lock(mutex_);
+  ready_ = nullptr;
+  return isStarting_ ? nullptr : std::move(instance_);
+}
+
+void Slot::dropRetired() {
+  std::unique_lock lock(mutex_);
+  dropRetired(lock);
+}
+
+void Slot::dropRetired(std::unique_lock<std::mutex> &lock) {
+  if (isStarting_ || instance_ == nullptr || !instance_->sandbox.retired())
+    return;
+  // Its file locks must be gone before a successor can start.
+  instance_->process().closeDescriptors();
+  ready_ = nullptr;
+  std::shared_ptr<Instance> retired = std::move(instance_);
+  lock.unlock();
+  dispose(std::move(retired));
+  lock.lock();
+}
+
+Slot &Scopes::slotOf(JNIEnv *env, jobject object) {
+  const jint hash = identityHash(env, object);
+  std::unique_lock lock(mutex_);
+  for (auto [entry, end] = objects_.equal_range(hash); entry != end; ++entry)
+    if (env->IsSameObject(entry->second.object.get(), object))
+      return entry->second.slot;
+  Owned &added = objects_.emplace(std::piecewise_construct, std::tuple(hash), std::tuple())->second;
+  added.object = Global::weak(env, object);
+  lock.unlock();
+  watch(env, object);
+  return added.slot;
+}
+
+std::shared_ptr<Instance> Scopes::takeFresh(JNIEnv *env) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!pool_.empty()) {
+      std::shared_ptr<Instance> pooled = std::move(pool_.back());
+      pool_.pop_back();
+      return pooled;
+    }
+  }
+  std::shared_ptr<Instance> instance = createInstance(env, library_, nullptr);
+  try {
+    start(env, *instance);
+  } catch (...) {
+    instance->retire(kFailedToStart);
+    throw;
+  }
+  instance->reusable = instance->process().isPristine();
+  if (instance->reusable)
+    instance->sandbox.snapshot();
+  return instance;
+}
+
+void Scopes::recycle(std::shared_ptr<Instance> instance) {
+  if (instance->reusable && !instance->process().hasThreads() && instance->sandbox.reset()) {
+    instance->process().reset();
+    const std::scoped_lock lock(mutex_);
+    if (pool_.size() < kMostPooled && instance->settings == library_->settings())
+      return pool_.push_back(std::move(instance));
+  }
+  instance->retire("its Method-scoped call returned");
+}
+
+void Scopes::emptyPool() {
+  std::vector<std::shared_ptr<Instance>> pooled;
+  const std::scoped_lock lock(mutex_);
+  pooled.swap(pool_);
+}
+
+void Scopes::reapObjects(JNIEnv *env) {
+  std::vector<Objects::node_type> collected;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (auto entry = objects_.begin(); entry != objects_.end();) {
+      const auto current = entry++;
+      if (library_->isUnloaded() || current->second.object.isCollected(env))
+        collected.push_back(objects_.extract(current));
+    }
+  }
+  for (const Objects::node_type &node : collected)
+    if (const std::shared_ptr<Instance> instance = node.mapped().slot.take())
+      instance->retire("its object was collected");
+}
+
+void Scopes::close(JNIEnv *env) {
+  library_->markUnloaded();
+  emptyPool();
+  reapObjects(env);
+  if (std::shared_ptr<Instance> instance = global_.take())
+    unload(std::move(instance));
+}
+
+void Lease::acquire(JNIEnv *env, kernel::Scope scope, jobject receiver) {
+  if (scope == kernel::Scope::Method) {
+    slot_ = nullptr;
+    shared_ = scopes_.takeFresh(env);
+  } else if (scope == kernel::Scope::Object) {
+    slot_ = &scopes_.slotOf(env, receiver);
+    shared_ = slot_->acquire(env, scopes_.library(), receiver);
+  } else {
+    shared_ = slot_->acquire(env, scopes_.library(), nullptr);
+  }
+  instance_ = shared_.get();
+}
+
+void Lease::settleSlowly(JNIEnv *env, bool faulted) {
+  if (slot_ == nullptr) {
+    instance_->reusable &= !faulted;
+    exitOrphanedMonitors(env, state_, instance_);
+  } else if (instance_->sandbox.retired()) {
+    exitOrphanedMonitors(env, state_, instance_);
+    slot_->dropRetired();
+  } else {
+    noteActivity(env, *instance_);
+  }
+}
+
+void Lease::release() {
+  if (slot_ == nullptr)
+    scopes_.recycle(std::move(shared_));
+}
+
+} // namespace cheri::jvm

@@ -1,0 +1,64 @@
+// What the JVM layer keeps for each operating-system thread.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "instance.h"
+#include "pins.h"
+
+namespace cheri::jvm {
+
+class Call;
+
+/// A monitor that a sandbox has entered. As in plain JNI, it may outlast the call.
+struct Monitor {
+  Global object;
+  std::weak_ptr<Instance> holder;
+  /// The call that entered it, until that returns.
+  const Call *call;
+};
+
+/// What `PopLocalFrame` goes back to.
+struct LocalFrame {
+  SealMark seals;
+  uint32_t references;
+};
+
+/// The vectors are stacks: the innermost call's entries come last. They keep their capacity, so a
+/// warm call allocates nothing.
+class ThreadState {
+public:
+  static ThreadState &current() { return currentState != nullptr ? *currentState : create(); }
+
+  /// Takes a Global sandbox that `inUse` can no longer newly name, and frees it once no thread has
+  /// it there. With a null argument, only frees what it can.
+  static void freeWhenUnused(std::shared_ptr<Instance> instance);
+
+  /// Sets `inUse`, ordered before the loads that follow. The cost of that is `freeWhenUnused`'s.
+  void publish(Instance *instance) {
+    inUse.store(instance, std::memory_order_release);
+    if (needsFence_)
+      std::atomic_thread_fence(std::memory_order_seq_cst);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  ~ThreadState();
+
+  Call *innermost = nullptr;
+  /// A hazard pointer, which keeps a Global sandbox alive without a shared count.
+  std::atomic<Instance *> inUse = nullptr;
+  std::vector<Pin> pins;
+  std::vector<LocalFrame> frames;
+  std::vector<Monitor> monitors;
+
+private:
+  ThreadState();
+  static ThreadState &create();
+
+  static inline constinit thread_local ThreadState *currentState = nullptr;
+  bool needsFence_;
+};
+
+} // namespace cheri::jvm

@@ -142,6 +142,8 @@ public:
   /// Call this for each 64-bit integer that leaves for the host and may come back as a handle. It
   /// is quick for one that is no address.
   void expose(Word word);
+  /// What a cast of `address` gives in the sandbox, if it is in the sandbox's own memory.
+  [[nodiscard]] std::optional<Pointer> ownPointer(uint64_t address);
 
   // Capabilities private to this thread. They need no lock and no sweep, are revoked at once, and
   // all end with the `Visit` that made them.
@@ -154,7 +156,11 @@ public:
   /// explains every other case. The result may be changed, and is valid until the next seal.
   [[nodiscard]] Payload *unsealPrivate(Pointer sealed, SealType type);
   /// Takes what `delegatePrivate` or `sealPrivate` gave. Does nothing if it is already revoked.
-  void revokePrivate(Pointer capability);
+  /// `why` is a literal for the report of a later use of memory.
+  void revokePrivate(Pointer capability, const char *why = nullptr);
+  /// While the host has let go of private memory, it and all derived from it fault as revoked.
+  void suspendPrivate(Pointer memory);
+  void resumePrivate(Pointer memory);
   /// `popSeals` revokes all that `sealPrivate` has made since the matching `pushSeals`.
   [[nodiscard]] SealMark pushSeals();
   void popSeals(SealMark mark);

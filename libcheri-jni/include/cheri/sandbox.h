@@ -146,7 +146,7 @@ public:
   [[nodiscard]] bool wantsSweep() const;
   /// Clears revoked tags and destroys the grants that were leaked or revoked. It holds new calls
   /// back, and waits up to `patience` for each thread to leave or be `outside`. False if one did
-  /// neither; leaks then stay. A thread that is itself inside counts as `outside`.
+  /// neither; leaks then stay. That goes for the calling thread too, if it is inside.
   bool sweep(std::chrono::nanoseconds patience = {});
 
   /// Counts host memory that is held for the sandbox against its quota. False if it does not fit.
@@ -237,8 +237,8 @@ private:
   /// On the monotonic clock, in nanoseconds.
   int64_t deadline_;
   SealMark seals_;
-  uint8_t outerActivity_;
-  uint8_t outerPlace_;
+  /// Whether it interrupts `Thread::outside` in the same sandbox.
+  bool fromOutside_;
 };
 
 } // namespace cheri

@@ -1,0 +1,39 @@
+# The capability machine. It knows nothing of Java or of system calls.
+set(sources
+  src/allocation.cpp
+  src/backtrace.cpp
+  src/call.cpp
+  src/capability.cpp
+  src/context_functions.cpp
+  src/derivation.cpp
+  src/descriptor_pool.cpp
+  src/diagnosis.cpp
+  src/elf_note.cpp
+  src/fault.cpp
+  src/grants.cpp
+  src/heap.cpp
+  src/host_thread.cpp
+  src/inspection.cpp
+  src/look_up.cpp
+  src/mappings.cpp
+  src/pages.cpp
+  src/private_memory.cpp
+  src/private_seals.cpp
+  src/reservation.cpp
+  src/sandbox.cpp
+  src/sandbox_class.cpp
+  src/shadow.cpp
+  src/signals.cpp
+  src/snapshot.cpp
+  src/sweep.cpp
+  src/thread_state.cpp
+  src/trusted_stack.cpp
+  src/watchdog.cpp
+)
+
+add_library(cheri-machine STATIC ${sources})
+target_include_directories(cheri-machine PUBLIC include)
+# One translation unit lets the entry and allocation paths be inlined across files.
+set_target_properties(cheri-machine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Its signal handlers and its watchdog thread must not outlive their code.
+target_link_options(cheri-machine INTERFACE LINKER:-z,nodelete)

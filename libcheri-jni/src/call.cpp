@@ -1,0 +1,138 @@
+#include "call.h"
+
+#include "cheri/format.h"
+#include "sandbox_state.h"
+#include "trusted_stack.h"
+
+namespace cheri {
+namespace {
+
+/// False if the call was abandoned. The builtin saves every callee-saved register in this frame.
+[[gnu::noinline]] bool enter(Call &call, const abi::Function &function, const Word *arguments) {
+  if (__builtin_setjmp(call.landing.data()) != 0)
+    return false;
+  call.thread.host->moveTo(Place::Sandbox);
+  call.result = function.invoker(&call.thread.context(), function.code, arguments);
+  return true;
+}
+
+/// An invoker reads one word for each parameter, whatever it was given.
+bool isCallable(const abi::Function &function, size_t arguments) {
+  for (size_t parameter = 0; parameter <= arguments; ++parameter)
+    if (function.signature[parameter + 1] == '\0')
+      return function.invoker != nullptr;
+  return false;
+}
+
+Fault stopFault(ThreadState &thread) {
+  try {
+    TrustedStack::checkStop(thread);
+  } catch (const Fault &fault) {
+    return fault;
+  }
+  return {FaultKind::Abort, "the call was stopped"};
+}
+
+[[noreturn, gnu::cold]] void fail(ThreadState &thread, Fault fault) {
+  SandboxState &sandbox = thread.owner;
+  ++sandbox.code.faults[static_cast<size_t>(fault.kind())];
+  if (!sandbox.options.continueAfterFault || thread.resident->locksHeld != 0 ||
+      !thread.resident->started)
+    sandbox.retire(cheri::format("{} fault: {}", name(fault.kind()), fault.message()));
+  throw std::move(fault);
+}
+
+[[gnu::cold]] void recover(Call &call, uint64_t stackPointer) {
+  ThreadState &thread = call.thread;
+  abi::Context &context = thread.context();
+  thread.emptyLocals(context.stackPointer, stackPointer);
+  poke(context.stackPointer, stackPointer);
+  context.unwinding = 0;
+  if (call.left)
+    return;
+  Fault fault = call.fault ? std::move(*call.fault) : stopFault(thread);
+  // One that comes from a call made by a service has that call's frames already.
+  std::vector<SourceFrame> frames = fault.frames();
+  for (SourceFrame &frame : call.sourceFrames())
+    frames.push_back(std::move(frame));
+  fault.setFrames(std::move(frames));
+  fail(thread, std::move(fault));
+}
+
+[[gnu::cold]] void failIfStopped(ThreadState &thread) {
+  try {
+    TrustedStack::checkStop(thread);
+  } catch (Fault &fault) {
+    fail(thread, std::move(fault));
+  }
+}
+
+Word run(ThreadState &thread, const abi::Function &function, std::span<const Word> arguments) {
+  HostThread &host = *thread.host;
+  abi::Context &context = thread.context();
+  const uint64_t frame = addressOf(__builtin_frame_address(0));
+  if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
+    failIfStopped(thread);
+  if (!isCallable(function, arguments.size())) [[unlikely]]
+    fail(thread, {FaultKind::Seal, cheri::format("'{}' cannot be called with {} arguments",
+                                                 function.name, arguments.size())});
+  if (frame < context.nativeStackLimit) [[unlikely]]
+    fail(thread, {FaultKind::StackOverflow,
+                  "too little of the thread's stack is left to enter the sandbox: look for endless "
+                  "recursion, or give the thread a bigger stack"});
+
+  Call call(thread);
+  const uint64_t stackPointer = context.stackPointer;
+  const uint64_t outerTop = thread.nativeTop;
+  const Place outerPlace = host.place.load(std::memory_order_relaxed);
+  Call *outerCall = std::exchange(host.call, &call);
+  if (outerTop == 0)
+    thread.nativeTop = frame;
+
+  const bool returned = enter(call, function, arguments.data());
+
+  host.moveTo(outerPlace);
+  host.call = outerCall;
+  thread.nativeTop = outerTop;
+  call.floats.leaveSandbox();
+  if (!returned) [[unlikely]]
+    recover(call, stackPointer);
+  else if (host.alert.load(std::memory_order_relaxed) && thread.owner.isRetired) [[unlikely]]
+    // A handle in the result would already be stale.
+    failIfStopped(thread);
+  return call.result;
+}
+
+} // namespace
+
+Word Thread::call(const abi::Function &function, std::span<const Word> arguments) {
+  ThreadState &self = stateOf(*this);
+  if (!self.resident->started) [[unlikely]] {
+    if (const abi::Function *entry = self.owner.code.threadEntry; entry && self.nativeTop == 0)
+      run(self, *entry, {});
+    self.resident->started = true;
+  }
+  return run(self, function, arguments);
+}
+
+void Call::keepException() {
+  thread.host->moveTo(Place::Host);
+  try {
+    throw;
+  } catch (const Leave &leave) {
+    left = true;
+    result = leave.result;
+    return;
+  } catch (Fault &thrown) {
+    fault = std::move(thrown);
+  } catch (const std::exception &error) {
+    fault.emplace(FaultKind::Abort, std::string("the runtime failed: ") + error.what());
+  } catch (...) {
+    fault.emplace(FaultKind::Abort, "the runtime failed");
+  }
+  recordFrames();
+}
+
+void Call::abandon() { __builtin_longjmp(landing.data(), 1); }
+
+} // namespace cheri

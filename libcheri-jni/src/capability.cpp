@@ -1,0 +1,234 @@
+#include "cheri/capability.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "allocation.h"
+#include "diagnosis.h"
+#include "inspection.h"
+#include "look_up.h"
+#include "sandbox_state.h"
+#include "sweep.h"
+
+namespace cheri {
+namespace {
+
+[[noreturn, gnu::cold]] void refuse(const ThreadState &thread, Access access, Pointer pointer,
+                                    uint64_t size) {
+  throw refusedAccess(thread, access, pointer.word(), size);
+}
+
+std::span<std::byte> checked(const ThreadState &thread, Access access, Pointer pointer,
+                             uint64_t size) {
+  if (size == 0)
+    return {};
+  const Descriptor &descriptor = thread.table()[pointer.word().tag];
+  const uint64_t end = peek(access == Access::Read ? descriptor.loadEnd : descriptor.storeEnd);
+  if (!covers(peek(descriptor.base), end, pointer.address(), size)) [[unlikely]]
+    refuse(thread, access, pointer, size);
+  return {at(pointer.address()), size};
+}
+
+/// The tag of the word that `pointer` names, or null if it is in memory that holds no tags.
+Tag *tagAt(const ThreadState &thread, Pointer pointer) {
+  const SandboxState &sandbox = thread.owner;
+  const uint64_t tagMask = peek(thread.table()[pointer.word().tag].tagMask);
+  return (tagMask & sandbox.reservation.tagMask()) != 0 ? &sandbox.shadow[pointer.address()]
+                                                        : nullptr;
+}
+
+/// A handle that comes back from the host as an integer has no tag until it is cast.
+Word withExposedTag(Grants &grants, Word word) {
+  return word.tag != 0 ? word : Word{word.value, grants.findExposed(word.value)};
+}
+
+bool changeMapping(ThreadState &thread, Tag tag, bool changed) {
+  if (changed) {
+    thread.owner.resettable = false;
+    thread.owner.grants.revokeDerived({tag, tag + kTagStride});
+  }
+  return changed;
+}
+
+} // namespace
+
+std::span<const std::byte> Capabilities::readable(Pointer pointer, uint64_t size) const {
+  return checked(stateOf(*this), Access::Read, pointer, size);
+}
+
+std::span<std::byte> Capabilities::writable(Pointer pointer, uint64_t size) const {
+  return checked(stateOf(*this), Access::ReadWrite, pointer, size);
+}
+
+uint64_t Capabilities::remaining(Pointer pointer) const {
+  const Descriptor &descriptor = stateOf(*this).table()[pointer.word().tag];
+  const uint64_t end = peek(descriptor.loadEnd);
+  return covers(peek(descriptor.base), end, pointer.address(), 0) ? end - pointer.address() : 0;
+}
+
+std::string Capabilities::copyString(Pointer from, size_t limit) const {
+  const uint64_t available = std::min(remaining(from), limit);
+  const char *start = at<char>(from.address());
+  std::string text(start, available != 0 ? strnlen(start, available) : 0);
+  if (text.size() == available && available < limit)
+    refuse(stateOf(*this), Access::Read, from, available + 1);
+  // Another thread may have written a terminator between the search and the copy.
+  text.resize(std::strlen(text.c_str()));
+  return text;
+}
+
+Pointer Capabilities::loadCapability(Pointer from) const {
+  const auto address = load<uint64_t>(from);
+  const Tag *tag = tagAt(stateOf(*this), from);
+  return Pointer({address, tag != nullptr ? peek(*tag) : 0});
+}
+
+void Capabilities::storeCapability(Pointer to, Pointer value) const {
+  store(to, value.address());
+  if (Tag *tag = tagAt(stateOf(*this), to))
+    poke(*tag, value.word().tag);
+}
+
+Pointer Capabilities::allocate(uint64_t size) {
+  return Pointer(cheri::allocate(stateOf(*this), {.size = size, .zeroed = true}));
+}
+
+void Capabilities::free(Pointer block) { cheri::free(stateOf(*this), block.word()); }
+
+Pointer Capabilities::map(uint64_t size, Access access, std::optional<FileRange> file) {
+  ThreadState &self = stateOf(*this);
+  if (!ensureDescriptor(self)) {
+    errno = ENOMEM;
+    return {};
+  }
+  self.owner.resettable = false;
+  return Pointer(self.owner.mappings.map(self.cache.tags, size, access, file));
+}
+
+bool Capabilities::unmap(Pointer start, uint64_t size) {
+  ThreadState &self = stateOf(*this);
+  return changeMapping(self, start.word().tag, self.owner.mappings.unmap(start.word(), size));
+}
+
+bool Capabilities::protect(Pointer start, uint64_t size, Access access) {
+  ThreadState &self = stateOf(*this);
+  return changeMapping(self, start.word().tag,
+                       self.owner.mappings.protect(start.word(), size, access));
+}
+
+Loan Capabilities::lend(Pointer start, uint64_t size) {
+  ThreadState &self = stateOf(*this);
+  SandboxState &sandbox = self.owner;
+  const std::span<std::byte> bytes = checked(self, Access::Read, start, size);
+  if (size == 0)
+    return {{at(sandbox.data), 0}, Access::ReadWrite, sandbox.ground};
+  // The address decides: the kind of a descriptor could change under a race, but not this.
+  const bool inRegion = sandbox.reservation.contains(start.address());
+  if (!inRegion && !sandbox.code.objectTags.contains(inspect(self, start.word()).rights.root))
+    throw Fault(FaultKind::Permission, "a sandbox can lend only its own memory, and this was "
+                                       "delegated to it: copy it into a heap block");
+  sandbox.resettable = false;
+  sandbox.reservation.markLent();
+  const bool writable = inRegion && peek(self.table()[start.word().tag].storeEnd) != 0;
+  return {bytes, writable ? Access::ReadWrite : Access::Read, sandbox.ground};
+}
+
+void Capabilities::expose(Word word) {
+  if (word.value < kLowestAddress)
+    return;
+  ThreadState &self = stateOf(*this);
+  SandboxState &sandbox = self.owner;
+  if (!sandbox.reservation.contains(word.value)) {
+    sandbox.grants.expose(word);
+    return;
+  }
+  const Tag tag = lookUp(self, word.value, 0);
+  if (!sandbox.heap.owns(tag))
+    return;
+  Descriptor &block = self.table()[tag];
+  if ((labelOf(block) & (label::kUseMask | label::kExposed)) == label::kBlock) {
+    addFlag(block, label::kExposed);
+    sandbox.resettable = false;
+  }
+}
+
+std::optional<Pointer> Capabilities::ownPointer(uint64_t address) {
+  ThreadState &self = stateOf(*this);
+  if (!self.owner.reservation.contains(address))
+    return std::nullopt;
+  return Pointer({address, lookUp(self, address, 0)});
+}
+
+Pointer Capabilities::delegatePrivate(std::span<std::byte> memory, Access access,
+                                      const char *what) {
+  ThreadState &self = stateOf(*this);
+  const Rights rights = Rights::over(memory, access);
+  return Pointer({rights.base, self.privateMemory.delegate(rights, what, self.depth)});
+}
+
+Pointer Capabilities::sealPrivate(SealType type, Payload payload) {
+  return Pointer(stateOf(*this).privateSeals.seal(type, payload));
+}
+
+Payload *Capabilities::unsealPrivate(Pointer sealed, SealType type) {
+  ThreadState &self = stateOf(*this);
+  PrivateSeals::Slot *slot = self.privateSeals.find(sealed.word());
+  return slot != nullptr && slot->type == type ? &slot->payload : nullptr;
+}
+
+void Capabilities::revokePrivate(Pointer capability, const char *why) {
+  ThreadState &self = stateOf(*this);
+  if (self.privateMemory.tags().contains(capability.word().tag))
+    self.privateMemory.revoke(capability.word().tag, why);
+  else
+    self.privateSeals.revoke(capability.word());
+}
+
+void Capabilities::suspendPrivate(Pointer memory) {
+  stateOf(*this).privateMemory.setSuspended(memory.word().tag, true);
+}
+
+void Capabilities::resumePrivate(Pointer memory) {
+  stateOf(*this).privateMemory.setSuspended(memory.word().tag, false);
+}
+
+SealMark Capabilities::pushSeals() { return stateOf(*this).privateSeals.push(); }
+void Capabilities::popSeals(SealMark mark) { stateOf(*this).privateSeals.pop(mark); }
+
+Pointer Capabilities::delegateShared(std::span<std::byte> memory, Access access, const char *what,
+                                     std::unique_ptr<Grant> grant) {
+  ThreadState &self = stateOf(*this);
+  makeRoomForGrant(self);
+  return Pointer(self.owner.grants.delegate(Rights::over(memory, access), what, std::move(grant)));
+}
+
+Pointer Capabilities::sealShared(SealType type, std::unique_ptr<Grant> grant, Lifetime lifetime) {
+  ThreadState &self = stateOf(*this);
+  makeRoomForGrant(self);
+  return Pointer(self.owner.grants.seal(type, std::move(grant), lifetime));
+}
+
+Grant &Capabilities::unsealShared(Pointer sealed, SealType type) const {
+  const ThreadState &self = stateOf(*this);
+  Grants &grants = self.owner.grants;
+  const Word word = withExposedTag(grants, sealed.word());
+  const Grants::Slot *slot = grants.live(word.tag);
+  if (slot == nullptr || slot->rights.type != objectTypeOf(type) ||
+      slot->rights.sealedAt != word.value) [[unlikely]]
+    throw refusedUnseal(self, word, type);
+  return *slot->grant;
+}
+
+Grant *Capabilities::grantOf(Pointer pointer) const {
+  const Grants::Slot *slot = stateOf(*this).owner.grants.live(pointer.word().tag);
+  return slot != nullptr && slot->what != nullptr ? slot->grant.get() : nullptr;
+}
+
+bool Capabilities::revokeShared(Pointer capability) {
+  ThreadState &self = stateOf(*this);
+  Grants &grants = self.owner.grants;
+  return grants.revoke(withExposedTag(grants, capability.word()).tag,
+                       self.borrowers == 0 ? &self : nullptr);
+}
+
+} // namespace cheri

@@ -1,0 +1,191 @@
+#include "context_functions.h"
+
+#include <bit>
+
+#include "allocation.h"
+#include "call.h"
+#include "cheri/format.h"
+#include "derivation.h"
+#include "diagnosis.h"
+#include "look_up.h"
+#include "sandbox_state.h"
+#include "trusted_stack.h"
+
+namespace cheri {
+namespace {
+
+constexpr size_t kLongestAbortMessage = 2048;
+
+/// The way out of sandboxed code and back. Stops are delivered on the way back.
+template <typename Body> Word callOut(ThreadState &thread, Place place, const Body &body) {
+  HostThread &host = *thread.host;
+  Call &call = *host.call;
+  host.moveTo(place);
+  return call.guard([&] {
+    call.floats.leaveSandbox();
+    thread.noteEpoch();
+    const Word result = body();
+    if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
+      TrustedStack::checkStop(thread);
+    call.floats.enterSandbox();
+    host.moveTo(Place::Sandbox);
+    return result;
+  });
+}
+
+template <Service SandboxOptions::*kService, Place kPlace>
+Word serve(abi::Context *context, uint32_t operation) {
+  ThreadState &thread = ThreadState::of(context);
+  return callOut(thread, kPlace, [&] {
+    const Service service = thread.owner.options.*kService;
+    if (service == nullptr)
+      throw Fault(FaultKind::Abort, kPlace == Place::Gate ? "this sandbox has no system calls"
+                                                          : "this sandbox has no JVM to call");
+    return service(thread, operation);
+  });
+}
+
+[[gnu::noinline]] Word allocateSlowly(ThreadState &thread, uint64_t size) {
+  return callOut(thread, Place::Machine, [&] { return allocate(thread, {.size = size}); });
+}
+
+Word serveAllocate(abi::Context *context, uint32_t /*operation*/) {
+  ThreadState &thread = ThreadState::of(context);
+  const uint64_t size = context->arguments[0].value;
+  if (size < kSmallestLargeBlock) [[likely]] {
+    HostThread &host = *thread.host;
+    host.moveTo(Place::Machine);
+    const Word block = thread.owner.heap.allocateCached(thread.cache, size, sizeClassOf(size));
+    host.moveTo(Place::Sandbox);
+    if (block.value != 0) [[likely]]
+      return block;
+  }
+  return allocateSlowly(thread, size);
+}
+
+template <typename Block> [[gnu::noinline]] Word freeSlowly(ThreadState &thread, Block block) {
+  return callOut(thread, Place::Machine, [&] {
+    free(thread, block);
+    return Word{};
+  });
+}
+
+Word serveFree(abi::Context *context, uint32_t /*operation*/) {
+  ThreadState &thread = ThreadState::of(context);
+  const Word block = context->arguments[0];
+  if (block.value == 0)
+    return {};
+  HostThread &host = *thread.host;
+  Heap &heap = thread.owner.heap;
+  host.moveTo(Place::Machine);
+  const std::optional<ClaimedBlock> claimed = heap.claim(block);
+  if (!claimed) [[unlikely]]
+    return freeSlowly(thread, block);
+  if (!heap.freeCached(thread.cache, *claimed)) [[unlikely]]
+    return freeSlowly(thread, *claimed);
+  host.moveTo(Place::Sandbox);
+  return {};
+}
+
+Word machineCall(ThreadState &thread, uint32_t operation) {
+  const Word first = thread.argument(0);
+  const Word second = thread.argument(1);
+  switch (operation) {
+  case CHERI_MACHINE_ALLOCATE_ZEROED:
+    return allocate(thread, {.size = first.value, .zeroed = true});
+  case CHERI_MACHINE_ALLOCATE_ALIGNED:
+    return std::has_single_bit(first.value)
+               ? allocate(thread, {.size = second.value, .alignment = first.value})
+               : Word{};
+  case CHERI_MACHINE_REALLOCATE:
+    return reallocate(thread, first, second.value);
+  case CHERI_MACHINE_USABLE_SIZE:
+    return integer(usableSize(thread, first));
+  case CHERI_MACHINE_ABORT:
+    throw Fault(FaultKind::Abort,
+                printable(thread.copyString(Pointer(first), kLongestAbortMessage)));
+  case CHERI_MACHINE_GET_FLOAT_ENVIRONMENT:
+    return integer(thread.host->call->floats.get());
+  case CHERI_MACHINE_SET_FLOAT_ENVIRONMENT:
+    thread.host->call->floats.set(first.value);
+    return {};
+  case CHERI_MACHINE_COUNT_LOCKS:
+    thread.resident->locksHeld += first.value;
+    return {};
+  case CHERI_MACHINE_INSPECT:
+    return integer(fieldOf(thread, first, second.value));
+  case CHERI_MACHINE_NEW_SEALING_KEY:
+    return newSealingKey(thread);
+  case CHERI_MACHINE_CLEAR_TAG:
+    return integer(first.value);
+  case CHERI_MACHINE_SET_BOUNDS:
+  case CHERI_MACHINE_AND_PERMISSIONS:
+  case CHERI_MACHINE_SEAL:
+  case CHERI_MACHINE_UNSEAL:
+    return derive(thread, static_cast<CheriMachineCall>(operation), first, second);
+  default:
+    throw Fault(FaultKind::Abort, cheri::format("the machine has no operation {}", operation));
+  }
+}
+
+Word serveMachine(abi::Context *context, uint32_t operation) {
+  ThreadState &thread = ThreadState::of(context);
+  return callOut(thread, Place::Machine, [&] { return machineCall(thread, operation); });
+}
+
+void raiseFault(abi::Context *context, uint32_t site, uint64_t address, Tag tag, uint64_t size) {
+  ThreadState &thread = ThreadState::of(context);
+  Call &call = *thread.host->call;
+  thread.host->moveTo(Place::Host);
+  // Not throwing saves most of a fault's time, and of the stack that is left after an overflow.
+  call.guard([&] {
+    call.fault = failedCheck(thread, site, {address, tag}, size);
+    call.location = thread.owner.code.layout.sites.data[site].location;
+    call.recordFrames();
+    return Word{};
+  });
+  call.abandon();
+}
+
+/// These two are no calls out: compiled code keeps bounds across them, so they note no epoch.
+template <typename Body> Word inMachine(ThreadState &thread, const Body &body) {
+  thread.host->moveTo(Place::Machine);
+  const Word result = thread.host->call->guard(body);
+  thread.host->moveTo(Place::Sandbox);
+  return result;
+}
+
+Tag serveLookUp(abi::Context *context, uint64_t address, Tag hint) {
+  if (address < kLowestAddress)
+    return hint;
+  ThreadState &thread = ThreadState::of(context);
+  return inMachine(thread, [&] { return Word{address, lookUp(thread, address, hint)}; }).tag;
+}
+
+void emptyLocals(abi::Context *context, uint64_t from, uint64_t to) {
+  ThreadState &thread = ThreadState::of(context);
+  inMachine(thread, [&] {
+    thread.emptyLocals(from, to);
+    return Word{};
+  });
+}
+
+void copyTags(abi::Context *context, uint64_t to, uint64_t from, uint64_t size) {
+  Shadow(context->shadow, context->tagMask).copy(to, from, size);
+}
+
+} // namespace
+
+void installFunctions(abi::Context &context) {
+  context.fault = raiseFault;
+  context.lookUp = serveLookUp;
+  context.copyTags = copyTags;
+  context.emptyLocals = emptyLocals;
+  context.services[CHERI_SERVICE_ALLOCATE] = serveAllocate;
+  context.services[CHERI_SERVICE_FREE] = serveFree;
+  context.services[CHERI_SERVICE_MACHINE] = serveMachine;
+  context.services[CHERI_SERVICE_GATE] = serve<&SandboxOptions::gate, Place::Gate>;
+  context.services[CHERI_SERVICE_JNI] = serve<&SandboxOptions::jni, Place::Host>;
+}
+
+} // namespace cheri

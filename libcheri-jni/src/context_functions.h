@@ -1,0 +1,10 @@
+// The functions that compiled code calls through its context.
+#pragma once
+
+#include "cheri/abi.h"
+
+namespace cheri {
+
+void installFunctions(abi::Context &context);
+
+} // namespace cheri

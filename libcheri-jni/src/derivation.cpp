@@ -1,0 +1,116 @@
+#include "derivation.h"
+
+#include <optional>
+
+#include "inspection.h"
+#include "sandbox_state.h"
+#include "sweep.h"
+
+namespace cheri {
+namespace {
+
+bool isValid(const Inspection &capability, uint64_t address) {
+  return capability.live && (!capability.rights.sealed() || capability.rights.sealedAt == address);
+}
+
+/// The object type that `key` authorises with `permission`.
+std::optional<uint64_t> typeOf(const ThreadState &thread, Word key, uint32_t permission) {
+  const Inspection found = inspect(thread, key);
+  if (!found.live || !found.rights.allows(permission) ||
+      !covers(found.rights.base, found.rights.end, key.value, 1))
+    return std::nullopt;
+  return key.value;
+}
+
+std::optional<Rights> narrowed(const ThreadState &thread, CheriMachineCall operation, Rights rights,
+                               uint64_t address, Word operand) {
+  if (operation == CHERI_MACHINE_UNSEAL) {
+    if (typeOf(thread, operand, CHERI_PERM_UNSEAL) != rights.type)
+      return std::nullopt;
+    rights.type = CHERI_OTYPE_UNSEALED;
+    rights.sealedAt = 0;
+  } else if (rights.sealed()) {
+    return std::nullopt;
+  } else if (operation == CHERI_MACHINE_SEAL) {
+    const std::optional<uint64_t> type = typeOf(thread, operand, CHERI_PERM_SEAL);
+    if (!type)
+      return std::nullopt;
+    rights.type = *type;
+    rights.sealedAt = address;
+  } else if (operation == CHERI_MACHINE_AND_PERMISSIONS) {
+    rights.permissions &= operand.value;
+  } else {
+    if (!covers(rights.base, rights.end, address, operand.value))
+      return std::nullopt;
+    rights.base = address;
+    rights.end = address + operand.value;
+  }
+  return rights;
+}
+
+Tag publish(ThreadState &thread, const Rights &rights) {
+  if (thread.privateMemory.tags().contains(rights.root))
+    return thread.privateMemory.derive(rights);
+  SandboxState &sandbox = thread.owner;
+  makeRoomForGrant(thread);
+  const Tag tag = sandbox.grants.derive(rights);
+  if (sandbox.heap.owns(rights.root)) {
+    // Either a racing `free` sees the flag, or this sees that the block has gone.
+    Descriptor &root = thread.table()[rights.root];
+    if ((labelOf(root) & label::kUseMask) == label::kBlock)
+      addFlag(root, label::kHasDerived);
+    if (!inspect(thread, {rights.base, rights.root}).live)
+      sandbox.grants.revoke(tag, &thread);
+  }
+  return tag;
+}
+
+} // namespace
+
+uint64_t fieldOf(const ThreadState &thread, Word capability, uint64_t field) {
+  const Inspection found = inspect(thread, capability);
+  if (!isValid(found, capability.value) || capability.value == 0)
+    return 0;
+  switch (field) {
+  case CHERI_FIELD_TAG:
+    return 1;
+  case CHERI_FIELD_BASE:
+    return found.rights.base;
+  case CHERI_FIELD_LENGTH:
+    return found.rights.end - found.rights.base;
+  case CHERI_FIELD_PERMISSIONS:
+    return found.rights.permissions;
+  case CHERI_FIELD_TYPE:
+    return found.rights.type;
+  default:
+    return 0;
+  }
+}
+
+Word newSealingKey(ThreadState &thread) {
+  collectDerived(thread);
+  const uint64_t type = ++thread.owner.lastObjectType;
+  return {type, publish(thread, {.permissions = CHERI_PERM_SEAL | CHERI_PERM_UNSEAL,
+                                 .base = type,
+                                 .end = type + 1})};
+}
+
+Word derive(ThreadState &thread, CheriMachineCall operation, Word parent, Word operand) {
+  collectDerived(thread);
+  const Inspection found = inspect(thread, parent);
+  // A revoked capability stays itself, for the sake of the report.
+  if (!found.live)
+    return parent;
+  const std::optional<Rights> rights =
+      isValid(found, parent.value)
+          ? narrowed(thread, operation, found.rights, parent.value, operand)
+          : std::nullopt;
+  if (!rights)
+    return integer(parent.value);
+  // Unsealing gives back the very capability that was sealed, which `free` accepts.
+  if (rights->root != 0 && *rights == inspect(thread, {parent.value, rights->root}).rights)
+    return {parent.value, rights->root};
+  return {parent.value, publish(thread, *rights)};
+}
+
+} // namespace cheri

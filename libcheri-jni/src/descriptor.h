@@ -1,0 +1,109 @@
+// Reading and writing descriptors and tags, which sandboxed threads use without a lock.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "cheri/abi.h"
+
+namespace cheri {
+
+using abi::Descriptor;
+using abi::kTagStride;
+using abi::Tag;
+
+inline constexpr uint64_t kPage = 4096;
+
+/// What a sweep leaves in place of a tag, so that a later use still faults as revoked.
+inline constexpr Tag kFreedMarker = 1 * kTagStride;
+inline constexpr Tag kRevokedMarker = 2 * kTagStride;
+
+constexpr uint64_t alignUp(uint64_t value, uint64_t alignment) {
+  return (value + alignment - 1) & ~(alignment - 1);
+}
+constexpr uint64_t alignDown(uint64_t value, uint64_t alignment) {
+  return value & ~(alignment - 1);
+}
+
+template <typename T = std::byte> T *at(uint64_t address) { return reinterpret_cast<T *>(address); }
+inline uint64_t addressOf(const void *pointer) { return reinterpret_cast<uint64_t>(pointer); }
+
+/// Plain moves on x86-64, which the compiler neither splits, repeats nor reorders.
+template <typename T> T peek(const T &shared) { return __atomic_load_n(&shared, __ATOMIC_ACQUIRE); }
+template <typename T> void poke(T &shared, std::type_identity_t<T> value) {
+  __atomic_store_n(&shared, value, __ATOMIC_RELEASE);
+}
+
+/// The label of a descriptor from the pool says what it is used for.
+namespace label {
+inline constexpr uint16_t kUnused = 0;
+/// The low byte is the block's size class.
+inline constexpr uint16_t kBlock = 0x1000;
+inline constexpr uint16_t kMapping = 0x2000;
+inline constexpr uint16_t kThreadLocal = 0x3000;
+inline constexpr uint16_t kUseMask = 0xf000;
+inline constexpr uint16_t kExposed = 0x100;
+inline constexpr uint16_t kHasDerived = 0x200;
+/// In quarantine until a sweep. The other bits are the size that it had, for reports.
+inline constexpr uint16_t kFreed = 0x8000;
+inline constexpr uint16_t kUnknownSize = 0x7fff;
+} // namespace label
+
+inline uint16_t labelOf(const Descriptor &descriptor) {
+  return peek(descriptor.tagMask) >> abi::kLabelShift;
+}
+constexpr uint64_t labelled(uint64_t tagMask, uint16_t label) {
+  return tagMask | uint64_t{label} << abi::kLabelShift;
+}
+inline void addFlag(Descriptor &descriptor, uint16_t flag) {
+  std::atomic_ref(descriptor.tagMask).fetch_or(labelled(0, flag));
+}
+
+/// Writes the ends last: whoever sees one sees the base that goes with it.
+inline void fill(Descriptor &descriptor, const Descriptor &with) {
+  poke(descriptor.base, with.base);
+  poke(descriptor.tagMask, with.tagMask);
+  poke(descriptor.storeEnd, with.storeEnd);
+  poke(descriptor.loadEnd, with.loadEnd);
+}
+
+inline void empty(Descriptor &descriptor) {
+  poke(descriptor.loadEnd, 0);
+  poke(descriptor.storeEnd, 0);
+}
+
+/// The bounds check, for any `size`.
+constexpr bool covers(uint64_t base, uint64_t end, uint64_t address, uint64_t size) {
+  return address >= base && address <= end && size <= end - address;
+}
+
+/// Whether `address` is in the object or one past its end.
+inline bool reaches(const Descriptor &descriptor, uint64_t address) {
+  const uint64_t end = peek(descriptor.loadEnd);
+  return end != 0 && covers(peek(descriptor.base), end, address, 0);
+}
+
+/// One view of a sandbox's descriptor table.
+class Table {
+public:
+  explicit Table(std::byte *start) : start_(start) {}
+  Descriptor &operator[](Tag tag) const { return *reinterpret_cast<Descriptor *>(start_ + tag); }
+
+private:
+  std::byte *start_;
+};
+
+/// The tags from `first` up to `end`.
+struct TagRange {
+  Tag first;
+  Tag end;
+
+  [[nodiscard]] constexpr bool contains(Tag tag) const { return tag - first < end - first; }
+  [[nodiscard]] constexpr uint32_t size() const { return (end - first) / kTagStride; }
+  [[nodiscard]] constexpr uint32_t indexOf(Tag tag) const { return (tag - first) / kTagStride; }
+  constexpr Tag operator[](size_t index) const { return first + index * kTagStride; }
+};
+
+} // namespace cheri

@@ -1,0 +1,22 @@
+// Turns a refusal into a fault: its kind, and a message that names the access and the object.
+#pragma once
+
+#include <string_view>
+
+#include "cheri/fault.h"
+#include "thread_state.h"
+
+namespace cheri {
+
+/// `use` is the subject of the message, such as "call to 0x0".
+Fault untagged(std::string_view use, uint64_t address);
+
+Fault refusedAccess(const ThreadState &thread, Access access, Word pointer, uint64_t size);
+Fault refusedCall(const ThreadState &thread, Word target);
+Fault refusedUnseal(const ThreadState &thread, Word sealed, SealType type);
+Fault notABlock(const ThreadState &thread, std::string_view function, Word pointer);
+
+/// The fault of a check in compiled code. Moves `site` on to the access that is to blame.
+Fault failedCheck(const ThreadState &thread, uint32_t &site, Word pointer, uint64_t size);
+
+} // namespace cheri

@@ -1,0 +1,333 @@
+#include "grants.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "thread_state.h"
+
+namespace cheri {
+namespace {
+
+/// A sealed address is the prefix, a generation, the slot's index and four zero bits.
+constexpr unsigned kIndexShift = 4;
+constexpr unsigned kGenerationShift = 24;
+static_assert(Reservation::kGrants == 1 << (kGenerationShift - kIndexShift));
+
+uint32_t indexIn(uint64_t address) { return (address >> kIndexShift) % Reservation::kGrants; }
+bool isSealedAddress(uint64_t address) { return address >> kSealPrefixShift == kSharedSealPrefix; }
+
+uint32_t firstGeneration() {
+  // Steps of the golden ratio keep any few sandboxes far apart.
+  static std::atomic<uint32_t> last = 0;
+  return last += 0x9e3779b9;
+}
+
+} // namespace
+
+Grants::Grants(const Reservation &reservation, const std::atomic<ThreadState *> &threads,
+               Quota &quota)
+    : table_(reservation.table()), tags_(reservation.grantTags()), tagMask_(reservation.tagMask()),
+      threads_(threads), quota_(quota), generation_(firstGeneration()) {}
+
+Word Grants::delegate(const Rights &rights, const char *what, std::unique_ptr<Grant> grant) {
+  const std::lock_guard guard(mutex_);
+  const uint32_t index = take();
+  Slot &added = slot(index);
+  added.rights = rights;
+  added.what = what;
+  added.grant = std::move(grant);
+  poke(lowest_, std::min(lowest_, rights.base));
+  poke(highest_, std::max(highest_, rights.end));
+  return {rights.base, publish(index)};
+}
+
+Word Grants::seal(SealType type, std::unique_ptr<Grant> grant, Lifetime lifetime) {
+  const std::lock_guard guard(mutex_);
+  const uint32_t index = take();
+  const uint64_t address = kSharedSealPrefix << kSealPrefixShift |
+                           uint64_t{++generation_} << kGenerationShift | index << kIndexShift;
+  Slot &added = slot(index);
+  added.rights = Rights::sealedAs(objectTypeOf(type), address);
+  added.grant = std::move(grant);
+  added.lifetime = lifetime;
+  return {address, publish(index)};
+}
+
+Tag Grants::derive(const Rights &rights) {
+  const std::lock_guard guard(mutex_);
+  if (const auto found = derived_.find(rights); found != derived_.end())
+    return tags_[found->second];
+  if (tags_.contains(rights.root) && live(rights.root) == nullptr)
+    return kRevokedMarker;
+  const uint32_t index = take();
+  slot(index).rights = rights;
+  derived_.emplace(rights, index);
+  poke(derivedCount_, derived_.size());
+  return publish(index);
+}
+
+uint32_t Grants::take() {
+  uint32_t index = firstFree_;
+  if (index != abi::kNone) {
+    poke(firstFree_, slot(index).next);
+  } else {
+    if (size_ == tags_.size() || !quota_.charge(sizeof(Slot) + sizeof(Descriptor)))
+      throw Fault(FaultKind::Abort, "the sandbox holds too many references, buffers and derived "
+                                    "capabilities: release some, or raise its memory limit");
+    index = size_;
+    if (const uint32_t position = index + kFirstChunk; std::has_single_bit(position))
+      chunks_[std::bit_width(position) - std::bit_width(kFirstChunk)] = std::vector<Slot>(position);
+    poke(size_, index + 1);
+  }
+  Slot &taken = slot(index);
+  taken.what = nullptr;
+  taken.lifetime = Lifetime::WhileHeld;
+  taken.exposed = taken.inSnapshot = false;
+  return index;
+}
+
+Tag Grants::publish(uint32_t index) {
+  Slot &added = slot(index);
+  if (!added.rights.sealed())
+    fill(table_[tags_[index]], added.rights.descriptor(tagMask_));
+  if (added.lifetime == Lifetime::WhileHeld)
+    poke(collectable_, collectable_ + 1);
+  added.state.store(State::Live, std::memory_order_release);
+  return tags_[index];
+}
+
+bool Grants::revoke(Tag tag, const ThreadState *by) {
+  std::unique_ptr<Grant> released;
+  const std::lock_guard guard(mutex_);
+  if (live(tag) == nullptr)
+    return false;
+  if (derivedCount_ != 0)
+    endDerived({tag, tag + kTagStride});
+  const Revoked revoked = end(tags_.indexOf(tag), by);
+  if (unheld(revoked))
+    released = bury(revoked.index);
+  else
+    defer(revoked);
+  return true;
+}
+
+void Grants::revokeDerived(TagRange roots) {
+  const std::lock_guard guard(mutex_);
+  endDerived(roots);
+}
+
+void Grants::endDerived(TagRange roots) {
+  for (auto next = derived_.lower_bound({.root = roots.first});
+       next != derived_.end() && next->first.root < roots.end;) {
+    const uint32_t index = next->second;
+    ++next;
+    defer(end(index, nullptr));
+  }
+}
+
+Grants::Revoked Grants::end(uint32_t index, const ThreadState *by) {
+  Slot &ended = slot(index);
+  ended.state.store(State::Revoked, std::memory_order_release);
+  if (!ended.rights.sealed()) {
+    Descriptor &descriptor = table_[tags_[index]];
+    empty(descriptor);
+    // A stale tag may race with the slot's next use, and must not pair this base with its ends.
+    poke(descriptor.base, INT64_MAX);
+  }
+  if (ended.derived()) {
+    derived_.erase(ended.rights);
+    poke(derivedCount_, derived_.size());
+  } else if (ended.exposed && ended.what != nullptr) {
+    const auto [first, last] = exposedMemory_.equal_range(ended.rights.base);
+    exposedMemory_.erase(
+        std::find_if(first, last, [index](const auto &entry) { return entry.second == index; }));
+  }
+  if (ended.lifetime == Lifetime::WhileHeld && !ended.exposed)
+    poke(collectable_, collectable_ - 1);
+  snapshotBroken_ |= ended.inSnapshot;
+  // This is also the fence between emptying the descriptor and looking at the threads.
+  return {++epoch_, by, index};
+}
+
+void Grants::defer(const Revoked &revoked) {
+  revoked_.push_back(revoked);
+  poke(revokedCount_, revoked_.size());
+}
+
+bool Grants::unheld(const Revoked &revoked) const {
+  for (const ThreadState *thread = threads_; thread != nullptr; thread = thread->next)
+    if (thread != revoked.by && thread->activity == Activity::Busy &&
+        peek(thread->epoch) < revoked.epoch)
+      return false;
+  return true;
+}
+
+std::unique_ptr<Grant> Grants::bury(uint32_t index) {
+  Slot &dead = slot(index);
+  dead.state.store(State::Dead, std::memory_order_relaxed);
+  dead.next = std::exchange(firstDead_, index);
+  poke(deadCount_, deadCount_ + 1);
+  return std::move(dead.grant);
+}
+
+void Grants::collect() {
+  Released released;
+  const std::lock_guard guard(mutex_);
+  for (; !revoked_.empty() && unheld(revoked_.front()); revoked_.pop_front())
+    if (std::unique_ptr<Grant> grant = bury(revoked_.front().index))
+      released.push_back(std::move(grant));
+  poke(revokedCount_, revoked_.size());
+}
+
+Tag Grants::findDelegation(uint64_t address) const {
+  for (uint32_t index = 0; index < size_; ++index) {
+    const Slot *found = live(tags_[index]);
+    if (found != nullptr && found->what != nullptr &&
+        covers(found->rights.base, found->rights.end, address, 0))
+      return tags_[index];
+  }
+  return 0;
+}
+
+bool Grants::delegates(uint64_t address) const {
+  for (uint32_t index = 0; index < peek(size_); ++index)
+    if (reaches(table_[tags_[index]], address))
+      return true;
+  return false;
+}
+
+void Grants::expose(Word word) {
+  const bool sealed = isSealedAddress(word.value);
+  if (!sealed && (word.value < peek(lowest_) || word.value > peek(highest_)))
+    return;
+  const std::lock_guard guard(mutex_);
+  const auto named = [&](Tag tag) {
+    const Slot *found = live(tag);
+    return found != nullptr && !found->derived() &&
+           covers(found->rights.base, found->rights.end, word.value, 0);
+  };
+  const Tag tag = sealed            ? tags_[indexIn(word.value)]
+                  : named(word.tag) ? word.tag
+                                    : findDelegation(word.value);
+  if (!named(tag))
+    return;
+  Slot &found = slot(tags_.indexOf(tag));
+  if (found.exposed)
+    return;
+  if (!sealed)
+    exposedMemory_.emplace(found.rights.base, tags_.indexOf(tag));
+  found.exposed = true;
+  if (found.lifetime == Lifetime::WhileHeld)
+    poke(collectable_, collectable_ - 1);
+}
+
+Tag Grants::findExposed(uint64_t address) {
+  if (isSealedAddress(address)) {
+    const std::lock_guard guard(mutex_);
+    const Tag tag = tags_[indexIn(address)];
+    const Slot *found = live(tag);
+    if (found == nullptr || found->rights.base != address)
+      return kRevokedMarker;
+    return found->exposed ? tag : 0;
+  }
+  if (address < peek(lowest_) || address > peek(highest_))
+    return 0;
+  const std::lock_guard guard(mutex_);
+  // Delegations overlap when they are slices of one buffer, so the nearest may be too short.
+  constexpr size_t kMostOverlaps = 16;
+  const std::ranges::subrange below(exposedMemory_.begin(), exposedMemory_.upper_bound(address));
+  for (const auto &[base, index] : below | std::views::reverse | std::views::take(kMostOverlaps))
+    if (address <= slot(index).rights.end)
+      return tags_[index];
+  return 0;
+}
+
+const char *Grants::nameOf(Tag tag) {
+  const std::lock_guard guard(mutex_);
+  return tags_.indexOf(tag) < size_ ? slot(tags_.indexOf(tag)).what : nullptr;
+}
+
+void Grants::snapshot() {
+  const std::lock_guard guard(mutex_);
+  for (uint32_t index = 0; index < size_; ++index)
+    slot(index).inSnapshot = true;
+  snapshotBroken_ = false;
+}
+
+bool Grants::reset() {
+  {
+    const std::lock_guard guard(mutex_);
+    if (snapshotBroken_)
+      return false;
+    for (uint32_t index = 0; index < size_; ++index) {
+      const Slot &found = slot(index);
+      if (found.state == State::Live && !found.inSnapshot && found.lifetime != Lifetime::Permanent)
+        defer(end(index, nullptr));
+    }
+  }
+  if (anyRevoked())
+    collect();
+  // The snapshot may hold a stale tag, but the reset has dropped all later ones, as a sweep would.
+  const std::lock_guard guard(mutex_);
+  for (uint32_t index = firstDead_; index != abi::kNone; index = slot(index).next)
+    slot(index).marked = slot(index).inSnapshot;
+  finishSweep();
+  return true;
+}
+
+void Grants::destroyAll() {
+  for (uint32_t index = 0; index < size_; ++index)
+    slot(index).grant.reset();
+}
+
+bool Grants::mark(Tag tag) {
+  if (live(tag) == nullptr)
+    return false;
+  pin(tag);
+  return true;
+}
+
+void Grants::pin(Tag tag) {
+  if (!tags_.contains(tag) || tags_.indexOf(tag) >= size_)
+    return;
+  Slot &found = slot(tags_.indexOf(tag));
+  found.marked = true;
+  if (found.state == State::Live)
+    pin(found.rights.root);
+}
+
+uint64_t Grants::revokeUnmarked(bool derivedOnly) {
+  uint64_t leaks = 0;
+  for (uint32_t index = 0; index < size_; ++index) {
+    const Slot &found = slot(index);
+    if (found.state != State::Live || found.marked || found.exposed || found.inSnapshot ||
+        found.lifetime == Lifetime::Permanent || (derivedOnly && !found.derived()))
+      continue;
+    leaks += found.derived() ? 0 : 1;
+    // A derived capability in the snapshot is not marked, and must not outlive its root.
+    endDerived({tags_[index], tags_[index + 1]});
+    defer(end(index, nullptr));
+  }
+  return leaks;
+}
+
+void Grants::finishSweep() {
+  firstDead_ = abi::kNone;
+  uint32_t deadCount = 0;
+  uint32_t firstFree = abi::kNone;
+  for (uint32_t index = size_; index-- > 0;) {
+    Slot &found = slot(index);
+    const State state = found.state.load(std::memory_order_relaxed);
+    if (std::exchange(found.marked, false) && state == State::Dead) {
+      found.next = std::exchange(firstDead_, index);
+      ++deadCount;
+    } else if (state == State::Dead || state == State::Free) {
+      found.state.store(State::Free, std::memory_order_relaxed);
+      found.next = std::exchange(firstFree, index);
+    }
+  }
+  poke(deadCount_, deadCount);
+  poke(firstFree_, firstFree);
+}
+
+} // namespace cheri

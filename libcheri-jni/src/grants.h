@@ -1,0 +1,169 @@
+// The capabilities that a sandbox's threads share and that need not lie in its region: delegated
+// memory, sealed references, and what is derived with <cheriintrin.h>.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "quota.h"
+#include "reservation.h"
+#include "rights.h"
+#include "spin_lock.h"
+
+namespace cheri {
+
+class ThreadState;
+
+/// A slot goes round: live, revoked, dead once no frame can hold it, and free after a sweep.
+///
+/// Each revocation starts an epoch. A thread notes the epoch whenever it holds no bounds, span or
+/// grant, so a slot is dead when every thread inside has seen the epoch of its revocation. Safety
+/// rests on that alone; the sweep only keeps stale tags from naming the slot's next use.
+class Grants {
+public:
+  enum class State : uint8_t { Free, Live, Revoked, Dead };
+
+  /// A thread that has seen `Live` can read the first four fields until it next notes the epoch.
+  struct Slot {
+    Rights rights;
+    /// Names delegated memory. Null for anything else.
+    const char *what = nullptr;
+    std::unique_ptr<Grant> grant;
+    Lifetime lifetime = Lifetime::WhileHeld;
+    std::atomic<State> state = State::Free;
+    bool exposed = false;
+    bool marked = false;
+    bool inSnapshot = false;
+    /// Links a free or dead slot into its list.
+    uint32_t next = abi::kNone;
+
+    /// Made by the sandbox rather than by the host.
+    [[nodiscard]] bool derived() const {
+      return what == nullptr &&
+             (rights.type < CHERI_OTYPE_FIRST_HOST || rights.type >= CHERI_OTYPE_FIRST_USER);
+    }
+  };
+
+  /// Grants to destroy once the lock is released.
+  using Released = std::vector<std::unique_ptr<Grant>>;
+
+  /// `threads` heads the list of the sandbox's threads.
+  Grants(const Reservation &reservation, const std::atomic<ThreadState *> &threads, Quota &quota);
+
+  // These need no lock.
+
+  [[nodiscard]] TagRange tags() const { return tags_; }
+  [[nodiscard]] const Slot *live(Tag tag) const {
+    if (!tags_.contains(tag) || tags_.indexOf(tag) >= peek(size_))
+      return nullptr;
+    const Slot &found = slot(tags_.indexOf(tag));
+    return found.state.load(std::memory_order_acquire) == State::Live ? &found : nullptr;
+  }
+  [[nodiscard]] uint64_t epoch() const { return epoch_.load(std::memory_order_acquire); }
+  [[nodiscard]] uint32_t size() const { return peek(size_); }
+  [[nodiscard]] bool anyRevoked() const { return peek(revokedCount_) != 0; }
+  [[nodiscard]] bool anyCollectable() const { return peek(collectable_) != 0; }
+  [[nodiscard]] uint32_t derivedCount() const { return peek(derivedCount_); }
+  /// How many slots a sweep would free, if there is no free one.
+  [[nodiscard]] uint32_t awaitingSweep() const {
+    return peek(firstFree_) == abi::kNone ? peek(deadCount_) : 0;
+  }
+  /// Safe in a signal handler.
+  [[nodiscard]] bool delegates(uint64_t address) const;
+
+  // These take the lock. Adding throws `Fault` when the table or the quota is full.
+
+  [[nodiscard]] Word delegate(const Rights &rights, const char *what, std::unique_ptr<Grant> grant);
+  [[nodiscard]] Word seal(SealType type, std::unique_ptr<Grant> grant, Lifetime lifetime);
+  /// The same rights give the same tag. Gives a marker if the root has died.
+  [[nodiscard]] Tag derive(const Rights &rights);
+  /// `by` is a thread that is known to hold nothing of this grant, or null.
+  bool revoke(Tag tag, const ThreadState *by);
+  void revokeDerived(TagRange roots);
+  /// Destroys the revoked grants that no frame can still hold.
+  void collect();
+  void expose(Word word);
+  /// The tag of the exposed grant at `address`, a marker if it has ended, or zero.
+  [[nodiscard]] Tag findExposed(uint64_t address);
+  /// The name of the memory that a tag delegates or last delegated, or null.
+  [[nodiscard]] const char *nameOf(Tag tag);
+
+  void snapshot();
+  /// No thread is inside. False if a grant of the snapshot has gone.
+  [[nodiscard]] bool reset();
+  void destroyAll();
+
+  // A sweep holds the lock for these.
+
+  [[nodiscard]] std::unique_lock<SpinLock> lock() { return std::unique_lock(mutex_); }
+  /// Notes that a tag in `tags()` is still there. False if it should be replaced with a marker.
+  bool mark(Tag tag);
+  /// Revokes what is not marked. Only for a sweep that saw every root. Counts the host's grants.
+  uint64_t revokeUnmarked(bool derivedOnly);
+  /// Frees the dead slots that are not marked, and clears the marks.
+  void finishSweep();
+  /// Notes a tag that cannot be replaced, because it is on a native stack.
+  void pin(Tag tag);
+
+private:
+  struct Revoked {
+    uint64_t epoch;
+    const ThreadState *by;
+    uint32_t index;
+  };
+
+  static constexpr unsigned kFirstChunk = 4;
+
+  /// Each chunk doubles the table, and none ever moves.
+  [[nodiscard]] Slot &slot(uint32_t index) const {
+    const uint32_t position = index + kFirstChunk;
+    const unsigned chunk = std::bit_width(position) - std::bit_width(kFirstChunk);
+    return chunks_[chunk][position - (kFirstChunk << chunk)];
+  }
+  [[nodiscard]] uint32_t take();
+  Tag publish(uint32_t index);
+  [[nodiscard]] Revoked end(uint32_t index, const ThreadState *by);
+  void defer(const Revoked &revoked);
+  void endDerived(TagRange roots);
+  [[nodiscard]] bool unheld(const Revoked &revoked) const;
+  [[nodiscard]] std::unique_ptr<Grant> bury(uint32_t index);
+  [[nodiscard]] Tag findDelegation(uint64_t address) const;
+
+  Table table_;
+  TagRange tags_;
+  uint64_t tagMask_;
+  const std::atomic<ThreadState *> &threads_;
+  Quota &quota_;
+  mutable std::array<std::vector<Slot>, 19> chunks_;
+  std::atomic<uint64_t> epoch_ = 0;
+
+  SpinLock mutex_;
+  uint32_t size_ = 0;
+  uint32_t firstFree_ = abi::kNone;
+  uint32_t firstDead_ = abi::kNone;
+  uint32_t deadCount_ = 0;
+  uint32_t revokedCount_ = 0;
+  uint32_t derivedCount_ = 0;
+  uint32_t collectable_ = 0;
+  bool snapshotBroken_ = false;
+  /// Sealed addresses are this plus a count, and so differ from those of any recent sandbox.
+  uint32_t generation_;
+  /// All memory that was ever delegated lies between these.
+  uint64_t lowest_ = UINT64_MAX;
+  uint64_t highest_ = 0;
+  /// In the order of their epochs.
+  std::list<Revoked> revoked_;
+  /// Ordered by root first.
+  std::map<Rights, uint32_t> derived_;
+  /// By base.
+  std::multimap<uint64_t, uint32_t> exposedMemory_;
+};
+
+} // namespace cheri

@@ -1,0 +1,69 @@
+// What the machine keeps for an operating-system thread, whichever sandboxes it is in.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+namespace cheri {
+
+class Visit;
+struct Call;
+
+/// What a thread is running, which decides how it can be stopped.
+enum class Place : uint8_t {
+  Host,    ///< Anything that must not be disturbed, such as Java.
+  Machine, ///< The machine's own code, which soon returns to the sandbox.
+  Gate,    ///< A system call may be blocked: a signal interrupts it.
+  Sandbox, ///< A signal may unwind from here.
+};
+
+inline constexpr int64_t kNoDeadline = INT64_MAX;
+
+/// The monotonic clock in nanoseconds.
+int64_t now();
+
+/// Records are never freed, so other threads can always read one. When its thread ends, a record
+/// passes to a later thread under a new `id`.
+struct alignas(64) HostThread {
+  /// Null if this thread has never entered a sandbox. Safe in a signal handler.
+  static HostThread *find() { return current_; }
+  static HostThread &get() { return current_ != nullptr ? *current_ : enrol(); }
+  static void forEach(const std::function<void(HostThread &)> &visit);
+
+  std::atomic<Place> place = Place::Host;
+  /// Set by whoever thinks that one of this thread's calls should stop; the thread itself decides.
+  std::atomic<bool> alert = false;
+  /// The earliest of its visits'.
+  std::atomic<int64_t> deadline = kNoDeadline;
+  std::atomic<pid_t> systemId = 0;
+
+  // The rest is for the thread itself and its signal handlers.
+
+  /// The top of the trusted stack, and the innermost call on it.
+  Visit *visit = nullptr;
+  Call *call = nullptr;
+  uint64_t id = 0;
+  /// Small, and distinct among live threads.
+  uint32_t index = 0;
+  /// Below this, the native stack is for services, signal handlers and the JVM's guard pages.
+  uint64_t nativeStackFloor = 0;
+
+  /// A signal handler on this thread sees the change in program order.
+  void moveTo(Place next) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    place.store(next, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+private:
+  static HostThread &enrol();
+
+  // NOLINTNEXTLINE(readability-identifier-naming): private, although static.
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local HostThread *current_ =
+      nullptr;
+};
+
+} // namespace cheri

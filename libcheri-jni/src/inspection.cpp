@@ -1,0 +1,122 @@
+#include "inspection.h"
+
+#include "look_up.h"
+#include "sandbox_state.h"
+
+namespace cheri {
+namespace {
+
+Inspection fromDescriptor(Origin origin, Tag tag, const Descriptor &descriptor, const char *name) {
+  const uint64_t end = peek(descriptor.loadEnd);
+  const bool holdsTags = (peek(descriptor.tagMask) & ~labelled(0, UINT16_MAX)) != 0;
+  const uint32_t permissions =
+      permissionsFor(peek(descriptor.storeEnd) != 0 ? Access::ReadWrite : Access::Read) |
+      (holdsTags ? kTagPermissions : 0);
+  return {origin, end != 0, {tag, permissions, peek(descriptor.base), end}, name};
+}
+
+Inspection fromPool(SandboxState &sandbox, Tag tag, const Descriptor &descriptor) {
+  const uint16_t label = labelOf(descriptor);
+  Inspection found = fromDescriptor(Origin::Block, tag, descriptor, nullptr);
+  Rights &rights = found.rights;
+  if ((label & label::kFreed) != 0) {
+    const uint16_t size = label & label::kUnknownSize;
+    found.live = false;
+    rights.end = size != label::kUnknownSize ? rights.base + size : 0;
+  } else if (label == label::kThreadLocal) {
+    const abi::Object *object = threadLocalAt(sandbox, rights.base);
+    found.origin = Origin::ThreadLocal;
+    found.name = object != nullptr ? object->name : nullptr;
+  } else if ((label & label::kUseMask) == label::kMapping) {
+    found.origin = Origin::Mapping;
+    if (const auto bounds = sandbox.mappings.boundsOf(tag); bounds && !found.live) {
+      found.live = true;
+      rights = {.root = tag, .base = bounds->base, .end = bounds->end};
+    }
+  }
+  return found;
+}
+
+Inspection fromGrant(const ThreadState &thread, Tag tag) {
+  Grants &grants = thread.owner.grants;
+  const Grants::Slot *slot = grants.live(tag);
+  if (slot == nullptr) {
+    const char *name = grants.nameOf(tag);
+    return {.origin = name != nullptr ? Origin::Delegated : Origin::Unknown, .name = name};
+  }
+  Inspection found{Origin::HostSealed, true, slot->rights, slot->what};
+  if (found.rights.root != 0) {
+    const Inspection root = inspect(thread, {found.rights.base, found.rights.root});
+    found.origin = root.origin;
+    found.name = root.name;
+  } else if (slot->derived()) {
+    found.origin = Origin::SealingKey;
+  } else {
+    found.origin = slot->what != nullptr ? Origin::Delegated : Origin::HostSealed;
+    found.rights.root = tag;
+  }
+  return found;
+}
+
+Inspection fromPrivateMemory(const PrivateMemory &memory, Tag tag) {
+  const PrivateMemory::History history = memory.historyOf(tag);
+  Inspection found{.origin = Origin::Delegated, .name = history.what, .why = history.why};
+  if (const PrivateMemory::Delegation *delegation = memory.find(tag)) {
+    found.live = !delegation->suspended;
+    found.rights = delegation->rights;
+    if (found.rights.root == 0)
+      found.rights.root = tag;
+    if (delegation->suspended)
+      found.why = "it is unpinned while its holder calls out of the sandbox";
+  } else if (history.what == nullptr) {
+    found.why = "a pin belongs to the thread that made it";
+  }
+  return found;
+}
+
+} // namespace
+
+Inspection inspect(const ThreadState &thread, Word capability) {
+  SandboxState &sandbox = thread.owner;
+  const ClassState &code = sandbox.code;
+  const Tag tag = capability.tag;
+  const Descriptor &descriptor = thread.table()[tag];
+  if (tag == 0)
+    return {};
+  if (tag == kFreedMarker)
+    return {.origin = Origin::Block};
+  if (code.functionTags.contains(tag)) {
+    const abi::Function &function = code.layout.functions.data[code.functionTags.indexOf(tag)];
+    Rights rights = Rights::sealedAs(CHERI_OTYPE_SENTRY, addressOf(function.code));
+    rights.permissions = CHERI_PERM_EXECUTE;
+    return {Origin::Function, true, rights, function.name};
+  }
+  if (code.objectTags.contains(tag)) {
+    const abi::Object &object = code.layout.objects.data[code.objectTags.indexOf(tag)];
+    const bool variable = object.storage == abi::Storage::Variable;
+    return fromDescriptor(variable ? Origin::Global : Origin::Constant, tag, descriptor,
+                          object.name);
+  }
+  if (sandbox.heap.owns(tag))
+    return fromPool(sandbox, tag, descriptor);
+  if (sandbox.grants.tags().contains(tag))
+    return fromGrant(thread, tag);
+  if (thread.privateMemory.tags().contains(tag))
+    return fromPrivateMemory(thread.privateMemory, tag);
+  if (thread.privateSeals.tags().contains(tag)) {
+    const PrivateSeals::Slot *slot = thread.privateSeals.intendedBy(capability);
+    if (slot == nullptr)
+      return {.origin = Origin::HostSealed};
+    return {Origin::HostSealed, true, Rights::sealedAs(objectTypeOf(slot->type), slot->address)};
+  }
+  for (const ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
+    if (each->stack.tags().contains(tag)) {
+      const auto names = items(code.layout.localNames);
+      const uint16_t label = labelOf(descriptor);
+      return fromDescriptor(Origin::Local, tag, descriptor,
+                            label < names.size() ? names[label] : nullptr);
+    }
+  return {.origin = Origin::Unknown};
+}
+
+} // namespace cheri

@@ -1,0 +1,17 @@
+// Finds the live object at an address, as CHERI's default data capability would reach it.
+#pragma once
+
+#include "thread_state.h"
+
+namespace cheri {
+
+/// No object, function or sealed reference is below this address.
+inline constexpr uint64_t kLowestAddress = 1 << 16;
+
+/// As `abi::Context::lookUp`.
+Tag lookUp(ThreadState &thread, uint64_t address, Tag hint);
+
+/// The thread-local that is at `address`, or null.
+const abi::Object *threadLocalAt(SandboxState &sandbox, uint64_t address);
+
+} // namespace cheri

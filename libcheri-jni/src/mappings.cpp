@@ -1,0 +1,107 @@
+#include "mappings.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "cheri/sandbox.h"
+
+namespace cheri {
+
+Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<FileRange> file) {
+  const std::lock_guard guard(mutex_);
+  errno = size == 0 ? EINVAL : ENOMEM;
+  if (size == 0 || size > SandboxOptions::kMostMemory || (file && files_ == kMostFiles))
+    return {};
+  size = alignUp(size, kPage);
+  const bool ownsPages = !file || !file->shared;
+  TagBatch rest = tags;
+  const Tag tag = rest.take();
+  // The extra page keeps one past the end from being another object's address.
+  Span *span = heap_.takeSpan(size + kPage, Use::Mapping, ownsPages ? size : kPage, tag);
+  if (span == nullptr) {
+    errno = ENOMEM;
+    return {};
+  }
+  Access mostAccess = Access::ReadWrite;
+  if (file) {
+    // On Linux, a private mapping that is never written follows the file as a shared one does.
+    if (file->shared && access != Access::ReadWrite) {
+      file->shared = false;
+      mostAccess = Access::Read;
+    }
+    if (!overlayFile(span->base, size, *file)) {
+      const int error = errno;
+      heap_.giveSpan(*span);
+      errno = error;
+      return {};
+    }
+    ++files_;
+  }
+  tags = rest;
+  const Mapping mapping{
+      span, {span->base, span->base + size}, access, mostAccess, file.has_value()};
+  publish(tag, mappings_.emplace(tag, mapping).first->second);
+  return {span->base, tag};
+}
+
+bool Mappings::unmap(Word start, uint64_t size) {
+  const std::lock_guard guard(mutex_);
+  Mapping *mapping = find(start, size);
+  if (mapping == nullptr)
+    return false;
+  Bounds &bounds = mapping->bounds;
+  if (size == bounds.end - bounds.base) {
+    Span &span = *mapping->span;
+    if (mapping->file && !overlayZeroes(span.base, span.size))
+      return false;
+    empty(table_[start.tag]);
+    heap_.quarantine(start.tag, label::kUnknownSize);
+    files_ -= mapping->file ? 1 : 0;
+    mappings_.erase(start.tag);
+    heap_.giveSpan(span);
+    return true;
+  }
+  if (start.value == bounds.base)
+    bounds.base += size;
+  else if (start.value + size == bounds.end)
+    bounds.end -= size;
+  publish(start.tag, *mapping);
+  if (!mapping->file)
+    discard(start.value, size);
+  return true;
+}
+
+bool Mappings::protect(Word start, uint64_t size, Access access) {
+  const std::lock_guard guard(mutex_);
+  Mapping *mapping = find(start, size);
+  if (mapping == nullptr || access > mapping->mostAccess)
+    return false;
+  const bool whole = size == mapping->bounds.end - mapping->bounds.base;
+  mapping->access = whole ? access : std::max(access, mapping->access);
+  publish(start.tag, *mapping);
+  return true;
+}
+
+std::optional<Mappings::Bounds> Mappings::boundsOf(Tag tag) {
+  const std::lock_guard guard(mutex_);
+  const auto found = mappings_.find(tag);
+  return found != mappings_.end() ? std::optional(found->second.bounds) : std::nullopt;
+}
+
+Mappings::Mapping *Mappings::find(Word start, uint64_t &size) {
+  const auto found = mappings_.find(start.tag);
+  if (found == mappings_.end() || size == 0 || start.value % kPage != 0 ||
+      !covers(found->second.bounds.base, found->second.bounds.end, start.value, size))
+    return nullptr;
+  size = alignUp(size, kPage);
+  return &found->second;
+}
+
+void Mappings::publish(Tag tag, const Mapping &mapping) {
+  const auto [base, end] = mapping.bounds;
+  fill(table_[tag],
+       {base, mapping.access >= Access::Read ? end : 0,
+        mapping.access == Access::ReadWrite ? end : 0, labelled(tagMask_, label::kMapping)});
+}
+
+} // namespace cheri

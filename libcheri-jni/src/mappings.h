@@ -1,0 +1,56 @@
+// What `mmap` gives a sandbox: spans of its own region, with zeroes or a file in them.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "cheri/capability.h"
+#include "heap.h"
+
+namespace cheri {
+
+/// The operations are those of `Capabilities`. The caller revokes what was derived from a mapping.
+class Mappings {
+public:
+  Mappings(Heap &heap, const Reservation &reservation)
+      : heap_(heap), table_(reservation.table()), tagMask_(reservation.tagMask()) {}
+
+  /// Takes a descriptor from `tags` if it succeeds.
+  [[nodiscard]] Word map(TagBatch &tags, uint64_t size, Access access,
+                         std::optional<FileRange> file);
+  [[nodiscard]] bool unmap(Word start, uint64_t size);
+  [[nodiscard]] bool protect(Word start, uint64_t size, Access access);
+
+  struct Bounds {
+    uint64_t base;
+    uint64_t end;
+  };
+  /// A mapping keeps its bounds even while it allows no access.
+  [[nodiscard]] std::optional<Bounds> boundsOf(Tag tag);
+
+private:
+  /// Each splits the reservation, and Linux limits a process's mappings.
+  static constexpr unsigned kMostFiles = 2048;
+
+  struct Mapping {
+    Span *span;
+    Bounds bounds;
+    Access access;
+    Access mostAccess;
+    bool file;
+  };
+
+  /// The mapping of which the range is whole pages. Rounds `size` up.
+  [[nodiscard]] Mapping *find(Word start, uint64_t &size);
+  void publish(Tag tag, const Mapping &mapping);
+
+  Heap &heap_;
+  Table table_;
+  uint64_t tagMask_;
+  std::mutex mutex_;
+  std::map<Tag, Mapping> mappings_;
+  unsigned files_ = 0;
+};
+
+} // namespace cheri

@@ -1,0 +1,38 @@
+#include "private_seals.h"
+
+#include <algorithm>
+#include <atomic>
+
+namespace cheri {
+namespace {
+
+/// Threads start far apart, so that a reference which leaks to another thread matches nothing
+/// there.
+uint64_t firstAddress() {
+  static std::atomic<uint64_t> last = 0;
+  return kPrivateSealPrefix << kSealPrefixShift | (last += 0x9e3779b97f4a7c15) >> 33 << 24;
+}
+
+} // namespace
+
+PrivateSeals::PrivateSeals(TagRange tags) : tags_(tags), lastAddress_(firstAddress()) {}
+
+const PrivateSeals::Slot *PrivateSeals::intendedBy(Word sealed) const {
+  const uint32_t index = tags_.indexOf(sealed.tag);
+  if (index >= frame_.top || slots_[index].address == 0)
+    return nullptr;
+  const bool issued =
+      sealed.value % kStep == 0 && sealed.value >> kSealPrefixShift == kPrivateSealPrefix;
+  const bool live = std::any_of(slots_.begin(), slots_.begin() + frame_.top,
+                                [&](const Slot &each) { return each.address == sealed.value; });
+  return issued && !live ? nullptr : &slots_[index];
+}
+
+void PrivateSeals::grow() {
+  if (slots_.size() == tags_.size())
+    throw Fault(FaultKind::JniMisuse,
+                "too many local references: delete each when it is no longer needed");
+  slots_.resize(std::max<size_t>(8, 2 * slots_.size()));
+}
+
+} // namespace cheri

@@ -1,0 +1,78 @@
+// The sealed capabilities that belong to one thread: local references.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "rights.h"
+
+namespace cheri {
+
+/// Slots are used again at once, so each use has an address of its own. Their descriptors are never
+/// written, and stay empty.
+class PrivateSeals {
+public:
+  struct Slot {
+    /// Zero once revoked.
+    uint64_t address;
+    Payload payload;
+    uint32_t nextFree;
+    SealType type;
+  };
+
+  explicit PrivateSeals(TagRange tags);
+
+  [[nodiscard]] TagRange tags() const { return tags_; }
+
+  Word seal(SealType type, Payload payload) {
+    uint32_t index = frame_.firstFree;
+    if (index != abi::kNone) {
+      frame_.firstFree = slots_[index].nextFree;
+    } else {
+      if (frame_.top == slots_.size()) [[unlikely]]
+        grow();
+      index = frame_.top++;
+    }
+    lastAddress_ += kStep;
+    slots_[index] = {lastAddress_, payload, abi::kNone, type};
+    return {lastAddress_, tags_[index]};
+  }
+
+  /// The live slot that `sealed` names exactly, or null.
+  [[nodiscard]] Slot *find(Word sealed) {
+    const uint32_t index = tags_.indexOf(sealed.tag);
+    return index < frame_.top && slots_[index].address == sealed.value && sealed.value != 0
+               ? &slots_[index]
+               : nullptr;
+  }
+
+  void revoke(Word sealed) {
+    Slot *slot = find(sealed);
+    if (slot == nullptr)
+      return;
+    slot->address = 0;
+    // A slot of an outer frame waits for that frame's end.
+    if (const uint32_t index = tags_.indexOf(sealed.tag); index >= frame_.floor)
+      slot->nextFree = std::exchange(frame_.firstFree, index);
+  }
+
+  /// For reports: the live slot that `sealed` names, or named before its address was altered. Null
+  /// if it looks like an earlier use of the slot, or like another thread's.
+  [[nodiscard]] const Slot *intendedBy(Word sealed) const;
+
+  SealMark push() { return std::exchange(frame_, {frame_.top, frame_.top, abi::kNone}); }
+  void pop(SealMark mark) { frame_ = mark; }
+
+private:
+  static constexpr uint64_t kStep = 256;
+
+  void grow();
+
+  TagRange tags_;
+  SealMark frame_{0, 0, abi::kNone};
+  uint64_t lastAddress_;
+  std::vector<Slot> slots_;
+};
+
+} // namespace cheri

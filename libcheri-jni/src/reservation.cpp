@@ -1,0 +1,170 @@
+#include "reservation.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+#include "cheri/sandbox.h"
+
+namespace cheri {
+namespace {
+
+constexpr uint64_t kSmallestRegion = uint64_t{2} << 30;
+constexpr uint64_t kLargestTable = (uint64_t{4} << 30) - (1 << 20);
+/// Keeps a word and its tag from falling into the same cache set in a regular pattern.
+constexpr uint64_t kShadowSkew = 0x240;
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+constexpr int kZeroes = MAP_ANONYMOUS | MAP_NORESERVE;
+
+/// One flag for each place where the smallest region could be.
+std::array<std::atomic<bool>, (uint64_t{1} << 47) / kSmallestRegion> lentRegions;
+
+void setLent(uint64_t start, uint64_t size, bool lent) {
+  if (Reservation::isLent(start) != lent)
+    std::fill_n(&lentRegions[start / kSmallestRegion], size / kSmallestRegion, lent);
+}
+
+[[noreturn]] void outOfAddressSpace(int error) {
+  throw Exhausted("cannot reserve address space for a sandbox (" +
+                  std::generic_category().message(error) +
+                  "): check ulimit -v, vm.max_map_count and vm.overcommit_memory");
+}
+
+/// Huge pages would make each sparse table cost megabytes, and a core dump would take hours.
+void markSparse(uint64_t start, uint64_t size) {
+  madvise(at(start), size, MADV_NOHUGEPAGE);
+  madvise(at(start), size, MADV_DONTDUMP);
+}
+
+uint64_t mapZeroes(uint64_t hint, uint64_t size) {
+  void *start = mmap(at(hint), size, kReadWrite, MAP_PRIVATE | kZeroes, -1, 0);
+  if (start == MAP_FAILED)
+    outOfAddressSpace(errno);
+  return addressOf(start);
+}
+
+/// Linux would hand out the range that was unmapped last, and a handle from before a reset would
+/// then name a live block. So sandboxes take turns through most of the address space.
+uint64_t reserveAligned(uint64_t size, uint64_t alignment) {
+  constexpr uint64_t kLowest = uint64_t{0x11} << 40;
+  constexpr uint64_t kExtent = uint64_t{0x60} << 40;
+  constexpr unsigned kAttempts = 12;
+  // The stack's address is random, so the first region's is too.
+  static std::atomic<uint64_t> cursor = addressOf(__builtin_frame_address(0)) / kPage << 32;
+  const uint64_t stride = alignUp(size, alignment);
+  for (unsigned attempt = 0; attempt < kAttempts; ++attempt) {
+    const uint64_t hint =
+        alignUp(kLowest + (cursor += stride << attempt) % (kExtent - 2 * stride), alignment);
+    const uint64_t start = mapZeroes(hint, size);
+    if (start % alignment == 0)
+      return start;
+    munmap(at(start), size);
+  }
+  const uint64_t loose = mapZeroes(0, size + alignment);
+  const uint64_t start = alignUp(loose, alignment);
+  if (start != loose)
+    munmap(at(loose), start - loose);
+  munmap(at(start + size), loose + alignment - start);
+  return start;
+}
+
+/// Moves a finished mapping into place. A failed `MAP_FIXED` could leave a hole in the region.
+bool overlay(uint64_t start, uint64_t size, void *mapping) {
+  if (mapping == MAP_FAILED)
+    return false;
+  if (mremap(mapping, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, at(start)) != MAP_FAILED)
+    return true;
+  munmap(mapping, size);
+  errno = ENOMEM;
+  return false;
+}
+
+} // namespace
+
+void discard(uint64_t start, uint64_t size) {
+  const uint64_t end = start + size;
+  const uint64_t first = alignUp(start, kPage);
+  const uint64_t last = alignDown(end, kPage);
+  // `madvise` refuses locked memory.
+  if (first >= last || madvise(at(first), last - first, MADV_DONTNEED) != 0) {
+    std::memset(at(start), 0, size);
+    return;
+  }
+  std::memset(at(start), 0, first - start);
+  std::memset(at(last), 0, end - last);
+}
+
+bool overlayFile(uint64_t start, uint64_t size, const FileRange &file) {
+  const int flags = (file.shared ? MAP_SHARED : MAP_PRIVATE) | MAP_NORESERVE;
+  return overlay(
+      start, size,
+      mmap(nullptr, size, kReadWrite, flags, file.descriptor, static_cast<off_t>(file.offset)));
+}
+
+bool overlayZeroes(uint64_t start, uint64_t size) {
+  if (!overlay(start, size, mmap(nullptr, size, kReadWrite, MAP_PRIVATE | kZeroes, -1, 0)))
+    return false;
+  // With its neighbours' flags, the mapping merges with them.
+  markSparse(start, size);
+  return true;
+}
+
+Reservation::Reservation(uint64_t bytes)
+    : regionSize_(std::max(kSmallestRegion, std::bit_ceil(bytes))),
+      tableSize_(std::min(regionSize_ / 8 * 3, kLargestTable)) {
+  start_ = reserveAligned(size(), regionSize_);
+  if (mmap(at(firstView() + abi::kTableOffset), grantTags().end, kReadWrite,
+           MAP_SHARED | MAP_FIXED | kZeroes, -1, 0) == MAP_FAILED) {
+    const int error = errno;
+    munmap(at(start_), size());
+    outOfAddressSpace(error);
+  }
+  markSparse(start_, size());
+}
+
+void Reservation::markLent() { setLent(start_, regionSize_, true); }
+
+bool Reservation::isLent(uint64_t address) {
+  const uint64_t index = address / kSmallestRegion;
+  return index < lentRegions.size() && lentRegions[index];
+}
+
+Reservation::~Reservation() {
+  setLent(start_, regionSize_, false);
+  for (const uint64_t view : views_)
+    munmap(at(view), viewSize());
+  munmap(at(start_), size());
+}
+
+std::byte *Reservation::shadow() const {
+  return at(start_ + regionSize_ + abi::kRegionMargin + kShadowSkew);
+}
+
+uint64_t Reservation::records() const {
+  const uint64_t shadowEnd = start_ + regionSize_ / 2 * 3 + 3 * abi::kRegionMargin;
+  return shadowEnd + regionSize_ / kPage * sizeof(void *) + kPage / 8;
+}
+
+uint64_t Reservation::firstView() const { return alignUp(records() + regionSize_ / 16, kPage); }
+
+uint64_t Reservation::addView() {
+  views_.reserve(views_.size() + 1);
+  const uint64_t view = mapZeroes(0, viewSize());
+  // An old size of zero makes a second mapping of the same shared pages.
+  if (mremap(at(firstView() + abi::kTableOffset), 0, grantTags().end, MREMAP_MAYMOVE | MREMAP_FIXED,
+             at(view + abi::kTableOffset)) == MAP_FAILED) {
+    const int error = errno;
+    munmap(at(view), viewSize());
+    outOfAddressSpace(error);
+  }
+  markSparse(view, viewSize());
+  views_.push_back(view);
+  return view;
+}
+
+} // namespace cheri

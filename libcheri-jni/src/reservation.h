@@ -1,0 +1,81 @@
+// A sandbox's address space. Every call to mmap and its relatives is behind this header.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "cheri/capability.h"
+#include "descriptor.h"
+
+namespace cheri {
+
+/// Zeroes private memory and gives its whole pages back to the system.
+void discard(uint64_t start, uint64_t size);
+
+/// Puts part of a file over pages of a region. They are always writable, since a thread may still
+/// hold the bounds of an earlier block there: only `file.shared` lets stores reach the file.
+/// On failure it sets `errno` and leaves the pages as they were.
+[[nodiscard]] bool overlayFile(uint64_t start, uint64_t size, const FileRange &file);
+
+/// Puts zero pages over whatever is mapped. Safe in a signal handler.
+[[nodiscard]] bool overlayZeroes(uint64_t start, uint64_t size);
+
+/// Three mappings, one after the other:
+///
+///     region | shadow | page map, heap records | context || shared table || private table
+///
+/// Each further thread gets another view of the last three parts.
+class Reservation {
+public:
+  /// The region has room for at least `bytes`. Throws `Exhausted`.
+  explicit Reservation(uint64_t bytes);
+  ~Reservation();
+  Reservation(const Reservation &) = delete;
+  Reservation &operator=(const Reservation &) = delete;
+
+  [[nodiscard]] uint64_t start() const { return start_; }
+  [[nodiscard]] uint64_t regionSize() const { return regionSize_; }
+  [[nodiscard]] bool contains(uint64_t address) const { return address - start_ < regionSize_; }
+  [[nodiscard]] uint64_t tagMask() const { return regionSize_ - sizeof(uint64_t); }
+  [[nodiscard]] std::byte *shadow() const;
+
+  /// Notes that the host may touch the region from any thread.
+  void markLent();
+  /// Whether `address` is in any sandbox's region that is so marked. Safe in a signal handler.
+  static bool isLent(uint64_t address);
+
+  /// The page map grows down from here and the heap's records grow up, so that a small heap needs
+  /// one page for both.
+  [[nodiscard]] uint64_t records() const;
+  [[nodiscard]] uint64_t recordsEnd() const { return firstView(); }
+
+  /// The address of a view's context page.
+  [[nodiscard]] uint64_t firstView() const;
+  /// Not thread-safe. Throws `Exhausted`.
+  [[nodiscard]] uint64_t addView();
+  [[nodiscard]] Table table() const { return Table(at(firstView() + abi::kTableOffset)); }
+
+  /// The table, in order. The first two ranges are the same memory in every view.
+  [[nodiscard]] TagRange regionTags() const { return {0, grantTags().first}; }
+  [[nodiscard]] TagRange grantTags() const { return below(privateSealTags().first, kGrants); }
+  [[nodiscard]] TagRange privateSealTags() const {
+    return below(privateMemoryTags().first, kPrivateSeals);
+  }
+  [[nodiscard]] TagRange privateMemoryTags() const { return below(tableSize_, kPrivateMemories); }
+
+  static constexpr uint32_t kGrants = 1 << 20;
+  static constexpr uint32_t kPrivateSeals = 1 << 20;
+  static constexpr uint32_t kPrivateMemories = 1 << 16;
+
+private:
+  static TagRange below(Tag end, uint32_t count) { return {end - count * kTagStride, end}; }
+  [[nodiscard]] uint64_t viewSize() const { return abi::kTableOffset + tableSize_; }
+  [[nodiscard]] uint64_t size() const { return firstView() + viewSize() - start_; }
+
+  uint64_t regionSize_;
+  Tag tableSize_;
+  uint64_t start_ = 0;
+  std::vector<uint64_t> views_;
+};
+
+} // namespace cheri

@@ -1,0 +1,246 @@
+// Making and ending sandboxes, and finding room for the threads that enter them.
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "sandbox_state.h"
+#include "snapshot.h"
+#include "watchdog.h"
+
+namespace cheri {
+namespace {
+
+constexpr uint64_t kLargestStack = uint64_t{1} << 30;
+
+SandboxOptions normalised(SandboxOptions options) {
+  options.memory = std::min(options.memory, SandboxOptions::kMostMemory);
+  for (uint64_t *stack : {&options.firstStack, &options.otherStacks})
+    *stack = alignUp(std::clamp(*stack, kPage, kLargestStack), kPage);
+  return options;
+}
+
+uint64_t alignmentOf(const abi::Image &image) {
+  return std::max<uint64_t>(image.alignment, abi::kLocalAlignment);
+}
+
+/// With room to align it, and a gap after it.
+uint64_t roomFor(const abi::Image &image) { return image.size + alignmentOf(image) + 16; }
+
+/// Half as much again as the quota allows for fragmentation and for withheld addresses.
+uint64_t regionBytes(const abi::Class &layout, const SandboxOptions &options) {
+  const uint64_t fixed = options.firstStack + roomFor(layout.data) + roomFor(layout.threadLocals);
+  if (fixed > SandboxOptions::kMostMemory / 2)
+    throw Exhausted(std::string(layout.name) + " has more static data than a sandbox can hold");
+  return std::max(fixed + options.memory / 2 * 3 + 4 * kPage, 8 * options.firstStack);
+}
+
+/// The top of the first stack shares a page with the start of the data.
+uint64_t dataAddress(const Reservation &reservation, const abi::Class &layout, uint64_t stack) {
+  return alignUp(reservation.start() + abi::kRegionMargin + stack + kPage / 2,
+                 alignmentOf(layout.data));
+}
+
+template <typename T> T require(std::optional<T> value) {
+  if (!value)
+    throw Exhausted("too many threads in one sandbox: raise its memory limit");
+  return *value;
+}
+
+uint64_t takePages(Heap &heap, uint64_t size, Use use, uint64_t charge, Tag tag) {
+  const Span *span = heap.takeSpan(size, use, charge, tag);
+  return require(span != nullptr ? std::optional(span->base) : std::nullopt);
+}
+
+Descriptor describe(const abi::Object &object, uint64_t image, uint64_t tagMask) {
+  const bool shared = object.storage == abi::Storage::SharedConstant;
+  const uint64_t base = shared ? object.place : image + object.place;
+  const uint64_t end = base + object.size;
+  return {base, end, object.storage == abi::Storage::Variable ? end : 0, shared ? 0 : tagMask};
+}
+
+} // namespace
+
+SandboxState::SandboxState(std::shared_ptr<SandboxClass> sandboxClass, const SandboxOptions &wanted)
+    : options(normalised(wanted)), code(static_cast<ClassState &>(*sandboxClass)),
+      ground(std::make_shared<Ground>(std::move(sandboxClass), regionBytes(code.layout, options))),
+      reservation(ground->reservation), shadow(reservation.shadow(), reservation.tagMask()),
+      data(dataAddress(reservation, code.layout, options.firstStack)),
+      firstThreadLocals(
+          alignUp(data + code.layout.data.size + 1, alignmentOf(code.layout.threadLocals))),
+      dataEnd(alignUp(firstThreadLocals + code.layout.threadLocals.size + 1, 16)),
+      quota(options.memory), heap(reservation, alignUp(dataEnd, kPage),
+                                  {code.objectTags.end, reservation.regionTags().end}, quota),
+      grants(reservation, threads, quota), mappings(heap, reservation) {
+  for (size_t index = 0; const abi::Object &object : items(code.layout.objects))
+    fill(reservation.table()[code.objectTags[index++]],
+         describe(object, data, reservation.tagMask()));
+  load(code.layout.data, data);
+  firstResident.threadLocals = firstThreadLocals;
+  firstResident.firstTag =
+      require(heap.state().descriptors.takeRun(code.layout.threadLocalObjects.size));
+  loadThreadLocals(firstResident);
+  addThread();
+}
+
+SandboxState::~SandboxState() {
+  {
+    const std::lock_guard guard(code.mutex);
+    code.live.erase(this);
+    code.callsOfTheDead += calls();
+  }
+  grants.destroyAll();
+  laterResidents.clear();
+  firstResident.attachments = {};
+  attach(Layer::Jvm, nullptr);
+  attach(Layer::Kernel, nullptr);
+  for (ThreadState *thread = threads; thread != nullptr;)
+    std::destroy_at(std::exchange(thread, thread->next));
+  delete reason_.load();
+}
+
+void SandboxState::load(const abi::Image &image, uint64_t address) const {
+  std::ranges::copy(items(image.bytes), at(address));
+  for (const abi::Relocation &relocation : items(image.relocations)) {
+    uint64_t value = relocation.addend;
+    if (code.functionTags.contains(relocation.tag))
+      value +=
+          addressOf(code.layout.functions.data[code.functionTags.indexOf(relocation.tag)].code);
+    else if (code.objectTags.contains(relocation.tag))
+      value += reservation.table()[relocation.tag].base;
+    std::memcpy(at(address + relocation.offset), &value, sizeof(value));
+    poke(shadow[address + relocation.offset], relocation.tag);
+  }
+}
+
+void SandboxState::loadThreadLocals(const Resident &resident) const {
+  load(code.layout.threadLocals, resident.threadLocals);
+  const uint64_t tagMask = labelled(reservation.tagMask(), label::kThreadLocal);
+  for (Tag tag = resident.firstTag; const abi::Object &each : items(code.layout.threadLocalObjects))
+    fill(reservation.table()[std::exchange(tag, tag + kTagStride)],
+         describe(each, resident.threadLocals, tagMask));
+}
+
+ThreadState &SandboxState::addThread() {
+  const bool first = threads == nullptr;
+  const uint64_t size = first ? options.firstStack : options.otherStacks;
+  auto guard = heap.lock();
+  const Tag tag = require(heap.state().descriptors.takeForStack(size / abi::kLocalAlignment));
+  guard.unlock();
+  const uint64_t limit =
+      first ? data - abi::kLocalAlignment - size : takePages(heap, size + kPage, Use::Stack, 0, 0);
+  const uint64_t view = first ? reservation.firstView() : reservation.addView();
+  auto *context = new (at(view)) abi::Context{};
+  auto *thread = new (at(view + ThreadState::kOffset))
+      ThreadState(*this, *context, {limit, limit + size, tag});
+  thread->next = threads;
+  threads = thread;
+  if (!first)
+    resettable = false;
+  return *thread;
+}
+
+void SandboxState::addResident() {
+  const abi::Image &image = code.layout.threadLocals;
+  auto guard = heap.lock();
+  const Tag tag = require(heap.state().descriptors.takeRun(code.layout.threadLocalObjects.size));
+  guard.unlock();
+  // Like a stack, they are not charged: a full heap must not keep out the thread that would free
+  // it.
+  const uint64_t base = takePages(heap, alignUp(roomFor(image), kPage), Use::ThreadLocals, 0, tag);
+  Resident &resident = laterResidents.emplace_back();
+  resident.threadLocals = alignUp(base, alignmentOf(image));
+  resident.firstTag = tag;
+  loadThreadLocals(resident);
+}
+
+Resident &SandboxState::residentFor(const HostThread &host, Resident::Attachments &stale) {
+  auto found = residents.find(&host);
+  if (found == residents.end()) {
+    const bool first = residents.empty() && saved == nullptr;
+    if (!first)
+      addResident();
+    found = residents.emplace(&host, first ? &firstResident : &laterResidents.back()).first;
+    found->second->hostId = host.id;
+  }
+  Resident &resident = *found->second;
+  if (resident.hostId != host.id) {
+    // The thread that had them has ended.
+    const uint64_t size = code.layout.threadLocals.size;
+    discard(resident.threadLocals, size);
+    shadow.clear(resident.threadLocals, size);
+    loadThreadLocals(resident);
+    resident.hostId = host.id;
+    resident.started = false;
+    resident.locksHeld = 0;
+    stale = std::move(resident.attachments);
+  }
+  return resident;
+}
+
+ThreadState &SandboxState::admit(HostThread &host) {
+  // Those of a thread that has ended are destroyed after the lock is released.
+  Resident::Attachments stale;
+  const std::lock_guard guard(entryMutex);
+  const auto take = [](ThreadState &thread) {
+    Activity idle = Activity::Idle;
+    return thread.activity.compare_exchange_strong(idle, Activity::Busy);
+  };
+  ThreadState *chosen = nullptr;
+  for (const bool anyones : {false, true})
+    for (ThreadState *each = threads; each != nullptr && chosen == nullptr; each = each->next)
+      if ((anyones || each->hostId == host.id) && take(*each))
+        chosen = each;
+  if (chosen == nullptr)
+    take(*(chosen = &addThread()));
+  try {
+    const bool inherits = saved != nullptr && chosen->next == nullptr;
+    Resident &resident = inherits ? *saved->resident : residentFor(host, stale);
+    chosen->bind(host, resident);
+  } catch (...) {
+    chosen->activity = Activity::Idle;
+    throw;
+  }
+  hintFor(host) = chosen;
+  return *chosen;
+}
+
+uint64_t SandboxState::calls() const {
+  uint64_t total = 0;
+  for (const ThreadState *thread = threads; thread != nullptr; thread = thread->next)
+    total += peek(thread->visitsEnded);
+  return total;
+}
+
+std::string SandboxState::retirementReason() const { return *reason_; }
+
+std::shared_ptr<Sandbox> Sandbox::create(std::shared_ptr<SandboxClass> sandboxClass,
+                                         const SandboxOptions &options) {
+  auto sandbox = std::make_shared<SandboxState>(std::move(sandboxClass), options);
+  const std::lock_guard guard(sandbox->code.mutex);
+  sandbox->code.live.insert(sandbox.get());
+  ++sandbox->code.created;
+  return sandbox;
+}
+
+SandboxClass &Sandbox::sandboxClass() const { return stateOf(*this).code; }
+const SandboxOptions &Sandbox::options() const { return stateOf(*this).options; }
+
+void Sandbox::retire(std::string_view reason) {
+  SandboxState &self = stateOf(*this);
+  const std::string *none = nullptr;
+  if (const auto *copy = new std::string(reason); !self.reason_.compare_exchange_strong(none, copy))
+    delete copy;
+  self.isRetired = true;
+  for (ThreadState *thread = self.threads; thread != nullptr; thread = thread->next)
+    if (HostThread *host = std::atomic_ref(thread->host).load();
+        host != nullptr && thread->activity != Activity::Idle)
+      watchdog::alert(*host);
+}
+
+bool Sandbox::retired() const { return stateOf(*this).isRetired; }
+
+bool Sandbox::charge(uint64_t bytes) { return stateOf(*this).quota.charge(bytes); }
+void Sandbox::refund(uint64_t bytes) { stateOf(*this).quota.refund(bytes); }
+uint64_t Sandbox::memoryCharged() const { return stateOf(*this).quota.used(); }
+
+} // namespace cheri

@@ -1,0 +1,108 @@
+// What the machine keeps for a sandbox.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "class_state.h"
+#include "grants.h"
+#include "heap.h"
+#include "mappings.h"
+#include "thread_state.h"
+
+namespace cheri {
+
+class Snapshot;
+
+/// The memory that a `Loan` keeps: the region, and the class's constants.
+struct Ground {
+  Ground(std::shared_ptr<SandboxClass> sandboxClass, uint64_t bytes)
+      : sandboxClass(std::move(sandboxClass)), reservation(bytes) {}
+
+  std::shared_ptr<SandboxClass> sandboxClass;
+  Reservation reservation;
+};
+
+/// The region holds the first thread's stack, the data, the first thread's thread-locals, and then
+/// the heap, from which further threads take theirs.
+///
+/// Locks are taken in the order `entryMutex`, mappings, grants, heap.
+class SandboxState : public Sandbox {
+public:
+  SandboxState(std::shared_ptr<SandboxClass> sandboxClass, const SandboxOptions &options);
+  ~SandboxState();
+
+  /// Finds or makes a state for `host`, and makes it `Busy`. Throws `Exhausted`.
+  ThreadState &admit(HostThread &host);
+  [[nodiscard]] std::atomic<ThreadState *> &hintFor(const HostThread &host) {
+    return hints[host.index % hints.size()];
+  }
+
+  [[nodiscard]] uint64_t calls() const;
+  [[nodiscard]] std::string retirementReason() const;
+
+  const SandboxOptions options;
+  ClassState &code;
+  const std::shared_ptr<Ground> ground;
+  Reservation &reservation;
+  const Shadow shadow;
+  const uint64_t data;
+  const uint64_t firstThreadLocals;
+  /// The first thread-locals end here, on a multiple of 16.
+  const uint64_t dataEnd;
+
+  std::atomic<bool> isRetired = false;
+  /// Cleared by whatever a reset could not undo.
+  std::atomic<bool> resettable = true;
+  /// Newest first. States are only ever added.
+  std::atomic<ThreadState *> threads = nullptr;
+  /// The state that an operating-system thread used last, which it can take without the lock.
+  std::array<std::atomic<ThreadState *>, 16> hints{};
+
+  Quota quota;
+  alignas(64) Heap heap;
+  alignas(64) Grants grants;
+  Mappings mappings;
+  std::atomic<uint64_t> lastObjectType = CHERI_OTYPE_FIRST_USER - 1;
+
+  /// What the last sweep cost, in the number of frees that should pay for the next.
+  std::atomic<uint64_t> lastSweepCost = 0;
+  /// When there are this many derived capabilities, those that are out of use are looked for.
+  std::atomic<uint32_t> derivedLimit = 0;
+  /// How far the threads had got at the last sweep that saw every root.
+  std::atomic<uint64_t> progressAtSweep = 0;
+
+  /// Held to add or rebind a thread state, and to keep threads out. Guards what follows.
+  std::mutex entryMutex;
+  Resident firstResident;
+  std::unordered_map<const HostThread *, Resident *> residents;
+  std::list<Resident> laterResidents;
+  std::unique_ptr<Snapshot> saved;
+
+private:
+  ThreadState &addThread();
+  Resident &residentFor(const HostThread &host, Resident::Attachments &stale);
+  void addResident();
+  void load(const abi::Image &image, uint64_t address) const;
+  void loadThreadLocals(const Resident &resident) const;
+
+  std::atomic<const std::string *> reason_ = nullptr;
+
+  friend class Sandbox;
+};
+
+inline SandboxState &stateOf(Sandbox &sandbox) { return static_cast<SandboxState &>(sandbox); }
+inline const SandboxState &stateOf(const Sandbox &sandbox) {
+  return static_cast<const SandboxState &>(sandbox);
+}
+
+inline void ThreadState::noteEpoch() {
+  if (borrowers == 0)
+    poke(epoch, owner.grants.epoch());
+}
+
+} // namespace cheri

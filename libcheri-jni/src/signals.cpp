@@ -1,0 +1,129 @@
+#include "signals.h"
+
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <mutex>
+
+#include "call.h"
+#include "sandbox_state.h"
+#include "trusted_stack.h"
+
+namespace cheri {
+namespace {
+
+/// The JDK uses SIGRTMAX - 2 to interrupt its own channels.
+int stopSignal() { return SIGRTMAX - 4; }
+
+struct sigaction previousBusAction;
+
+/// Whether nothing but sandboxed frames would be lost by unwinding from here. Sandboxed code calls
+/// `memcpy` and its like directly; they are leaves, so their return address is on top of the stack.
+bool inSandboxedCode(const HostThread &host, const mcontext_t &registers) {
+  if (host.place != Place::Sandbox)
+    return false;
+  const ClassState &code = host.call->thread.owner.code;
+  return code.containsCode(registers.gregs[REG_RIP]) ||
+         code.containsCode(*at<uint64_t>(registers.gregs[REG_RSP]));
+}
+
+[[noreturn]] void land(Call *call) {
+  // The signal may have come between two x87 instructions.
+  __builtin_ia32_emms();
+  call->abandon();
+}
+
+/// Leaves the handler the ordinary way, so that the kernel restores what it saved, but into `land`.
+void divert(HostThread &host, mcontext_t &registers) {
+  constexpr uint64_t kRedZone = 128;
+  host.moveTo(Place::Host);
+  host.call->recordFrames();
+  const uint64_t stack = alignDown(registers.gregs[REG_RSP] - kRedZone, 16) - sizeof(void *);
+  registers.gregs[REG_RSP] = static_cast<greg_t>(stack);
+  registers.gregs[REG_RDI] = reinterpret_cast<greg_t>(host.call);
+  registers.gregs[REG_RIP] = reinterpret_cast<greg_t>(&land);
+}
+
+void onStop(int /*signal*/, siginfo_t * /*info*/, void *context) {
+  mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
+  HostThread *host = HostThread::find();
+  if (host != nullptr && inSandboxedCode(*host, registers) &&
+      TrustedStack::stopFor(host->call->thread) != Stop::None)
+    divert(*host, registers);
+}
+
+bool survive(HostThread &host, uint64_t address, mcontext_t &registers) {
+  if (host.call == nullptr)
+    return false;
+  ThreadState &thread = host.call->thread;
+  const bool sandboxed = inSandboxedCode(host, registers);
+  // Host code cannot be unwound, so it reads zeroes and the fault waits for the way back.
+  if (!sandboxed) {
+    const bool reachable = thread.owner.reservation.contains(address) ||
+                           thread.owner.grants.delegates(address) ||
+                           thread.privateMemory.delegates(address);
+    if (!reachable || !overlayZeroes(alignDown(address, kPage), kPage))
+      return false;
+  }
+  thread.busError = address;
+  host.alert = true;
+  if (sandboxed)
+    divert(host, registers);
+  return true;
+}
+
+void onBusError(int signal, siginfo_t *info, void *context) {
+  const int error = errno;
+  HostThread *host = HostThread::find();
+  const uint64_t address = addressOf(info->si_addr);
+  mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
+  // A sandbox can put a file under memory that it has lent, and cut the file short. There is then
+  // no call to end, and the borrower reads zeroes.
+  const bool survived =
+      info->si_code == BUS_ADRERR &&
+      ((host != nullptr && survive(*host, address, registers)) ||
+       (Reservation::isLent(address) && overlayZeroes(alignDown(address, kPage), kPage)));
+  errno = error;
+  if (survived)
+    return;
+  if (previousBusAction.sa_handler == SIG_DFL || previousBusAction.sa_handler == SIG_IGN) {
+    sigaction(SIGBUS, &previousBusAction, nullptr);
+    raise(SIGBUS);
+  } else if ((previousBusAction.sa_flags & SA_SIGINFO) != 0) {
+    previousBusAction.sa_sigaction(signal, info, context);
+  } else {
+    previousBusAction.sa_handler(signal);
+  }
+}
+
+void install(int signal, void (*handler)(int, siginfo_t *, void *)) {
+  struct sigaction action{};
+  action.sa_sigaction = handler;
+  // Without SA_RESTART, a blocked system call fails with EINTR.
+  action.sa_flags = SA_SIGINFO;
+  sigemptyset(&action.sa_mask);
+  sigaddset(&action.sa_mask, stopSignal());
+  sigaction(signal, &action, nullptr);
+}
+
+} // namespace
+
+void prepareSignals() {
+  static std::once_flag installed;
+  std::call_once(installed, [] {
+    sigaction(SIGBUS, nullptr, &previousBusAction);
+    install(SIGBUS, onBusError);
+    install(stopSignal(), onStop);
+  });
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGBUS);
+  sigaddset(&signals, stopSignal());
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
+void interrupt(const HostThread &thread) { tgkill(getpid(), thread.systemId, stopSignal()); }
+
+} // namespace cheri

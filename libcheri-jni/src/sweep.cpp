@@ -1,0 +1,258 @@
+#include "sweep.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "sandbox_state.h"
+
+namespace cheri {
+namespace {
+
+/// Each free pays for scanning this much: bytes of memory, tags found there, and descriptors.
+constexpr uint64_t kBytesPerFree = 1024;
+constexpr uint64_t kTagsPerFree = 16;
+constexpr uint64_t kDescriptorsPerFree = 4;
+constexpr uint64_t kLeastDeadGrants = 128;
+constexpr uint32_t kLeastDerivedLimit = 4096;
+
+/// One pass, which holds the locks of the grants and the heap.
+class Sweep {
+public:
+  explicit Sweep(SandboxState &sandbox)
+      : sandbox_(sandbox), grantsLock_(sandbox.grants.lock()), heapLock_(sandbox.heap.lock()),
+        pool_(sandbox.heap.state().descriptors), poolTags_(pool_.used()),
+        quarantine_(pool_.quarantined()) {}
+
+  [[nodiscard]] uint64_t quarantined() const { return quarantine_.count; }
+
+  void scanMemory() {
+    scan(sandbox_.data, sandbox_.dataEnd);
+    const Pages &pages = sandbox_.heap.state().pages;
+    for (uint64_t address = pages.start(); address < pages.top();) {
+      const Span &span = pages.spanOf(address);
+      if (span.use != Use::Free && span.use != Use::Withheld && span.use != Use::Stack)
+        scan(span.base, span.end());
+      address = span.end();
+    }
+    for (const ThreadState *each = sandbox_.threads; each != nullptr; each = each->next)
+      scan(std::clamp(peek(each->context().stackPointer), each->stack.limit, each->stack.top),
+           each->stack.top);
+  }
+
+  /// Tags in registers and spills cannot be told from numbers, so what they might name is kept.
+  /// Comes after `scanMemory`.
+  void scanNative(const ThreadState &thread, uint64_t stackPointer) {
+    for (const NativeRoots &roots : thread.parkedRoots)
+      scanWords(thread, roots.registers);
+    if (thread.nativeTop != 0)
+      scanWords(thread, {at<uint64_t>(stackPointer), at<uint64_t>(thread.nativeTop)});
+    for (const Word &argument : thread.context().arguments)
+      if (const Grants::Slot *slot = sandbox_.grants.live(argument.tag); slot && slot->derived())
+        sandbox_.grants.pin(argument.tag);
+  }
+
+  void finish() {
+    pool_.release(std::move(quarantine_.tags));
+    sandbox_.grants.finishSweep();
+    sandbox_.lastSweepCost = tagsSeen_ / kTagsPerFree;
+    ++sandbox_.code.sweeps;
+  }
+
+private:
+  void scan(uint64_t start, uint64_t end) {
+    Tag *tags = &sandbox_.shadow[start];
+    const size_t count = (end - start) / sizeof(uint64_t);
+    for (size_t line = 0; line < count; line += kTagsPerLine) {
+      const size_t length = std::min(kTagsPerLine, count - line);
+      if (length < kTagsPerLine || !lineIsClear(tags + line))
+        std::for_each_n(tags + line, length, [this](Tag &place) { visit(place); });
+    }
+  }
+
+  void visit(Tag &place) {
+    Tag tag = peek(place);
+    tagsSeen_ += tag != 0 ? 1 : 0;
+    // A running thread may have stored a good tag since.
+    if (poolTags_.contains(tag)) {
+      if (quarantine_.tags.contains(tag))
+        std::atomic_ref(place).compare_exchange_strong(tag, kFreedMarker);
+    } else if (grantTags_.contains(tag) && !sandbox_.grants.mark(tag)) {
+      std::atomic_ref(place).compare_exchange_strong(tag, kRevokedMarker);
+    }
+  }
+
+  [[gnu::no_sanitize("address", "thread")]] void scanWords(const ThreadState &thread,
+                                                           std::span<const uint64_t> words) {
+    const uint64_t table = addressOf(&thread.table()[0]);
+    for (const uint64_t word : words) {
+      keep(word);
+      keep(word >> 32);
+      // Compiled code may keep the descriptor's address instead of its tag.
+      if (word - table <= UINT32_MAX)
+        keep(alignDown(word - table, kTagStride));
+    }
+    tagsSeen_ += words.size();
+  }
+
+  void keep(Tag tag) {
+    if (tag % kTagStride != 0)
+      return;
+    if (poolTags_.contains(tag))
+      quarantine_.tags.erase(tag);
+    else
+      sandbox_.grants.pin(tag);
+  }
+
+  SandboxState &sandbox_;
+  std::unique_lock<SpinLock> grantsLock_;
+  std::unique_lock<SpinLock> heapLock_;
+  DescriptorPool &pool_;
+  const TagRange poolTags_;
+  const TagRange grantTags_ = sandbox_.grants.tags();
+  DescriptorPool::Quarantine quarantine_;
+  uint64_t tagsSeen_ = 0;
+};
+
+/// Keeps threads from running in a sandbox for as long as it exists.
+class Standstill {
+public:
+  Standstill(SandboxState &sandbox, std::chrono::nanoseconds patience)
+      : guard_(sandbox.entryMutex) {
+    size_t count = 0;
+    bool busy = false;
+    for (ThreadState *each = sandbox.threads; each != nullptr; each = each->next, ++count)
+      busy |= each->activity == Activity::Busy;
+    if (busy && patience.count() <= 0)
+      return;
+    claims_.reserve(count);
+    // Without its hint, a thread that leaves has to wait for the lock before it comes back.
+    for (std::atomic<ThreadState *> &hint : sandbox.hints)
+      hint = nullptr;
+    const int64_t start = now();
+    while (true) {
+      for (ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
+        claim(*each);
+      reached_ = claims_.size() == count;
+      if (reached_ || now() - start >= patience.count())
+        return;
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+  }
+
+  ~Standstill() {
+    for (const auto &[thread, activity] : claims_)
+      thread->activity = activity;
+  }
+  Standstill(const Standstill &) = delete;
+  Standstill &operator=(const Standstill &) = delete;
+
+  [[nodiscard]] bool reached() const { return reached_; }
+
+private:
+  void claim(ThreadState &thread) {
+    Activity before = thread.activity;
+    if ((before == Activity::Idle || before == Activity::Parked) &&
+        thread.activity.compare_exchange_strong(before, Activity::Claimed))
+      claims_.emplace_back(&thread, before);
+  }
+
+  std::lock_guard<std::mutex> guard_;
+  std::vector<std::pair<ThreadState *, Activity>> claims_;
+  bool reached_ = false;
+};
+
+uint64_t progressOf(const SandboxState &sandbox) {
+  uint64_t progress = 0;
+  for (const ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
+    progress += peek(each->visitsEnded) + peek(each->resumptions);
+  return progress;
+}
+
+bool sweepAtStandstill(SandboxState &sandbox, std::chrono::nanoseconds patience, bool derivedOnly) {
+  const Standstill standstill(sandbox, patience);
+  if (!standstill.reached())
+    return false;
+  Sweep sweep(sandbox);
+  sweep.scanMemory();
+  for (const ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
+    if (!each->parkedRoots.empty())
+      sweep.scanNative(*each, each->parkedRoots.back().stackPointer);
+  sandbox.code.leaksReleased += sandbox.grants.revokeUnmarked(derivedOnly);
+  sweep.finish();
+  if (!derivedOnly) {
+    sandbox.heap.state().pages.trim();
+    sandbox.progressAtSweep = progressOf(sandbox);
+  }
+  return true;
+}
+
+[[gnu::noinline]] void sweepBelow(ThreadState &thread, uint64_t worthwhile, uint64_t stackPointer) {
+  Sweep sweep(thread.owner);
+  if (sweep.quarantined() < worthwhile)
+    return;
+  sweep.scanMemory();
+  sweep.scanNative(thread, stackPointer);
+  sweep.finish();
+}
+
+} // namespace
+
+uint64_t sweepCost(SandboxState &sandbox) {
+  const Heap::State &heap = sandbox.heap.state();
+  return (heap.inUse + sandbox.dataEnd - sandbox.data) / kBytesPerFree +
+         heap.descriptors.used().size() / kDescriptorsPerFree + sandbox.lastSweepCost;
+}
+
+[[gnu::noinline, clang::disable_tail_calls]] void sweepWhileRunning(ThreadState &thread,
+                                                                    uint64_t worthwhile) {
+  // This puts every callee-saved register in this frame, where the scan finds it.
+  __builtin_unwind_init();
+  uint64_t stackPointer = 0;
+  asm volatile("mov %%rsp, %0" : "=r"(stackPointer));
+  sweepBelow(thread, worthwhile, stackPointer);
+}
+
+void makeRoomForGrant(ThreadState &thread) {
+  SandboxState &sandbox = thread.owner;
+  if (sandbox.grants.anyRevoked())
+    sandbox.grants.collect();
+  const uint64_t dead = sandbox.grants.awaitingSweep();
+  if (dead < kLeastDeadGrants)
+    return;
+  auto guard = sandbox.heap.lock();
+  const uint64_t budget = sweepCost(sandbox) + sandbox.grants.size() / kDescriptorsPerFree;
+  guard.unlock();
+  if (dead >= std::min<uint64_t>(budget, Reservation::kGrants / 4))
+    sweepWhileRunning(thread, 0);
+}
+
+void collectDerived(ThreadState &thread) {
+  SandboxState &sandbox = thread.owner;
+  if (sandbox.grants.derivedCount() < std::max(kLeastDerivedLimit, sandbox.derivedLimit.load()))
+    return;
+  thread.outside([&] { sweepAtStandstill(sandbox, std::chrono::milliseconds(1), true); });
+  const auto guard = sandbox.heap.lock();
+  const uint64_t count = sandbox.grants.derivedCount();
+  sandbox.derivedLimit = count + std::clamp<uint64_t>(count + sweepCost(sandbox),
+                                                      kLeastDerivedLimit, Reservation::kGrants / 8);
+}
+
+bool Sandbox::wantsSweep() const {
+  const SandboxState &self = stateOf(*this);
+  if (self.grants.anyRevoked())
+    return true;
+  if (!self.grants.anyCollectable())
+    return false;
+  for (const ThreadState *each = self.threads; each != nullptr; each = each->next)
+    if (each->activity == Activity::Busy)
+      return true;
+  return progressOf(self) != self.progressAtSweep;
+}
+
+bool Sandbox::sweep(std::chrono::nanoseconds patience) {
+  const bool complete = sweepAtStandstill(stateOf(*this), patience, false);
+  stateOf(*this).grants.collect();
+  return complete;
+}
+
+} // namespace cheri

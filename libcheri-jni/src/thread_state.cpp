@@ -1,0 +1,99 @@
+#include "thread_state.h"
+
+#include <algorithm>
+
+#include "context_functions.h"
+#include "sandbox_state.h"
+
+namespace cheri {
+
+ThreadState::ThreadState(SandboxState &owner, abi::Context &context, const Stack &stack)
+    : Thread(owner, context), owner(owner), stack(stack),
+      privateSeals(owner.reservation.privateSealTags()),
+      privateMemory(table(), owner.reservation.privateMemoryTags()) {
+  context.shadow = owner.reservation.shadow();
+  context.tagMask = owner.reservation.tagMask();
+  context.data = owner.data;
+  context.stackPointer = stack.top;
+  context.stackLimit = stack.limit;
+  context.localTagBias = stack.firstTag - static_cast<Tag>(stack.limit);
+  installFunctions(context);
+}
+
+void ThreadState::bind(HostThread &user, Resident &ofUser) {
+  // A sandbox that retires now must either see this host or be seen by it.
+  std::atomic_ref(host).store(&user);
+  poke(hostId, user.id);
+  resident = &ofUser;
+  context().threadLocals = ofUser.threadLocals;
+  context().firstThreadLocalTag = ofUser.firstTag;
+  context().nativeStackLimit = user.nativeStackFloor + 2 * owner.code.layout.frames->largestFrame;
+}
+
+void ThreadState::resume() {
+  for (Activity parked = Activity::Parked;
+       !activity.compare_exchange_strong(parked, Activity::Busy); parked = Activity::Parked)
+    const std::lock_guard afterSweep(owner.entryMutex);
+  poke(resumptions, resumptions + 1);
+  noteEpoch();
+}
+
+void ThreadState::emptyLocals(uint64_t from, uint64_t to) {
+  from = alignUp(std::clamp(from, stack.limit, stack.top), abi::kLocalAlignment);
+  to = alignUp(std::clamp(to, from, stack.top), abi::kLocalAlignment);
+  const Table descriptors = table();
+  for (uint64_t address = from; address < to; address += abi::kLocalAlignment) {
+    Descriptor &local = descriptors[stack.tagAt(address)];
+    const uint64_t end = peek(local.loadEnd);
+    if (end == 0)
+      continue;
+    empty(local);
+    // Reading the descriptors under a large array would give each of their pages memory.
+    if (end > address + kPage)
+      address = alignDown(end - 1, abi::kLocalAlignment);
+  }
+  if (owner.grants.derivedCount() != 0)
+    owner.grants.revokeDerived({stack.tagAt(from), stack.tagAt(to)});
+}
+
+/// `saved` points at the caller's callee-saved registers, just below the rest of its stack.
+extern "C" void cheriPark(Thread *thread, const uint64_t *saved) noexcept {
+  ThreadState &self = stateOf(*thread);
+  if (self.borrowers != 0)
+    return;
+  NativeRoots &roots = self.parkedRoots.emplace_back();
+  std::copy_n(saved, roots.registers.size(), roots.registers.begin());
+  roots.stackPointer = addressOf(saved + roots.registers.size());
+  self.activity.store(Activity::Parked, std::memory_order_release);
+}
+
+// Sandboxed frames may keep a tag in a callee-saved register, so these are read before any changes.
+[[gnu::naked]] void Thread::park() {
+  asm(R"(
+    .irp register, rbx, rbp, r12, r13, r14, r15
+      push %\register
+      .cfi_adjust_cfa_offset 8
+    .endr
+    mov %rsp, %rsi
+    push %rax
+    .cfi_adjust_cfa_offset 8
+    call cheriPark
+    add $56, %rsp
+    .cfi_adjust_cfa_offset -56
+    ret
+  )");
+}
+
+void Thread::unpark() {
+  ThreadState &self = stateOf(*this);
+  if (self.borrowers != 0)
+    return;
+  self.resume();
+  self.parkedRoots.pop_back();
+}
+
+std::unique_ptr<Attachment> &Thread::attachment(Layer layer) {
+  return stateOf(*this).resident->attachments[static_cast<size_t>(layer)];
+}
+
+} // namespace cheri

@@ -1,0 +1,118 @@
+// What the machine keeps for each thread that is in a sandbox at the same time.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "cheri/sandbox.h"
+#include "heap.h"
+#include "host_thread.h"
+#include "private_memory.h"
+#include "private_seals.h"
+
+namespace cheri {
+
+class SandboxState;
+
+enum class Activity : uint8_t {
+  Idle,    ///< No frame is in the sandbox.
+  Busy,    ///< It may hold bounds, spans and grants.
+  Parked,  ///< In `Thread::outside`: it holds tags, but only where a sweep can see them.
+  Claimed, ///< A sweep is keeping it idle or parked.
+};
+
+/// The part of a thread's state that follows the operating-system thread from call to call.
+struct Resident {
+  using Attachments = std::array<std::unique_ptr<Attachment>, kLayers>;
+
+  uint64_t hostId = 0;
+  uint64_t threadLocals = 0;
+  Tag firstTag = 0;
+  /// Whether `__cheri_entry_thread` has run on these thread-locals.
+  bool started = false;
+  uint64_t locksHeld = 0;
+  Attachments attachments;
+};
+
+/// A sandbox stack, with one descriptor for each place where a local can start.
+struct Stack {
+  uint64_t limit;
+  uint64_t top;
+  Tag firstTag;
+
+  [[nodiscard]] bool contains(uint64_t address) const { return address - limit < top - limit; }
+  [[nodiscard]] Tag tagAt(uint64_t address) const { return firstTag + (address - limit); }
+  [[nodiscard]] TagRange tags() const { return {firstTag, tagAt(top)}; }
+};
+
+/// Where a parked thread's frames keep their tags.
+struct NativeRoots {
+  std::array<uint64_t, 6> registers;
+  uint64_t stackPointer;
+};
+
+/// A view, a sandbox stack and a heap cache, which operating-system threads take turns to use. It
+/// lives in the view's first page, after the context. Whoever makes it `Busy` owns it.
+class ThreadState : public Thread {
+public:
+  static constexpr size_t kOffset = abi::kTableOffset / 4;
+
+  ThreadState(SandboxState &owner, abi::Context &context, const Stack &stack);
+
+  static ThreadState &of(abi::Context *context) {
+    return *std::launder(at<ThreadState>(addressOf(context) + kOffset));
+  }
+  [[nodiscard]] abi::Context &context() const {
+    return *at<abi::Context>(addressOf(this) - kOffset);
+  }
+  [[nodiscard]] Table table() const { return Table(at(addressOf(&context()) + abi::kTableOffset)); }
+
+  /// Makes this the state of `user` in the sandbox.
+  void bind(HostThread &user, Resident &ofUser);
+  /// Notes that the thread holds no bounds, span or grant, unless an outer service does.
+  inline void noteEpoch();
+  /// From `Parked` to `Busy`, after any sweep that is under way.
+  void resume();
+  void emptyLocals(uint64_t from, uint64_t to);
+
+  // Other threads read these. They have a cache line apart from those that only change rarely.
+
+  std::atomic<Activity> activity = Activity::Idle;
+  uint64_t epoch = 0;
+  uint64_t visitsEnded = 0;
+  uint64_t resumptions = 0;
+
+  /// The number of visits, and how many of them were made from a service that is not parked.
+  uint32_t depth = 0;
+  uint32_t borrowers = 0;
+  /// The address that raised SIGBUS, until it is reported.
+  uint64_t busError = 0;
+  /// The native stack's address at the outermost call, or zero.
+  uint64_t nativeTop = 0;
+  /// One for each `outside` in progress.
+  std::vector<NativeRoots> parkedRoots;
+
+  alignas(64) SandboxState &owner;
+  const Stack stack;
+  ThreadState *next = nullptr;
+  HostThread *host = nullptr;
+  uint64_t hostId = 0;
+  Resident *resident = nullptr;
+
+  alignas(64) PrivateSeals privateSeals;
+  PrivateMemory privateMemory;
+  HeapCache cache;
+  /// Recent results of `lookUp`, by address.
+  std::array<Tag, 16> lookedUp{};
+};
+
+static_assert(ThreadState::kOffset + sizeof(ThreadState) <= abi::kTableOffset);
+
+inline ThreadState &stateOf(Capabilities &thread) { return static_cast<ThreadState &>(thread); }
+inline const ThreadState &stateOf(const Capabilities &thread) {
+  return static_cast<const ThreadState &>(thread);
+}
+
+} // namespace cheri

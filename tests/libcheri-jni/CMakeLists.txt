@@ -1,0 +1,29 @@
+set(MACHINE_SANITIZERS "" CACHE STRING
+  "Run the machine's tests under these sanitizers: address,undefined or thread")
+
+set(machine cheri-machine)
+if(MACHINE_SANITIZERS)
+  set(machine cheri-machine-sanitized)
+  get_target_property(sources cheri-machine SOURCES)
+  list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/libcheri-jni/")
+  add_library(${machine} STATIC ${sources})
+  set_target_properties(${machine} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_include_directories(${machine} PUBLIC "${PROJECT_SOURCE_DIR}/libcheri-jni/include")
+  # Sweeps read the real native stack, and a fault leaves functions without returning from them.
+  target_compile_options(${machine} PUBLIC -O1 -g -fsanitize=${MACHINE_SANITIZERS}
+    -fno-sanitize-recover=all -fsanitize-address-use-after-return=never
+    -fno-sanitize-thread-func-entry-exit -Wno-unused-command-line-argument)
+  target_compile_definitions(${machine} PUBLIC SANITIZED)
+  target_link_options(${machine} PUBLIC -fsanitize=${MACHINE_SANITIZERS})
+endif()
+
+add_unit_test(machine-test LIBRARIES ${machine} SOURCES
+  class_test.cpp
+  derivation_test.cpp
+  fault_test.cpp
+  guest.cpp
+  heap_test.cpp
+  revocation_test.cpp
+  scope_test.cpp
+  thread_test.cpp)
+set_target_properties(machine-test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

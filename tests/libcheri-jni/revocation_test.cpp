@@ -1,0 +1,201 @@
+#include <array>
+#include <semaphore>
+#include <thread>
+
+#include "guest.h"
+
+namespace cheri::test {
+
+class Revocation : public Machine {
+protected:
+  Pointer delegate(Thread &thread) {
+    return thread.delegateShared(memory, Access::ReadWrite, "direct buffer",
+                                 std::make_unique<Counted>(released));
+  }
+  std::string unsealing(Pointer sealed, SealType type = SealType::Reference) {
+    return outcome(*sandbox, [&](Guest &guest) {
+      guest.gate([&](Thread &thread) {
+        if (thread.unsealPrivate(sealed, type) == nullptr)
+          static_cast<void>(thread.unsealShared(sealed, type));
+      });
+    });
+  }
+
+  alignas(8) std::array<std::byte, 16> memory{};
+  std::binary_semaphore inside{0};
+  std::binary_semaphore proceed{0};
+};
+
+TEST_F(Revocation, SealedCapabilitiesAreValidOnlyWithTheirTypeAndAddress) {
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  const Pointer local = thread.sealPrivate(SealType::Reference, {});
+  const Pointer other = thread.sealPrivate(SealType::Reference, {});
+  const Pointer global = thread.sealShared(SealType::Reference, std::make_unique<Grant>());
+  for (const Pointer sealed : {local, global}) {
+    EXPECT_EQ(unsealing(sealed), "no fault");
+    EXPECT_TRUE(isFault(unsealing(sealed, SealType::FieldId), FaultKind::Seal, "field ID"));
+    EXPECT_TRUE(isFault(unsealing(sealed + 16), FaultKind::Seal, "altered"));
+    EXPECT_TRUE(isFault(unsealing(Pointer({other.address(), sealed.word().tag})), FaultKind::Seal));
+    EXPECT_TRUE(isFault(unsealing(Pointer(integer(sealed.address()))), FaultKind::Tag));
+    EXPECT_TRUE(faults(FaultKind::Seal, "sealed", [&](Guest &g) { g.load(sealed.word()); }));
+  }
+  EXPECT_TRUE(isFault(unsealing(thread.allocate(8)), FaultKind::Seal, "heap block"));
+  thread.revokePrivate(local);
+  EXPECT_EQ(thread.sealPrivate(SealType::Reference, {}).word().tag, local.word().tag);
+  EXPECT_TRUE(thread.revokeShared(global));
+  EXPECT_FALSE(thread.revokeShared(global));
+  for (const Pointer sealed : {local, global})
+    EXPECT_TRUE(isFault(unsealing(sealed), FaultKind::Revoked));
+}
+
+TEST_F(Revocation, PrivateCapabilitiesEndWithTheirVisitAndMeanNothingToOtherThreads) {
+  Pointer array;
+  Pointer reference;
+  const Body store = [&](Guest &guest) { guest.store(array.word(), 1); };
+  {
+    const Visit visit(*sandbox);
+    array = visit.thread().delegatePrivate(memory, Access::ReadWrite, "Java array");
+    reference = visit.thread().sealPrivate(SealType::Reference, {});
+    std::jthread([&] {
+      EXPECT_TRUE(faults(FaultKind::Revoked, "thread that made it", store));
+      EXPECT_TRUE(isFault(unsealing(reference), FaultKind::Revoked));
+    }).join();
+    visit.thread().suspendPrivate(array);
+    EXPECT_TRUE(faults(FaultKind::Revoked, "unpinned", store));
+    visit.thread().resumePrivate(array);
+    EXPECT_EQ(memory[0], std::byte{0});
+    run(*sandbox, store);
+    EXPECT_EQ(memory[0], std::byte{1});
+  }
+  EXPECT_TRUE(faults(FaultKind::Revoked, "Java array", store));
+  EXPECT_TRUE(isFault(unsealing(reference), FaultKind::Revoked));
+}
+
+TEST_F(Revocation, DelegatedMemoryHoldsNoTags) {
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  const Pointer block = thread.allocate(8);
+  for (const Pointer place :
+       {delegate(thread), thread.delegatePrivate(memory, Access::ReadWrite, "")}) {
+    thread.storeCapability(place, block);
+    EXPECT_EQ(thread.loadCapability(place).address(), block.address());
+    EXPECT_EQ(thread.loadCapability(place).word().tag, 0U);
+    EXPECT_THROW(static_cast<void>(thread.lend(place, 8)), Fault);
+  }
+}
+
+TEST_F(Revocation, ASweepReleasesOnlyWhatHasLeaked) {
+  uint64_t handle = 0;
+  Word block{};
+  EXPECT_FALSE(sandbox->wantsSweep());
+  run(*sandbox, [&](Guest &guest) {
+    guest.storePointer(guest.global(), newReference(guest));
+    guest.storePointer(guest.threadLocal() + 8, newReference(guest));
+    guest.storePointer(block = guest.malloc(8), newReference(guest));
+    newReference(guest, Lifetime::Permanent);
+    handle = newReference(guest).value;
+    guest.gate([&](Thread &thread) { thread.expose(integer(handle)); });
+    const Word local = guest.pushLocal(8);
+    guest.storePointer(local, newReference(guest));
+    guest.popLocal(local);
+  });
+  EXPECT_TRUE(sandbox->wantsSweep());
+  EXPECT_TRUE(sandbox->sweep());
+  EXPECT_EQ(released, 1);
+  EXPECT_FALSE(sandbox->wantsSweep());
+  Word returned{};
+  run(*sandbox, [&](Guest &guest) {
+    guest.free(block);
+    returned = guest.cast(handle);
+  });
+  EXPECT_TRUE(sandbox->sweep());
+  EXPECT_EQ(sandboxClass->counters().leaksReleased, 2U);
+  EXPECT_EQ(unsealing(Pointer(returned)), "no fault");
+  sandbox.reset();
+  EXPECT_EQ(released, 6);
+}
+
+TEST_F(Revocation, MemoryIsLetGoOnlyWhenNoFrameCanHoldIt) {
+  const Visit visit(*sandbox);
+  EXPECT_TRUE(visit.thread().revokeShared(delegate(visit.thread())));
+  EXPECT_EQ(released, 1);
+  const Pointer buffer = delegate(visit.thread());
+  std::jthread other([&] {
+    EXPECT_TRUE(faults(FaultKind::Revoked, "direct buffer", [&](Guest &guest) {
+      inside.release();
+      proceed.acquire();
+      guest.load(buffer.word());
+    }));
+  });
+  inside.acquire();
+  EXPECT_TRUE(visit.thread().revokeShared(buffer));
+  EXPECT_FALSE(visit.thread().outside([&] { return sandbox->sweep(); }));
+  EXPECT_EQ(released, 1);
+  proceed.release();
+  other.join();
+  EXPECT_EQ(released, 2);
+}
+
+TEST_F(Revocation, ASweepSeesWhatAWaitingThreadHolds) {
+  run(*sandbox, [&](Guest &guest) { newReference(guest); });
+  std::jthread other([&] {
+    run(*sandbox, [&](Guest &guest) {
+      const Pointer held(newReference(guest));
+      guest.gate([&](Thread &thread) {
+        thread.outside([&] {
+          inside.release();
+          proceed.acquire();
+          run(*sandbox, [](Guest &) {});
+        });
+        static_cast<void>(thread.unsealShared(held, SealType::Reference));
+      });
+    });
+  });
+  inside.acquire();
+  EXPECT_TRUE(sandbox->sweep());
+  EXPECT_LE(released, 1);
+  proceed.release();
+}
+
+TEST_F(Revocation, LeaksAreReleasedUnderSustainedLoad) {
+  std::atomic<int> made = 0;
+  std::array<std::jthread, 3> workers;
+  for (std::jthread &worker : workers)
+    worker = std::jthread([&](const std::stop_token &stop) {
+      while (!stop.stop_requested())
+        run(*sandbox, [&](Guest &guest) {
+          const Pointer held(newReference(guest));
+          ++made;
+          std::this_thread::sleep_for(std::chrono::microseconds(100));
+          guest.gate(
+              [&](Thread &t) { static_cast<void>(t.unsealShared(held, SealType::Reference)); });
+        });
+    });
+  for (int round = 1; round <= 5; ++round) {
+    while (made < 50 * round)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    EXPECT_TRUE(sandbox->sweep(std::chrono::seconds(30)));
+  }
+  workers = {};
+  EXPECT_GE(released, 250 - 3);
+}
+
+TEST_F(Revocation, OneCallCanDelegateMoreOftenThanThereAreDescriptors) {
+  const int rounds = kSanitized ? 20'000 : 1'100'000;
+  EXPECT_TRUE(faults(FaultKind::Revoked, "", [&](Guest &guest) {
+    Pointer first;
+    guest.gate([&](Thread &thread) { thread.revokeShared(first = delegate(thread)); });
+    guest.gate([&](Thread &thread) {
+      for (int round = 1; round < rounds; ++round)
+        thread.revokeShared(delegate(thread));
+      for (int count = 0; count < 1000; ++count)
+        delegate(thread);
+    });
+    guest.load(first.word());
+  }));
+  EXPECT_EQ(released, rounds);
+  EXPECT_LT(sandbox->memoryCharged(), 1U << 20);
+}
+
+} // namespace cheri::test

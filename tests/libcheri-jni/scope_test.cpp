@@ -1,0 +1,141 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <thread>
+#include <vector>
+
+#include "guest.h"
+
+namespace cheri::test {
+
+using Scopes = Machine;
+
+TEST_F(Scopes, AResetLeavesNothingForTheNextCall) {
+  Word kept{};
+  run(*sandbox, [&](Guest &guest) {
+    guest.store(kept = guest.malloc(100), 42);
+    guest.storePointer(guest.global(), newReference(guest));
+  });
+  sandbox->snapshot();
+  const uint64_t charged = sandbox->memoryCharged();
+  std::vector<uint64_t> addresses;
+  const Body call = [&](Guest &guest) {
+    EXPECT_EQ(guest.load(kept), 42);
+    EXPECT_EQ(guest.load(guest.threadLocal()), 7);
+    EXPECT_EQ(guest.load(guest.threadLocal() + 1), 1);
+    EXPECT_EQ(guest.loadPointer(guest.global() + 8).tag, 0U);
+    const Pointer reference(guest.loadPointer(guest.global()));
+    guest.gate(
+        [&](Thread &t) { static_cast<void>(t.unsealShared(reference, SealType::Reference)); });
+    for (const uint64_t size : {16, 100, 3'000'000}) {
+      const Word block = guest.malloc(size);
+      const Word last = guest.loadPointer(block + (size / 8 * 8 - 8));
+      EXPECT_TRUE(last.value == 0 && last.tag == 0);
+      guest.storePointer(block + (size / 8 * 8 - 8), kept);
+      addresses.push_back(block.value);
+    }
+    guest.store(guest.threadLocal(), 0);
+    guest.storePointer(guest.global(), {});
+    guest.storePointer(guest.global() + 8, newReference(guest));
+    guest.store(kept, 0);
+    guest.free(kept);
+    for (int pair = 0; pair < 20'000; ++pair)
+      guest.free(guest.malloc(100));
+  };
+  for (int round = 1; round <= 3; ++round) {
+    std::jthread([&] { run(*sandbox, call); }).join();
+    EXPECT_TRUE(sandbox->sweep());
+    ASSERT_TRUE(sandbox->reset());
+    EXPECT_EQ(released, round);
+    EXPECT_EQ(addresses.back(), addresses[2]);
+    EXPECT_LT(sandbox->memoryCharged(), charged + 1024);
+  }
+}
+
+TEST_F(Scopes, AResetIsRefusedAfterWhatItCannotUndo) {
+  Word reference{};
+  const auto resetsAfter = [&](const std::function<void(Thread &)> &action) {
+    sandbox = create();
+    run(*sandbox, [&](Guest &guest) { reference = newReference(guest); });
+    sandbox->snapshot();
+    run(*sandbox, [&](Guest &guest) { guest.gate(action); });
+    return sandbox->reset();
+  };
+  EXPECT_TRUE(resetsAfter([](Thread &t) { t.expose(integer(1234567890123)); }));
+  EXPECT_FALSE(resetsAfter([](Thread &t) { t.expose(t.allocate(1).word()); }));
+  EXPECT_FALSE(resetsAfter([](Thread &t) { static_cast<void>(t.lend(t.allocate(1), 1)); }));
+  EXPECT_FALSE(resetsAfter([](Thread &t) { static_cast<void>(t.map(1, Access::Read)); }));
+  EXPECT_FALSE(resetsAfter([&](Thread &t) { t.revokeShared(Pointer(reference)); }));
+  EXPECT_FALSE(
+      resetsAfter([&](Thread &) { std::jthread([&] { run(*sandbox, [](Guest &) {}); }).join(); }));
+}
+
+TEST_F(Scopes, AHandleFromAnEarlierSandboxFaults) {
+  uint64_t handle = 0;
+  run(*sandbox, [&](Guest &guest) { handle = guest.malloc(8).value; });
+  for (int count = 0; count < (kSanitized ? 0 : 100); ++count) {
+    sandbox.reset();
+    sandbox = create();
+    EXPECT_TRUE(faults(FaultKind::Tag, "before a reset", [&](Guest &guest) {
+      guest.malloc(8);
+      guest.load(guest.cast(handle));
+    }));
+  }
+}
+
+TEST_F(Scopes, ALoanOutlivesItsSandbox) {
+  Loan loan{};
+  run(*sandbox, [&](Guest &guest) {
+    const Word block = guest.malloc(8);
+    guest.store(block, 9);
+    newReference(guest);
+    guest.gate([&](Thread &thread) {
+      loan = thread.lend(Pointer(block), 8);
+      EXPECT_EQ(thread.lend(Pointer(Guest::constant()), 5).access, Access::Read);
+    });
+  });
+  sandbox.reset();
+  EXPECT_EQ(released, 1);
+  EXPECT_EQ(loan.access, Access::ReadWrite);
+  EXPECT_EQ(loan.bytes[0], std::byte{9});
+}
+
+TEST_F(Scopes, ALoanOfAFileThatShrinksReadsAsZeroes) {
+  const int file = memfd_create("lent", 0);
+  ASSERT_EQ(write(file, "x", 1), 1);
+  Loan loan{};
+  {
+    const Visit visit(*sandbox);
+    loan = visit.thread().lend(visit.thread().map(1, Access::Read, {{file, 0, true}}), 1);
+  }
+  const volatile std::byte &first = loan.bytes[0];
+  EXPECT_EQ(std::byte{first}, std::byte{'x'});
+  ASSERT_EQ(ftruncate(file, 0), 0);
+  EXPECT_EQ(std::byte{first}, std::byte{0});
+  close(file);
+}
+
+TEST_F(Scopes, TenThousandSandboxesAreSmall) {
+  if (kSanitized)
+    GTEST_SKIP();
+  constexpr size_t kCount = 10'000;
+  const uint64_t memoryBefore = residentBytes();
+  const size_t mappingsBefore = mappingCount();
+  std::vector<std::shared_ptr<Sandbox>> all(kCount);
+  for (std::shared_ptr<Sandbox> &each : all)
+    run(*(each = create()), [](Guest &guest) {
+      const Word local = guest.pushLocal(64);
+      guest.storePointer(local, guest.malloc(64));
+      guest.storePointer(guest.loadPointer(local), guest.global());
+      guest.popLocal(local);
+    });
+  RecordProperty("bytes", std::to_string((residentBytes() - memoryBefore) / kCount));
+  EXPECT_LE((residentBytes() - memoryBefore) / kCount, 48U << 10);
+  EXPECT_LE(mappingCount() - mappingsBefore, 3 * kCount + 10);
+  EXPECT_EQ(sandboxClass->counters().liveSandboxes, kCount + 1);
+  all.clear();
+  EXPECT_LE(mappingCount(), mappingsBefore + 10);
+  EXPECT_EQ(sandboxClass->counters().calls, kCount);
+}
+
+} // namespace cheri::test

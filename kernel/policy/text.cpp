@@ -118,8 +118,10 @@ std::string quote(std::string_view text) {
 
 std::string escapeItem(std::string_view item) {
   std::string escaped = escape(item, "\\,;#\"'$~%*");
-  for (size_t at = 0; (at = escaped.find(" /", at)) != std::string::npos; at += 3)
-    escaped.insert(at, "\\");
+  // A path is refused if it looks like two, or like a wildcard of `FilePermission`.
+  for (const char *joint : {" /", ":/"})
+    for (size_t at = 0; (at = escaped.find(joint, at)) != std::string::npos; at += 3)
+      escaped.insert(at, "\\");
   if (escaped.ends_with("/-"))
     escaped.insert(escaped.size() - 1, "\\");
   if (escaped.ends_with(' '))

@@ -1,0 +1,36 @@
+#!/bin/bash
+# Tries each subcommand of cheri-jni. Usage: command_test.sh STAGE PROBE_CLASS EXAMPLE_POLICY
+set -euo pipefail
+stage=$1 probe=$2 policy=$3
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+
+# expect STATUS TEXT ARGUMENT...
+expect() {
+  local wanted=$1 text=$2 status=0 output
+  shift 2
+  output=$("$stage/bin/cheri-jni" "$@" 2>&1) || status=$?
+  if [[ ! $status =~ ^$wanted$ || $output != *"$text"* ]]; then
+    printf 'cheri-jni %s: wanted %s and "%s", but got %s and:\n%s\n' \
+      "$*" "$wanted" "$text" "$status" "$output"
+    exit 1
+  fi
+}
+
+expect 0 'cheri-jni policy check FILE' inspect --help
+expect 0 'cheri-jni 0.' --version
+expect 2 'Usage:' policy
+
+expect 0 'may connect to localhost:5432' policy check "$policy"
+printf 'db.read = /tmp\r\ndb.memroy = 1g\r\n' >"$scratch/typo"
+expect 1 "typo:2: unknown key 'db.memroy'" policy check "$scratch/typo"
+expect 1 'missing: cannot read the policy' policy check "$scratch/missing"
+
+expect 0 'Sandbox class:  probe' inspect "$probe"
+expect 0 '  start_thread' inspect "$probe"
+expect 0 '  a.b_c.D.load([Ljava/lang/String;)' inspect "$probe"
+expect 1 'not a sandbox class' inspect "$stage/bin/cheri-jni"
+
+# The jar may not be built yet, which is a failure of its own.
+expect '[01]' 'ok      its overflow by one byte is a fault' doctor
+JAVA_HOME=$scratch expect 1 'FAILED  Java runs' doctor

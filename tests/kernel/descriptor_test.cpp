@@ -1,0 +1,221 @@
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include <future>
+
+#include "harness.h"
+
+namespace cheri::kernel {
+namespace {
+
+using Descriptors = Scratch;
+
+std::array<int, 2> makePipe(Probe &probe) {
+  const Pointer ends = probe.allocate(2 * sizeof(int));
+  EXPECT_EQ(probe.call(SYS_pipe, ends), 0);
+  return probe.load<std::array<int, 2>>(ends);
+}
+
+int64_t lockFile(Probe &probe, int64_t file, short type, int command = F_SETLK) {
+  struct flock lock{};
+  lock.l_type = type;
+  return probe.call(SYS_fcntl, file, command, probe.copy(lock));
+}
+
+TEST_F(Descriptors, ArgumentsOutsideTheirBoundsFault) {
+  Probe probe(grant("read", "open"));
+  const int64_t file = probe.call(SYS_open, at("open/file"), O_RDONLY);
+  const Pointer four = probe.copy(std::array{'a', 'b', 'c', 'd'});
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_read, file, four, 5); }), "BOUNDS");
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_read, file, four, -1); }), "BOUNDS");
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_read, file, four.address(), 4); }), "TAG");
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_open, four, O_RDONLY); }), "BOUNDS");
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_fstat, file, four); }), "BOUNDS");
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_fcntl, file, F_GETLK, four); }), "BOUNDS");
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_poll, four, 1, 0); }), "BOUNDS");
+  const Pointer constant =
+      probe.callForPointer(SYS_mmap, 0, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_read, file, constant, 4); }), "PERMISSION");
+
+  const Pointer vector = probe.copy(iovec{.iov_base = nullptr, .iov_len = 5});
+  Visit(*probe.sandbox).thread().storeCapability(vector, four);
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_readv, file, vector, 1); }), "BOUNDS");
+  EXPECT_EQ(probe.read(file), "open/file");
+}
+
+TEST_F(Descriptors, TheHostsAreOutOfReachUntilHandedOver) {
+  const int hosts = open(at("secret/file").c_str(), O_RDONLY);
+  Probe probe;
+  EXPECT_EQ(probe.call(SYS_read, hosts, probe.allocate(1), 1), -EBADF);
+  EXPECT_EQ(probe.call(SYS_close, hosts), -EBADF);
+  EXPECT_EQ(probe.call(SYS_read, 0, probe.allocate(1), 1), -EBADF);
+  EXPECT_EQ(probe.process().adopt(hosts), 3);
+  EXPECT_EQ(probe.read(3), "secret/file");
+  EXPECT_EQ(probe.call(SYS_close, 3), 0);
+  EXPECT_EQ(close(hosts), 0);
+  EXPECT_EQ(probe.process().adopt(hosts), -EBADF);
+}
+
+TEST_F(Descriptors, StandardOutputCanOnlyBeWritten) {
+  Probe probe;
+  testing::internal::CaptureStdout();
+  EXPECT_EQ(probe.call(SYS_write, 1, "out", 3), 3);
+  const int64_t copy = probe.call(SYS_dup, 1);
+  for (const long call : {SYS_ftruncate, SYS_lseek, SYS_fchmod, SYS_read, SYS_flock})
+    EXPECT_EQ(probe.call(call, copy, 0, 0), -EBADF) << call;
+  EXPECT_EQ(probe.call(SYS_fcntl, 1, F_SETFL, O_NONBLOCK), -EBADF);
+  EXPECT_EQ(probe.call(SYS_close, 1), 0);
+  EXPECT_EQ(write(1, "!", 1), 1);
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "out!");
+}
+
+TEST_F(Descriptors, AreLimitedAndClosedOnReset) {
+  const auto hostCount = [] { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); };
+  Probe probe("probe.descriptors = 6");
+  const auto before = hostCount();
+  EXPECT_TRUE(probe.process().isPristine());
+  makePipe(probe);
+  EXPECT_EQ(probe.call(SYS_pipe, probe.allocate(8)), -EMFILE);
+  EXPECT_EQ(probe.call(SYS_dup2, 3, 6), -EBADF);
+  EXPECT_EQ(probe.call(SYS_dup, 3), 5);
+  EXPECT_FALSE(probe.process().isPristine());
+  probe.process().reset();
+  EXPECT_EQ(hostCount(), before);
+  EXPECT_EQ(probe.call(SYS_close, 3), -EBADF);
+  EXPECT_EQ(makePipe(probe), (std::array{3, 4}));
+}
+
+TEST_F(Descriptors, LocksHoldBetweenSandboxes) {
+  Probe first(grantBoth("open"));
+  Probe second(grantBoth("open"));
+  const int64_t reader = first.call(SYS_open, at("open/file"), O_RDONLY);
+  const int64_t writer = first.call(SYS_open, at("open/file"), O_RDWR);
+  const int64_t rival = second.call(SYS_open, at("open/file"), O_RDWR);
+  EXPECT_EQ(lockFile(first, reader, F_WRLCK), -EBADF);
+  EXPECT_EQ(lockFile(first, reader, F_RDLCK), 0);
+  EXPECT_EQ(lockFile(first, writer, F_WRLCK), 0) << "a sandbox does not conflict with itself";
+  EXPECT_EQ(lockFile(second, rival, F_RDLCK), -EAGAIN);
+
+  second.call(SYS_close, second.call(SYS_open, at("open/file"), O_RDWR));
+  EXPECT_EQ(lockFile(second, rival, F_RDLCK), -EAGAIN) << "closing drops only one's own locks";
+  auto waiting =
+      std::async(std::launch::async, [&] { return lockFile(second, rival, F_WRLCK, F_SETLKW); });
+  first.call(SYS_close, reader);
+  EXPECT_EQ(waiting.get(), 0);
+
+  EXPECT_EQ(lockFile(first, writer, F_RDLCK), -EAGAIN);
+  second.callForPointer(SYS_mmap, 0, 9, PROT_READ | PROT_WRITE, MAP_SHARED, rival, 0);
+  second.process().closeDescriptors();
+  EXPECT_EQ(lockFile(first, writer, F_WRLCK), 0) << "a mapping keeps no lock alive";
+}
+
+TEST_F(Descriptors, MappingsAreSharedOrPrivateAndNeverExecutable) {
+  Probe probe(grantBoth("open"));
+  const int64_t file = probe.call(SYS_open, at("open/file"), O_RDWR);
+  const int writable = PROT_READ | PROT_WRITE;
+  const Pointer own = probe.callForPointer(SYS_mmap, 0, 9, writable, MAP_PRIVATE, file, 0);
+  const Pointer shared = probe.callForPointer(SYS_mmap, 0, 9, writable, MAP_SHARED, file, 0);
+  Visit(*probe.sandbox).thread().store(own, 'P');
+  Visit(*probe.sandbox).thread().store(shared + 1, 'S');
+  EXPECT_EQ(probe.call(SYS_msync, shared, 9, MS_SYNC), 0);
+  EXPECT_EQ(contents("open/file"), "oSen/file");
+
+  const int64_t reader = probe.call(SYS_open, at("open/file"), O_RDONLY);
+  EXPECT_EQ(probe.call(SYS_mmap, 0, 9, writable, MAP_SHARED, reader, 0), -EACCES);
+  EXPECT_EQ(probe.call(SYS_mmap, 0, 9, PROT_EXEC, MAP_PRIVATE, reader, 0), -EACCES);
+  EXPECT_EQ(probe.call(SYS_mprotect, own, 9, PROT_READ | PROT_EXEC), -EACCES);
+  EXPECT_EQ(probe.call(SYS_mmap, own, 9, writable, MAP_PRIVATE | MAP_FIXED, reader, 0), -EINVAL);
+  EXPECT_EQ(probe.call(SYS_munmap, own, 9), 0);
+  EXPECT_EQ(faultOf([&] { probe.run("Java_load", {own.word()}); }), "REVOKED");
+}
+
+TEST_F(Descriptors, AMappedFileThatShrinksIsAFault) {
+  for (const bool inTheGate : {false, true}) {
+    fs::resize_file(at("open/file"), 9);
+    Probe probe(grant("read", "open"));
+    const int64_t file = probe.call(SYS_open, at("open/file"), O_RDONLY);
+    const Pointer mapping = probe.callForPointer(SYS_mmap, 0, 9, PROT_READ, MAP_SHARED, file, 0);
+    fs::resize_file(at("open/file"), 0);
+    EXPECT_EQ(faultOf([&] {
+                if (inTheGate)
+                  probe.call(SYS_open, mapping, O_RDONLY);
+                else
+                  probe.run("Java_load", {mapping.word()});
+              }),
+              "BOUNDS");
+  }
+}
+
+TEST_F(Descriptors, MappingsCountAgainstTheMemoryQuota) {
+  Probe probe("probe.memory = 8m");
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+  EXPECT_GT(probe.call(SYS_mmap, 0, 4 << 20, PROT_READ | PROT_WRITE, flags, -1, 0), 0);
+  EXPECT_EQ(probe.call(SYS_mmap, 0, 5 << 20, PROT_READ | PROT_WRITE, flags, -1, 0), -ENOMEM);
+}
+
+TEST_F(Descriptors, PollSeesOnlyTheSandboxesOwn) {
+  Probe probe;
+  const auto [in, out] = makePipe(probe);
+  const Pointer entries = probe.copy(std::array{pollfd{in, POLLIN, 0}, pollfd{-1, POLLIN, 0}});
+  EXPECT_EQ(probe.call(SYS_poll, entries, 2, 1), 0);
+  probe.call(SYS_write, out, "x", 1);
+  EXPECT_EQ(probe.call(SYS_poll, entries, 2, -1), 1);
+  EXPECT_EQ(probe.load<pollfd>(entries).revents, POLLIN);
+
+  const int hosts = fcntl(1, F_DUPFD, 50);
+  const Pointer foreign = probe.copy(pollfd{hosts, POLLOUT, 0});
+  EXPECT_EQ(probe.call(SYS_poll, foreign, 1, -1), 1);
+  EXPECT_EQ(probe.load<pollfd>(foreign).revents, POLLNVAL);
+  close(hosts);
+}
+
+TEST_F(Descriptors, ALargeWriteToAPipeArrivesWhole) {
+  constexpr int64_t kSize = (int64_t{3} << 20) + 5;
+  Probe probe;
+  const std::array<int, 2> ends = makePipe(probe);
+  const Pointer from = probe.allocate(kSize);
+  const Pointer into = probe.allocate(kSize);
+  Visit(*probe.sandbox).thread().store(from + (kSize - 1), 'z');
+  auto written =
+      std::async(std::launch::async, [&] { return probe.call(SYS_write, ends[1], from, kSize); });
+  for (int64_t done = 0, size = 0; done < kSize; done += size)
+    ASSERT_GT(size = probe.call(SYS_read, ends[0], into + done, kSize - done), 0);
+  EXPECT_EQ(written.get(), kSize);
+  EXPECT_EQ(probe.load<char>(into + (kSize - 1)), 'z');
+}
+
+TEST_F(Descriptors, OnlyCallsThatMayWaitAreBracketed) {
+  Probe probe(grant("read", "open"));
+  probe.read(probe.call(SYS_open, at("open/file"), O_RDONLY));
+  const auto [in, out] = makePipe(probe);
+  EXPECT_EQ(probe.waitsBegun, 0);
+  probe.call(SYS_write, out, "x", 1);
+  EXPECT_EQ(probe.read(in), "x");
+  EXPECT_EQ(probe.waitsBegun, 2);
+  EXPECT_EQ(probe.waitsEnded, 2);
+}
+
+TEST_F(Descriptors, ATimeoutStopsEveryWait) {
+  ASSERT_EQ(mkfifo(at("open/fifo").c_str(), 0600), 0);
+  Probe holder(grantBoth("open"));
+  ASSERT_EQ(lockFile(holder, holder.call(SYS_open, at("open/file"), O_RDWR), F_WRLCK), 0);
+  const std::vector<std::function<void(Probe &)>> waits{
+      [](Probe &probe) { probe.read(makePipe(probe)[0]); },
+      [](Probe &probe) { probe.call(SYS_nanosleep, probe.copy(timespec{INT64_MAX, 0})); },
+      [](Probe &probe) { probe.call(SYS_poll, 0, 0, -1); },
+      [](Probe &probe) { probe.run("Java_deadlock"); },
+      [&](Probe &probe) { probe.call(SYS_open, at("open/fifo"), O_RDONLY); },
+      [&](Probe &probe) {
+        lockFile(probe, probe.call(SYS_open, at("open/file"), O_RDWR), F_WRLCK, F_SETLKW);
+      },
+  };
+  for (const auto &wait : waits) {
+    Probe probe(grantBoth("open") + "probe.timeout = 200ms");
+    EXPECT_EQ(faultOf([&] { wait(probe); }), "TIMEOUT") << &wait - waits.data();
+  }
+}
+
+} // namespace
+} // namespace cheri::kernel

@@ -1,0 +1,53 @@
+// The sandbox class of the gate's tests. It makes whatever system call it is told to.
+#include <cheri/builtins.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+void *Java_call(long number, void *a, void *b, void *c, void *d, void *e, void *f) {
+  return __cheri_host_pointer(CHERI_SERVICE_GATE, number, a, b, c, d, e, f);
+}
+
+long Java_load(const volatile char *from) { return *from; }
+
+/// A name with each kind of escape, for `cheri-jni inspect`.
+long Java_a_b_1c_D_load___3Ljava_lang_String_2(void) { return 0; }
+
+static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+
+static void *passThrough(void *argument) {
+  pthread_mutex_lock(&held);
+  pthread_mutex_unlock(&held);
+  return argument;
+}
+
+/// Starts up to 16 threads that all live at once, joins them, and returns how many started.
+long Java_crowd(void) {
+  pthread_t threads[16];
+  long started = 0;
+  pthread_mutex_lock(&held);
+  while (started < 16 && pthread_create(&threads[started], NULL, passThrough, NULL) == 0)
+    ++started;
+  pthread_mutex_unlock(&held);
+  for (long index = 0; index < started; ++index)
+    pthread_join(threads[index], NULL);
+  return started;
+}
+
+static void *overflow(void *block) {
+  ((volatile char *)block)[4] = 1;
+  return NULL;
+}
+
+long Java_faultOnWorker(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, overflow, malloc(4));
+  return pthread_join(thread, NULL);
+}
+
+long Java_deadlock(void) {
+  pthread_t thread;
+  pthread_mutex_lock(&held);
+  pthread_create(&thread, NULL, passThrough, NULL);
+  return pthread_join(thread, NULL);
+}

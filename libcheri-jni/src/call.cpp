@@ -11,7 +11,7 @@ namespace {
 [[gnu::noinline]] bool enter(Call &call, const abi::Function &function, const Word *arguments) {
   if (__builtin_setjmp(call.landing.data()) != 0)
     return false;
-  call.thread.host->moveTo(Place::Sandbox);
+  call.enterSandbox();
   call.result = function.invoker(&call.thread.context(), function.code, arguments);
   return true;
 }
@@ -71,8 +71,6 @@ Word run(ThreadState &thread, const abi::Function &function, std::span<const Wor
   HostThread &host = *thread.host;
   abi::Context &context = thread.context();
   const uint64_t frame = addressOf(__builtin_frame_address(0));
-  if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
-    failIfStopped(thread);
   if (!isCallable(function, arguments.size())) [[unlikely]]
     fail(thread, {FaultKind::Seal, cheri::format("'{}' cannot be called with {} arguments",
                                                  function.name, arguments.size())});
@@ -131,6 +129,15 @@ void Call::keepException() {
     fault.emplace(FaultKind::Abort, "the runtime failed");
   }
   recordFrames();
+}
+
+[[gnu::cold]] void Call::heedAlert() {
+  thread.host->moveTo(Place::Machine);
+  guard([this] {
+    TrustedStack::checkStop(thread);
+    return Word{};
+  });
+  thread.host->moveTo(Place::Sandbox);
 }
 
 void Call::abandon() { __builtin_longjmp(landing.data(), 1); }

@@ -21,6 +21,15 @@ struct Call {
   [[nodiscard]] std::vector<SourceFrame> sourceFrames() const;
   [[noreturn]] void abandon();
 
+  /// The last step on every way into sandboxed code. A stop that comes later is signalled.
+  void enterSandbox() {
+    HostThread &host = *thread.host;
+    host.moveTo(Place::Sandbox);
+    if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
+      heedAlert();
+    floats.enterSandbox();
+  }
+
   /// Runs `body`, and ends the call if it throws.
   template <typename Body> Word guard(const Body &body) noexcept {
     try {
@@ -46,6 +55,7 @@ struct Call {
 
 private:
   void keepException();
+  void heedAlert();
 };
 
 } // namespace cheri

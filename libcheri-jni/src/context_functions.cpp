@@ -9,7 +9,6 @@
 #include "diagnosis.h"
 #include "look_up.h"
 #include "sandbox_state.h"
-#include "trusted_stack.h"
 
 namespace cheri {
 namespace {
@@ -21,16 +20,10 @@ template <typename Body> Word callOut(ThreadState &thread, Place place, const Bo
   HostThread &host = *thread.host;
   Call &call = *host.call;
   host.moveTo(place);
-  return call.guard([&] {
-    call.floats.leaveSandbox();
-    thread.noteEpoch();
-    const Word result = body();
-    if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
-      TrustedStack::checkStop(thread);
-    call.floats.enterSandbox();
-    host.moveTo(Place::Sandbox);
-    return result;
-  });
+  call.floats.leaveSandbox();
+  const Word result = call.guard(body);
+  call.enterSandbox();
+  return result;
 }
 
 template <Service SandboxOptions::*kService, Place kPlace>
@@ -41,6 +34,7 @@ Word serve(abi::Context *context, uint32_t operation) {
     if (service == nullptr)
       throw Fault(FaultKind::Abort, kPlace == Place::Gate ? "this sandbox has no system calls"
                                                           : "this sandbox has no JVM to call");
+    thread.noteEpoch();
     return service(thread, operation);
   });
 }
@@ -88,6 +82,7 @@ Word serveFree(abi::Context *context, uint32_t /*operation*/) {
 }
 
 Word machineCall(ThreadState &thread, uint32_t operation) {
+  thread.noteEpoch();
   const Word first = thread.argument(0);
   const Word second = thread.argument(1);
   switch (operation) {
@@ -147,7 +142,7 @@ void raiseFault(abi::Context *context, uint32_t site, uint64_t address, Tag tag,
   call.abandon();
 }
 
-/// These two are no calls out: compiled code keeps bounds across them, so they note no epoch.
+/// For helpers that compiled code does not count as calls out.
 template <typename Body> Word inMachine(ThreadState &thread, const Body &body) {
   thread.host->moveTo(Place::Machine);
   const Word result = thread.host->call->guard(body);

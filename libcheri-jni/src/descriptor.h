@@ -20,6 +20,9 @@ inline constexpr uint64_t kPage = 4096;
 inline constexpr Tag kFreedMarker = 1 * kTagStride;
 inline constexpr Tag kRevokedMarker = 2 * kTagStride;
 
+/// A base that fails every check, whatever ends it is paired with.
+inline constexpr uint64_t kNowhere = INT64_MAX;
+
 constexpr uint64_t alignUp(uint64_t value, uint64_t alignment) {
   return (value + alignment - 1) & ~(alignment - 1);
 }

@@ -22,6 +22,9 @@ std::optional<TagBatch> DescriptorPool::takeFresh() {
   if (!first)
     return std::nullopt;
   taken_ += count;
+  // A snapshot may bring these back as they are now, after their tags have been in use.
+  for (Tag tag = *first; tag != top_; tag += kTagStride)
+    poke(table_[tag].base, kNowhere);
   return TagBatch{*first, ~uint64_t{0} >> (64 - count)};
 }
 

@@ -131,8 +131,9 @@ Grants::Revoked Grants::end(uint32_t index, const ThreadState *by) {
   if (!ended.rights.sealed()) {
     Descriptor &descriptor = table_[tags_[index]];
     empty(descriptor);
-    // A stale tag may race with the slot's next use, and must not pair this base with its ends.
-    poke(descriptor.base, INT64_MAX);
+    // A stale tag may race with the slot's next use, and must not pair these with its ends.
+    poke(descriptor.base, kNowhere);
+    poke(descriptor.tagMask, 0);
   }
   if (ended.derived()) {
     derived_.erase(ended.rights);
@@ -280,20 +281,13 @@ void Grants::destroyAll() {
     slot(index).grant.reset();
 }
 
-bool Grants::mark(Tag tag) {
-  if (live(tag) == nullptr)
-    return false;
-  pin(tag);
-  return true;
-}
-
-void Grants::pin(Tag tag) {
+void Grants::mark(Tag tag) {
   if (!tags_.contains(tag) || tags_.indexOf(tag) >= size_)
     return;
   Slot &found = slot(tags_.indexOf(tag));
   found.marked = true;
   if (found.state == State::Live)
-    pin(found.rights.root);
+    mark(found.rights.root);
 }
 
 uint64_t Grants::revokeUnmarked(bool derivedOnly) {

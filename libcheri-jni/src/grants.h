@@ -103,14 +103,12 @@ public:
   // A sweep holds the lock for these.
 
   [[nodiscard]] std::unique_lock<SpinLock> lock() { return std::unique_lock(mutex_); }
-  /// Notes that a tag in `tags()` is still there. False if it should be replaced with a marker.
-  bool mark(Tag tag);
+  /// Notes that a copy of `tag`, which may be any number, is still there.
+  void mark(Tag tag);
   /// Revokes what is not marked. Only for a sweep that saw every root. Counts the host's grants.
   uint64_t revokeUnmarked(bool derivedOnly);
   /// Frees the dead slots that are not marked, and clears the marks.
   void finishSweep();
-  /// Notes a tag that cannot be replaced, because it is on a native stack.
-  void pin(Tag tag);
 
 private:
   struct Revoked {

@@ -6,11 +6,22 @@
 #include "cheri/sandbox.h"
 
 namespace cheri {
+namespace {
+
+/// Each file splits a reservation, and the JVM dies if the process runs out of mappings.
+constexpr unsigned kMostFiles = 2048;
+constexpr unsigned kMostFilesInProcess = 4 * kMostFiles;
+constinit std::atomic<unsigned> filesInProcess = 0;
+
+} // namespace
+
+Mappings::~Mappings() { filesInProcess -= files_; }
 
 Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<FileRange> file) {
   const std::lock_guard guard(mutex_);
   errno = size == 0 ? EINVAL : ENOMEM;
-  if (size == 0 || size > SandboxOptions::kMostMemory || (file && files_ == kMostFiles))
+  if (size == 0 || size > SandboxOptions::kMostMemory ||
+      (file && (files_ == kMostFiles || filesInProcess >= kMostFilesInProcess)))
     return {};
   size = alignUp(size, kPage);
   const bool ownsPages = !file || !file->shared;
@@ -36,6 +47,7 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
       return {};
     }
     ++files_;
+    ++filesInProcess;
   }
   tags = rest;
   const Mapping mapping{
@@ -56,7 +68,10 @@ bool Mappings::unmap(Word start, uint64_t size) {
       return false;
     empty(table_[start.tag]);
     heap_.quarantine(start.tag, label::kUnknownSize);
-    files_ -= mapping->file ? 1 : 0;
+    if (mapping->file) {
+      --files_;
+      --filesInProcess;
+    }
     mappings_.erase(start.tag);
     heap_.giveSpan(span);
     return true;

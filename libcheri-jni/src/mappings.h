@@ -15,6 +15,9 @@ class Mappings {
 public:
   Mappings(Heap &heap, const Reservation &reservation)
       : heap_(heap), table_(reservation.table()), tagMask_(reservation.tagMask()) {}
+  ~Mappings();
+  Mappings(const Mappings &) = delete;
+  Mappings &operator=(const Mappings &) = delete;
 
   /// Takes a descriptor from `tags` if it succeeds.
   [[nodiscard]] Word map(TagBatch &tags, uint64_t size, Access access,
@@ -30,9 +33,6 @@ public:
   [[nodiscard]] std::optional<Bounds> boundsOf(Tag tag);
 
 private:
-  /// Each splits the reservation, and Linux limits a process's mappings.
-  static constexpr unsigned kMostFiles = 2048;
-
   struct Mapping {
     Span *span;
     Bounds bounds;

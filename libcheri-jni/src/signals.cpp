@@ -17,7 +17,19 @@ namespace {
 /// The JDK uses SIGRTMAX - 2 to interrupt its own channels.
 int stopSignal() { return SIGRTMAX - 4; }
 
+/// The JVM has its own handler for SIGBUS, and a process may hold several copies of this runtime.
 struct sigaction previousBusAction;
+struct sigaction previousStopAction;
+
+bool passOn(const struct sigaction &action, int signal, siginfo_t *info, void *context) {
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+    return false;
+  if ((action.sa_flags & SA_SIGINFO) != 0)
+    action.sa_sigaction(signal, info, context);
+  else
+    action.sa_handler(signal);
+  return true;
+}
 
 /// Whether nothing but sandboxed frames would be lost by unwinding from here. Sandboxed code calls
 /// `memcpy` and its like directly; they are leaves, so their return address is on top of the stack.
@@ -46,12 +58,14 @@ void divert(HostThread &host, mcontext_t &registers) {
   registers.gregs[REG_RIP] = reinterpret_cast<greg_t>(&land);
 }
 
-void onStop(int /*signal*/, siginfo_t * /*info*/, void *context) {
+void onStop(int signal, siginfo_t *info, void *context) {
   mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
   HostThread *host = HostThread::find();
   if (host != nullptr && inSandboxedCode(*host, registers) &&
       TrustedStack::stopFor(host->call->thread) != Stop::None)
     divert(*host, registers);
+  else
+    passOn(previousStopAction, signal, info, context);
 }
 
 bool survive(HostThread &host, uint64_t address, mcontext_t &registers) {
@@ -86,19 +100,14 @@ void onBusError(int signal, siginfo_t *info, void *context) {
       ((host != nullptr && survive(*host, address, registers)) ||
        (Reservation::isLent(address) && overlayZeroes(alignDown(address, kPage), kPage)));
   errno = error;
-  if (survived)
-    return;
-  if (previousBusAction.sa_handler == SIG_DFL || previousBusAction.sa_handler == SIG_IGN) {
+  if (!survived && !passOn(previousBusAction, signal, info, context)) {
     sigaction(SIGBUS, &previousBusAction, nullptr);
     raise(SIGBUS);
-  } else if ((previousBusAction.sa_flags & SA_SIGINFO) != 0) {
-    previousBusAction.sa_sigaction(signal, info, context);
-  } else {
-    previousBusAction.sa_handler(signal);
   }
 }
 
-void install(int signal, void (*handler)(int, siginfo_t *, void *)) {
+void install(int signal, void (*handler)(int, siginfo_t *, void *), struct sigaction &previous) {
+  sigaction(signal, nullptr, &previous);
   struct sigaction action{};
   action.sa_sigaction = handler;
   // Without SA_RESTART, a blocked system call fails with EINTR.
@@ -113,9 +122,8 @@ void install(int signal, void (*handler)(int, siginfo_t *, void *)) {
 void prepareSignals() {
   static std::once_flag installed;
   std::call_once(installed, [] {
-    sigaction(SIGBUS, nullptr, &previousBusAction);
-    install(SIGBUS, onBusError);
-    install(stopSignal(), onStop);
+    install(SIGBUS, onBusError, previousBusAction);
+    install(stopSignal(), onStop, previousStopAction);
   });
   sigset_t signals;
   sigemptyset(&signals);

@@ -31,7 +31,7 @@ public:
     for (uint64_t address = pages.start(); address < pages.top();) {
       const Span &span = pages.spanOf(address);
       if (span.use != Use::Free && span.use != Use::Withheld && span.use != Use::Stack)
-        scan(span.base, span.end());
+        scan(span.base, span.end(), span.use != Use::Mapping);
       address = span.end();
     }
     for (const ThreadState *each = sandbox_.threads; each != nullptr; each = each->next)
@@ -48,7 +48,7 @@ public:
       scanWords(thread, {at<uint64_t>(stackPointer), at<uint64_t>(thread.nativeTop)});
     for (const Word &argument : thread.context().arguments)
       if (const Grants::Slot *slot = sandbox_.grants.live(argument.tag); slot && slot->derived())
-        sandbox_.grants.pin(argument.tag);
+        sandbox_.grants.mark(argument.tag);
   }
 
   void finish() {
@@ -59,27 +59,36 @@ public:
   }
 
 private:
-  void scan(uint64_t start, uint64_t end) {
+  /// Reading a mapping could raise SIGBUS, so there only the tags are read.
+  void scan(uint64_t start, uint64_t end, bool readable = true) {
     Tag *tags = &sandbox_.shadow[start];
     const size_t count = (end - start) / sizeof(uint64_t);
     for (size_t line = 0; line < count; line += kTagsPerLine) {
-      const size_t length = std::min(kTagsPerLine, count - line);
-      if (length < kTagsPerLine || !lineIsClear(tags + line))
-        std::for_each_n(tags + line, length, [this](Tag &place) { visit(place); });
+      const size_t lineEnd = std::min(line + kTagsPerLine, count);
+      if (lineEnd - line == kTagsPerLine && lineIsClear(tags + line))
+        continue;
+      for (size_t index = line; index < lineEnd; ++index)
+        visit(tags[index], readable ? at<uint64_t>(start) + index : nullptr);
     }
   }
 
-  void visit(Tag &place) {
+  /// Replaces by exchange, because a running thread may have stored a good tag since.
+  void visit(Tag &place, const uint64_t *word) {
     Tag tag = peek(place);
     tagsSeen_ += tag != 0 ? 1 : 0;
-    // A running thread may have stored a good tag since.
     if (poolTags_.contains(tag)) {
       if (quarantine_.tags.contains(tag))
         std::atomic_ref(place).compare_exchange_strong(tag, kFreedMarker);
-    } else if (grantTags_.contains(tag) && !sandbox_.grants.mark(tag)) {
-      std::atomic_ref(place).compare_exchange_strong(tag, kRevokedMarker);
+    } else if (grantTags_.contains(tag)) {
+      if (sandbox_.grants.live(tag) == nullptr)
+        std::atomic_ref(place).compare_exchange_strong(tag, kRevokedMarker);
+      else if (word == nullptr || !isZero(*word))
+        sandbox_.grants.mark(tag);
     }
   }
+
+  /// `memset` leaves a pointer's tag behind, but what it has zeroed holds nothing.
+  [[gnu::no_sanitize("thread")]] static bool isZero(const uint64_t &word) { return word == 0; }
 
   [[gnu::no_sanitize("address", "thread")]] void scanWords(const ThreadState &thread,
                                                            std::span<const uint64_t> words) {
@@ -100,7 +109,7 @@ private:
     if (poolTags_.contains(tag))
       quarantine_.tags.erase(tag);
     else
-      sandbox_.grants.pin(tag);
+      sandbox_.grants.mark(tag);
   }
 
   SandboxState &sandbox_;

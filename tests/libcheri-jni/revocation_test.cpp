@@ -99,10 +99,13 @@ TEST_F(Revocation, ASweepReleasesOnlyWhatHasLeaked) {
     const Word local = guest.pushLocal(8);
     guest.storePointer(local, newReference(guest));
     guest.popLocal(local);
+    guest.storePointer(guest.global() + 8, newReference(guest));
+    for (int byte = 8; byte < 16; ++byte)
+      guest.store(guest.global() + byte, 0);
   });
   EXPECT_TRUE(sandbox->wantsSweep());
   EXPECT_TRUE(sandbox->sweep());
-  EXPECT_EQ(released, 1);
+  EXPECT_EQ(released, 2);
   EXPECT_FALSE(sandbox->wantsSweep());
   Word returned{};
   run(*sandbox, [&](Guest &guest) {
@@ -110,10 +113,10 @@ TEST_F(Revocation, ASweepReleasesOnlyWhatHasLeaked) {
     returned = guest.cast(handle);
   });
   EXPECT_TRUE(sandbox->sweep());
-  EXPECT_EQ(sandboxClass->counters().leaksReleased, 2U);
+  EXPECT_EQ(sandboxClass->counters().leaksReleased, 3U);
   EXPECT_EQ(unsealing(Pointer(returned)), "no fault");
   sandbox.reset();
-  EXPECT_EQ(released, 6);
+  EXPECT_EQ(released, 7);
 }
 
 TEST_F(Revocation, MemoryIsLetGoOnlyWhenNoFrameCanHoldIt) {

@@ -11,42 +11,54 @@
 namespace cheri::kernel {
 namespace {
 
+/// `struct flock`, with its padding spelled out so that copies keep it.
+struct Lock {
+  int16_t type;
+  int16_t whence;
+  int32_t padding;
+  off_t start;
+  off_t length;
+  pid_t process;
+  int32_t endPadding;
+};
+static_assert(sizeof(Lock) == sizeof(struct flock));
+
 /// Makes the range absolute, since the holder has a position of its own, and checks that the
 /// guest's descriptor is open in the mode that the lock needs.
-struct flock prepareLock(const OpenFile &file, struct flock lock, bool takes) {
+Lock prepareLock(const OpenFile &file, Lock lock, bool takes) {
   const Result flags = orThrow(hostCall(SYS_fcntl, file.host, F_GETFL));
-  const Result refused = lock.l_type == F_RDLCK ? O_WRONLY : O_RDONLY;
-  if ((flags & O_PATH) != 0 || (takes && lock.l_type != F_UNLCK && (flags & O_ACCMODE) == refused))
+  const Result refused = lock.type == F_RDLCK ? O_WRONLY : O_RDONLY;
+  if ((flags & O_PATH) != 0 || (takes && lock.type != F_UNLCK && (flags & O_ACCMODE) == refused))
     throw Errno{EBADF};
   if (file.type != S_IFREG)
     throw Errno{EINVAL};
-  if (lock.l_whence == SEEK_CUR) {
+  if (lock.whence == SEEK_CUR) {
     const Result position = orThrow(hostCall(SYS_lseek, file.host, 0L, SEEK_CUR));
-    if (__builtin_add_overflow(lock.l_start, position, &lock.l_start))
+    if (__builtin_add_overflow(lock.start, position, &lock.start))
       throw Errno{EOVERFLOW};
-    lock.l_whence = SEEK_SET;
+    lock.whence = SEEK_SET;
   }
-  lock.l_pid = 0;
+  lock.process = 0;
   return lock;
 }
 
-Result takeLock(Caller &caller, int holder, const struct flock &lock, bool waits) {
+Result takeLock(Caller &caller, int holder, const Lock &lock, bool waits) {
   const Result result = hostCall(SYS_fcntl, holder, F_OFD_SETLK, &lock);
   return waits && result == -EAGAIN ? caller.blockingCall(SYS_fcntl, holder, F_OFD_SETLKW, &lock)
                                     : result;
 }
 
-Result testLock(int holder, struct flock lock, const InOut<struct flock> &answer) {
+Result testLock(int holder, Lock lock, const InOut<Lock> &answer) {
   orThrow(hostCall(SYS_fcntl, holder, F_OFD_GETLK, &lock));
-  struct flock unchanged = answer.value;
-  unchanged.l_type = F_UNLCK;
-  answer.store(lock.l_type == F_UNLCK ? unchanged : lock);
+  Lock unchanged = answer.value;
+  unchanged.type = F_UNLCK;
+  answer.store(lock.type == F_UNLCK ? unchanged : lock);
   return 0;
 }
 
 Result controlLock(Caller &caller, const OwnFile &file, int command, const Dependent &argument) {
   const bool tests = command == F_GETLK || command == F_OFD_GETLK;
-  const struct flock lock = prepareLock(*file.open, argument.as<In<struct flock>>().value, !tests);
+  const Lock lock = prepareLock(*file.open, argument.as<In<Lock>>().value, !tests);
   std::shared_ptr<HostFile> shared;
   if (command == F_GETLK || command == F_SETLK || command == F_SETLKW)
     shared = caller.descriptors().lockHolder(*file.open);
@@ -54,7 +66,7 @@ Result controlLock(Caller &caller, const OwnFile &file, int command, const Depen
     file.open->locked = true;
   const int holder = shared ? shared->number() : file.host();
   if (tests)
-    return testLock(holder, lock, argument.as<InOut<struct flock>>());
+    return testLock(holder, lock, argument.as<InOut<Lock>>());
   return takeLock(caller, holder, lock, command == F_SETLKW || command == F_OFD_SETLKW);
 }
 

@@ -58,6 +58,21 @@ Result moveAt(Caller &caller, const OwnFile &file, const Data<kDirection> &data,
   return offset < 0 ? -EINVAL : moveBytes<kDirection>(caller, *file.open, data.ranges(), offset);
 }
 
+/// Only between files that never wait. For others, `EINVAL` tells the caller to read and write.
+Result sendFile(Caller &caller, const AnyFile &to, const OwnFile &from,
+                const Nullable<InOut<off_t>> &offset, uint64_t count) {
+  caller.demand(Admission::ReadDescriptor);
+  if (to.open->mayBlock || from.open->mayBlock)
+    return -EINVAL;
+  off_t position = offset ? offset->value : 0;
+  const Result sent = caller.retry([&] {
+    return hostCall(SYS_sendfile, to.host(), from.host(), offset ? &position : nullptr, count);
+  });
+  if (offset)
+    offset->store(position);
+  return sent;
+}
+
 Result readFolder(Caller & /*caller*/, const OwnFile &folder, const OutBytes &into) {
   return hostCall(SYS_getdents64, folder.host(), into.data(), into.size());
 }
@@ -120,6 +135,7 @@ constexpr std::array kRows{
     row<write<Vectors>>(SYS_writev, WriteDescriptor),
     row<moveAt<Buffer, Direction::In>>(SYS_pwrite64, WriteDescriptor),
     row<moveAt<Vectors, Direction::In>>(SYS_pwritev, WriteDescriptor),
+    row<sendFile>(SYS_sendfile, WriteDescriptor),
     row<onFile<SYS_ftruncate, off_t>>(SYS_ftruncate, WriteDescriptor),
     row<onFile<SYS_fallocate, int, off_t, off_t>>(SYS_fallocate, WriteDescriptor),
     row<onFile<SYS_lseek, off_t, int>>(SYS_lseek, Syscall),

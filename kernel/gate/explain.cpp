@@ -15,8 +15,8 @@ namespace {
 /// Calls that do the same job, so that a rule on one is easily avoided through another.
 constexpr auto kFamilies = std::to_array<std::string_view>({
     "open openat creat",
-    "read readv pread64 preadv",
-    "write writev pwrite64 pwritev",
+    "read readv pread64 preadv sendfile",
+    "write writev pwrite64 pwritev sendfile",
     "stat lstat newfstatat statx",
     "access faccessat faccessat2",
     "unlink unlinkat",

@@ -9,6 +9,7 @@
 
 #include <climits>
 #include <concepts>
+#include <cstring>
 #include <optional>
 #include <tuple>
 #include <type_traits>
@@ -39,13 +40,18 @@ public:
     std::ignore = thread_->writable(pointer_, sizeof(T));
   }
 
-  void store(const T &value) const { thread_->store(pointer_, value); }
+  void store(const T &value) const {
+    static_assert(std::has_unique_object_representations_v<T>,
+                  "padding would show the host's stack");
+    thread_->store(pointer_, value);
+  }
   /// Runs a host call on a zeroed `T`, and stores that if the call succeeds.
   template <typename Call> [[nodiscard]] Result fill(const Call &call) const {
-    T value{};
+    T value;
+    std::memset(&value, 0, sizeof value);
     const Result result = call(&value);
     if (result >= 0)
-      store(value);
+      thread_->store(pointer_, value);
     return result;
   }
 

@@ -111,6 +111,33 @@ TEST_F(Descriptors, LocksHoldBetweenSandboxes) {
   EXPECT_EQ(lockFile(first, writer, F_WRLCK), 0) << "a mapping keeps no lock alive";
 }
 
+TEST_F(Descriptors, TestingALockDescribesTheRivalsLock) {
+  Probe first(grantBoth("open"));
+  Probe second(grantBoth("open"));
+  const int64_t file = first.call(SYS_open, at("open/file"), O_RDWR);
+  first.call(SYS_lseek, file, 2, SEEK_SET);
+  using Lock = struct flock;
+  ASSERT_EQ(first.call(SYS_fcntl, file, F_SETLK, first.copy(Lock{F_WRLCK, SEEK_CUR, 1, 4, 0})), 0);
+  const auto ask = [&](Probe &probe) {
+    const Pointer lock = probe.copy(Lock{F_RDLCK, SEEK_SET, 0, 0, 0});
+    probe.call(SYS_fcntl, probe.call(SYS_open, at("open/file"), O_RDONLY), F_GETLK, lock);
+    const auto answer = probe.load<Lock>(lock);
+    return std::array<int64_t, 3>{answer.l_type, answer.l_start, answer.l_len};
+  };
+  EXPECT_EQ(ask(second), (std::array<int64_t, 3>{F_WRLCK, 3, 4}));
+  EXPECT_EQ(ask(first), (std::array<int64_t, 3>{F_UNLCK, 0, 0}));
+}
+
+TEST_F(Descriptors, SendfileCopiesBetweenFiles) {
+  Probe probe(grantBoth("open"));
+  const int64_t from = probe.call(SYS_open, at("open/file"), O_RDONLY);
+  const int64_t to = probe.call(SYS_creat, at("open/copy"), 0600);
+  const Pointer offset = probe.copy(off_t{5});
+  EXPECT_EQ(probe.call(SYS_sendfile, to, from, offset, 100), 4);
+  EXPECT_EQ(probe.load<off_t>(offset), 9);
+  EXPECT_EQ(contents("open/copy"), "file");
+}
+
 TEST_F(Descriptors, MappingsAreSharedOrPrivateAndNeverExecutable) {
   Probe probe(grantBoth("open"));
   const int64_t file = probe.call(SYS_open, at("open/file"), O_RDWR);

@@ -27,6 +27,7 @@ target_precompile_headers(cheri-frontend PRIVATE
   <llvm/Analysis/LoopInfo.h> <llvm/IR/Dominators.h>)
 
 add_executable(cheri-cc
+  backend/check_assembly.cpp
   backend/closed_world.cpp
   backend/code_generation.cpp
   backend/frames.cpp

@@ -89,6 +89,7 @@ std::unique_ptr<TargetMachine> createTargetMachine() {
       "-disable-loop-idiom-memcpy",
       // Each half of a check is a branch that is never taken, not a flag to be computed.
       "-x86-br-merging-base-cost=-1",
+
   };
   cl::ParseCommandLineOptions(flags.size(), flags.data());
 
@@ -104,6 +105,8 @@ std::unique_ptr<TargetMachine> createTargetMachine() {
 SmallString<0> emitObject(Module &module, TargetMachine &machine) {
   SmallString<0> object;
   raw_svector_ostream stream(object);
+  // See check_assembly.cpp for why.
+  cl::getRegisteredOptions().lookup("disable-basic-aa")->addOccurrence(0, "", "true");
   legacy::PassManager passes;
   machine.addPassesToEmitFile(passes, stream, nullptr, CodeGenFileType::ObjectFile);
   passes.run(module);
@@ -111,6 +114,7 @@ SmallString<0> emitObject(Module &module, TargetMachine &machine) {
 }
 
 Expected<NativeCode> generateCode(Module &module, TargetMachine &machine) {
+  lowerChecks(module);
   uint64_t outgoing = 0;
   for (Function *function : definitions(module)) {
     function->setSection(kCodeSection);

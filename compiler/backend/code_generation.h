@@ -18,6 +18,9 @@ struct NativeCode {
 /// The section that holds all sandboxed code, and nothing else.
 inline constexpr llvm::StringLiteral kCodeSection = "cheri_code";
 
+/// Replaces the calls of `kCheck` with the instructions that make the checks.
+void lowerChecks(llvm::Module &module);
+
 /// Fails if the code would call anything of the host's but the few helpers that we allow.
 llvm::Expected<NativeCode> generateCode(llvm::Module &module, llvm::TargetMachine &machine);
 

@@ -26,7 +26,10 @@ constexpr StringLiteral kAfterInstrumentation =
 
 } // namespace
 
-Optimiser::Optimiser(TargetMachine &machine, Run run) : run_(run), builder_(&machine) {
+Optimiser::Optimiser(TargetMachine &machine, Run run)
+    : run_(run), builder_(&machine, {}, std::nullopt, &callbacks_) {
+  timers_.registerCallbacks(callbacks_);
+
   // LLVM must not know malloc and free, or it would delete misuses of them; nor call what the
   // program did not link.
   TargetLibraryInfoImpl library(machine.getTargetTriple());

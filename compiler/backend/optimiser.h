@@ -1,6 +1,7 @@
 // The two runs of LLVM's optimiser, one on each side of the capability pass.
 #pragma once
 
+#include <llvm/IR/PassTimingInfo.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -22,6 +23,8 @@ private:
   llvm::FunctionAnalysisManager functions_;
   llvm::CGSCCAnalysisManager components_;
   llvm::ModuleAnalysisManager modules_;
+  llvm::PassInstrumentationCallbacks callbacks_;
+  llvm::TimePassesHandler timers_;
   llvm::PassBuilder builder_;
 };
 

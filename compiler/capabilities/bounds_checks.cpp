@@ -26,27 +26,14 @@ Value *BoundsChecks::refuses(MachineBuilder &builder, Value *pointer, Value *add
 }
 
 Value *BoundsChecks::refuses(MachineBuilder &builder, const BoundsCheck &check) {
-  Value *address = builder.toWord(check.address);
-  SmallVector<Value *, 3> failures;
-  if (objectSize(*provenance_.rootOf(check.address))) {
-    int64_t first = INT64_MAX;
-    int64_t end = INT64_MIN;
-    for (const BoundsCheck::Member &member : check.members) {
-      first = std::min(first, member.offset);
-      end = std::max(end, member.offset + member.access.size);
-    }
-    return refuses(builder, check.address, builder.offset(address, first),
-                   builder.getInt64(end - first), check.bounds.storeEnd.has_value());
+  int64_t first = INT64_MAX;
+  int64_t end = INT64_MIN;
+  for (const BoundsCheck::Member &member : check.members) {
+    first = std::min(first, member.offset);
+    end = std::max(end, member.offset + member.access.size);
   }
-  Value *tag = tags_.of(check.address);
-  const auto &[first, loadEnd, storeEnd] = check.bounds;
-  if (first)
-    failures.push_back(builder.isBelowBase(tag, builder.offset(address, *first)));
-  if (loadEnd)
-    failures.push_back(builder.isPastEnd(tag, builder.offset(address, *loadEnd), false));
-  if (storeEnd)
-    failures.push_back(builder.isPastEnd(tag, builder.offset(address, *storeEnd), true));
-  return builder.CreateOr(failures);
+  return refuses(builder, check.address, builder.offset(builder.toWord(check.address), first),
+                 builder.getInt64(end - first), check.bounds.storeEnd.has_value());
 }
 
 void BoundsChecks::emit(const BoundsCheck &check) {
@@ -59,7 +46,10 @@ void BoundsChecks::emit(const BoundsCheck &check) {
   const Access &access = check.members.front().access;
   MachineBuilder builder(access.instruction());
   if (access.size != 0) {
-    builder.faultIf(refuses(builder, check), sites.front(), check.address, tag);
+    if (objectSize(*provenance_.rootOf(check.address)))
+      builder.faultIf(refuses(builder, check), sites.front(), check.address, tag);
+    else
+      builder.check(tag, check.address, check.bounds, sites.front());
     return;
   }
   // No bytes may be copied through any pointer at all, even a null one.

@@ -3,21 +3,13 @@
 #pragma once
 
 #include "capabilities/accesses.h"
+#include "support/check_call.h"
 
 #include <llvm/IR/Dominators.h>
 
-#include <optional>
 #include <vector>
 
 namespace cheri::compiler {
-
-/// The comparisons of a check, as offsets from its address: the first byte against the capability's
-/// base, and the byte after the last against each of its ends.
-struct Bounds {
-  std::optional<int64_t> first;
-  std::optional<int64_t> loadEnd;
-  std::optional<int64_t> storeEnd;
-};
 
 /// It goes in front of its first member. One whose size is not a constant has a check to itself.
 struct BoundsCheck {

@@ -18,6 +18,11 @@ constexpr uint64_t kLargestFrame = uint64_t{1} << 46;
 /// The name in the source, without what inlining and uniquing appended.
 StringRef sourceName(const AllocaInst &local) { return local.getName().split('.').first; }
 
+Value *tagAt(MachineBuilder &builder, Value *address) {
+  Value *bias = builder.fixed(offsetof(abi::Context, localTagBias), builder.getInt32Ty());
+  return builder.widenTag(builder.CreateAdd(builder.narrowTag(builder.toWord(address)), bias));
+}
+
 } // namespace
 
 Frame::Frame(Function &function, const DominatorTree &dominators, const ProvenAccesses &proven,
@@ -77,15 +82,14 @@ void Frame::emit() {
   if (!base_)
     return;
 
+  Value *firstTag = tagAt(builder, base_);
   for (auto &[alloca, local] : locals_) {
-    if (is_contained(dynamic_, alloca)) {
+    if (!objectSize(*alloca)) {
       allocate(*alloca, local);
       continue;
     }
     local.address = builder.offset(base_, local.offset);
-    local.tag = builder.CreateAdd(
-        builder.CreateTrunc(builder.toWord(local.address), builder.getInt32Ty()),
-        builder.fixed(offsetof(abi::Context, localTagBias), builder.getInt32Ty()));
+    local.tag = builder.offset(firstTag, local.offset);
     MachineBuilder atBirth(local.birth ? local.birth : body_);
     begin(atBirth, *alloca, local, builder.getInt64(std::min(*objectSize(*alloca), kLargestFrame)));
     if (local.birth) {
@@ -159,9 +163,7 @@ void Frame::allocate(AllocaInst &array, Local &local) {
       site(abi::Check::SandboxStack, builder));
   builder.store(kStackPointer, address);
   local.address = builder.CreateIntToPtr(address, builder.getPtrTy());
-  local.tag =
-      builder.CreateAdd(builder.CreateTrunc(address, builder.getInt32Ty()),
-                        builder.fixed(offsetof(abi::Context, localTagBias), builder.getInt32Ty()));
+  local.tag = tagAt(builder, address);
   begin(builder, array, local, size);
 }
 

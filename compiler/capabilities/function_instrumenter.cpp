@@ -72,14 +72,14 @@ private:
       newCalls_[&call] = served;
       results_.emplace_back(
           &call, builder.fromWord(builder.CreateExtractValue(served, 0), call.getType()));
-      tags_.set({&call}, builder.CreateExtractValue(served, 1));
+      tags_.set({&call}, builder.widenTag(builder.CreateExtractValue(served, 1)));
     } else if (callsSandboxedCode(call)) {
       const Signature signature = signatureOf(call);
       Function *callee = directCallee(call);
       CallInst *made = signature.call(builder,
                                       callee ? program_.checked.find(callee)->second.function
                                              : call.getCalledOperand(),
-                                      builder.context(), SmallVector<Value *>(call.args()), {});
+                                      builder.table(), SmallVector<Value *>(call.args()), {});
       newCalls_[&call] = made;
       const Signature::Result result = signature.unpack(builder, *made);
       results_.emplace_back(&call, result.value);
@@ -123,7 +123,7 @@ private:
   void passToHost(CallInst &call, CallInst &served) {
     for (const auto [index, argument] : enumerate(drop_begin(call.args(), 2))) {
       Value *tag = tags_.of(argument);
-      MachineBuilder builder(cast<Instruction>(served.getCalledOperand()));
+      MachineBuilder builder(&served);
       builder.storeWord(offsetof(abi::Context, arguments) + index * sizeof(abi::Word),
                         argument->getType()->isIntegerTy()
                             ? builder.CreateSExtOrTrunc(argument, builder.getInt64Ty())

@@ -79,16 +79,16 @@ abi::Tag FunctionTable::endTag() const {
 std::pair<Value *, Value *> FunctionTable::match(MachineBuilder &builder, const Group &group,
                                                  Value *pointer, Value *tag) {
   // A tag of another group picks this group's first function, and then fails the first test.
-  Value *place = builder.CreateSub(
-      tag, builder.getInt32(abi::kFirstStaticTag + group.first * abi::kTagStride));
+  Value *place =
+      builder.CreateSub(tag, builder.getTag(abi::kFirstStaticTag + group.first * abi::kTagStride));
   Value *inGroup =
-      builder.CreateICmpULT(place, builder.getInt32(group.functions.size() * abi::kTagStride));
-  Value *index = builder.CreateLShr(builder.CreateSelect(inGroup, place, builder.getInt32(0)),
+      builder.CreateICmpULT(place, builder.getTag(group.functions.size() * abi::kTagStride));
+  Value *index = builder.CreateLShr(builder.CreateSelect(inGroup, place, builder.getTag(0)),
                                     Log2_32(abi::kTagStride));
   Value *code = builder.CreateLoad(
       builder.getPtrTy(),
       builder.CreateGEP(builder.getPtrTy(), builder.offset(code_, group.first * sizeof(void *)),
-                        builder.CreateZExt(index, builder.getInt64Ty())));
+                        index));
   return {builder.CreateAnd(inGroup, builder.CreateICmpEQ(code, pointer)), code};
 }
 
@@ -129,7 +129,8 @@ Function *FunctionTable::adapterFor(FunctionType *type, ClassTables &tables) {
   MachineBuilder builder(newBlock());
   const size_t callee = offsetof(abi::Context, callee);
   Value *pointer = builder.load(callee + offsetof(abi::Word, value), builder.getPtrTy());
-  Value *tag = builder.load(callee + offsetof(abi::Word, tag), builder.getInt32Ty());
+  Value *tag =
+      builder.widenTag(builder.load(callee + offsetof(abi::Word, tag), builder.getInt32Ty()));
 
   for (const auto &[otherType, group] : groups_) {
     if (!canStandIn(otherType, type))
@@ -147,9 +148,8 @@ Function *FunctionTable::adapterFor(FunctionType *type, ClassTables &tables) {
     const auto tags = map_to_vector(other.taggedParameters(), [&](unsigned index) {
       return signature.parameterTag(*adapter, index);
     });
-    signature.emitReturn(
-        builder,
-        other.unpack(builder, *other.call(builder, code, builder.context(), arguments, tags)));
+    signature.emitReturn(builder, other.unpack(builder, *other.call(builder, code, builder.table(),
+                                                                    arguments, tags)));
     builder.SetInsertPoint(otherwise);
   }
   builder.fault(tables.addSite(abi::Check::Call, nullptr), pointer, tag);
@@ -168,6 +168,7 @@ Function *FunctionTable::invokerFor(FunctionType *type, ClassTables &tables) {
   invoker = Function::Create(FunctionType::get(word, {pointer, pointer, pointer}, false),
                              GlobalValue::InternalLinkage, "cheri.invoker", module_);
   builder.SetInsertPoint(BasicBlock::Create(module_.getContext(), "", invoker));
+  builder.useContext(invoker->getArg(0));
 
   const auto field = [&](unsigned index, unsigned member) {
     return builder.CreateLoad(word->getElementType(member),
@@ -177,13 +178,14 @@ Function *FunctionTable::invokerFor(FunctionType *type, ClassTables &tables) {
   const auto arguments = map_to_vector(seq(type->getNumParams()), [&](unsigned index) {
     return builder.fromWord(field(index, 0), type->getParamType(index));
   });
-  const auto tags = map_to_vector(signature.taggedParameters(),
-                                  [&](unsigned index) -> Value * { return field(index, 1); });
+  const auto tags = map_to_vector(signature.taggedParameters(), [&](unsigned index) {
+    return builder.widenTag(field(index, 1));
+  });
   const Signature::Result result = signature.unpack(
-      builder, *signature.call(builder, invoker->getArg(1), builder.context(), arguments, tags));
-  std::array<Value *, 2> parts{type->getReturnType()->isVoidTy() ? builder.getInt64(0)
-                                                                 : builder.toWord(result.value),
-                               result.tags.empty() ? builder.getInt32(0) : result.tags.front()};
+      builder, *signature.call(builder, invoker->getArg(1), builder.table(), arguments, tags));
+  std::array<Value *, 2> parts{
+      type->getReturnType()->isVoidTy() ? builder.getInt64(0) : builder.toWord(result.value),
+      result.tags.empty() ? builder.getInt32(0) : builder.narrowTag(result.tags.front())};
   builder.SetInsertPoint(builder.CreateAggregateRet(parts.data(), parts.size()));
   builder.faultIf(builder.CreateIsNotNull(
                       builder.load(offsetof(abi::Context, unwinding), builder.getInt64Ty())),

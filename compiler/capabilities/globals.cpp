@@ -190,10 +190,10 @@ void Globals::fill(Place &place, const FunctionTable &functions, Refusals &refus
 Value *Globals::tagOf(MachineBuilder &builder, GlobalVariable &global) const {
   const std::optional<abi::Tag> tag = places_.find(&global)->second.tag;
   if (!tag || !global.isThreadLocal())
-    return builder.getInt32(tag.value_or(0));
-  return builder.CreateAdd(
-      builder.fixed(offsetof(abi::Context, firstThreadLocalTag), builder.getInt32Ty()),
-      builder.getInt32(*tag));
+    return builder.getTag(tag.value_or(0));
+  return builder.CreateAdd(builder.widenTag(builder.fixed(
+                               offsetof(abi::Context, firstThreadLocalTag), builder.getInt32Ty())),
+                           builder.getTag(*tag));
 }
 
 bool Globals::isShared(GlobalVariable &global) const {

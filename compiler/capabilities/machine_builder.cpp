@@ -1,5 +1,7 @@
 #include "capabilities/machine_builder.h"
 
+#include "support/builtins.h"
+
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -17,7 +19,9 @@ void setSpace(Instruction &access, Space space) {
   access.setMetadata(LLVMContext::MD_tbaa_struct, nullptr);
 }
 
-Value *MachineBuilder::memberAddress(size_t member) { return offset(context(), member); }
+Value *MachineBuilder::memberAddress(size_t member) {
+  return offset(table(), static_cast<int64_t>(member - abi::kTableOffset));
+}
 
 Value *MachineBuilder::load(size_t member, Type *type) {
   LoadInst *value = CreateLoad(type, memberAddress(member));
@@ -37,12 +41,12 @@ void MachineBuilder::store(size_t member, Value *value) {
 
 void MachineBuilder::storeWord(size_t member, Value *value, Value *tag) {
   store(member + offsetof(abi::Word, value), value);
-  store(member + offsetof(abi::Word, tag), tag);
+  store(member + offsetof(abi::Word, tag), narrowTag(tag));
 }
 
 CallInst *MachineBuilder::callHelper(size_t member, Type *result, ArrayRef<Value *> arguments,
                                      std::optional<Space> only) {
-  SmallVector<Value *> all{context()};
+  SmallVector<Value *> all{memberAddress(0)};
   append_range(all, arguments);
   auto *type = FunctionType::get(
       result, map_to_vector(all, [](Value *value) { return value->getType(); }), false);
@@ -55,7 +59,7 @@ CallInst *MachineBuilder::callHelper(size_t member, Type *result, ArrayRef<Value
 }
 
 Value *MachineBuilder::descriptorAddress(Value *tag, size_t member) {
-  return offset(CreatePtrAdd(context(), CreateZExt(tag, getInt64Ty())), abi::kTableOffset + member);
+  return offset(CreatePtrAdd(table(), tag), member);
 }
 
 Value *MachineBuilder::descriptor(Value *tag, size_t member) {
@@ -75,6 +79,11 @@ Value *MachineBuilder::isBelowBase(Value *tag, Value *address) {
 Value *MachineBuilder::isPastEnd(Value *tag, Value *end, bool isStore) {
   return CreateICmpUGT(end, descriptor(tag, isStore ? offsetof(abi::Descriptor, storeEnd)
                                                     : offsetof(abi::Descriptor, loadEnd)));
+}
+
+void MachineBuilder::check(Value *tag, Value *address, const Bounds &bounds, uint32_t site) {
+  const CheckCall check{table(), tag, address, bounds, site};
+  setSpace(*callBuiltin(*this, kCheck, getVoidTy(), check.arguments(*this)), Space::Descriptors);
 }
 
 Value *MachineBuilder::shadowOf(Value *address, Value *mask) {
@@ -111,10 +120,10 @@ void MachineBuilder::enterUnlikely(Value *condition, bool returns) {
 }
 
 void MachineBuilder::fault(uint32_t site, Value *address, Value *tag, Value *size) {
-  CallInst *call =
-      callHelper(offsetof(abi::Context, fault), getVoidTy(),
-                 {getInt32(site), address ? toWord(address) : getInt64(0), tag ? tag : getInt32(0),
-                  size ? size : PoisonValue::get(getInt64Ty())});
+  CallInst *call = callHelper(offsetof(abi::Context, fault), getVoidTy(),
+                              {getInt32(site), address ? toWord(address) : getInt64(0),
+                               tag ? narrowTag(tag) : getInt32(0),
+                               size ? size : PoisonValue::get(getInt64Ty())});
   call->setDoesNotReturn();
   call->addFnAttr(Attribute::Cold);
 }

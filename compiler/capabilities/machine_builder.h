@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capabilities/class_tables.h"
+#include "support/check_call.h"
 
 #include <llvm/IR/IRBuilder.h>
 
@@ -12,12 +13,23 @@ enum class Space : uint8_t { Sandbox, Shadow, Descriptors, Context };
 
 void setSpace(llvm::Instruction &access, Space space);
 
-/// It builds inside a function whose first parameter is the context.
+/// It builds inside a function whose first parameter is the descriptor table, which the context
+/// precedes. In registers a tag has 64 bits, so that it can index the table as it is.
 class MachineBuilder : public llvm::IRBuilder<> {
 public:
   using IRBuilder::IRBuilder;
 
-  [[nodiscard]] llvm::Value *context() const { return GetInsertBlock()->getParent()->getArg(0); }
+  [[nodiscard]] llvm::Value *table() const {
+    return table_ ? table_ : GetInsertBlock()->getParent()->getArg(0);
+  }
+  /// For a function that the host calls, which receives the context instead.
+  void useContext(llvm::Value *context) { table_ = offset(context, abi::kTableOffset); }
+
+  llvm::IntegerType *tagType() { return getInt64Ty(); }
+  llvm::ConstantInt *getTag(abi::Tag tag) { return getInt64(tag); }
+  /// Convert a tag from and to the 32 bits that it has in memory and in the runtime.
+  llvm::Value *widenTag(llvm::Value *tag) { return CreateZExt(tag, tagType(), "tag"); }
+  llvm::Value *narrowTag(llvm::Value *tag) { return CreateTrunc(tag, getInt32Ty()); }
 
   /// A member of the context that is fixed for as long as a frame lives.
   llvm::Value *fixed(size_t member, llvm::Type *type);
@@ -38,6 +50,9 @@ public:
   /// Whether it refuses one that ends before `end`. Sound only if the start passed `isBelowBase`
   /// and the size is below 2^63, since `end` cannot then have wrapped.
   llvm::Value *isPastEnd(llvm::Value *tag, llvm::Value *end, bool isStore);
+
+  /// Faults unless the capability of `tag` passes these comparisons.
+  void check(llvm::Value *tag, llvm::Value *address, const Bounds &bounds, uint32_t site);
 
   /// Where the tag of the word at `address` is kept, for a capability with this mask.
   llvm::Value *shadowOf(llvm::Value *address, llvm::Value *mask);
@@ -61,6 +76,8 @@ public:
 private:
   llvm::Value *memberAddress(size_t member);
   llvm::Value *descriptorAddress(llvm::Value *tag, size_t member);
+
+  llvm::Value *table_ = nullptr;
 };
 
 } // namespace cheri::compiler

@@ -40,12 +40,11 @@ bool ShadowWrites::movesTagAtomically(Instruction &access) const {
 void ShadowWrites::prepare(Instruction &access) {
   if (!movesTagAtomically(access))
     return;
-  IRBuilder<> builder(access.getNextNode());
-  LoadInst *old =
-      builder.CreateLoad(builder.getInt32Ty(), PoisonValue::get(builder.getPtrTy()), "tag");
+  MachineBuilder builder(access.getNextNode());
+  LoadInst *old = builder.CreateLoad(builder.getInt32Ty(), PoisonValue::get(builder.getPtrTy()));
   setSpace(*old, Space::Shadow);
   oldTags_[&access] = old;
-  tags_.set({&access}, old);
+  tags_.set({&access}, builder.widenTag(old));
 }
 
 void ShadowWrites::emit(Instruction &access) {
@@ -66,8 +65,8 @@ void ShadowWrites::emitStore(StoreInst &store) {
   if (!store.getValueOperand()->getType()->isPointerTy() && store.getAlign() < 8)
     builder.enterUnlikely(builder.CreateIsNotNull(tag));
   Value *mask = tags_.maskOf(builder, pointer);
-  storeTags(builder, masked(builder, tag, mask), tags_.shadowOf(builder, pointer, mask),
-            store.isVolatile());
+  storeTags(builder, masked(builder, builder.narrowTag(tag), mask),
+            tags_.shadowOf(builder, pointer, mask), store.isVolatile());
 }
 
 /// Takes the spin lock for `pointer`, and returns its address.
@@ -99,6 +98,8 @@ void ShadowWrites::emitAtomic(Instruction &access) {
   old->setOperand(0, shadow);
 
   builder.SetInsertPoint(old->getNextNode());
+  if (tag)
+    tag = builder.narrowTag(tag);
   if (tag && isa<AtomicCmpXchgInst>(access))
     tag = builder.CreateSelect(builder.CreateExtractValue(&access, 1), tag, old);
   if (tag)

@@ -1,7 +1,5 @@
 #include "capabilities/signature.h"
 
-#include "cheri/abi.h"
-
 using namespace llvm;
 
 namespace cheri::compiler {
@@ -29,9 +27,9 @@ FunctionType *Signature::loweredType() const {
   LLVMContext &context = plain_->getContext();
   SmallVector<Type *> parameters{PointerType::getUnqual(context)};
   append_range(parameters, plain_->params());
-  parameters.append(parameters_.size(), Type::getInt32Ty(context));
+  parameters.append(parameters_.size(), Type::getInt64Ty(context));
   SmallVector<Type *> results{plain_->getReturnType()};
-  results.append(results_.size(), Type::getInt32Ty(context));
+  results.append(results_.size(), Type::getInt64Ty(context));
   return FunctionType::get(results_.empty() ? results.front() : StructType::get(context, results),
                            parameters, false);
 }
@@ -40,26 +38,23 @@ Function *Signature::declare(Module &module, const Twine &name) const {
   Function *function = Function::Create(loweredType(), GlobalValue::InternalLinkage, name, module);
   function->setCallingConv(kConvention);
   function->addParamAttr(0, Attribute::SwiftSelf);
-  function->addDereferenceableParamAttr(0, sizeof(abi::Context));
-  function->addParamAttr(
-      0, Attribute::getWithAlignment(module.getContext(), Align::Of<abi::Context>()));
-  function->getArg(0)->setName("context");
+  function->getArg(0)->setName("table");
   return function;
 }
 
 Value *Signature::parameterTag(Function &function, unsigned index) const {
   const auto *found = find(parameters_, index);
   if (found == parameters_.end())
-    return ConstantInt::get(Type::getInt32Ty(function.getContext()), 0);
+    return ConstantInt::get(Type::getInt64Ty(function.getContext()), 0);
   return function.getArg(1 + plain_->getNumParams() + (found - parameters_.begin()));
 }
 
-CallInst *Signature::call(IRBuilderBase &builder, Value *callee, Value *context,
+CallInst *Signature::call(IRBuilderBase &builder, Value *callee, Value *table,
                           ArrayRef<Value *> arguments, ArrayRef<Value *> tags) const {
-  SmallVector<Value *> all{context};
+  SmallVector<Value *> all{table};
   append_range(all, arguments);
   append_range(all, tags);
-  all.append(parameters_.size() - tags.size(), builder.getInt32(0));
+  all.append(parameters_.size() - tags.size(), builder.getInt64(0));
   CallInst *call = builder.CreateCall(loweredType(), callee, all);
   call->setCallingConv(kConvention);
   call->addParamAttr(0, Attribute::SwiftSelf);

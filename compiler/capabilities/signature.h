@@ -1,5 +1,5 @@
-// The calling convention of sandboxed code: the context first, in a register that calls preserve,
-// then the arguments, then their tags. A result comes back with its tags after it.
+// The calling convention of sandboxed code: the descriptor table first, in a register that calls
+// preserve, then the arguments, then their tags. A result comes back with its tags after it.
 #pragma once
 
 #include "capabilities/tag_flow.h"
@@ -32,7 +32,7 @@ public:
   /// The zero tag if the parameter has none.
   [[nodiscard]] llvm::Value *parameterTag(llvm::Function &function, unsigned index) const;
 
-  llvm::CallInst *call(llvm::IRBuilderBase &builder, llvm::Value *callee, llvm::Value *context,
+  llvm::CallInst *call(llvm::IRBuilderBase &builder, llvm::Value *callee, llvm::Value *table,
                        llvm::ArrayRef<llvm::Value *> arguments,
                        llvm::ArrayRef<llvm::Value *> tags) const;
   /// Sets the `index`th tag of a call that was made before its tags were known.

@@ -33,21 +33,21 @@ Value *Tags::of(Slot slot) {
 Value *Tags::compute(Slot slot) {
   MachineBuilder builder(frame_.body());
   if (auto *function = dyn_cast<Function>(slot.value))
-    return builder.getInt32(functions_.tagOf(*function));
+    return builder.getTag(functions_.tagOf(*function));
   if (auto *global = dyn_cast<GlobalVariable>(slot.value))
     return globals_.tagOf(builder, *global);
   if (auto *local = dyn_cast<AllocaInst>(slot.value))
     return frame_.tagOf(*local);
   auto *instruction = dyn_cast<Instruction>(slot.value);
   if (!instruction || !flow_.isNeeded(slot))
-    return builder.getInt32(0);
+    return builder.getTag(0);
 
   if (isa<LoadInst, AtomicRMWInst>(instruction))
     return ofLoad(*instruction);
   if (isa<IntToPtrInst>(instruction) || isCallTo(*instruction, kCast))
     return ofCast(*instruction);
   if (isa<PHINode>(instruction)) {
-    PHINode *tag = PHINode::Create(builder.getInt32Ty(), 2, "tag", instruction->getIterator());
+    PHINode *tag = PHINode::Create(builder.tagType(), 2, "tag", instruction->getIterator());
     incompletePhis_.emplace_back(slot, tag);
     return tag;
   }
@@ -56,7 +56,7 @@ Value *Tags::compute(Slot slot) {
   for (const Slot source : tagSources(slot))
     sources.push_back(of(source));
   if (sources.size() < 2 || sources[0] == sources[1])
-    return sources.empty() ? builder.getInt32(0) : sources[0];
+    return sources.empty() ? builder.getTag(0) : sources[0];
   builder.SetInsertPoint(instruction);
   if (auto *select = dyn_cast<SelectInst>(instruction))
     return builder.CreateSelect(select->getCondition(), sources[0], sources[1], "tag", select);
@@ -70,16 +70,16 @@ Value *Tags::ofLoad(Instruction &load) {
   builder.SetCurrentDebugLocation(load.getDebugLoc());
   LoadInst *tag =
       builder.CreateLoad(builder.getInt32Ty(), shadowOf(builder, pointer, maskOf(builder, pointer)),
-                         load.isVolatile(), "tag");
+                         load.isVolatile());
   setSpace(*tag, Space::Shadow);
-  return tag;
+  return builder.widenTag(tag);
 }
 
 Value *Tags::ofCast(Instruction &cast) {
   Value *integer = cast.getOperand(0);
   MachineBuilder builder(&cast);
   if (!integer->getType()->isIntegerTy(64))
-    return builder.getInt32(0);
+    return builder.getTag(0);
   Value *tag = of(integer);
   const bool isExplicit = isCallTo(cast, kCast);
   if (!isExplicit && !arrivesWhole(*integer))
@@ -92,11 +92,11 @@ Value *Tags::ofCast(Instruction &cast) {
                        : builder.CreateIsNull(tag);
   BasicBlock *known = cast.getParent();
   builder.enterUnlikely(unknown);
-  CallInst *found =
-      builder.callHelper(offsetof(abi::Context, lookUp), tag->getType(), {integer, tag});
+  Value *found = builder.widenTag(builder.callHelper(
+      offsetof(abi::Context, lookUp), builder.getInt32Ty(), {integer, builder.narrowTag(tag)}));
   PHINode *result = PHINode::Create(tag->getType(), 2, "tag", cast.getIterator());
   result->addIncoming(tag, known);
-  result->addIncoming(found, found->getParent());
+  result->addIncoming(found, builder.GetInsertBlock());
   return result;
 }
 

@@ -9,6 +9,7 @@
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
@@ -111,6 +112,7 @@ Expected<std::string> save(Toolchain &toolchain, StringRef object) {
 
 Error link(Toolchain &toolchain, const CommandLine &line) {
   const std::string output = line.output.empty() ? "a.out" : line.output;
+  TimePassesIsEnabled = line.hasFlag("-ftime-report");
   LLVMContext context;
   const std::unique_ptr<Module> program = emptyModule(output, context);
   const std::unique_ptr<Module> tables = emptyModule("tables", context);

@@ -177,6 +177,10 @@ private:
 
 void lowerUnwinding(Module &module) {
   for (Function *function : definitions(module)) {
+    // A function that could only throw now returns.
+    function->removeFnAttr(Attribute::NoReturn);
+    for (CallBase *call : all<CallBase>(*function))
+      call->removeFnAttr(Attribute::NoReturn);
     // A destructor may have thrown and caught meanwhile, so `resume` raises its exception anew.
     for (ResumeInst *resume : all<ResumeInst>(*function)) {
       IRBuilder<> builder(resume);

@@ -1,5 +1,6 @@
 #include "support/builtins.h"
 
+#include "support/check_call.h"
 #include "support/ir.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
@@ -15,6 +16,11 @@ void describe(Function &builtin) {
   if (name == kFault) {
     builtin.setDoesNotReturn();
     builtin.addFnAttr(Attribute::Cold);
+    builtin.addFnAttr(Attribute::NoMerge);
+    return;
+  }
+  if (name == kCheck) {
+    builtin.setOnlyReadsMemory();
     builtin.addFnAttr(Attribute::NoMerge);
     return;
   }

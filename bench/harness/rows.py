@@ -109,7 +109,10 @@ ROWS = [
     library("sqlite-build", "SQLite, building", BuildTime("sqlite"), 2.5, SANDBOX),
     # wasm2c has no setjmp.
     library("lua", "Lua", Workload("lua", "run", 5), None, ("sandboxed", "asan")),
-    library("getpid", "100,000 getpid calls", Workload("system", "getpid", 10), 1.2, SANDBOX),
+    library("getpid", "100,000 getpid calls, which the gate answers",
+            Workload("system", "getpid", 10), 1.2, SANDBOX),
+    library("getuid", "100,000 getuid calls, which Linux answers",
+            Workload("system", "getuid", 10), 1.2, SANDBOX),
     library("read", "100,000 reads of 4 KiB", Workload("system", "read", 5), 1.2, SANDBOX),
 
     call("empty", "Empty call", "empty", 2.5),

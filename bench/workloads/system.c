@@ -16,6 +16,15 @@ static void callGetpid(void) {
     count += getpid() == self;
 }
 
+/// The gate remembers the process's number, but this call has to enter Linux.
+static uid_t user;
+static void noteUid(void) { user = getuid(); }
+
+static void callGetuid(void) {
+  for (int i = 0; i < kCalls; i++)
+    count += getuid() == user;
+}
+
 static Bytes page;
 static void allocatePage(void) { page = allocateBytes(kPage); }
 static unsigned long long hashPage(void) { return count + hashBytes(page.data, page.size); }
@@ -63,6 +72,7 @@ static unsigned long long countLiveBlocks(void) {
 }
 
 const Row kRows[] = {{"getpid", notePid, callGetpid, counted},
+                     {"getuid", noteUid, callGetuid, counted},
                      {"read", allocatePage, readPages, hashPage},
                      {"churn-10", fill10, churn, countLiveBlocks},
                      {"churn-100", fill100, churn, countLiveBlocks},

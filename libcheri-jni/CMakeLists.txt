@@ -2,6 +2,7 @@
 set(sources
   src/allocation.cpp
   src/backtrace.cpp
+  src/biased_exchange.cpp
   src/call.cpp
   src/capability.cpp
   src/context_functions.cpp

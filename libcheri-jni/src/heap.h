@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 
+#include "biased_exchange.h"
 #include "descriptor_pool.h"
 #include "pages.h"
 #include "quota.h"
@@ -92,14 +93,19 @@ public:
     return end - block.value;
   }
 
+  /// Call this before a second thread can use the heap.
+  void share() { exchanges_.share(); }
+
   /// Of threads that race to free or resize a block, one gets it.
   [[nodiscard]] std::optional<ClaimedBlock> claim(Word block) {
+    // The shadow and the descriptor are often both out of cache: wait for them together.
+    __builtin_prefetch(&shadow_[block.value]);
     const std::optional<uint64_t> size = sizeOf(block);
     if (!size) [[unlikely]]
       return std::nullopt;
     Descriptor &descriptor = table_[block.tag];
-    uint64_t end = block.value + *size;
-    if (!std::atomic_ref(descriptor.loadEnd).compare_exchange_strong(end, 0)) [[unlikely]]
+    const uint64_t end = block.value + *size;
+    if (!exchanges_.replace(descriptor.loadEnd, end, 0)) [[unlikely]]
       return std::nullopt;
     // While this thread was preempted, the descriptor may have been freed, swept and used again.
     const uint64_t base = peek(descriptor.base);
@@ -190,6 +196,7 @@ private:
   Shadow shadow_;
   uint64_t tagMask_;
   Quota &quota_;
+  BiasedExchange exchanges_;
   State state_;
   SpinLock mutex_;
   Withheld withheldSlots_;

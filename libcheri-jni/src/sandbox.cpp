@@ -122,6 +122,8 @@ void SandboxState::loadThreadLocals(const Resident &resident) const {
 
 ThreadState &SandboxState::addThread() {
   const bool first = threads == nullptr;
+  if (!first)
+    heap.share();
   const uint64_t size = first ? options.firstStack : options.otherStacks;
   auto guard = heap.lock();
   const Tag tag = require(heap.state().descriptors.takeForStack(size / abi::kLocalAlignment));

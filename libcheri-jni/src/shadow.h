@@ -30,16 +30,14 @@ public:
   void copy(uint64_t to, uint64_t from, uint64_t size) const;
 
 private:
-  static constexpr uint64_t kShortClear = 512;
+  static constexpr uint64_t kShortClear = 256;
 
   static void clearPairs(uint64_t *pairs, uint64_t count) {
-    uint64_t any = 0;
+    uint64_t unused = 0;
+    // Counts are small and vary, so each further loop would be another mispredicted branch.
+#pragma clang loop unroll(disable)
     for (uint64_t i = 0; i < count; ++i)
-      any |= peek(pairs[i]);
-    if (any == 0)
-      return;
-    for (uint64_t i = 0; i < count; ++i)
-      poke(pairs[i], 0);
+      poke(peek(pairs[i]) != 0 ? pairs[i] : unused, 0);
   }
   void clearLong(uint64_t address, uint64_t size) const;
 

@@ -27,3 +27,7 @@ add_unit_test(machine-test LIBRARIES ${machine} SOURCES
   scope_test.cpp
   thread_test.cpp)
 set_target_properties(machine-test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+add_sandboxed_test(machine-intrinsics SOURCES intrinsics.c OUTPUT passed)
+add_sandboxed_test(machine-intrinsics-dead-local SOURCES intrinsics.c ARGS dead
+  STATUS 162 OUTPUT "REVOKED fault")

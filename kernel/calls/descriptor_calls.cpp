@@ -4,6 +4,8 @@
 #include <sys/eventfd.h>
 #include <sys/statfs.h>
 
+#include <csignal>
+
 #include "gate/buffers.h"
 
 namespace cheri::kernel {
@@ -19,6 +21,23 @@ template <Direction kDirection> Result moveOne(int host, iovec bytes, off_t offs
   return hostCall(kReads ? SYS_pread64 : SYS_pwrite64, host, bytes.iov_base, bytes.iov_len, offset);
 }
 
+/// A sandbox class that writes to a broken pipe gets `EPIPE`, whatever its host does on SIGPIPE.
+Result writeWithoutSignal(int host, iovec bytes, off_t offset) {
+  sigset_t brokenPipe;
+  sigset_t before;
+  sigemptyset(&brokenPipe);
+  sigaddset(&brokenPipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &brokenPipe, &before);
+  const Result written = moveOne<Direction::In>(host, bytes, offset);
+  // A write that is cut short raises it too.
+  if (written != static_cast<Result>(bytes.iov_len)) {
+    const timespec noWait{};
+    sigtimedwait(&brokenPipe, nullptr, &noWait);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return written;
+}
+
 template <Direction kDirection>
 Result moveBytes(Caller &caller, const OpenFile &file, std::span<const Range> ranges,
                  off_t offset) {
@@ -26,7 +45,8 @@ Result moveBytes(Caller &caller, const OpenFile &file, std::span<const Range> ra
   if (file.mayBlock) {
     const Pieces pieces = kReads || offset != kHere ? Pieces::One : Pieces::All;
     return transferBlocking(caller, kDirection, ranges, pieces, [&](iovec piece) {
-      return moveOne<kDirection>(file.host, piece, offset);
+      return kReads || caller.isProgram() ? moveOne<kDirection>(file.host, piece, offset)
+                                          : writeWithoutSignal(file.host, piece, offset);
     });
   }
   if (ranges.size() == 1) {

@@ -213,6 +213,13 @@ TEST_F(Descriptors, ALargeWriteToAPipeArrivesWhole) {
   EXPECT_EQ(probe.load<char>(into + (kSize - 1)), 'z');
 }
 
+TEST_F(Descriptors, ABrokenPipeDoesNotSignalTheHost) {
+  Probe probe;
+  const auto [in, out] = makePipe(probe);
+  probe.call(SYS_close, in);
+  EXPECT_EQ(probe.call(SYS_write, out, "x", 1), -EPIPE);
+}
+
 TEST_F(Descriptors, OnlyCallsThatMayWaitAreBracketed) {
   Probe probe(grant("read", "open"));
   probe.read(probe.call(SYS_open, at("open/file"), O_RDONLY));

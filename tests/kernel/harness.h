@@ -105,7 +105,7 @@ public:
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       return integer(value);
     } else {
-      const std::string bytes(value);
+      const std::string &bytes = value;
       const Pointer block = allocate(bytes.size() + 1);
       bytes.copy(
           reinterpret_cast<char *>(Visit(*sandbox).thread().writable(block, bytes.size()).data()),

@@ -1,6 +1,6 @@
 #include "bound_method.h"
 
-#include <alloca.h>
+#include <array>
 
 #include "reference.h"
 
@@ -27,9 +27,16 @@ bool fits(char letter, Kind kind) {
   }
 }
 
-/// Keeps the sign of a `jint` that C returns where Java expects a `long`.
-uint64_t widen(char letter, uint64_t bits) {
-  return letter == 'i' ? toBits(fromBits<jint>(bits)) : bits;
+/// Nearly every method has few parameters, and none has more than 255 after its `JNIEnv` and class.
+constexpr size_t kFewArguments = 12;
+constexpr size_t kMostArguments = 257;
+
+[[noreturn, gnu::cold, gnu::noinline]] void refuseUnregistered(const Member &method) {
+  throw LoadError(method.name + " was unregistered");
+}
+
+[[gnu::noinline]] Word lookUpHandle(Thread &thread, uint64_t address) {
+  return thread.ownPointer(address).value_or(Pointer(integer(address))).word();
 }
 
 } // namespace
@@ -37,7 +44,10 @@ uint64_t widen(char letter, uint64_t bits) {
 BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *function,
                          kernel::Scope scope)
     : scopes_(scopes), method_(std::move(method)), function_(function), scope_(scope),
-      stub_(enter, this) {
+      result_(method_.type->kind),
+      stub_(method_.parameters.size() + 2 <= kFewArguments ? enter<kFewArguments>
+                                                           : enter<kMostArguments>,
+            this) {
   if (function == nullptr)
     return;
   ArgumentLayout layout;
@@ -52,6 +62,7 @@ BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *fun
     add(type->kind, Facts::instanceOf(*type));
   checkSignature();
   arity_ = std::string_view(function->signature).size() - 1;
+  widensResult_ = result_ == Kind::Long && function->signature[0] == 'i';
   parameters_.resize(std::max<size_t>(arity_, 1) - 1);
   for (size_t i = 0; i < parameters_.size(); ++i)
     parameters_[i].isHandle =
@@ -77,19 +88,21 @@ void BoundMethod::checkSignature() const {
   }
 }
 
+template <size_t kRoom>
 uint64_t BoundMethod::enter(const void *self, const uint64_t *words) noexcept {
   auto *env = reinterpret_cast<JNIEnv *>(words[0]);
+  std::array<Word, kRoom> arguments;
   try {
-    return static_cast<const BoundMethod *>(self)->dispatch(env, words);
+    return static_cast<const BoundMethod *>(self)->dispatch(env, words, arguments.data());
   } catch (...) {
     translateException(env);
     return 0;
   }
 }
 
-uint64_t BoundMethod::dispatch(JNIEnv *env, const uint64_t *words) const {
+inline uint64_t BoundMethod::dispatch(JNIEnv *env, const uint64_t *words, Word *arguments) const {
   if (function_ == nullptr)
-    throw LoadError(method_.name + " was unregistered");
+    refuseUnregistered(method_);
   ThreadState &state = ThreadState::current();
   Lease lease(env, state, scopes_, scope_, reinterpret_cast<jobject>(words[1]));
   Instance &instance = lease.instance();
@@ -98,7 +111,7 @@ uint64_t BoundMethod::dispatch(JNIEnv *env, const uint64_t *words) const {
   try {
     const Visit visit(instance.sandbox);
     Call call(state, instance, env, &visit.thread(), pending);
-    result = run(call, words);
+    result = run(call, words, arguments);
   } catch (const Fault &fault) {
     lease.settle(env, /*faulted=*/true);
     instance.library->throwFault(env, fault, pending.get());
@@ -110,9 +123,7 @@ uint64_t BoundMethod::dispatch(JNIEnv *env, const uint64_t *words) const {
   return result;
 }
 
-uint64_t BoundMethod::run(Call &call, const uint64_t *words) const {
-  // A method has at most 255 parameters.
-  auto *arguments = static_cast<Word *>(alloca((parameters_.size() + 1) * sizeof(Word)));
+inline uint64_t BoundMethod::run(Call &call, const uint64_t *words, Word *arguments) const {
   Word *next = arguments;
   *next++ = call.instance().env;
   for (const Parameter &parameter : parameters_) {
@@ -120,20 +131,20 @@ uint64_t BoundMethod::run(Call &call, const uint64_t *words) const {
     if (parameter.kind == Kind::Object)
       *next++ = call.sealArgument(reinterpret_cast<jobject>(bits), parameter.facts).word();
     else if (parameter.isHandle)
-      *next++ = call.thread().ownPointer(bits).value_or(Pointer(integer(bits))).word();
+      *next++ = lookUpHandle(call.thread(), bits);
     else
       *next++ = integer(normalize(parameter.kind, bits));
   }
   const Word result = call.thread().call(*function_, {arguments, arity_});
 
   // With an exception pending, the JVM ignores the result, and C often leaves it undefined.
-  const Kind kind = call.pending() == nullptr ? method_.type->kind : Kind::Void;
+  const Kind kind = call.pending() == nullptr ? result_ : Kind::Void;
   if (kind == Kind::Object)
     return reinterpret_cast<uintptr_t>(call.finish(checkResult(call, Pointer(result))));
-  if (kind == Kind::Long)
+  if (kind == Kind::Long) [[clang::noinline]]
     call.thread().expose(result);
   call.finish(nullptr);
-  return normalize(kind, widen(function_->signature[0], result.value));
+  return normalize(widensResult_ ? Kind::Int : kind, result.value);
 }
 
 jobject BoundMethod::checkResult(Call &call, Pointer result) const {

@@ -27,10 +27,14 @@ private:
     bool isHandle = false;
   };
 
-  static uint64_t enter(const void *self, const uint64_t *words) noexcept;
-  uint64_t dispatch(JNIEnv *env, const uint64_t *words) const;
-  uint64_t run(Call &call, const uint64_t *words) const;
-  jobject checkResult(Call &call, Pointer result) const;
+  /// `kRoom` is at least the number of the function's arguments.
+  template <size_t kRoom> static uint64_t enter(const void *self, const uint64_t *words) noexcept;
+  /// These two are flattened, so that the way in is one frame with no calls but the last.
+  [[gnu::always_inline, gnu::flatten]] uint64_t dispatch(JNIEnv *env, const uint64_t *words,
+                                                         Word *arguments) const;
+  [[gnu::always_inline, gnu::flatten]] uint64_t run(Call &call, const uint64_t *words,
+                                                    Word *arguments) const;
+  [[gnu::noinline]] jobject checkResult(Call &call, Pointer result) const;
   void checkSignature() const;
 
   Scopes &scopes_;
@@ -40,6 +44,9 @@ private:
   /// Those that the function takes after its `JNIEnv`, from the receiver on.
   std::vector<Parameter> parameters_;
   size_t arity_ = 0;
+  Kind result_;
+  /// C returns 32 bits where Java expects a long, so the sign must be extended.
+  bool widensResult_ = false;
   EntryStub stub_;
 };
 

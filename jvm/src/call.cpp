@@ -116,7 +116,7 @@ void Call::deleteLocal(Pointer reference, jobject handle, Facts facts) {
 
 void Call::pushFrame() {
   requireRoom(1);
-  needsCleanUp();
+  needsCleanUp_ = true;
   state_.frames.push_back({thread_->pushSeals(), references_});
   if (env_->PushLocalFrame(kCapacityStep) != JNI_OK) {
     thread_->popSeals(state_.frames.back().seals);
@@ -149,7 +149,7 @@ jobject Call::popHostFrames(jobject result) {
 void Call::enterMonitor(jobject object) {
   if (state_.monitors.size() >= instance_.policy().references)
     throw Exhausted("the thread holds too many monitors");
-  needsCleanUp();
+  needsCleanUp_ = true;
   state_.monitors.emplace_back(Global::strong(env_, object), instance_.share(), this);
   if (inJava([&] { return env_->MonitorEnter(object); }) != JNI_OK) {
     state_.monitors.pop_back();
@@ -171,7 +171,7 @@ void Call::exitMonitor(jobject object) {
 }
 
 void Call::hold(std::unique_ptr<CallResource> resource) {
-  needsCleanUp();
+  needsCleanUp_ = true;
   resources_.push_back(std::move(resource));
 }
 

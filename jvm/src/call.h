@@ -12,7 +12,8 @@
 namespace cheri::jvm {
 
 template <typename... Arguments>
-[[noreturn, gnu::cold]] void misuse(std::string_view text, const Arguments &...arguments) {
+[[noreturn, gnu::cold, gnu::noinline]] void misuse(std::string_view text,
+                                                   const Arguments &...arguments) {
   throw Fault(FaultKind::JniMisuse, cheri::format(text, arguments...));
 }
 
@@ -38,19 +39,18 @@ public:
   Call(const Call &) = delete;
   Call &operator=(const Call &) = delete;
   ~Call() {
-    if (needsCleanUp_ || !state_.monitors.empty())
+    if (holdsAnything() || !state_.monitors.empty())
       abandon();
     state_.innermost = outer_;
   }
 
   /// Ends a call that did not fault. Returns `result`, a local handle or null, made to outlive any
   /// local frames that are still open.
-  jobject finish(jobject result) { return needsCleanUp_ ? finishSlowly(result) : result; }
+  jobject finish(jobject result) { return holdsAnything() ? finishSlowly(result) : result; }
   /// Releases all that the call holds without using its `Thread`, whose capabilities must be over.
-  void abandon();
+  [[gnu::noinline]] void abandon();
   /// Revokes the memory that `finish` will release, for a thread that stays in the sandbox.
   void revokeDelegations();
-  void needsCleanUp() { needsCleanUp_ = true; }
 
   [[nodiscard]] JNIEnv *env() const { return env_; }
   [[nodiscard]] Thread &thread() const { return *thread_; }
@@ -61,8 +61,8 @@ public:
   void setEnv(JNIEnv *env) { env_ = env; }
   void setThread(Thread &thread) { thread_ = &thread; }
   /// Faults once the library's classes are gone, as they are in `JNI_OnUnload`.
-  void requireClasses() const {
-    if (library().isUnloaded())
+  [[gnu::always_inline]] void requireClasses() const {
+    if (instance_.isUnloading)
       misuse("the class loader has been collected, so classes and IDs can no longer be used");
   }
   [[nodiscard]] jobject host() const {
@@ -82,7 +82,7 @@ public:
     return thread_->outside(work);
   }
   /// Throws a new exception in the sandbox, by way of `Thrown`.
-  [[noreturn]] void raise(const char *type, std::string_view message);
+  [[noreturn, gnu::cold]] void raise(const char *type, std::string_view message);
 
   [[nodiscard]] jthrowable pending() const { return static_cast<jthrowable>(pending_.get()); }
   void setPending(jobject throwable) { pending_ = Global::strong(env_, throwable); }
@@ -116,10 +116,11 @@ public:
   bool isAttached = true;
 
 private:
+  [[nodiscard]] bool holdsAnything() const { return needsCleanUp_ || !pins_.empty(); }
   Pointer seal(jobject handle, Facts facts) {
     return thread_->sealPrivate(SealType::Reference, {handle, facts.atDepth(depth_).bits()});
   }
-  jobject finishSlowly(jobject result);
+  [[gnu::noinline]] jobject finishSlowly(jobject result);
   jobject popHostFrames(jobject result);
 
   ThreadState &state_;

@@ -82,16 +82,16 @@ bool Instance::sweep(std::chrono::milliseconds patience) {
 }
 
 ChargedMemory::ChargedMemory(Thread &thread, size_t size)
-    : sandbox_(thread.sandbox()), bytes_(std::make_unique_for_overwrite<std::byte[]>(size)),
-      size_(size) {
-  if (sandbox_.charge(size + kOverhead))
+    : sandbox_(thread.sandbox()), size_(size),
+      large_(size > kSmall ? std::make_unique_for_overwrite<std::byte[]>(size) : nullptr) {
+  if (sandbox_.charge(size + kSmall))
     return;
   Instance::of(sandbox_).sweep(thread);
-  if (!sandbox_.charge(size + kOverhead))
+  if (!sandbox_.charge(size + kSmall))
     throw Exhausted(cheri::format("a copy of {} bytes does not fit in the sandbox; raise {}.memory",
                                   size, sandbox_.sandboxClass().name()));
 }
 
-ChargedMemory::~ChargedMemory() { sandbox_.refund(size_ + kOverhead); }
+ChargedMemory::~ChargedMemory() { sandbox_.refund(size_ + kSmall); }
 
 } // namespace cheri::jvm

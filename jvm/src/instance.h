@@ -1,6 +1,7 @@
 // What the JVM layer keeps for one sandbox.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <memory>
@@ -58,6 +59,9 @@ public:
   Word vm{};
   /// Whether a Method sandbox has a snapshot to go back to.
   bool reusable = false;
+  /// Set before `JNI_OnUnload`. No other thread can be attached by then, since it would have kept
+  /// the loader.
+  bool isUnloading = false;
 
   std::atomic<uint32_t> globalReferences = 0;
   std::atomic<Activity> activity = Activity::Unlisted;
@@ -115,15 +119,18 @@ public:
   ChargedMemory(const ChargedMemory &) = delete;
   ChargedMemory &operator=(const ChargedMemory &) = delete;
 
-  [[nodiscard]] std::span<std::byte> bytes() const { return {bytes_.get(), size_}; }
+  [[nodiscard]] std::span<std::byte> bytes() const {
+    return {large_ != nullptr ? large_.get() : small_.data(), size_};
+  }
 
 private:
-  /// Covers the bookkeeping, so that empty copies are not free.
-  static constexpr size_t kOverhead = 128;
+  /// Saves small copies an allocation. It is always charged, so even an empty copy is not free.
+  static constexpr size_t kSmall = 256;
 
   Sandbox &sandbox_;
-  std::unique_ptr<std::byte[]> bytes_;
   size_t size_;
+  std::unique_ptr<std::byte[]> large_;
+  alignas(std::max_align_t) mutable std::array<std::byte, kSmall> small_;
 };
 
 } // namespace cheri::jvm

@@ -21,7 +21,7 @@ inline void propagate(JNIEnv *env) {
 [[noreturn]] void throwJava(JNIEnv *env, const char *type, std::string_view message);
 [[noreturn]] void throwOutOfMemory(JNIEnv *env, std::string_view message);
 /// In a catch block: leaves what was caught pending as a Java exception.
-void translateException(JNIEnv *env) noexcept;
+[[gnu::cold]] void translateException(JNIEnv *env) noexcept;
 
 /// Owns one of the host's local references.
 template <typename T = jobject> class Local {
@@ -69,7 +69,7 @@ public:
 
 private:
   Global(jobject handle, bool weak) : handle_(handle), weak_(weak) {}
-  void destroy();
+  [[gnu::noinline]] void destroy();
 
   jobject handle_ = nullptr;
   bool weak_ = false;

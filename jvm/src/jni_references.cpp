@@ -23,7 +23,7 @@ template <bool kWeak> Pointer newGlobal(Call &call, Reference object) {
   Instance &instance = call.instance();
   requireGlobalRoom(instance, call.thread());
   // An Object sandbox must not keep its own object alive, or neither would ever go.
-  const bool isKept = !kWeak && !call.library().isUnloaded() &&
+  const bool isKept = !kWeak && !instance.isUnloading &&
                       !(instance.owner && env->IsSameObject(instance.owner.get(), object.get()));
   const auto keep = [&] {
     Anchor &anchor = call.library().anchor();

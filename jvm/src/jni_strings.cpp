@@ -42,7 +42,12 @@ Pointer newStringUtf16(Call &call, Pointer chars, jsize length) {
 Pointer newStringUtf8(Call &call, Pointer bytes) {
   if (bytes.isNull())
     return {};
-  return newJavaString(call, decodeUtf8(call.thread().copyString(bytes)));
+  const std::string text = call.thread().copyString(bytes);
+  if (text.size() > INT32_MAX || std::ranges::any_of(text, [](char byte) { return byte < 0; }))
+    return newJavaString(call, decodeUtf8(text));
+  JNIEnv *env = call.env();
+  return call.newLocal(call.inJava([&] { return Local<>(env, env->NewStringUTF(text.c_str())); }),
+                       Facts::instanceOf(builtin(Builtin::String)));
 }
 
 std::u16string readChars(Call &call, String &string, jsize start, jsize length) {
@@ -57,10 +62,6 @@ std::u16string readChars(Call &call, String &string, jsize start, jsize length) 
   return chars;
 }
 
-std::string readUtf8(Call &call, String &string) {
-  return encodeModifiedUtf8(readChars(call, string, 0, string.stringLength()));
-}
-
 jsize getLength(Call & /*call*/, String string) { return string.stringLength(); }
 
 jsize getUtfLength(Call &call, String string) {
@@ -72,25 +73,29 @@ jlong getUtfLengthAsLong(Call &call, String string) {
   return call.env()->GetStringUTFLengthAsLong(string.get<jstring>());
 }
 
-Pointer delegateCopy(Call &call, std::span<const std::byte> bytes, Encoding encoding,
-                     Pointer isCopy) {
+template <Encoding kEncoding> Pointer getChars(Call &call, String string, Pointer isCopy) {
+  JNIEnv *env = call.env();
+  auto *handle = string.get<jstring>();
+  const jsize length = string.stringLength();
+  size_t size = sizeof(jchar) * length;
+  if constexpr (kEncoding == Encoding::Utf8) {
+    // Each character takes up to three bytes, and the JVM counts them in a `jsize`.
+    if (length >= INT32_MAX / 3)
+      throw Exhausted("the string is too long to convert to UTF-8");
+    size = env->GetStringUTFLength(handle) + size_t{1};
+  }
   reportCopy(call, isCopy, true);
   call.instance().relievePressure(call.thread());
-  auto grant = std::make_unique<StringGrant>(call, bytes.size(), encoding);
+  auto grant = std::make_unique<StringGrant>(call, size, kEncoding);
   const std::span memory = grant->copy.bytes();
-  std::ranges::copy(bytes, memory.begin());
+  if constexpr (kEncoding == Encoding::Utf8) {
+    env->GetStringUTFRegion(handle, 0, length, reinterpret_cast<char *>(memory.data()));
+    memory.back() = std::byte{0};
+  } else {
+    env->GetStringRegion(handle, 0, length, reinterpret_cast<jchar *>(memory.data()));
+  }
+  propagate(env);
   return call.thread().delegateShared(memory, Access::Read, "Java string", std::move(grant));
-}
-
-Pointer getChars(Call &call, String string, Pointer isCopy) {
-  const std::u16string chars = readChars(call, string, 0, string.stringLength());
-  return delegateCopy(call, std::as_bytes(std::span(chars)), Encoding::Utf16, isCopy);
-}
-
-Pointer getUtfChars(Call &call, String string, Pointer isCopy) {
-  const std::string bytes = readUtf8(call, string);
-  return delegateCopy(call, std::as_bytes(std::span(bytes.c_str(), bytes.size() + 1)),
-                      Encoding::Utf8, isCopy);
 }
 
 /// The copy alone says what to release.
@@ -126,9 +131,9 @@ void addStringFunctions(FunctionTable &table) {
   table.add<getLength>(Operation::GetStringLength);
   table.add<getUtfLength>(Operation::GetStringUTFLength);
   table.add<getUtfLengthAsLong>(Operation::GetStringUTFLengthAsLong);
-  table.add<getChars>(Operation::GetStringChars);
-  table.add<getChars>(Operation::GetStringCritical);
-  table.add<getUtfChars>(Operation::GetStringUTFChars);
+  table.add<getChars<Encoding::Utf16>>(Operation::GetStringChars);
+  table.add<getChars<Encoding::Utf16>>(Operation::GetStringCritical);
+  table.add<getChars<Encoding::Utf8>>(Operation::GetStringUTFChars);
   table.add<releaseChars<Encoding::Utf16>>(Operation::ReleaseStringChars);
   table.add<releaseChars<Encoding::Utf16>>(Operation::ReleaseStringCritical);
   table.add<releaseChars<Encoding::Utf8>>(Operation::ReleaseStringUTFChars);

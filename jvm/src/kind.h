@@ -19,10 +19,9 @@ inline constexpr std::array<std::string_view, 10> kKindNames{
 
 constexpr std::string_view name(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
 
-constexpr size_t sizeOf(Kind kind) {
-  constexpr std::array<uint8_t, 10> kSizes{8, 1, 1, 2, 2, 4, 8, 4, 8, 0};
-  return kSizes[static_cast<size_t>(kind)];
-}
+inline constexpr std::array<uint8_t, 10> kKindSizes{8, 1, 1, 2, 2, 4, 8, 4, 8, 0};
+
+constexpr size_t sizeOf(Kind kind) { return kKindSizes[static_cast<size_t>(kind)]; }
 
 template <typename T> struct Methods;
 template <typename T> struct Fields;
@@ -96,9 +95,13 @@ template <typename T> constexpr uint64_t toBits(T value) {
 
 /// Extends a primitive in the low bits to the whole word, so that no stray bit crosses over.
 constexpr uint64_t normalize(Kind kind, uint64_t bits) {
-  uint64_t result = 0;
-  withPrimitive(kind, [&]<typename T>() { result = toBits(fromBits<T>(bits)); });
-  return result;
+  if (kind == Kind::Void)
+    return 0;
+  if (kind == Kind::Boolean)
+    return fromBits<jboolean>(bits);
+  const size_t unused = 64 - 8 * sizeOf(kind);
+  const bool isSigned = kind != Kind::Char && kind != Kind::Float;
+  return isSigned ? static_cast<int64_t>(bits << unused) >> unused : bits << unused >> unused;
 }
 
 } // namespace cheri::jvm

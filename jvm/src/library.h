@@ -37,17 +37,16 @@ public:
   [[nodiscard]] jobject host() const { return host_.get(); }
   /// Keeps the loader for good unless a frame of a method of `type` is enough to keep it.
   void outlive(JNIEnv *env, jclass type);
-  /// True once the loader is known to have been collected.
-  [[nodiscard]] bool isUnloaded() const { return unloaded_.load(std::memory_order_relaxed); }
-  void markUnloaded() { unloaded_ = true; }
 
   [[nodiscard]] std::shared_ptr<const Settings> settings();
   void configure(std::shared_ptr<const Settings> settings);
 
   /// Throws a `SandboxFault` in the JVM. `pending` may be null.
-  void throwFault(JNIEnv *env, const Fault &fault, jobject pending) const noexcept;
+  [[gnu::cold]] void throwFault(JNIEnv *env, const Fault &fault, jobject pending) const noexcept;
 
   std::atomic<uint64_t> denials = 0;
+  /// The visits to its sandboxes that were not calls of native methods.
+  std::atomic<uint64_t> otherVisits = 0;
   /// Whether the warning about a critical array released with the wrong pointer has been given.
   std::atomic<bool> warnedOfRelease = false;
 
@@ -56,7 +55,6 @@ private:
   Anchor anchor_;
   Anchor::Kept host_;
   Catalog catalog_;
-  std::atomic<bool> unloaded_ = false;
 
   std::mutex mutex_;
   std::shared_ptr<const Settings> settings_;

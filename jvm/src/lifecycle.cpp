@@ -47,6 +47,7 @@ Word copyEnvironment(Thread &thread, const std::vector<std::string> &variables) 
 jint runInitializers(JNIEnv *env, Instance &instance, Global &pending) {
   const SandboxClass &code = *instance.library->code();
   const Visit visit(instance.sandbox);
+  ++instance.library->otherVisits;
   Thread &thread = visit.thread();
   Call call(ThreadState::current(), instance, env, &thread, pending);
   instance.env = callWith(thread, entry(code, "__cheri_entry_jni_env"), {});
@@ -104,6 +105,7 @@ void unload(std::shared_ptr<Instance> instance) {
   const abi::Function *onUnload = instance->library->lifecycleFunction("JNI_OnUnload");
   if (onUnload == nullptr || instance->sandbox.retired())
     return instance->retire(kReason);
+  instance->isUnloading = true;
   std::thread([instance = std::move(instance), onUnload, kReason] {
     runUnload(*instance, *onUnload);
     instance->retire(kReason);

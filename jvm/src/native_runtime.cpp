@@ -137,11 +137,14 @@ jint delegateDescriptor(JNIEnv *env, jlong handle, jobject descriptor) {
 jlongArray counters(JNIEnv *env, jlong handle) {
   const Library &library = bindingsOf(handle).library();
   const Counters counted = library.code()->counters();
-  const std::array<uint64_t, 7> values{
-      counted.calls,         std::reduce(counted.faults.begin(), counted.faults.end()),
-      library.denials,       counted.memory,
-      counted.liveSandboxes, counted.sweeps,
-      counted.leaksReleased};
+  const std::array<uint64_t, 7> values{counted.calls -
+                                           std::min<uint64_t>(counted.calls, library.otherVisits),
+                                       std::reduce(counted.faults.begin(), counted.faults.end()),
+                                       library.denials,
+                                       counted.memory,
+                                       counted.liveSandboxes,
+                                       counted.sweeps,
+                                       counted.leaksReleased};
   Local<jlongArray> array(env, env->NewLongArray(values.size()));
   env->SetLongArrayRegion(array.get(), 0, values.size(),
                           reinterpret_cast<const jlong *>(values.data()));

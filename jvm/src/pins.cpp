@@ -23,34 +23,32 @@ const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
   if (count_ == kMostPins)
     throw Exhausted(cheri::format("a call cannot hold more than {} critical arrays", kMostPins));
   JNIEnv *env = call_.env();
-  call_.needsCleanUp();
-  if (stack_.size() == stack_.capacity())
-    stack_.reserve(2 * stack_.size() + 4);
-
-  Pin pin;
-  pin.shape = shape;
-  if (!array.isArgument())
-    pin.owned = Global::strong(env, array.get());
-  pin.array = array.isArgument() ? array.get() : pin.owned.get();
-  // In the array itself, a boolean could be given a value that is neither true nor false.
-  if (java.pinning == Pinning::Copies || shape.kind == Kind::Boolean ||
-      call_.instance().policy().arrays == kernel::Arrays::Copy) {
-    fillCopy(pin);
-  } else {
-    pin.elements = pinArray(env, pin.array);
-    if (pin.elements == nullptr)
-      throw Exhausted("the JVM could not pin an array");
-    pin.isPinned = true;
-  }
+  Pin &pin = stack_.emplace_back();
+  ++count_;
   try {
+    pin.shape = shape;
+    pin.array = array.get();
+    if (!array.isArgument()) {
+      pin.owned = Global::strong(env, array.get());
+      pin.array = pin.owned.get();
+    }
+    // In the array itself, a boolean could be given a value that is neither true nor false.
+    if (java.pinning == Pinning::Copies || shape.kind == Kind::Boolean ||
+        call_.instance().policy().arrays == kernel::Arrays::Copy) {
+      fillCopy(pin);
+    } else {
+      pin.elements = pinArray(env, pin.array);
+      if (pin.elements == nullptr)
+        throw Exhausted("the JVM could not pin an array");
+      pin.isPinned = true;
+    }
     pin.capability = call_.thread().delegatePrivate({pin.elements, shape.bytes()},
                                                     Access::ReadWrite, "Java array");
+    return pin;
   } catch (...) {
-    unpin(pin);
+    remove(pin);
     throw;
   }
-  ++count_;
-  return stack_.emplace_back(std::move(pin));
 }
 
 void Pins::fillCopy(Pin &pin) {
@@ -89,10 +87,16 @@ Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
     return match;
   if (!pin.isLost)
     call_.thread().revokePrivate(pin.capability);
-  unpin(pin);
-  stack_.erase(stack_.begin() + (&pin - stack_.data()));
-  --count_;
+  remove(pin);
   return match;
+}
+
+void Pins::remove(Pin &pin) {
+  unpin(pin);
+  if (&pin != &stack_.back())
+    std::move(&pin + 1, &stack_.back() + 1, &pin);
+  stack_.pop_back();
+  --count_;
 }
 
 void Pins::commit(const Pin &pin) {
@@ -103,11 +107,10 @@ void Pins::commit(const Pin &pin) {
 }
 
 void Pins::releaseAll(bool commit) {
-  for (; count_ != 0; --count_) {
+  while (count_ != 0) {
     if (commit)
       this->commit(stack_.back());
-    unpin(stack_.back());
-    stack_.pop_back();
+    remove(stack_.back());
   }
 }
 

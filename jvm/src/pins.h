@@ -56,11 +56,12 @@ public:
 
 private:
   [[nodiscard]] std::span<Pin> own() const { return std::span(stack_).last(count_); }
-  void fillCopy(Pin &pin);
+  [[gnu::noinline]] void fillCopy(Pin &pin);
+  void remove(Pin &pin);
   void commit(const Pin &pin);
   void unpin(Pin &pin);
-  void unpinAll();
-  void repinAll();
+  [[gnu::noinline]] void unpinAll();
+  [[gnu::noinline]] void repinAll();
 
   Call &call_;
   std::vector<Pin> &stack_;

@@ -115,7 +115,7 @@ void reap(JNIEnv *env) {
   lock.unlock();
 
   for (const auto &bindings : unloaded)
-    bindings->scopes().close(env);
+    bindings->scopes().close();
   for (const auto &bindings : loaded)
     bindings->scopes().reapObjects(env);
   if (pruneKept(env))

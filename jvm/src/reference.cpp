@@ -15,7 +15,7 @@ void Reference::unsealGlobal() {
   const auto &grant =
       static_cast<GlobalGrant &>(call_.thread().unsealShared(sealed_, SealType::Reference));
   facts_ = grant.target->facts.load(std::memory_order_acquire);
-  const bool isUnloaded = call_.library().isUnloaded();
+  const bool isUnloaded = call_.instance().isUnloading;
   if (const Type *type = facts_.denoted(); type != nullptr && !isUnloaded) {
     handle_ = type->handle; // Threads share such references most, so leave the count alone.
     return;

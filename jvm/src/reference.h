@@ -71,8 +71,8 @@ public:
   }
   /// The reference must not be null.
   bool is(const Type &type) {
-    return &type == &builtin(Builtin::Object) ||
-           (type.number != 0 && facts_.typeNumber() == type.number) || askJvm(type);
+    return (type.number != 0 && facts_.typeNumber() == type.number) ||
+           &type == &builtin(Builtin::Object) || askJvm(type);
   }
   /// Faults unless this is a `Class`.
   const Type &denoted();
@@ -84,11 +84,11 @@ public:
   /// Faults unless this is the result of `AllocObject` for `type`, and uses that up.
   void beginConstruction(const Type &type);
 
-  [[noreturn]] void refuse(std::string_view expected, std::string_view role) const;
+  [[noreturn, gnu::cold]] void refuse(std::string_view expected, std::string_view role) const;
 
 private:
-  void unsealGlobal();
-  bool askJvm(const Type &type);
+  [[gnu::noinline]] void unsealGlobal();
+  [[gnu::noinline]] bool askJvm(const Type &type);
   void learn(Facts facts);
 
   Call &call_;

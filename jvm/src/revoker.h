@@ -5,7 +5,7 @@
 
 namespace cheri::jvm {
 
-void listForRevoker(JNIEnv *env, Instance &instance);
+[[gnu::noinline]] void listForRevoker(JNIEnv *env, Instance &instance);
 
 /// Call this after a call has left the sandbox, with no array pinned and no exception pending.
 inline void noteActivity(JNIEnv *env, Instance &instance) {

@@ -153,12 +153,16 @@ void Scopes::emptyPool() {
 }
 
 void Scopes::reapObjects(JNIEnv *env) {
+  endObjects([env](const Owned &owned) { return owned.object.isCollected(env); });
+}
+
+void Scopes::endObjects(const std::function<bool(const Owned &)> &isOver) {
   std::vector<Objects::node_type> collected;
   {
     const std::scoped_lock lock(mutex_);
     for (auto entry = objects_.begin(); entry != objects_.end();) {
       const auto current = entry++;
-      if (library_->isUnloaded() || current->second.object.isCollected(env))
+      if (isOver(current->second))
         collected.push_back(objects_.extract(current));
     }
   }
@@ -167,10 +171,9 @@ void Scopes::reapObjects(JNIEnv *env) {
       instance->retire("its object was collected");
 }
 
-void Scopes::close(JNIEnv *env) {
-  library_->markUnloaded();
+void Scopes::close() {
   emptyPool();
-  reapObjects(env);
+  endObjects([](const Owned &) { return true; });
   if (std::shared_ptr<Instance> instance = global_.take())
     unload(std::move(instance));
 }

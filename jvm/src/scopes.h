@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -59,7 +60,7 @@ public:
   /// Ends the sandboxes whose objects have been collected.
   void reapObjects(JNIEnv *env);
   /// Ends every sandbox, once the loader has been collected.
-  void close(JNIEnv *env);
+  void close();
 
 private:
   struct Owned {
@@ -68,6 +69,8 @@ private:
     Slot slot;
   };
   using Objects = std::unordered_multimap<jint, Owned>;
+
+  void endObjects(const std::function<bool(const Owned &)> &isOver);
 
   std::shared_ptr<Library> library_;
   Slot global_;
@@ -104,7 +107,7 @@ public:
   }
 
 private:
-  bool tryHazard() {
+  [[gnu::always_inline]] bool tryHazard() {
     if (state_.inUse.load(std::memory_order_relaxed) != nullptr)
       return false;
     instance_ = scopes_.global().ready();
@@ -115,14 +118,14 @@ private:
     clearHazard();
     return false;
   }
-  void clearHazard() {
+  [[gnu::always_inline]] void clearHazard() {
     state_.publish(nullptr);
     if (scopes_.global().ready() != instance_)
       ThreadState::freeWhenUnused(nullptr);
   }
-  void acquire(JNIEnv *env, kernel::Scope scope, jobject receiver);
-  void settleSlowly(JNIEnv *env, bool faulted);
-  void release();
+  [[gnu::noinline]] void acquire(JNIEnv *env, kernel::Scope scope, jobject receiver);
+  [[gnu::noinline]] void settleSlowly(JNIEnv *env, bool faulted);
+  [[gnu::noinline]] void release();
 
   ThreadState &state_;
   Scopes &scopes_;

@@ -34,7 +34,7 @@ public:
 
   /// Takes a Global sandbox that `inUse` can no longer newly name, and frees it once no thread has
   /// it there. With a null argument, only frees what it can.
-  static void freeWhenUnused(std::shared_ptr<Instance> instance);
+  [[gnu::noinline]] static void freeWhenUnused(std::shared_ptr<Instance> instance);
 
   /// Sets `inUse`, ordered before the loads that follow. The cost of that is `freeWhenUnused`'s.
   void publish(Instance *instance) {
@@ -55,9 +55,10 @@ public:
 
 private:
   ThreadState();
-  static ThreadState &create();
+  [[gnu::noinline]] static ThreadState &create();
 
-  static inline constinit thread_local ThreadState *currentState = nullptr;
+  [[gnu::tls_model(
+      "initial-exec")]] static inline constinit thread_local ThreadState *currentState = nullptr;
   bool needsFence_;
 };
 

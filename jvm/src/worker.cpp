@@ -18,6 +18,7 @@ Worker::Worker(Instance &instance, jobject securityContext)
 
 Worker::~Worker() {
   leaveJvm();
+  ++call_.library().otherVisits;
   currentWorker = nullptr;
 }
 

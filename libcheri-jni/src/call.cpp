@@ -42,7 +42,7 @@ Fault stopFault(ThreadState &thread) {
   throw std::move(fault);
 }
 
-[[gnu::cold]] void recover(Call &call, uint64_t stackPointer) {
+[[gnu::cold, gnu::noinline]] void recover(Call &call, uint64_t stackPointer) {
   ThreadState &thread = call.thread;
   abi::Context &context = thread.context();
   thread.emptyLocals(context.stackPointer, stackPointer);
@@ -67,17 +67,23 @@ Fault stopFault(ThreadState &thread) {
   }
 }
 
-Word run(ThreadState &thread, const abi::Function &function, std::span<const Word> arguments) {
+[[noreturn, gnu::cold]] void refuseEntry(ThreadState &thread, const abi::Function &function,
+                                         size_t arguments) {
+  if (!isCallable(function, arguments))
+    fail(thread, {FaultKind::Seal, cheri::format("'{}' cannot be called with {} arguments",
+                                                 function.name, arguments)});
+  fail(thread, {FaultKind::StackOverflow,
+                "too little of the thread's stack is left to enter the sandbox: look for endless "
+                "recursion, or give the thread a bigger stack"});
+}
+
+[[gnu::always_inline]] inline Word run(ThreadState &thread, const abi::Function &function,
+                                       std::span<const Word> arguments) {
   HostThread &host = *thread.host;
   abi::Context &context = thread.context();
   const uint64_t frame = addressOf(__builtin_frame_address(0));
-  if (!isCallable(function, arguments.size())) [[unlikely]]
-    fail(thread, {FaultKind::Seal, cheri::format("'{}' cannot be called with {} arguments",
-                                                 function.name, arguments.size())});
-  if (frame < context.nativeStackLimit) [[unlikely]]
-    fail(thread, {FaultKind::StackOverflow,
-                  "too little of the thread's stack is left to enter the sandbox: look for endless "
-                  "recursion, or give the thread a bigger stack"});
+  if (!isCallable(function, arguments.size()) || frame < context.nativeStackLimit) [[unlikely]]
+    refuseEntry(thread, function, arguments.size());
 
   Call call(thread);
   const uint64_t stackPointer = context.stackPointer;
@@ -101,15 +107,18 @@ Word run(ThreadState &thread, const abi::Function &function, std::span<const Wor
   return call.result;
 }
 
+[[gnu::noinline]] void startThread(ThreadState &thread) {
+  if (const abi::Function *entry = thread.owner.code.threadEntry; entry && thread.nativeTop == 0)
+    run(thread, *entry, {});
+  thread.resident->started = true;
+}
+
 } // namespace
 
 Word Thread::call(const abi::Function &function, std::span<const Word> arguments) {
   ThreadState &self = stateOf(*this);
-  if (!self.resident->started) [[unlikely]] {
-    if (const abi::Function *entry = self.owner.code.threadEntry; entry && self.nativeTop == 0)
-      run(self, *entry, {});
-    self.resident->started = true;
-  }
+  if (!self.resident->started) [[unlikely]]
+    startThread(self);
   return run(self, function, arguments);
 }
 

@@ -37,6 +37,12 @@ Tag PrivateMemory::derive(const Rights &rights) {
 }
 
 void PrivateMemory::revoke(Tag tag, const char *why) {
+  // What is derived comes after its root, so the latest has nothing to take with it.
+  if (!live_.empty() && live_.back().tag == tag) [[likely]] {
+    end(tag, why);
+    live_.pop_back();
+    return;
+  }
   revokeWhere([tag](const Delegation &each) { return each.tag == tag || each.rights.root == tag; },
               why);
 }

@@ -48,14 +48,19 @@ public:
   [[nodiscard]] bool delegates(uint64_t address) const;
 
 private:
-  template <typename Predicate> void revokeWhere(const Predicate &ends, const char *why) {
+  void end(Tag tag, const char *why) {
+    empty(table_[tag]);
+    History &history = history_[tags_.indexOf(tag)];
+    history.why = why;
+    history.live = false;
+  }
+
+  template <typename Predicate>
+  [[gnu::noinline]] void revokeWhere(const Predicate &ends, const char *why) {
     std::erase_if(live_, [&](const Delegation &each) {
       if (!ends(each))
         return false;
-      empty(table_[each.tag]);
-      History &history = history_[tags_.indexOf(each.tag)];
-      history.why = why;
-      history.live = false;
+      end(each.tag, why);
       return true;
     });
   }

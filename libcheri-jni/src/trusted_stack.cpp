@@ -19,10 +19,10 @@ ThreadState &takeState(SandboxState &sandbox, HostThread &host) {
       return *thread;
     thread->activity = Activity::Idle;
   }
-  return sandbox.admit(host);
+  [[clang::noinline]] return sandbox.admit(host);
 }
 
-int64_t deadlineAfter(std::chrono::nanoseconds timeout) {
+[[gnu::noinline]] int64_t deadlineAfter(std::chrono::nanoseconds timeout) {
   // This starts the watchdog while failing to is still simple.
   watchdog::wake();
   const int64_t time = now();
@@ -80,7 +80,7 @@ Visit::~Visit() {
   else
     --thread.borrowers;
   if (grants.anyRevoked()) [[unlikely]]
-    grants.collect();
+    [[clang::noinline]] grants.collect();
 }
 
 void TrustedStack::publishDeadline(HostThread &host) {

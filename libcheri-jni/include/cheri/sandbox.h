@@ -172,7 +172,11 @@ public:
   Word call(const abi::Function &function, std::span<const Word> arguments = {});
 
   /// An argument of the current service. Read them all before anything re-enters the sandbox.
-  [[nodiscard]] Word argument(size_t index) const { return context_->arguments[index]; }
+  [[nodiscard]] Word argument(size_t index) const {
+    // One wide load could not be forwarded from the two stores that have just written it.
+    const Word &word = context_->arguments[index];
+    return {word.value, word.tag};
+  }
 
   /// Throws the `Timeout` or `Reset` that is due, if any. Until it does, a blocking system call in
   /// the gate keeps failing with `EINTR`: call this, then retry. Each service ends with this check.

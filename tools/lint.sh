@@ -28,7 +28,7 @@ check mypy tools/python.sh -m mypy --no-error-summary
 # Cleaning first, as Error Prone sees only what gets compiled.
 check "Error Prone and Spotless" maven clean package -DskipTests
 check clang-tidy "$(clang-22 -print-prog-name=run-clang-tidy)" -clang-tidy-binary clang-tidy-22 \
-  -p build -quiet -hide-progress "^$PWD/(?!build/)"
+  -p build -quiet -hide-progress "^$PWD/(?!build/)|/Unity/"
 
 if [ ${#failed[@]} -gt 0 ]; then
   printf 'Failed: %s\n' "${failed[@]}" >&2

@@ -22,8 +22,10 @@
     <module>java/agent</module>
     <module>java/jar</module>
     <module>java/maven-plugin</module>
+    <module>tests/java</module>
     <module>sandbox-classes</module>
     <module>tests/jars</module>
+    <module>tests/jvm</module>
   </modules>
 
   <properties>

@@ -64,6 +64,10 @@
         <artifactId>maven-jar-plugin</artifactId>
         <configuration>
           <forceCreation>true</forceCreation>
+          <!-- Added by the merge, or the jar tool would record in it the packages before that. -->
+          <excludes>
+            <exclude>**/module-info.class</exclude>
+          </excludes>
           <archive>
             <addMavenDescriptor>false</addMavenDescriptor>
             <manifest>
@@ -72,6 +76,7 @@
             <manifestEntries>
               <Premain-Class>cherijni.Agent</Premain-Class>
               <Can-Retransform-Classes>true</Can-Retransform-Classes>
+              <Multi-Release>true</Multi-Release>
             </manifestEntries>
           </archive>
         </configuration>
@@ -115,11 +120,9 @@
                 </filter>
               </filters>
               <transformers>
-                <!-- Set only now, or the jar tool would record the packages before the merge. -->
-                <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
-                  <manifestEntries>
-                    <Multi-Release>true</Multi-Release>
-                  </manifestEntries>
+                <transformer implementation="org.apache.maven.plugins.shade.resource.IncludeResourceTransformer">
+                  <resource>META-INF/versions/11/module-info.class</resource>
+                  <file>${project.build.outputDirectory}/META-INF/versions/11/module-info.class</file>
                 </transformer>
               </transformers>
             </configuration>

@@ -42,13 +42,16 @@ final class JavaAccess {
     }
   }
 
-  /** Adds the application classes in the signature of one of the sandbox's native methods. */
+  /**
+   * Adds the application classes and callbacks in the signature of one of the sandbox's native
+   * methods.
+   */
   void addSignature(Method method) {
     Set<Class<?>> types = new HashSet<>(Arrays.asList(method.getParameterTypes()));
     types.addAll(Arrays.asList(method.getExceptionTypes()));
     types.add(method.getReturnType());
     for (Class<?> type : types) {
-      if (!Jdk.owns(type)) {
+      if (!Jdk.owns(type) || Jdk.isCallback(type)) {
         inSignatures.add(Members.elementOf(type));
       }
     }
@@ -269,7 +272,8 @@ final class JavaAccess {
       return true;
     }
     if (Jdk.owns(type)) {
-      return Jdk.isHarmless(type, member);
+      return Jdk.isHarmless(type, member)
+          || (inSignatures.contains(type) && Modifier.isAbstract(member.getModifiers()));
     }
     return isHome(type)
         || (inSignatures.contains(type) && Modifier.isPublic(member.getModifiers()));

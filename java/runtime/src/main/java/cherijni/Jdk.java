@@ -86,6 +86,13 @@ final class Jdk {
         || (member instanceof Constructor && isPublicThrowable(type));
   }
 
+  /** Whether this is one of the interfaces that a caller passes only to have it called. */
+  static boolean isCallback(Class<?> type) {
+    return type.getName()
+        .matches(
+            "java\\.(lang\\.Runnable|util\\.(Comparator|concurrent\\.Callable|function\\..*))");
+  }
+
   /** Whether this member is reflection, or loads code: no grant covers it. */
   static boolean isForbidden(Member member) {
     Class<?> type = member.getDeclaringClass();

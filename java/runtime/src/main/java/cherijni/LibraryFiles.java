@@ -16,13 +16,8 @@ final class LibraryFiles {
 
   private LibraryFiles() {}
 
-  /** Searches {@code java.library.path}, then beside {@code user}, then the class path's root. */
-  static File findSandboxClass(String name, Class<?> user) {
-    String fileName = "lib" + name + ".so";
-    File file = search("java.library.path", fileName);
-    if (file != null) {
-      return file;
-    }
+  /** Searches for a resource beside {@code user}, then at the root of its class path. */
+  static URL findResource(String fileName, Class<?> user) {
     URL resource = user.getResource(fileName);
     if (resource == null) {
       resource = user.getResource("/" + fileName);
@@ -30,15 +25,13 @@ final class LibraryFiles {
     if (resource == null) {
       throw new UnsatisfiedLinkError(
           "cannot find the sandbox class "
-              + name
-              + ": "
               + fileName
-              + " is neither on java.library.path ("
+              + ": it is neither on java.library.path ("
               + System.getProperty("java.library.path")
               + ") nor a class-path resource; build it with cheri-cc -shared -o "
               + fileName);
     }
-    return extract(resource, fileName);
+    return resource;
   }
 
   /** Searches the folders that a system property lists. Returns null if none has the file. */
@@ -53,12 +46,15 @@ final class LibraryFiles {
     return null;
   }
 
-  /** Copies a resource to a temporary file, which stays for debuggers until the JVM exits. */
+  /**
+   * Copies a resource to a temporary file. The caller deletes it once it is loaded, or a sandbox
+   * that may write to the temporary folder could change the code that is running.
+   */
   static File extract(URL resource, String fileName) {
     String folder = System.getProperty("cherijni.tmpdir", System.getProperty("java.io.tmpdir"));
+    File file = null;
     try {
-      File file = File.createTempFile("cheri-jni-", "-" + fileName, new File(folder));
-      file.deleteOnExit();
+      file = File.createTempFile("cheri-jni-", "-" + fileName, new File(folder));
       if (!file.setWritable(false, false) || !file.setWritable(true, true)) {
         throw new IOException("cannot keep other users from changing " + file);
       }
@@ -74,9 +70,18 @@ final class LibraryFiles {
       }
       return file.getAbsoluteFile();
     } catch (IOException e) {
+      if (file != null) {
+        delete(file);
+      }
       throw linkError(
           "cannot copy " + fileName + " to " + folder + " (" + e + "); " + TEMPORARY_FOLDER_ADVICE,
           e);
+    }
+  }
+
+  static void delete(File file) {
+    if (!file.delete()) {
+      Reporter.logger().warning("cannot delete " + file);
     }
   }
 

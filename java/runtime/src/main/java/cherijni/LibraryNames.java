@@ -30,7 +30,8 @@ final class LibraryNames {
    */
   static boolean isNamedAfter(String name, String fileName) {
     String stem = "(?:(?:.*[^a-z])?lib)?" + Pattern.quote(name);
-    String decorations = "(?:(?:[-_.][0-9]|[0-9]{4})[-_.0-9a-f]*|\\.so[-_.0-9]*)?(?:\\.so[.0-9]*|\\.tmp)?";
+    String decorations =
+        "(?:(?:[-_.][0-9]|[0-9]{4})[-_.0-9a-f]*|\\.so[-_.0-9]*)?(?:\\.so[.0-9]*|\\.tmp)?";
     return Pattern.compile(stem + decorations, Pattern.CASE_INSENSITIVE)
         .matcher(fileName)
         .matches();

@@ -191,8 +191,7 @@ final class Linker {
 
   private void bind(Method method, int function) {
     adopt(method);
-    NativeRuntime.bind(
-        owner.handle(), method, function, scopeNumber(method));
+    NativeRuntime.bind(owner.handle(), method, function, scopeNumber(method));
     bindings.add(method, owner.name());
   }
 

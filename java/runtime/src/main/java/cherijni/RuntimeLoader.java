@@ -12,6 +12,7 @@ final class RuntimeLoader {
   private static final String LIBRARY = "libcheri-jni.so";
 
   private static File library;
+  private static int borrowers;
   private static volatile boolean started;
 
   private RuntimeLoader() {}
@@ -24,17 +25,24 @@ final class RuntimeLoader {
         new PrivilegedAction<Void>() {
           @Override
           public Void run() {
-            // No lock is held here: a thread inside System.load holds the JDK's, and then comes
-            // here.
-            link(extract());
-            start();
+            File file = borrowFile();
+            try {
+              // No lock is held: a thread inside System.load holds the JDK's, and then comes here.
+              if (file != null) {
+                link(file);
+                start();
+              }
+            } finally {
+              returnFile();
+            }
             return null;
           }
         });
   }
 
-  private static synchronized File extract() {
-    if (library == null) {
+  /** Threads that race to load the runtime share one file. Returns null once it has started. */
+  private static synchronized File borrowFile() {
+    if (library == null && !started) {
       String platform = System.getProperty("os.name") + " " + System.getProperty("os.arch");
       if (!platform.matches("Linux (amd64|x86_64)")) {
         throw new UnsatisfiedLinkError("CHERI JNI runs on x86-64 Linux, not on " + platform);
@@ -46,7 +54,15 @@ final class RuntimeLoader {
       }
       library = LibraryFiles.extract(resource, LIBRARY);
     }
+    borrowers++;
     return library;
+  }
+
+  private static synchronized void returnFile() {
+    if (--borrowers == 0 && library != null) {
+      LibraryFiles.delete(library);
+      library = null;
+    }
   }
 
   private static void link(File file) {

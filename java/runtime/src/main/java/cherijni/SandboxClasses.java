@@ -49,20 +49,28 @@ final class SandboxClasses {
    * Returns the sandbox class of this name for the loader of {@code user}, loading it if need be.
    */
   SandboxClass find(final String name, final Class<?> user) {
-    ClassLoader loader = Privileged.loaderOf(user);
+    final ClassLoader loader = Privileged.loaderOf(user);
     SandboxClass found = loadedBy(loader, name);
     if (found != null) {
       return found;
     }
-    File file =
-        AccessController.doPrivileged(
-            new PrivilegedAction<File>() {
-              @Override
-              public File run() {
-                return LibraryFiles.findSandboxClass(name, user);
-              }
-            });
-    return open(file.getPath(), name, loader);
+    return AccessController.doPrivileged(
+        new PrivilegedAction<SandboxClass>() {
+          @Override
+          public SandboxClass run() {
+            String fileName = "lib" + name + ".so";
+            File file = LibraryFiles.search("java.library.path", fileName);
+            if (file != null) {
+              return open(file.getPath(), name, loader);
+            }
+            File copy = LibraryFiles.extract(LibraryFiles.findResource(fileName, user), fileName);
+            try {
+              return open(copy.getPath(), name, loader);
+            } finally {
+              LibraryFiles.delete(copy);
+            }
+          }
+        });
   }
 
   /** Does for the sandbox class in this file what {@code System.load} does for a library. */

@@ -33,7 +33,7 @@ class JavaAccessTest {
       strings = {
         "fixtures.Home#field",
         "fixtures.Home#inherited",
-        "fixtures.Home#sandboxed(Argument[])",
+        "fixtures.Home#sandboxed(Argument[] Runnable)",
         "fixtures.Home$Callback#call()",
         "fixtures.Home$Worker#<init>()",
         "fixtures.Other$Argument#open",
@@ -41,6 +41,7 @@ class JavaAccessTest {
         "fixtures.Other$Argument#greet()",
         "fixtures.Other$UserCallback#call()",
         "fixtures.Other$Stranger#toString()",
+        "java.lang.Runnable#run()",
         "java.lang.Object#hashCode()",
         "java.lang.Class#getName()",
         "java.lang.Class#toString()",
@@ -74,6 +75,7 @@ class JavaAccessTest {
     "fixtures.Other$UserCallback#<init>(), fixtures.Other$UserCallback#<init>",
     "fixtures.Home$Worker#interrupt(), java.lang.Thread#interrupt",
     "java.lang.Runtime#exec(String), java.lang.Runtime#exec",
+    "java.util.concurrent.Callable#call(), java.util.concurrent.Callable#call",
     "java.lang.System#exit(int), java.lang.System#exit",
     "java.lang.System#nanoTime(), java.lang.System#nanoTime",
     "java.lang.Integer#getInteger(String), java.lang.Integer#getInteger",
@@ -240,7 +242,7 @@ class JavaAccessTest {
   }
 
   private JavaAccess access(String... grants) throws ClassNotFoundException {
-    Method sandboxed = (Method) member("fixtures.Home#sandboxed(Argument[])");
+    Method sandboxed = (Method) member("fixtures.Home#sandboxed(Argument[] Runnable)");
     bindings.add(sandboxed, "lib");
     JavaAccess access = new JavaAccess(Arrays.asList(grants), bindings);
     access.addHome(sandboxed.getDeclaringClass());

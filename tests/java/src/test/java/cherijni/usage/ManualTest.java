@@ -1,0 +1,82 @@
+package cherijni.usage;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertLinesMatch;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Does what the manual and the examples tell a reader to do. */
+class ManualTest {
+  private static final Pattern LISTING = Pattern.compile("(?ms)^```(\\w+)\n(.*?)\n```$");
+
+  @TempDir Path folder;
+
+  @ParameterizedTest
+  @ValueSource(strings = {"tutorial.md", "api.md", "faults.md"})
+  void pageGivesTheOutputThatItShows(String page) throws Exception {
+    follow(new Shell(folder), "docs/" + page);
+  }
+
+  @Test
+  void cmakeExampleRuns() throws Exception {
+    Shell shell = new Shell(folder);
+    shell.run("cp \"$ROOT\"/examples/cmake/*.* .");
+    follow(shell, "examples/cmake/README.md");
+  }
+
+  @Test
+  void mavenExampleRunsAndRebuildsOnlyWhatChanged() throws Exception {
+    Shell shell = new Shell(Files.createDirectory(folder.resolve("my project")));
+    shell.run("cp -r \"$ROOT\"/examples/maven/{pom.xml,src} .");
+    follow(shell, "examples/maven/README.md");
+
+    String build =
+        "mvn -B -o cherijni:cheri-jni-maven-plugin:compile | grep -E 'Compiling|\\.so'\n";
+    assertLinesMatch(
+        Arrays.asList(".*libchecksum.so is up to date", ".*Compiling .*extra.c", ".*libextra.so"),
+        shell.run("echo 'int extra;' > src/main/c/extra.c\n" + build));
+    assertLinesMatch(
+        Arrays.asList(
+            ".*adler.c", ".*glue.c", ".*Linking libchecksum.so", "example", "libchecksum.so"),
+        shell.run(
+            "rm src/main/c/extra.c; echo >> src/main/c/checksum/adler.h\n"
+                + build
+                + "ls target/classes"));
+  }
+
+  /** Saves each listing, runs each script, and expects each text as the end of its output. */
+  private static void follow(Shell shell, String page) throws Exception {
+    String text = new String(Files.readAllBytes(Shell.ROOT.resolve(page)), UTF_8);
+    StringBuilder exports = new StringBuilder();
+    List<String> output = Collections.emptyList();
+    int comparisons = 0;
+    for (Matcher listing = LISTING.matcher(text); listing.find(); ) {
+      List<String> lines = Arrays.asList(listing.group(2).split("\n", -1));
+      if (listing.group(1).equals("sh")) {
+        output = shell.run(exports + listing.group(2));
+        lines.stream().filter(l -> l.startsWith("export ")).forEach(l -> exports.append(l + "\n"));
+      } else if (listing.group(1).equals("text")) {
+        // Maven prints colour codes even when it is quiet.
+        String printed = String.join("\n", output).replaceAll("\u001b\\[0m", "");
+        int start = Math.max(0, printed.length() - listing.group(2).length());
+        assertEquals(listing.group(2), printed.substring(start), shell.errors());
+        comparisons++;
+      } else {
+        shell.write(lines.get(0).replaceFirst("^(//|#) ", ""), listing.group(2));
+      }
+    }
+    assertTrue(comparisons > 0, page + " shows no output");
+  }
+}

@@ -4,12 +4,16 @@
 PREFIX ?= /usr/local
 JAVA ?= java
 JVM_ARGS ?=
+FUZZ_SCALE ?= 10
 NINJA ?= ninja
 MVN ?= mvn -B --no-transfer-progress
 
 VERSION := $(shell sed -n 's/^project.* VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
 STAGE := build/stage
 JAR := $(STAGE)/share/java/cheri-jni.jar
+EXTRA_SETUPS := setup-test setup-lint setup-bench
+CONFIGURE := cmake -S . -G Ninja -DCMAKE_BUILD_TYPE=Release \
+  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
 # Surefire wants a path, where people type a command.
 LAUNCHER = $(or $(shell command -v "$(JAVA)"),$(error JAVA=$(JAVA) is not a Java launcher))
 MVN_TEST = $(MVN) verify "-Djvm=$(LAUNCHER)" "-Dtest.jvmArgs=$(JVM_ARGS)"
@@ -23,7 +27,8 @@ $(V).SILENT:
 .SECONDARY:
 .SECONDEXPANSION:
 .PHONY: all help toolchain jar install dist clean lint format
-.PHONY: setup-build setup-lint setup-bench test test-builds test-native test-java test-matrix
+.PHONY: test test-builds test-native test-java test-matrix test-slow test-sanitizers fuzz
+.PHONY: setup-build $(EXTRA_SETUPS)
 
 all: jar ## Build the compiler, the runtime and the jar in build/stage
 
@@ -33,13 +38,12 @@ include tests/programs/programs.mk bench/bench.mk
 help: ## List these targets
 	sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
 
-setup-lint setup-bench: setup-build
-setup-build setup-lint setup-bench:
+$(EXTRA_SETUPS): setup-build
+setup-build $(EXTRA_SETUPS):
 	tools/setup.sh $(@:setup-%=%)
 
 build/build.ninja: | setup-build
-	cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release \
-	  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
+	$(CONFIGURE) -B build
 
 toolchain: build/build.ninja
 	$(NINJA) -C build
@@ -63,7 +67,9 @@ test: ## Run the tests; JAVA=launcher chooses the JVM
 	$(MAKE) test-java
 	$(MAKE) demo
 
-test-builds: toolchain
+# Configuring again finds the tools that set-up has just installed.
+test-builds: toolchain setup-test
+	$(CONFIGURE) -B build
 	$(NINJA) -C build tests/all
 
 test-native: test-builds
@@ -76,7 +82,24 @@ test-java: test-builds $(TESTED_CLASSES)
 test-matrix: test-builds ## Run the JNI suites on JDK 8, 17, 21 and 25, under each collector
 	tools/test-matrix.sh
 
-lint: setup-lint toolchain ## Run every linter
+test-slow: check-pngvalid test-sanitizers ## Run the tests that are too slow for every change
+
+test-sanitizers: setup-test
+	set -e; for sanitizers in address,undefined thread; do \
+	  $(CONFIGURE) -B build/sanitized -DMACHINE_SANITIZERS=$$sanitizers; \
+	  $(NINJA) -C build/sanitized machine-test; \
+	  ctest --test-dir build/sanitized --output-on-failure --no-tests=error -R '^machine-test$$'; \
+	done
+
+fuzz: test-builds ## Fuzz the policy parser, the gate and the JNI; FUZZ_SCALE multiplies the length
+	build/tests/kernel/kernel-policy-fuzzer -max_total_time=$$((60 * $(FUZZ_SCALE))) -print_funcs=0 \
+	  -seed_inputs=tests/kernel/example.policy
+	ctest --test-dir build --output-on-failure --no-tests=error -R '^kernel-probe$$'
+	CHERI_FUZZ_SEEDS=$$((10 * $(FUZZ_SCALE))) build/tests/kernel/kernel-tests \
+	  '--gtest_filter=RandomCalls.*'
+	$(MVN_TEST) -pl tests/jvm -am -Dsuites.sequences=$$((20000 * $(FUZZ_SCALE)))
+
+lint: setup-lint test-builds ## Run every linter
 	tools/lint.sh
 
 format: setup-lint ## Format every source file

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# setup.sh [build|lint|bench]: makes sure that the tools for that job are there. As root on Debian
+# setup.sh [build|test|lint|bench]: makes sure that the tools for that job are there. As root on Debian
 # it installs the missing ones. Anyone else is told the one command to run.
 set -euo pipefail
 
@@ -33,6 +33,10 @@ survey() {
     # Cargo only downloads C sources. It has had `info` since 1.82.
     need cargo-web cargo info --help
     ;;
+  test)
+    need libclang-rt-22-dev clang_finds -print-file-name=libclang_rt.fuzzer-x86_64.a
+    need spin has spin
+    ;;
   lint)
     need clang-tidy-22 has clang-tidy-22
     need clang-format-22 has clang-format-22
@@ -48,7 +52,7 @@ survey() {
     need python3-venv python3 -c 'import ensurepip'
     ;;
   *)
-    echo "usage: $0 [build|lint|bench]" >&2
+    echo "usage: $0 [build|test|lint|bench]" >&2
     exit 2
     ;;
   esac
@@ -64,7 +68,8 @@ survey
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 if ! grep -qsx ID=debian /etc/os-release; then
-  [ "$job" != bench ] || stop "The other contenders come from Debian:" "${missing[*]}"
+  [ "$job" = build ] || stop "Install your distribution's counterparts of these Debian packages:" \
+    "${missing[*]}"
   stop "Some tools are missing. Get them from conda-forge, then run make again:" \
     "micromamba create -y -n cheri-jni -c conda-forge $conda && micromamba activate cheri-jni"
 fi

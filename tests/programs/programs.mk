@@ -5,10 +5,8 @@ CODECS := zlib zstd lz4
 # A large real text, to compress.
 CORPUS = $(call source,sqlite)/sqlite3.c
 
-.PHONY: test-programs test-slow
+.PHONY: test-programs
 test-programs: $(addprefix check-,$(CODECS) sqlite lua zlib-example pngtest own-builds)
-
-test-slow: check-pngvalid ## Run the tests that are too slow for every change
 
 define codec_test
 build/%/test-$1: $(PROGRAMS)/codec.c $(PROGRAMS)/codec_$1.c $(wildcard $(PROGRAMS)/*.h) build/%/$1.a

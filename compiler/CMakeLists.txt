@@ -50,6 +50,7 @@ add_executable(cheri-cc
   capabilities/tag_flow.cpp
   capabilities/tags.cpp
   driver/command_line.cpp
+  driver/container.cpp
   driver/link.cpp
   driver/main.cpp
   driver/merger.cpp

@@ -1,11 +1,15 @@
 #include "backend/optimiser.h"
 
 #include "hardening/concealment.h"
+#include "support/check_call.h"
+#include "support/ir.h"
 
 #include <llvm/Analysis/BasicAliasAnalysis.h>
 #include <llvm/Analysis/GlobalsModRef.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TypeBasedAliasAnalysis.h>
+#include <llvm/Transforms/IPO/GlobalDCE.h>
+#include <llvm/Transforms/Scalar/LICM.h>
 
 using namespace llvm;
 
@@ -16,18 +20,86 @@ namespace {
 constexpr StringLiteral kTidyUp = "globaldce,function(lower-constant-intrinsics,loop(loop-rotate,"
                                   "loop-deletion),instsimplify,simplifycfg)";
 
-/// Nothing here inlines or changes a signature, so frames stay as they were checked.
-constexpr StringLiteral kAfterInstrumentation =
-    "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(licm<allowspeculation>),gvn,loop(indvars),inject-tli-mappings,loop-vectorize,"
-    "instcombine<no-verify-fixpoint>,simplifycfg<switch-range-to-icmp;switch-to-lookup>,"
-    "slp-vectorizer,vector-combine,loop-unroll<O2>,instcombine<no-verify-fixpoint>,"
-    "loop-mssa(licm<allowspeculation>),loop-sink,div-rem-pairs,simplifycfg),globaldce";
+/// Checked code is larger than the inliner thinks, so it gets less than LLVM's usual 225.
+constexpr int kInlineThreshold = 150;
+
+// After instrumentation nothing inlines or changes a signature, so frames stay as they were
+// checked.
+constexpr StringLiteral kSimplify = "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
+constexpr StringLiteral kVectorise =
+    "loop(indvars),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg,slp-vectorizer,"
+    "vector-combine,loop-unroll<O2>,instcombine<no-verify-fixpoint>";
+constexpr StringLiteral kFinish =
+    "div-rem-pairs,simplifycfg<switch-range-to-icmp;switch-to-lookup>";
+
+bool makesCalls(const Loop &loop, bool countChecks) {
+  return any_of(loop.blocks(), [&](const BasicBlock *block) {
+    return any_of(*block, [&](const Instruction &instruction) {
+      return isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction) &&
+             (countChecks || !isCallTo(instruction, kCheck));
+    });
+  });
+}
+
+/// Hoists from loops that make no calls. From the others, hoisted values would only be spilled.
+struct HoistFromTightLoops : PassInfoMixin<HoistFromTightLoops> {
+  static PreservedAnalyses run(Loop &loop, LoopAnalysisManager &analyses,
+                               LoopStandardAnalysisResults &results, LPMUpdater &updater) {
+    if (makesCalls(loop, /*countChecks=*/false))
+      return PreservedAnalyses::all();
+    return LICMPass(LICMOptions()).run(loop, analyses, results, updater);
+  }
+};
+
+/// Runs passes only where a loop is free of checks, since they are slow and can do little
+/// elsewhere.
+struct WhereLoopsAreUnchecked : PassInfoMixin<WhereLoopsAreUnchecked> {
+  FunctionPassManager passes;
+
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) {
+    const auto loops = analyses.getResult<LoopAnalysis>(function).getLoopsInPreorder();
+    if (all_of(loops, [](const Loop *loop) { return makesCalls(*loop, /*countChecks=*/true); }))
+      return PreservedAnalyses::all();
+    return passes.run(function, analyses);
+  }
+};
+
+ModulePassManager firstPipeline(PassBuilder &builder) {
+  ModulePassManager passes =
+      builder.buildModuleSimplificationPipeline(OptimizationLevel::O2, ThinOrFullLTOPhase::None);
+  cantFail(builder.parsePassPipeline(passes, kTidyUp));
+  return passes;
+}
+
+ModulePassManager secondPipeline(PassBuilder &builder) {
+  const auto hoist = [] {
+    return createFunctionToLoopPassAdaptor(HoistFromTightLoops(), /*UseMemorySSA=*/true);
+  };
+  WhereLoopsAreUnchecked vectorise;
+  cantFail(builder.parsePassPipeline(vectorise.passes, kVectorise));
+  vectorise.passes.addPass(hoist());
+
+  FunctionPassManager each;
+  cantFail(builder.parsePassPipeline(each, kSimplify));
+  each.addPass(hoist());
+  each.addPass(std::move(vectorise));
+  cantFail(builder.parsePassPipeline(each, kFinish));
+  ModulePassManager passes;
+  passes.addPass(createModuleToFunctionPassAdaptor(std::move(each)));
+  passes.addPass(GlobalDCEPass());
+  return passes;
+}
+
+PipelineTuningOptions tuning() {
+  PipelineTuningOptions options;
+  options.InlinerThreshold = kInlineThreshold;
+  return options;
+}
 
 } // namespace
 
 Optimiser::Optimiser(TargetMachine &machine, Run run)
-    : run_(run), builder_(&machine, {}, std::nullopt, &callbacks_) {
+    : run_(run), builder_(&machine, tuning(), std::nullopt, &callbacks_) {
   timers_.registerCallbacks(callbacks_);
 
   // LLVM must not know malloc and free, or it would delete misuses of them; nor call what the
@@ -60,20 +132,13 @@ Optimiser::Optimiser(TargetMachine &machine, Run run)
 }
 
 void Optimiser::optimise(Module &module) {
-  ModulePassManager passes;
-  if (run_ == Run::BeforeInstrumentation)
-    passes =
-        builder_.buildModuleSimplificationPipeline(OptimizationLevel::O2, ThinOrFullLTOPhase::None);
-  cantFail(builder_.parsePassPipeline(
-      passes, run_ == Run::BeforeInstrumentation ? kTidyUp : kAfterInstrumentation));
-  passes.run(module, modules_);
+  (run_ == Run::BeforeInstrumentation ? firstPipeline : secondPipeline)(builder_).run(module,
+                                                                                      modules_);
   modules_.clear();
 }
 
 void Optimiser::removeDeadGlobals(Module &module) {
-  ModulePassManager passes;
-  cantFail(builder_.parsePassPipeline(passes, "globaldce"));
-  passes.run(module, modules_);
+  GlobalDCEPass().run(module, modules_);
   modules_.clear();
 }
 

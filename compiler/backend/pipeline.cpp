@@ -63,7 +63,7 @@ Error simplify(Module &module, TargetMachine &machine) {
 
 /// Establishes all that the capability pass assumes, whatever the first optimiser did.
 Error sanitise(Module &module) {
-  normaliseAccesses(module);
+  normalise(module);
   for (Function *function : definitions(module)) {
     stripPromises(*function, Stage::BeforeInstrumentation);
     defineBehaviour(*function);

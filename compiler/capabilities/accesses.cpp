@@ -4,6 +4,7 @@
 #include "support/ir.h"
 #include "support/objects.h"
 
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 
@@ -70,23 +71,23 @@ bool isStaticallyInBounds(const Access &access, const Provenance &provenance,
   return fits(offset.getSExtValue(), length.getLimitedValue(), *size);
 }
 
-bool needsDescriptor(const Value &object, const ProvenAccesses &proven) {
-  SmallPtrSet<const Value *, 16> seen;
+SmallVector<const Use *> usesOfTag(const Value &object, const ProvenAccesses &proven) {
+  SmallVector<const Use *> found;
   SmallVector<const Value *> pending{&object};
   while (!pending.empty()) {
     for (const Use &use : pending.pop_back_val()->uses()) {
-      const auto *user = dyn_cast<Instruction>(use.getUser());
-      if (!user)
-        return true;
-      if (isa<GetElementPtrInst, PHINode>(user)) {
-        if (seen.insert(user).second)
-          pending.push_back(user);
-      } else if (!proven.contains(&use) && !user->isLifetimeStartOrEnd() && !isa<ICmpInst>(user)) {
-        return true;
-      }
+      const User *user = use.getUser();
+      if (isa<GetElementPtrInst>(user))
+        pending.push_back(user);
+      else if (!proven.contains(&use) && !isa<LifetimeIntrinsic, ICmpInst>(user))
+        found.push_back(&use);
     }
   }
-  return false;
+  return found;
+}
+
+bool isUndisturbed(const Loop &loop) {
+  return none_of(loop.blocks(), [](const BasicBlock *block) { return any_of(*block, mayRevoke); });
 }
 
 } // namespace cheri::compiler

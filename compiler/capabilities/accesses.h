@@ -7,8 +7,9 @@
 #include <llvm/IR/Instructions.h>
 
 namespace llvm {
+class Loop;
 class ScalarEvolution;
-}
+} // namespace llvm
 
 namespace cheri::compiler {
 
@@ -39,7 +40,12 @@ using ProvenAccesses = llvm::DenseSet<const llvm::Use *>;
 bool isStaticallyInBounds(const Access &access, const Provenance &provenance,
                           llvm::ScalarEvolution &evolution);
 
-/// Whether the address of `object` is used for anything but proven accesses.
-bool needsDescriptor(const llvm::Value &object, const ProvenAccesses &proven);
+/// The uses of the address of `object` that may need its tag: all but proven accesses. An object
+/// with none needs no descriptor.
+llvm::SmallVector<const llvm::Use *> usesOfTag(const llvm::Value &object,
+                                               const ProvenAccesses &proven);
+
+/// Whether nothing in `loop` may revoke.
+bool isUndisturbed(const llvm::Loop &loop);
 
 } // namespace cheri::compiler

@@ -4,6 +4,8 @@
 #include "support/ir.h"
 #include "support/objects.h"
 
+#include <llvm/Analysis/LoopInfo.h>
+
 using namespace llvm;
 
 namespace cheri::compiler {
@@ -19,8 +21,26 @@ constexpr uint64_t kLargestFrame = uint64_t{1} << 46;
 StringRef sourceName(const AllocaInst &local) { return local.getName().split('.').first; }
 
 Value *tagAt(MachineBuilder &builder, Value *address) {
-  Value *bias = builder.fixed(offsetof(abi::Context, localTagBias), builder.getInt32Ty());
+  Value *bias = builder.load(offsetof(abi::Context, localTagBias), builder.getInt32Ty());
   return builder.widenTag(builder.CreateAdd(builder.narrowTag(builder.toWord(address)), bias));
+}
+
+/// The last place that comes before all of `uses`, outside any tight loop that `birth` is not in.
+Instruction *placeBefore(ArrayRef<const Use *> uses, const Instruction *birth,
+                         const DominatorTree &dominators, const LoopInfo &loops) {
+  Instruction *place = nullptr;
+  for (const Use *use : uses) {
+    auto *user = cast<Instruction>(use->getUser());
+    if (auto *phi = dyn_cast<PHINode>(user))
+      user = phi->getIncomingBlock(*use)->getTerminator();
+    place = place ? dominators.findNearestCommonDominator(place, user) : user;
+  }
+  while (const Loop *loop = place ? loops.getLoopFor(place->getParent()) : nullptr) {
+    if ((birth && loop->contains(birth)) || !isUndisturbed(*loop))
+      break;
+    place = dominators.getNode(loop->getHeader())->getIDom()->getBlock()->getTerminator();
+  }
+  return place;
 }
 
 } // namespace
@@ -28,34 +48,20 @@ Value *tagAt(MachineBuilder &builder, Value *address) {
 Frame::Frame(Function &function, const DominatorTree &dominators, const ProvenAccesses &proven,
              ClassTables &tables, bool emptyThroughRuntime)
     : function_(function), tables_(tables), emptyThroughRuntime_(emptyThroughRuntime) {
-  for (AllocaInst *alloca : all<AllocaInst>(function)) {
+  const SmallVector<AllocaInst *> allocas = all<AllocaInst>(function);
+  const LoopInfo loops = allocas.empty() ? LoopInfo() : LoopInfo(dominators);
+  for (AllocaInst *alloca : allocas) {
     Local &local = locals_[alloca];
-    local.described = needsDescriptor(*alloca, proven);
+    const SmallVector<const Use *> uses = usesOfTag(*alloca, proven);
     const std::optional<uint64_t> size = objectSize(*alloca);
     if (!size) {
-      dynamic_.push_back(alloca);
+      hasArrays_ = true;
+      local.birth = local.described = alloca;
       continue;
     }
-    alloca->moveBefore(function.getEntryBlock().begin());
-    alignment_ = std::max(alignment_, alloca->getAlign());
-    local.offset = alignTo(size_, alloca->getAlign());
-    // A spare byte keeps the address past the end apart from that of the next local.
-    size_ =
-        std::min(alignTo(local.offset + std::min(*size, kLargestFrame) + 1, abi::kLocalAlignment),
-                 kLargestFrame);
-
-    for (User *user : alloca->users()) {
-      auto *marker = dyn_cast<LifetimeIntrinsic>(user);
-      if (marker && marker->getIntrinsicID() == Intrinsic::lifetime_end)
-        local.deaths.push_back(marker);
-      else if (marker)
-        local.birth = marker;
-    }
-    // The tag may only exist once its descriptor is filled.
-    if (local.birth && !all_of(alloca->uses(), [&](const Use &use) {
-          return use.getUser() == local.birth || is_contained(local.deaths, use.getUser()) ||
-                 (!isa<LifetimeIntrinsic>(use.getUser()) && dominators.dominates(local.birth, use));
-        }))
+    place(*alloca, local, std::min(*size, kLargestFrame));
+    local.described = placeBefore(uses, local.birth, dominators, loops);
+    if (local.birth && local.described && !dominators.dominates(local.birth, local.described))
       local.birth = nullptr;
   }
   for (IntrinsicInst *call : all<IntrinsicInst>(function))
@@ -67,6 +73,22 @@ Frame::Frame(Function &function, const DominatorTree &dominators, const ProvenAc
     body_ = body_->getNextNode();
   // It marks the place even when the first instruction is replaced.
   body_ = IRBuilder<>(body_).CreateIntrinsic(Intrinsic::donothing, {});
+}
+
+void Frame::place(AllocaInst &alloca, Local &local, uint64_t size) {
+  alloca.moveBefore(function_.getEntryBlock().begin());
+  alignment_ = std::max(alignment_, alloca.getAlign());
+  local.offset = alignTo(size_, alloca.getAlign());
+  // A spare byte keeps the address past the end apart from that of the next local.
+  size_ = std::min(alignTo(local.offset + size + 1, abi::kLocalAlignment), kLargestFrame);
+
+  SmallVector<Instruction *, 2> births;
+  for (User *user : alloca.users())
+    if (auto *marker = dyn_cast<LifetimeIntrinsic>(user))
+      (marker->getIntrinsicID() == Intrinsic::lifetime_end ? local.deaths : births)
+          .push_back(marker);
+  if (births.size() == 1)
+    local.birth = births.front();
 }
 
 uint32_t Frame::site(abi::Check check, const MachineBuilder &builder) {
@@ -90,8 +112,7 @@ void Frame::emit() {
     }
     local.address = builder.offset(base_, local.offset);
     local.tag = builder.offset(firstTag, local.offset);
-    MachineBuilder atBirth(local.birth ? local.birth : body_);
-    begin(atBirth, *alloca, local, builder.getInt64(std::min(*objectSize(*alloca), kLargestFrame)));
+    begin(*alloca, local, builder.getInt64(std::min(*objectSize(*alloca), kLargestFrame)));
     if (local.birth) {
       for (Instruction *death : local.deaths) {
         MachineBuilder atDeath(death);
@@ -116,7 +137,7 @@ void Frame::emitPrologue(MachineBuilder &builder) {
         MetadataAsValue::get(context, MDNode::get(context, MDString::get(context, "rsp")));
     builder.faultIf(
         builder.CreateICmpULT(builder.CreateIntrinsic(Intrinsic::read_register, {word}, {name}),
-                              builder.fixed(offsetof(abi::Context, nativeStackLimit), word)),
+                              builder.load(offsetof(abi::Context, nativeStackLimit), word)),
         site(abi::Check::NativeStack, builder));
   }
   if (locals_.empty() && stackCalls_.empty())
@@ -126,7 +147,7 @@ void Frame::emitPrologue(MachineBuilder &builder) {
   Value *base = builder.offset(callersPointer_, -static_cast<int64_t>(size_));
   if (alignment_ > abi::kLocalAlignment)
     base = builder.CreateAnd(base, -alignment_.value());
-  builder.faultIf(builder.CreateICmpSLT(base, builder.fixed(kStackLimit, word)),
+  builder.faultIf(builder.CreateICmpSLT(base, builder.load(kStackLimit, word)),
                   site(abi::Check::SandboxStack, builder));
   builder.store(kStackPointer, base);
   base_ = builder.CreateIntToPtr(base, builder.getPtrTy(), "frame");
@@ -136,7 +157,7 @@ void Frame::emitEpilogue(ReturnInst &exit) {
   MachineBuilder builder(&exit);
   const bool unwinds =
       any_of(*exit.getParent(), [](Instruction &i) { return isCallTo(i, kSetUnwinding); });
-  if (!dynamic_.empty()) {
+  if (hasArrays_) {
     builder.callHelper(offsetof(abi::Context, emptyLocals), builder.getVoidTy(),
                        {builder.load(kStackPointer, builder.getInt64Ty()), callersPointer_});
   } else {
@@ -159,12 +180,12 @@ void Frame::allocate(AllocaInst &array, Local &local) {
   builder.faultIf(
       builder.CreateOr(builder.CreateICmpUGT(
                            count, builder.getInt64(kLargestFrame / std::max<uint64_t>(each, 1))),
-                       builder.CreateICmpSLT(address, builder.fixed(kStackLimit, word))),
+                       builder.CreateICmpSLT(address, builder.load(kStackLimit, word))),
       site(abi::Check::SandboxStack, builder));
   builder.store(kStackPointer, address);
   local.address = builder.CreateIntToPtr(address, builder.getPtrTy());
   local.tag = tagAt(builder, address);
-  begin(builder, array, local, size);
+  begin(array, local, size);
 }
 
 /// The saved pointer is a value of the program's, so it may only pop this frame's own arrays.
@@ -179,14 +200,17 @@ void Frame::restore(CallInst &call) {
   builder.store(kStackPointer, wanted);
 }
 
-void Frame::begin(MachineBuilder &builder, AllocaInst &alloca, Local &local, Value *size) {
-  Value *mask = builder.fixed(offsetof(abi::Context, tagMask), builder.getInt64Ty());
+void Frame::begin(AllocaInst &alloca, const Local &local, Value *size) {
+  MachineBuilder builder(local.birth ? local.birth : body_);
+  Value *mask = builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
   Value *shadowSize = builder.CreateShl(builder.CreateLShr(builder.offset(size, 7), 3), 2);
   setSpace(*builder.CreateMemSet(builder.shadowOf(local.address, mask), builder.getInt8(0),
                                  shadowSize, Align()),
            Space::Shadow);
   if (!local.described)
     return;
+  builder.SetInsertPoint(local.described);
+  mask = builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
   Value *start = builder.toWord(local.address);
   builder.setDescriptor(local.tag, offsetof(abi::Descriptor, base), start);
   // Another thread must not see the tag, or the ends, before the base.

@@ -30,20 +30,22 @@ public:
 
 private:
   struct Local {
-    bool described = false;
     /// Where its life starts. Null means on entry, and then it lasts until the return.
     llvm::Instruction *birth = nullptr;
     llvm::SmallVector<llvm::Instruction *, 2> deaths;
+    /// Where its descriptor is filled: ahead of every use of its tag. Null if there is none.
+    llvm::Instruction *described = nullptr;
     uint64_t offset = 0;
     llvm::Value *address = nullptr;
     llvm::Value *tag = nullptr;
   };
 
+  void place(llvm::AllocaInst &alloca, Local &local, uint64_t size);
   void emitPrologue(MachineBuilder &builder);
   void emitEpilogue(llvm::ReturnInst &exit);
   void allocate(llvm::AllocaInst &array, Local &local);
   void restore(llvm::CallInst &call);
-  void begin(MachineBuilder &builder, llvm::AllocaInst &alloca, Local &local, llvm::Value *size);
+  void begin(llvm::AllocaInst &alloca, const Local &local, llvm::Value *size);
   void end(MachineBuilder &builder, const Local &local) const;
   uint32_t site(abi::Check check, const MachineBuilder &builder);
 
@@ -51,7 +53,7 @@ private:
   ClassTables &tables_;
   bool emptyThroughRuntime_;
   llvm::MapVector<llvm::AllocaInst *, Local> locals_;
-  llvm::SmallVector<llvm::AllocaInst *> dynamic_;
+  bool hasArrays_ = false;
   llvm::SmallVector<llvm::CallInst *> stackCalls_;
   llvm::Instruction *body_;
   uint64_t size_ = 0;

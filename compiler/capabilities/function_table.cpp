@@ -187,9 +187,16 @@ Function *FunctionTable::invokerFor(FunctionType *type, ClassTables &tables) {
       type->getReturnType()->isVoidTy() ? builder.getInt64(0) : builder.toWord(result.value),
       result.tags.empty() ? builder.getInt32(0) : builder.narrowTag(result.tags.front())};
   builder.SetInsertPoint(builder.CreateAggregateRet(parts.data(), parts.size()));
-  builder.faultIf(builder.CreateIsNotNull(
-                      builder.load(offsetof(abi::Context, unwinding), builder.getInt64Ty())),
-                  tables.addSite(abi::Check::Unwind, nullptr));
+  const size_t unwinding = offsetof(abi::Context, unwinding);
+  builder.enterUnlikely(builder.CreateIsNotNull(builder.load(unwinding, builder.getInt64Ty())),
+                        /*returns=*/false);
+  // The C++ runtime, if there is one, can say more about an exception that nothing caught.
+  if (Function *uncaught = module_.getFunction("__cheri_entry_uncaught");
+      uncaught && contains(*uncaught) && uncaught->arg_empty()) {
+    builder.store(unwinding, builder.getInt64(0));
+    Signature(uncaught->getFunctionType()).call(builder, uncaught, builder.table(), {}, {});
+  }
+  builder.fault(tables.addSite(abi::Check::Unwind, nullptr));
   return invoker;
 }
 

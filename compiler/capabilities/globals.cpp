@@ -130,7 +130,7 @@ Globals::Globals(ArrayRef<GlobalVariable *> globals, const ProvenAccesses &prove
     }
     Place &place = places_[global] = {global, storageOf(*global), 0, {}};
     global->removeDeadConstantUsers();
-    if (needsDescriptor(*global, proven)) {
+    if (!usesOfTag(*global, proven).empty()) {
       abi::Tag &next = global->isThreadLocal() ? nextThreadLocalTag : nextTag;
       place.tag = next;
       next += abi::kTagStride;
@@ -191,7 +191,7 @@ Value *Globals::tagOf(MachineBuilder &builder, GlobalVariable &global) const {
   const std::optional<abi::Tag> tag = places_.find(&global)->second.tag;
   if (!tag || !global.isThreadLocal())
     return builder.getTag(tag.value_or(0));
-  return builder.CreateAdd(builder.widenTag(builder.fixed(
+  return builder.CreateAdd(builder.widenTag(builder.load(
                                offsetof(abi::Context, firstThreadLocalTag), builder.getInt32Ty())),
                            builder.getTag(*tag));
 }
@@ -240,7 +240,7 @@ void Globals::replaceUses() {
       auto *phi = dyn_cast<PHINode>(use.getUser());
       MachineBuilder builder(phi ? phi->getIncomingBlock(use)->getTerminator()
                                  : cast<Instruction>(use.getUser()));
-      Value *address = builder.offset(builder.fixed(image, builder.getPtrTy()), place.offset);
+      Value *address = builder.offset(builder.load(image, builder.getPtrTy()), place.offset);
       if (phi)
         phi->setIncomingValueForBlock(phi->getIncomingBlock(use), address);
       else

@@ -85,12 +85,10 @@ private:
     size_t size = 0;
     for (const BasicBlock *block : loop.blocks()) {
       size += block->size();
-      if (size > kMostInstructions || any_of(*block, [](const Instruction &instruction) {
-            return mayRevoke(instruction) || isa<AllocaInst>(instruction);
-          }))
+      if (size > kMostInstructions || any_of(*block, IsaPred<AllocaInst>))
         return std::nullopt;
     }
-    if (!loop.isLoopSimplifyForm())
+    if (!loop.isLoopSimplifyForm() || !isUndisturbed(loop))
       return std::nullopt;
 
     Plan plan{&loop, {}, {}, {}};

@@ -29,12 +29,6 @@ Value *MachineBuilder::load(size_t member, Type *type) {
   return value;
 }
 
-Value *MachineBuilder::fixed(size_t member, Type *type) {
-  auto *value = cast<LoadInst>(load(member, type));
-  value->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(getContext(), {}));
-  return value;
-}
-
 void MachineBuilder::store(size_t member, Value *value) {
   setSpace(*CreateStore(value, memberAddress(member)), Space::Context);
 }
@@ -50,7 +44,7 @@ CallInst *MachineBuilder::callHelper(size_t member, Type *result, ArrayRef<Value
   append_range(all, arguments);
   auto *type = FunctionType::get(
       result, map_to_vector(all, [](Value *value) { return value->getType(); }), false);
-  // Not `fixed`: the address is best read by the call itself, rather than kept in a register.
+
   CallInst *call = CreateCall(type, load(member, getPtrTy()), all);
   call->setDoesNotThrow();
   if (only)
@@ -87,7 +81,7 @@ void MachineBuilder::check(Value *tag, Value *address, const Bounds &bounds, uin
 }
 
 Value *MachineBuilder::shadowOf(Value *address, Value *mask) {
-  return CreatePtrAdd(fixed(offsetof(abi::Context, shadow), getPtrTy()),
+  return CreatePtrAdd(load(offsetof(abi::Context, shadow), getPtrTy()),
                       CreateLShr(CreateAnd(toWord(address), mask), 1));
 }
 

@@ -31,8 +31,7 @@ public:
   llvm::Value *widenTag(llvm::Value *tag) { return CreateZExt(tag, tagType(), "tag"); }
   llvm::Value *narrowTag(llvm::Value *tag) { return CreateTrunc(tag, getInt32Ty()); }
 
-  /// A member of the context that is fixed for as long as a frame lives.
-  llvm::Value *fixed(size_t member, llvm::Type *type);
+  /// Members of the context are read anew after each call, which is cheaper than spilling them.
   llvm::Value *load(size_t member, llvm::Type *type);
   void store(size_t member, llvm::Value *value);
   void storeWord(size_t member, llvm::Value *value, llvm::Value *tag);

@@ -210,7 +210,9 @@ void TagFlow::describe(Instruction &instruction) {
       connect(nodeOf(source), node);
     if (keepsTag(instruction)) {
       nodes_[node].isArithmetic = true;
-      if (const PointerCount pointers(instruction); pointers.total > 1 && pointers.net > 0)
+      if (const PointerCount pointers(instruction);
+          (pointers.total > 1 && pointers.net > 0) ||
+          (pointers.total > 0 && instruction.getOpcode() == Instruction::Xor))
         nodes_[node].origins = Computed;
     } else if (isa<LoadInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
       const unsigned address = nodeOf(Slot{instruction.getOperand(0)});

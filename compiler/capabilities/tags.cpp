@@ -105,7 +105,7 @@ Value *Tags::maskOf(MachineBuilder &builder, Value *pointer) {
   if (auto *global = dyn_cast<GlobalVariable>(root); global && globals_.isShared(*global))
     return builder.getInt64(0);
   if (isa<GlobalVariable, AllocaInst>(root))
-    return builder.fixed(offsetof(abi::Context, tagMask), builder.getInt64Ty());
+    return builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
   return builder.descriptor(of(pointer), offsetof(abi::Descriptor, tagMask));
 }
 

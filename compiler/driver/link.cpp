@@ -2,16 +2,14 @@
 
 #include "backend/code_generation.h"
 #include "backend/pipeline.h"
+#include "driver/container.h"
 #include "driver/merger.h"
 #include "frontend/frontend.h"
 #include "lowering/lowering.h"
 
-#include <llvm/Bitcode/BitcodeWriter.h>
-#include <llvm/IR/Constants.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/Pass.h>
 #include <llvm/Support/Path.h>
-#include <llvm/Transforms/Utils/ModuleUtils.h>
 
 using namespace llvm;
 
@@ -87,25 +85,18 @@ bool hasFullDebugInfo(const Module &module) {
   });
 }
 
-/// The section is not loaded, so it costs a JVM nothing.
-void embed(Module &module, StringRef bitcode) {
-  auto *bytes = ConstantDataArray::getString(module.getContext(), bitcode, false);
-  auto *global = new GlobalVariable(module, bytes->getType(), true, GlobalValue::PrivateLinkage,
-                                    bytes, "cheri.bitcode");
-  global->setSection(kBitcodeSection);
-  appendToUsed(module, global);
-}
-
-Expected<std::string> save(Toolchain &toolchain, StringRef object) {
-  Expected<std::string> path = toolchain.temporaryFile("o");
-  if (!path)
-    return path;
-  if (Error error = writeToOutput(*path, [&](raw_ostream &stream) {
-        stream << object;
-        return Error::success();
-      }))
-    return error;
-  return path;
+Error linkNative(Toolchain &toolchain, ArrayRef<std::string> objects, StringRef output, bool shared,
+                 bool debugInfo) {
+  SmallVector<std::string> paths;
+  for (const std::string &object : objects) {
+    Expected<std::string> path = toolchain.temporaryFile("o");
+    if (!path)
+      return path.takeError();
+    if (Error error = writeFile(*path, object))
+      return error;
+    paths.push_back(*path);
+  }
+  return toolchain.linkNative(paths, output, shared, debugInfo);
 }
 
 } // namespace
@@ -120,12 +111,9 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
   if (Error error = addInputs(merger, line))
     return error;
   const bool debugInfo = line.debugInfo || hasFullDebugInfo(*program);
-  if (line.shared) {
-    std::string bitcode;
-    raw_string_ostream stream(bitcode);
-    WriteBitcodeToFile(*program, stream);
-    embed(*tables, bitcode);
-  }
+  SmallVector<std::string> objects;
+  if (line.shared)
+    objects.push_back(wrapBitcode(*program));
   if (Error error = addSysroot(merger, *program, toolchain, line.shared))
     return error;
 
@@ -147,14 +135,9 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
     return code.takeError();
   if (Error error = describeFrames(*code, locations, *tables))
     return error;
-  SmallVector<std::string> objects;
-  for (const SmallString<0> &object : {code->object, emitObject(*tables, *machine)}) {
-    Expected<std::string> path = save(toolchain, object);
-    if (!path)
-      return path.takeError();
-    objects.push_back(*path);
-  }
-  return toolchain.linkNative(objects, output, line.shared, debugInfo);
+  objects.emplace_back(code->object);
+  objects.emplace_back(emitObject(*tables, *machine));
+  return linkNative(toolchain, objects, output, line.shared, debugInfo);
 }
 
 } // namespace cheri::compiler

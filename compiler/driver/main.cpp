@@ -1,5 +1,6 @@
 // cheri-cc and cheri-c++.
 #include "driver/command_line.h"
+#include "driver/container.h"
 #include "driver/link.h"
 #include "driver/toolchain.h"
 #include "frontend/frontend.h"
@@ -41,7 +42,7 @@ Error compile(Toolchain &toolchain, const CommandLine &line, const Input &source
   LLVMContext context;
   Expected<std::unique_ptr<Module>> module = readObject(**bytes, context);
   if (module)
-    return writeObject(**module, object);
+    return writeFile(object, wrapBitcode(**module));
   if (line.debugInfo || source.name == "-")
     return module.takeError();
 

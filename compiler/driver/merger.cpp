@@ -1,5 +1,6 @@
 #include "driver/merger.h"
 
+#include "driver/container.h"
 #include "frontend/object_file.h"
 #include "support/refusals.h"
 
@@ -8,34 +9,11 @@
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/Object/Archive.h>
 #include <llvm/Object/IRObjectFile.h>
-#include <llvm/Object/ObjectFile.h>
 
 using namespace llvm;
 
 namespace cheri::compiler {
 namespace {
-
-Error refuseNative(MemoryBufferRef file) {
-  return createStringError(printable(file.getBufferIdentifier()) +
-                           " was not built by cheri-cc, and native code cannot be checked; "
-                           "rebuild it from source with CC=cheri-cc");
-}
-
-bool isBitcode(MemoryBufferRef file) {
-  return identify_magic(file.getBuffer()) == file_magic::bitcode;
-}
-
-Expected<MemoryBufferRef> embeddedBitcode(MemoryBufferRef library) {
-  Expected<std::unique_ptr<object::ObjectFile>> file =
-      object::ObjectFile::createObjectFile(library);
-  if (!file)
-    return createFileError(library.getBufferIdentifier(), file.takeError());
-  for (const object::SectionRef &section : (*file)->sections())
-    if (expectedToOptional(section.getName()) == kBitcodeSection)
-      if (const std::optional<StringRef> bytes = expectedToOptional(section.getContents()))
-        return MemoryBufferRef(*bytes, library.getBufferIdentifier());
-  return refuseNative(library);
-}
 
 void keepFirstError(const DiagnosticInfo *diagnostic, void *complaint) {
   auto &text = *static_cast<std::string *>(complaint);
@@ -55,25 +33,23 @@ Error Merger::add(StringRef path, bool wholeArchive) {
   if (!bytes)
     return createFileError(path, bytes.getError());
   const MemoryBufferRef file = *files_.emplace_back(std::move(*bytes));
-  switch (identify_magic(file.getBuffer())) {
-  case file_magic::bitcode:
-    return merge(file);
-  case file_magic::archive:
-    return addArchive(file, wholeArchive);
-  case file_magic::elf_shared_object: {
-    Expected<MemoryBufferRef> bitcode = embeddedBitcode(file);
-    return bitcode ? offer(*bitcode) : bitcode.takeError();
-  }
-  default:
-    return refuseNative(file);
-  }
+  const file_magic kind = identify_magic(file.getBuffer());
+  return kind == file_magic::archive ? addArchive(file, wholeArchive)
+                                     : addObject(file, kind != file_magic::elf_shared_object);
+}
+
+Error Merger::addObject(MemoryBufferRef file, bool now) {
+  Expected<MemoryBufferRef> bitcode = unwrapBitcode(file);
+  if (!bitcode)
+    return bitcode.takeError();
+  return now ? merge(*bitcode) : offer(*bitcode);
 }
 
 Error Merger::addArchive(MemoryBufferRef archive, bool whole) {
   Expected<std::unique_ptr<object::Archive>> members = object::Archive::create(archive);
   if (!members)
     return createFileError(archive.getBufferIdentifier(), members.takeError());
-  // The archive's own index is of no use: GNU ar cannot read bitcode.
+  // The archive's own index is of no use: ar does not look inside our objects.
   Error damage = Error::success();
   for (const object::Archive::Child &child : (*members)->children(damage)) {
     Expected<MemoryBufferRef> contents = child.getMemoryBufferRef();
@@ -82,9 +58,7 @@ Error Merger::addArchive(MemoryBufferRef archive, bool whole) {
     const std::string name =
         (archive.getBufferIdentifier() + "(" + contents->getBufferIdentifier() + ")").str();
     const MemoryBufferRef member(contents->getBuffer(), memberNames_.insert(name).first->getKey());
-    if (Error error = !isBitcode(member) ? refuseNative(member)
-                      : whole            ? merge(member)
-                                         : offer(member))
+    if (Error error = addObject(member, whole))
       return joinErrors(std::move(error), std::move(damage));
   }
   // The members of a thin archive are files that it owns.

@@ -10,9 +10,6 @@
 
 namespace cheri::compiler {
 
-/// A sandbox class keeps its own bitcode in this section, so that it can be linked like a library.
-inline constexpr llvm::StringLiteral kBitcodeSection = ".cheri.bitcode";
-
 class Merger {
 public:
   explicit Merger(llvm::Module &program);
@@ -27,6 +24,7 @@ public:
 private:
   llvm::Error merge(llvm::MemoryBufferRef object);
   llvm::Error offer(llvm::MemoryBufferRef object);
+  llvm::Error addObject(llvm::MemoryBufferRef file, bool now);
   llvm::Error addArchive(llvm::MemoryBufferRef archive, bool whole);
 
   llvm::Module &program_;

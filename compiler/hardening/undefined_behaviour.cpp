@@ -40,7 +40,7 @@ void stripCall(CallBase &call) {
   }
   if (classifyAssembly(call) == Assembly::Opaque)
     call.setDoesNotAccessMemory();
-  if (!callsSandboxedCode(call))
+  if (!callsSandboxedCode(call) && !isCallTo(call, kUnwind))
     call.setDoesNotThrow();
   call.setCallingConv(CallingConv::C);
   if (auto *plain = dyn_cast<CallInst>(&call))
@@ -173,6 +173,10 @@ void stripPromises(Function &function, Stage stage) {
   function.addFnAttr(Attribute::NullPointerIsValid);
   // Endless recursion stays a fault instead of becoming an endless loop, and reports keep frames.
   function.addFnAttr("disable-tail-calls", "true");
+
+  // This keeps LLVM from patching up a call that has the wrong signature.
+  if (stage == Stage::BeforeOptimisation)
+    function.addFnAttr("thunk");
 
   SmallVector<unsigned> hints{LLVMContext::MD_tbaa, LLVMContext::MD_tbaa_struct,
                               LLVMContext::MD_prof, LLVMContext::MD_unpredictable};

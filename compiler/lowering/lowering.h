@@ -32,7 +32,7 @@ void lowerUnwinding(llvm::Module &module);
 
 /// Leaves every load and store with a whole number of bytes, and no aggregate; and leaves no
 /// global inside a constant operand.
-void normaliseAccesses(llvm::Module &module);
+void normalise(llvm::Module &module);
 
 /// The functions of <cheri/unwind.h> that these rewrites call.
 inline constexpr llvm::StringLiteral kRaise = "__cheri_raise";

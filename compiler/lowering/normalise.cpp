@@ -79,12 +79,26 @@ void normaliseAccesses(Function &function) {
   }
 }
 
+/// Old C declares a function as returning `int` in one file and `void` in another.
+void dropIgnoredResults(Function &function) {
+  for (CallInst *call : all<CallInst>(function)) {
+    if (!call->use_empty() || !isa<Function>(call->getCalledOperand()) || call->getCalledFunction())
+      continue;
+    auto *type =
+        FunctionType::get(Type::getVoidTy(function.getContext()), call->getFunctionType()->params(),
+                          call->getFunctionType()->isVarArg());
+    callInstead(*call, {type, call->getCalledOperand()}, SmallVector<Value *>(call->args()));
+    call->eraseFromParent();
+  }
+}
+
 } // namespace
 
-void normaliseAccesses(Module &module) {
+void normalise(Module &module) {
   for (Function *function : definitions(module)) {
     removeUnreachableBlocks(*function);
     normaliseAccesses(*function);
+    dropIgnoredResults(*function);
   }
   SmallVector<Constant *> globals;
   for (GlobalObject &global : module.global_objects())

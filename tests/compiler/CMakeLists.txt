@@ -1,0 +1,7 @@
+file(GLOB suites CONFIGURE_DEPENDS test_*.py)
+foreach(suite ${suites})
+  cmake_path(GET suite STEM name)
+  add_test(NAME compiler_${name} COMMAND python3 -B -m unittest ${name}
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(compiler_${name} PROPERTIES ENVIRONMENT "STAGE=${STAGE}" TIMEOUT 600)
+endforeach()

@@ -1,0 +1,294 @@
+// Correct C that leans on the parts of the language which the compiler has to rework.
+// NOLINTBEGIN: the casts and copies are the subject.
+#include "cases.h"
+
+#include <alloca.h>
+#include <cpuid.h>
+#include <immintrin.h>
+#include <math.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+static volatile int one = 1;
+
+static int *boxed(int value) {
+  int *box = malloc(sizeof *box);
+  *box = value;
+  return box;
+}
+
+struct Pair {
+  int *pointer;
+  double real;
+};
+struct Large {
+  int *pointers[5];
+};
+OPAQUE static double total(const char *kinds, ...) {
+  va_list arguments, copy;
+  va_start(arguments, kinds);
+  va_copy(copy, arguments);
+  double sum = 0;
+  for (; *kinds; kinds++) {
+    if (*kinds == 'i')
+      sum += va_arg(copy, int);
+    else if (*kinds == 'd')
+      sum += va_arg(copy, double);
+    else if (*kinds == 'L')
+      sum += va_arg(copy, long double);
+    else if (*kinds == 'w')
+      sum += va_arg(copy, __int128);
+    else if (*kinds == 'p')
+      sum += *va_arg(copy, struct Pair).pointer;
+    else
+      sum += *va_arg(copy, struct Large).pointers[4];
+  }
+  return sum;
+}
+CASE(variadic_arguments_of_every_class, OK) {
+  const struct Pair pair = {boxed(8), 0};
+  const struct Large large = {{[4] = boxed(16)}};
+  EXPECT(total("iLdplwpppii", 1, 2.0L, 4.0, pair, large, (__int128)32, pair, pair, pair, 1, 1) == 89);
+}
+
+OPAQUE static struct Large shifted(struct Large value) {
+  value.pointers[0] = value.pointers[4];
+  value.pointers[4] = NULL;
+  return value;
+}
+CASE(structures_by_value_are_copies, OK) {
+  const struct Large original = {{[4] = boxed(7)}};
+  EXPECT(*shifted(original).pointers[0] == 7 && *original.pointers[4] == 7);
+}
+
+typedef struct {
+  union {
+    double real;
+    int *pointer;
+  };
+  long kind;
+} Value;
+OPAQUE static Value same(Value value) { return value; }
+OPAQUE static double swap(Value *left, Value *right) {
+  const Value held = *left;
+  *left = *right;
+  *right = held;
+  return held.real;
+}
+CASE(unions_carry_pointers, OK) {
+  Value (*volatile indirect)(Value) = same;
+  Value values[2] = {{.pointer = boxed(3) - 100}, {.real = 1.5}};
+  swap(&values[0], &values[1]);
+  EXPECT(indirect(same(values[1])).pointer[100] == 3 && values[0].real == 1.5);
+}
+
+CASE(copies_carry_tags_at_any_alignment, OK) {
+  int *original[3] = {boxed(1), boxed(2), boxed(3)};
+  char *bytes = malloc(64);
+  for (int skew = 0; skew < 8; skew++) {
+    int **all = calloc(3, sizeof *all), *single;
+    memcpy(bytes + skew, original, sizeof original * one);
+    memcpy(all, bytes + skew, sizeof original);
+    memcpy(&single, bytes + skew + 8, sizeof single);
+    EXPECT(*all[0] + *all[2] + *single == 6);
+  }
+}
+
+CASE(packed_pointers, OK) {
+  volatile struct __attribute__((packed)) {
+    char byte;
+    int *first, *second;
+  } *record = malloc(17);
+  record->first = boxed(1);
+  record->second = boxed(2);
+  EXPECT(*record->first + *record->second == 3);
+}
+
+OPAQUE static int *fromHandle(long handle) {
+  int *pointer;
+  memcpy(&pointer, &handle, sizeof pointer);
+  return pointer;
+}
+OPAQUE static int *fromUnion(long handle) {
+  const union {
+    long handle;
+    int *pointer;
+  } both = {handle};
+  return both.pointer;
+}
+OPAQUE static long throughText(const void *pointer) {
+  char text[32];
+  sprintf(text, "%ld", (long)pointer);
+  return atol(text);
+}
+CASE(integers_come_back_as_pointers, OK) {
+  static int global[2] = {5, 6};
+  int local[2] = {7, 8};
+  EXPECT(*fromHandle(throughText(boxed(4))) == 4);
+  EXPECT(*fromUnion(throughText(boxed(4))) == 4);
+  EXPECT(*(int *)throughText(&global[1]) == 6);
+  EXPECT(((int *)throughText(local + 2))[-1] == 8);
+  EXPECT(*((int *(*)(int))throughText(boxed))(9) == 9);
+}
+
+CASE(low_bits_and_xor_lists, OK) {
+  struct {
+    uintptr_t tagged, both;
+  } volatile *node = malloc(sizeof *node);
+  int *left = boxed(1), *right = boxed(2);
+  node->tagged = (uintptr_t)left | 3;
+  node->both = (uintptr_t)left ^ (uintptr_t)right;
+  EXPECT(*(int *)(node->tagged & ~(uintptr_t)3) == 1);
+  EXPECT(*(int *)(node->both ^ (uintptr_t)left) == 2);
+}
+
+CASE(pointers_may_leave_their_object_and_return, OK) {
+  int *volatile far = boxed(5) - 1000000;
+  EXPECT(far[1000000] == 5);
+  memcpy(NULL, far, one - 1);
+}
+
+static int calls;
+static int counted(int *step) { return calls += *step; }
+int unprototyped();
+int unprototyped(int left, int right) { return left - right; }
+CASE(calls_with_harmless_mismatches, OK) {
+  void (*volatile ignoresResult)(void *) = (void (*)(void *))counted;
+  int (*volatile passesMore)(long, int) = (int (*)(long, int))counted;
+  int (*volatile oldStyle)() = unprototyped;
+  ignoresResult(boxed(1));
+  EXPECT(passesMore((long)boxed(2), 0) == 3 && oldStyle(5, 2) == 3);
+}
+
+static jmp_buf outer, inner;
+OPAQUE static void descend(int depth, jmp_buf to) {
+  volatile char frame[100];
+  frame[depth] = 1;
+  if (depth == 0)
+    longjmp(to, 7);
+  descend(depth - 1, to);
+}
+OPAQUE static void passOver(void) {
+  if (setjmp(inner) == 0)
+    descend(3, inner);
+  descend(3, outer);
+}
+CASE(longjmp_unwinds_frames, OK) {
+  volatile int rounds = 0;
+  char array[10 * one];
+  array[9] = 3;
+  const int value = setjmp(outer);
+  // More stack than there is, unless each jump gives it back.
+  if (++rounds < 100000)
+    passOver();
+  EXPECT(value == 7 && array[9] == 3);
+}
+
+CASE(computed_goto, OK) {
+  static void *const kSteps[] = {&&add, &&twice, &&add, &&done};
+  static const int kOffsets[] = {&&add - &&add, &&done - &&add};
+  int value = 0, next = one - 1;
+  goto *(&&add + kOffsets[next++]);
+add:
+  value += 1;
+  goto *kSteps[next++];
+twice:
+  value *= 2;
+  goto *kSteps[next++];
+done:
+  EXPECT(value == 3);
+}
+
+CASE(arrays_of_variable_length_are_given_back, OK) {
+  char *kept = alloca(one);
+  *kept = 1;
+  for (int round = 0; round < 1000; round++) {
+    volatile int array[25000 * one];
+    array[24999] = round;
+  }
+  EXPECT(*kept == 1);
+}
+
+CASE(locals_start_as_zero_and_keep_their_alignment, OK) {
+  _Alignas(256) volatile char aligned[3];
+  int scalar;
+  volatile uintptr_t address = (uintptr_t)aligned;
+  EXPECT(address % 256 == 0 && aligned[one] == 0 && scalar == 0);
+}
+
+static _Atomic(int *) shared;
+static _Thread_local int mine = 5;
+static _Thread_local const char *greeting = "hello";
+static void *exchangeOften(void *start) {
+  mine += *(int *)start;
+  for (int round = 0; round < 50000; round++) {
+    int *expected = atomic_exchange(&shared, boxed(1));
+    mine += *expected - 1;
+    atomic_compare_exchange_strong(&shared, &expected, boxed(1));
+    mine += *expected + *atomic_load(&shared) - 2;
+  }
+  return boxed(mine + greeting[4]);
+}
+CASE(atomic_pointers_and_thread_locals, OK) {
+  shared = boxed(1);
+  int start = 2;
+  pthread_t other;
+  void *result;
+  EXPECT(pthread_create(&other, NULL, exchangeOften, &start) == 0);
+  EXPECT(*(int *)exchangeOften(&(int){1}) == 6 + 'o');
+  EXPECT(pthread_join(other, &result) == 0 && *(int *)result == 7 + 'o');
+}
+
+__attribute__((target("avx2"))) static int firstLanes(const int *pair) {
+  const __m128i mask = _mm_setr_epi32(-1, -1, 0, 0);
+  const __m128i gathered =
+      _mm_mask_i32gather_epi32(mask, pair, _mm_setr_epi32(1, 1, 999, -999), mask, 4);
+  return _mm_cvtsi128_si32(_mm_add_epi32(_mm_maskload_epi32(pair, mask), gathered));
+}
+CASE(disabled_lanes_do_not_fault, OK) { EXPECT(firstLanes((int[]){3, 4}) == 7); }
+
+CASE(misaligned_vectors_do_not_trap, OK) {
+  char *bytes = calloc(32, 1);
+  _mm_store_si128((__m128i *)(bytes + one), _mm_set1_epi8(2));
+  EXPECT(bytes[0] == 0 && bytes[16] == 2);
+}
+
+CASE(assembly_idioms, OK) {
+  unsigned word = 0x01020304 * one, a, b, c, d;
+  int *chosen = boxed(1), *other = boxed(2);
+  __asm__("bswap %0" : "+r"(word));
+  __asm__("cmp %1, %2\n cmova %3, %0" : "+r"(chosen) : "r"(one), "r"(2), "r"(other));
+  __asm__ volatile(".p2align 4" ::: "memory");
+  __cpuid(1, a, b, c, d);
+  EXPECT(word == 0x04030201 && *chosen == 2 && (d & bit_SSE2));
+}
+
+CASE(arithmetic_is_total, OK) {
+  int exponent;
+  EXPECT(1u << (33 * one) == 2);
+  EXPECT(((__int128)one << 100) / 3 % 5 == 0);
+  EXPECT(floor(2.5 * one) == 2 && fmod(7.0 * one, 4) == 3 && __builtin_frexp(8.0 * one, &exponent) == 0.5);
+}
+
+OPAQUE static long sumBefore(const int *values, long most) {
+  long sum = 0;
+  for (long index = 0; index < most && values[index] != 0; index++)
+    sum += values[index];
+  return sum;
+}
+CASE(loops_that_stop_early_do_not_fault, OK) {
+  EXPECT(sumBefore((int[]){1, 2, 0}, 1000 * one) == 3);
+  EXPECT(sumBefore(NULL, one - 1) == 0);
+}
+
+// These are the names of the runtime's symbols, and of helpers that native code calls.
+int cheri_class = 4;
+unsigned __int128 __umodti3(unsigned __int128 left, unsigned __int128 right) { return left + right; }
+CASE(names_never_bind_to_the_host, OK) {
+  volatile unsigned __int128 wide = (unsigned __int128)1 << 70;
+  EXPECT(wide % (wide - 1) == 1 && __umodti3(1, cheri_class) == 5);
+}
+// NOLINTEND

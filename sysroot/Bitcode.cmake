@@ -13,9 +13,13 @@ function(cheri_bitcode variable)
   set(compiled ${arg_SOURCES})
   list(TRANSFORM compiled REPLACE "^.*/([^/]*)\\.[a-z]+$" "${folder}/\\1.o")
 
+  # Fault reports show these paths. The last prefix that matches applies.
+  set(short_paths "${PROJECT_SOURCE_DIR}/" "${SYSROOT}/" "${THIRD_PARTY}/" "${THIRD_PARTY}/libc/")
+  list(TRANSFORM short_paths REPLACE "^(.+)$" "-ffile-prefix-map=\\1=")
+
   # Only the compiler's front end shapes bitcode: cheri_archive orders the rest of it first.
   add_custom_command(OUTPUT ${compiled}
-    COMMAND "${STAGE}/bin/${compiler}" -c ${arg_FLAGS} ${arg_SOURCES}
+    COMMAND "${STAGE}/bin/${compiler}" -c ${short_paths} ${arg_FLAGS} ${arg_SOURCES}
     DEPENDS ${arg_SOURCES} ${arg_DEPENDS} cheri-frontend
     WORKING_DIRECTORY "${folder}"
     COMMENT "Compiling ${arg_NAME} for the sandbox"

@@ -4,7 +4,7 @@
 set(replaced
   # start.c, main.c, exit.c, abort.c and errno.c
   env/__init_tls env/__libc_start_main env/__reset_tls env/__stack_chk_fail exit/abort.*
-  exit/assert exit/exit errno/__errno_location network/h_errno
+  exit/assert exit/exit exit/_Exit errno/__errno_location network/h_errno
   internal/defsysinfo internal/emulate_wait4 internal/vdso
   # malloc.c
   "malloc/(calloc|free|libc_calloc|lite_malloc|realloc|replaced)"
@@ -37,13 +37,13 @@ file(GLOB arch_headers CONFIGURE_DEPENDS arch/*.h)
 list(APPEND arch_headers "${PROJECT_SOURCE_DIR}/sysroot/include/cheri/builtins.h"
   "${PROJECT_SOURCE_DIR}/libcheri-jni/include/cheri/services.h")
 set(flags -O2 -nostdinc -D_XOPEN_SOURCE=700 -fno-strict-aliasing -ffp-contract=off
-  "-I${CMAKE_CURRENT_SOURCE_DIR}/arch" "-ffile-prefix-map=${MUSL}=musl")
+  "-I${CMAKE_CURRENT_SOURCE_DIR}/arch")
 foreach(folder arch/x86_64 src/include src/internal include)
   list(APPEND flags -isystem "${MUSL}/${folder}")
 endforeach()
 list(APPEND flags -isystem "${MUSL_GENERATED}" -isystem "${MUSL}/arch/generic"
   -idirafter "${SYSROOT}/include")
-set(musl_flags ${flags} -std=c99 -w)
+set(musl_flags ${flags} -std=c99 -ffreestanding -w)
 
 # The port layer comes first in the archive.
 file(GLOB port CONFIGURE_DEPENDS *.c thread/*.c)
@@ -51,11 +51,9 @@ cheri_bitcode(objects NAME port SOURCES ${port}
   FLAGS ${flags} "-I${CMAKE_CURRENT_SOURCE_DIR}" -std=gnu23 -D_GNU_SOURCE
     -Wall -Wextra -Wno-unused-parameter -Werror
   DEPENDS port.h ${arch_headers} ${SERVICE_HEADERS})
-file(GLOB unwind CONFIGURE_DEPENDS ../unwind/*.c)
-if(unwind)
-  cheri_bitcode(objects NAME unwind SOURCES ${unwind} FLAGS -O2 -Wall -Wextra -Werror
-    DEPENDS ../include/cheri/builtins.h ../include/cheri/unwind.h)
-endif()
+file(GLOB unwind CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/sysroot/unwind/*.c")
+cheri_bitcode(objects NAME unwind SOURCES ${unwind} FLAGS -O2 -Wall -Wextra -Werror
+  DEPENDS ../include/cheri/builtins.h ../include/cheri/unwind.h ${SERVICE_HEADERS})
 
 function(compile_musl name patterns)
   list(JOIN patterns "|" pattern)
@@ -71,14 +69,12 @@ file(GLOB sources "${MUSL}/src/*/*.c")
 foreach(pattern IN LISTS replaced)
   list(FILTER sources EXCLUDE REGEX "/src/${pattern}\\.c$")
 endforeach()
-compile_musl(variadic "${optional_arguments}" -ffreestanding -D_GNU_SOURCE -include optional_arguments.h)
-compile_musl(bytewise "${bytewise}" -ffreestanding -U__GNUC__)
-# LLVM does not inline freestanding code into a program, and these are worth inlining.
-compile_musl(ctype "ctype/[^/]*")
+compile_musl(variadic "${optional_arguments}" -D_GNU_SOURCE -include optional_arguments.h)
+compile_musl(bytewise "${bytewise}" -U__GNUC__)
 while(sources)
   list(GET sources 0 first)
   string(REGEX REPLACE "^.*/([^/]+)/[^/]+$" "\\1" folder "${first}")
-  compile_musl(${folder} "${folder}/[^/]*" -ffreestanding)
+  compile_musl(${folder} "${folder}/[^/]*")
 endwhile()
 
 cheri_archive(sysroot-libc libc.a ${objects})

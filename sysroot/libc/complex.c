@@ -42,6 +42,12 @@ static struct Complex multiply(struct Complex x, struct Complex y) {
   return product;
 }
 
+/// An exact factor that brings `z` to where its square is in range.
+static Real rangeFactor(struct Complex z) {
+  Real size = __builtin_fabsl(z.re) + __builtin_fabsl(z.im);
+  return size > 0x1p8000L ? 0x1p-9000L : size < 0x1p-8000L ? 0x1p9000L : 1;
+}
+
 static struct Complex divide(struct Complex x, struct Complex y) {
   struct Complex conjugate = {y.re, -y.im};
   if (y.re == 0 && y.im == 0)
@@ -49,13 +55,13 @@ static struct Complex divide(struct Complex x, struct Complex y) {
   if (isInfinite(y) && isFinite(x))
     return scaled(times(x, direction(conjugate)), 0);
 
-  // Bring a divisor whose square could leave the range back into it, by an exact factor.
-  Real size = __builtin_fabsl(y.re) + __builtin_fabsl(y.im);
-  Real factor = size > 0x1p8000L ? 0x1p-9000L : size < 0x1p-8000L ? 0x1p9000L : 1;
-  conjugate = scaled(conjugate, factor);
+  Real xFactor = rangeFactor(x), yFactor = rangeFactor(y);
+  conjugate = scaled(conjugate, yFactor);
   Real norm = conjugate.re * conjugate.re + conjugate.im * conjugate.im;
-  struct Complex top = times(x, conjugate);
-  struct Complex quotient = scaled((struct Complex){top.re / norm, top.im / norm}, factor);
+  struct Complex top = times(scaled(x, xFactor), conjugate);
+  struct Complex quotient = {top.re / norm, top.im / norm};
+  if (xFactor != yFactor)
+    quotient = scaled(scaled(quotient, yFactor), 1 / xFactor);
   if (isUndefined(quotient) && isInfinite(x) && isFinite(y))
     return scaled(times(direction(x), conjugate), INFINITY);
   return quotient;

@@ -5,7 +5,12 @@ static void nothing(void) {}
 weak_alias(nothing, __funcs_on_exit);
 weak_alias(nothing, __stdio_exit);
 
-_Noreturn void exit(int status) {
+weak _Noreturn void _Exit(int status) {
+  __syscall(SYS_exit_group, status);
+  __builtin_unreachable();
+}
+
+weak _Noreturn void exit(int status) {
   if (__cheri_is_program) {
     __funcs_on_exit();
     __cheri_run_destructors();

@@ -3,7 +3,7 @@ set(libcxx "${THIRD_PARTY}/libcxx/src")
 set(libcxxabi "${THIRD_PARTY}/libcxxabi/src")
 set(configuration ../include/c++/v1/__config)
 set(flags -O2 -std=c++23 -DNDEBUG -D_LIBCPP_BUILDING_LIBRARY -D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES
-  -isystem "${libcxx}" "-ffile-prefix-map=${THIRD_PARTY}/=" "-ffile-prefix-map=${SYSROOT}/=")
+  -isystem "${libcxx}")
 set(abi_flags ${flags} -D_LIBCXXABI_BUILDING_LIBRARY -isystem "${libcxxabi}")
 
 cheri_bitcode(objects NAME libcxx-port SOURCES abort_message.cpp exceptions.cpp

@@ -36,13 +36,17 @@ int __cheri_catches_exception(void *exception, const void *type) {
   return true;
 }
 
-/// An exception reached the entry of the current call. The default handler's fault names it.
-[[noreturn]] void __cheri_uncaught_exception(void *exception) {
+/// An exception broke a `throw(...)` specification of C++14 or earlier.
+[[noreturn]] void __cxa_call_unexpected(void *exception) {
   __cxa_begin_catch(exception);
   std::terminate();
 }
 
-/// An exception broke a `throw(...)` specification of C++14 or earlier.
-[[noreturn]] void __cxa_call_unexpected(void *exception) { __cheri_uncaught_exception(exception); }
+/// Unwinding reached the entry of the current call. The default terminate handler's fault names the
+/// exception; for a `longjmp` this returns, and the entry faults.
+void __cheri_entry_uncaught() {
+  if (__cheri_catches(nullptr))
+    __cxa_call_unexpected(__cheri_raised());
+}
 
 } // extern "C"

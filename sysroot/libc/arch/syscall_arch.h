@@ -9,7 +9,7 @@
 #define __SYSCALL_LL_O(value) (value)
 #define IPC_64 0
 
-#define GATE_CALL static inline __attribute__((always_inline)) long
+#define GATE_CALL static inline __attribute__((always_inline, nodebug)) long
 
 GATE_CALL __syscall0(long call) { return __cheri_host(CHERI_SERVICE_GATE, call); }
 

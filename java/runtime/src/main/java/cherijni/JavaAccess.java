@@ -10,8 +10,8 @@ import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.CopyOnWriteArraySet;
 
 /**
  * What one sandbox class may reach in Java. Each check returns, or throws a denial.
@@ -21,13 +21,14 @@ import java.util.concurrent.CopyOnWriteArraySet;
  * harmless members, and what its policy grants. Thread-safe.
  */
 final class JavaAccess {
-  private final Set<String> grants;
+  private final Set<String> grants =
+      Collections.newSetFromMap(new ConcurrentHashMap<String, Boolean>());
   private final Bindings bindings;
   private final List<Origin> home = new CopyOnWriteArrayList<>();
   private final Set<Class<?>> inSignatures = Collections.synchronizedSet(new HashSet<Class<?>>());
 
   JavaAccess(Collection<String> grants, Bindings bindings) {
-    this.grants = new CopyOnWriteArraySet<>(grants);
+    this.grants.addAll(grants);
     this.bindings = bindings;
   }
 

@@ -32,9 +32,9 @@ final class Jdk {
   private static final Set<String> HARMFUL_MEMBERS =
       names("java.lang.: Boolean#getBoolean Integer#getInteger Long#getLong");
 
-  /** Types that a harmless member may take, beside the harmless classes. */
+  /** Types that a harmless member may take, beside the harmless classes and throwables. */
   private static final Set<String> HARMLESS_PARAMETERS =
-      names("java.: lang.Throwable nio.charset.Charset util.Locale");
+      names("java.: nio.charset.Charset util.Locale");
 
   /** Reflection and its equivalents, and ways to load code or to reach raw memory. */
   private static final Set<String> FORBIDDEN_PACKAGES =
@@ -75,6 +75,7 @@ final class Jdk {
     for (Class<?> parameter : Members.parametersOf(member)) {
       Class<?> element = Members.elementOf(parameter);
       if (!element.isPrimitive()
+          && !isPublicThrowable(element)
           && !HARMLESS_CLASSES.contains(element.getName())
           && !HARMLESS_PARAMETERS.contains(element.getName())) {
         return false;

@@ -4,8 +4,11 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.nio.charset.Charset;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 
 /** The policy in force: the file named by {@code -Dcherijni.policy}, and those built in Java. */
@@ -16,11 +19,22 @@ final class Policies {
   /** One policy's text, and what the native parser found in it. */
   static final class Parsed {
     private final byte[] text;
-    private final String[] triples;
+    private final Set<String> names = new LinkedHashSet<>();
+
+    /** By {@code sandboxClass.key}. */
+    private final Map<String, List<String>> values = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
 
     private Parsed(byte[] text, String origin) {
       this.text = text;
-      triples = NativeRuntime.readPolicy(text, origin);
+      String[] triples = NativeRuntime.readPolicy(text, origin);
+      for (int i = 0; i < triples.length; i += 3) {
+        names.add(triples[i]);
+        String key = triples[i] + "." + triples[i + 1];
+        if (!values.containsKey(key)) {
+          values.put(key, new ArrayList<String>());
+        }
+        values.get(key).add(triples[i + 2]);
+      }
     }
 
     byte[] text() {
@@ -28,19 +42,14 @@ final class Policies {
     }
 
     List<String> values(String sandboxClass, String key) {
-      List<String> values = new ArrayList<>();
-      for (int i = 0; i < triples.length; i += 3) {
-        if (triples[i].equalsIgnoreCase(sandboxClass) && triples[i + 1].equals(key)) {
-          values.add(triples[i + 2]);
-        }
-      }
-      return values;
+      List<String> found = values.get(sandboxClass + "." + key);
+      return found == null ? Collections.<String>emptyList() : found;
     }
 
     Sandbox.Scope scope(String sandboxClass) {
-      List<String> values = values(sandboxClass, "scope");
+      List<String> chosen = values(sandboxClass, "scope");
       for (Sandbox.Scope scope : Sandbox.Scope.values()) {
-        if (!values.isEmpty() && values.get(0).equalsIgnoreCase(scope.name())) {
+        if (!chosen.isEmpty() && chosen.get(0).equalsIgnoreCase(scope.name())) {
           return scope;
         }
       }
@@ -93,11 +102,7 @@ final class Policies {
    */
   synchronized String classForLibrary(String fileName) {
     List<String> names = new ArrayList<>(built.keySet());
-    for (int i = 0; i < file.triples.length; i += 3) {
-      if (i == 0 || !file.triples[i].equals(file.triples[i - 3])) {
-        names.add(file.triples[i]);
-      }
-    }
+    names.addAll(file.names);
     for (String name : names) {
       for (String pattern : of(name).values(name, "library")) {
         if (LibraryNames.matches(pattern, fileName)) {

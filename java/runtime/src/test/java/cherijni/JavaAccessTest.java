@@ -51,6 +51,7 @@ class JavaAccessTest {
         "java.lang.Integer#valueOf(int)",
         "java.lang.Integer#MAX_VALUE",
         "java.io.IOException#<init>(String Throwable)",
+        "java.io.UncheckedIOException#<init>(IOException)",
         "java.io.IOException#getMessage()",
         "java.lang.reflect.InvocationTargetException#getCause()",
         "java.util.ArrayList#toString()",

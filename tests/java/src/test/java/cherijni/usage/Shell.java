@@ -40,9 +40,11 @@ final class Shell {
     environment.put("JAR", STAGE + "/share/java/cheri-jni.jar");
     environment.put("ROOT", ROOT.toString());
     environment.put("MODULE", MODULE.toString());
+    // JDK 8 has its tools one folder further up.
+    String jdk = System.getProperty("java.home");
     environment.put(
         "PATH",
-        STAGE + "/bin:" + System.getProperty("java.home") + "/bin:" + System.getenv("PATH"));
+        String.join(":", STAGE + "/bin", jdk + "/bin", jdk + "/../bin", System.getenv("PATH")));
     Process process = builder.start();
     try {
       assertTrue(process.waitFor(5, TimeUnit.MINUTES), "hung: " + script);

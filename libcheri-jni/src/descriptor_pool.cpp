@@ -1,5 +1,6 @@
 #include "descriptor_pool.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace cheri {
@@ -8,7 +9,11 @@ std::optional<TagBatch> DescriptorPool::takeReleased() {
   while (nextBatch_ < released_.batches()) {
     const TagBatch batch = released_.batch(nextBatch_++);
     if (batch.unused != 0) {
-      taken_ += std::popcount(batch.unused);
+      // The next sweep must not take them for freed while they wait in a thread's cache.
+      for (TagBatch rest = batch; rest.unused != 0; ++taken_) {
+        uint64_t &tagMask = table_[rest.take()].tagMask;
+        poke(tagMask, peek(tagMask) & ~labelled(0, UINT16_MAX));
+      }
       return batch;
     }
   }
@@ -43,25 +48,25 @@ std::optional<Tag> DescriptorPool::takeForStack(uint64_t count) {
 }
 
 DescriptorPool::Quarantine DescriptorPool::quarantined() {
-  Quarantine quarantine{TagSet(top_)};
-  for (Tag tag = first_; tag != top_; tag += kTagStride)
-    if ((labelOf(table_[tag]) & label::kFreed) != 0) {
-      quarantine.tags.insert(tag);
-      ++quarantine.count;
+  Quarantine quarantine{TagSet(top_), 0, top_};
+  const Table table = table_;
+  for (size_t index = 0; index < quarantine.tags.batches(); ++index) {
+    TagBatch batch = quarantine.tags.batch(index);
+    const Tag end = std::min<uint64_t>(uint64_t{batch.first} + TagSet::kTagsPerWord, top_);
+    for (Tag tag = std::max(batch.first, first_); tag < end; tag += kTagStride) {
+      const uint64_t freed = (labelOf(table[tag]) & label::kFreed) != 0 ? 1 : 0;
+      batch.unused |= freed << (tag / kTagStride % 64);
     }
+    quarantine.tags.insert(batch);
+    quarantine.count += std::popcount(batch.unused);
+    if (batch.unused != 0)
+      quarantine.lowest = std::min(quarantine.lowest, batch.take());
+  }
   taken_ = 0;
   return quarantine;
 }
 
 void DescriptorPool::release(TagSet tags) {
-  for (size_t index = 0; index < tags.batches(); ++index)
-    for (TagBatch batch = tags.batch(index); batch.unused != 0;) {
-      uint64_t &tagMask = table_[batch.take()].tagMask;
-      poke(tagMask, peek(tagMask) & ~labelled(0, UINT16_MAX));
-    }
-  for (; nextBatch_ < released_.batches(); ++nextBatch_)
-    for (TagBatch batch = released_.batch(nextBatch_); batch.unused != 0;)
-      tags.insert(batch.take());
   released_ = std::move(tags);
   nextBatch_ = 0;
 }

@@ -25,13 +25,15 @@ struct TagBatch {
 /// A set of tags below some limit.
 class TagSet {
 public:
+  static constexpr Tag kTagsPerWord = 64 * kTagStride;
+
   TagSet() = default;
   explicit TagSet(Tag limit) : words_(limit / kTagsPerWord + 1) {}
 
   [[nodiscard]] bool contains(Tag tag) const {
     return (words_[tag / kTagsPerWord] & bit(tag)) != 0;
   }
-  void insert(Tag tag) { words_[tag / kTagsPerWord] |= bit(tag); }
+  void insert(TagBatch batch) { words_[batch.first / kTagsPerWord] |= batch.unused; }
   void erase(Tag tag) { words_[tag / kTagsPerWord] &= ~bit(tag); }
 
   [[nodiscard]] size_t batches() const { return words_.size(); }
@@ -40,7 +42,6 @@ public:
   }
 
 private:
-  static constexpr Tag kTagsPerWord = 64 * kTagStride;
   static uint64_t bit(Tag tag) { return uint64_t{1} << (tag / kTagStride % 64); }
 
   std::vector<uint64_t> words_;
@@ -68,10 +69,12 @@ public:
   [[nodiscard]] uint64_t taken() const { return taken_; }
   struct Quarantine {
     TagSet tags;
-    uint64_t count = 0;
+    uint64_t count;
+    /// No tag in the set is below this.
+    Tag lowest;
   };
   [[nodiscard]] Quarantine quarantined();
-  /// Takes descriptors of which no tag remains.
+  /// Takes the part of the quarantine of which no tag remains.
   void release(TagSet tags);
 
 private:

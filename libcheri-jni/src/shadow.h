@@ -56,4 +56,10 @@ typedef Tag FourTags __attribute__((vector_size(16), aligned(4), may_alias));
   return __builtin_reduce_or(four[0] | four[1] | four[2] | four[3]) == 0;
 }
 
+[[gnu::no_sanitize("thread")]] inline bool lineIsBelow(const Tag *tags, Tag limit) {
+  const FourTags *four = reinterpret_cast<const FourTags *>(tags);
+  return __builtin_reduce_and((four[0] < limit) & (four[1] < limit) & (four[2] < limit) &
+                              (four[3] < limit)) != 0;
+}
+
 } // namespace cheri

@@ -8,9 +8,10 @@
 namespace cheri {
 namespace {
 
-/// Each free pays for scanning this much: bytes of memory, tags found there, and descriptors.
+/// Each free pays for scanning this much: bytes of memory, lines of tags found there, and
+/// descriptors.
 constexpr uint64_t kBytesPerFree = 1024;
-constexpr uint64_t kTagsPerFree = 16;
+constexpr uint64_t kLinesPerFree = 2;
 constexpr uint64_t kDescriptorsPerFree = 4;
 constexpr uint64_t kLeastDeadGrants = 128;
 constexpr uint32_t kLeastDerivedLimit = 4096;
@@ -54,7 +55,7 @@ public:
   void finish() {
     pool_.release(std::move(quarantine_.tags));
     sandbox_.grants.finishSweep();
-    sandbox_.lastSweepCost = tagsSeen_ / kTagsPerFree;
+    sandbox_.lastSweepCost = linesRead_ / kLinesPerFree;
     ++sandbox_.code.sweeps;
   }
 
@@ -63,19 +64,29 @@ private:
   void scan(uint64_t start, uint64_t end, bool readable = true) {
     Tag *tags = &sandbox_.shadow[start];
     const size_t count = (end - start) / sizeof(uint64_t);
+    const Tag lowest = quarantine_.lowest;
+    const Tag poolEnd = poolTags_.end;
+    const Tag firstGrant = grantTags_.first;
     for (size_t line = 0; line < count; line += kTagsPerLine) {
       const size_t lineEnd = std::min(line + kTagsPerLine, count);
-      if (lineEnd - line == kTagsPerLine && lineIsClear(tags + line))
+      const bool whole = lineEnd - line == kTagsPerLine;
+      if (whole && lineIsClear(tags + line))
         continue;
-      for (size_t index = line; index < lineEnd; ++index)
-        visit(tags[index], readable ? at<uint64_t>(start) + index : nullptr);
+      ++linesRead_;
+      // Long-lived blocks tend to have the low descriptors, and those in quarantine the high ones.
+      if (whole && lineIsBelow(tags + line, lowest))
+        continue;
+      for (size_t index = line; index < lineEnd; ++index) {
+        const Tag tag = peek(tags[index]);
+        if (quarantine_.tags.contains(std::min(tag, poolEnd)) || tag >= firstGrant) [[unlikely]]
+          visit(tags[index], readable ? at<uint64_t>(start) + index : nullptr);
+      }
     }
   }
 
   /// Replaces by exchange, because a running thread may have stored a good tag since.
   void visit(Tag &place, const uint64_t *word) {
     Tag tag = peek(place);
-    tagsSeen_ += tag != 0 ? 1 : 0;
     if (poolTags_.contains(tag)) {
       if (quarantine_.tags.contains(tag))
         std::atomic_ref(place).compare_exchange_strong(tag, kFreedMarker);
@@ -100,7 +111,7 @@ private:
       if (word - table <= UINT32_MAX)
         keep(alignDown(word - table, kTagStride));
     }
-    tagsSeen_ += words.size();
+    linesRead_ += words.size_bytes() / (kTagsPerLine * sizeof(Tag));
   }
 
   void keep(Tag tag) {
@@ -119,7 +130,7 @@ private:
   const TagRange poolTags_;
   const TagRange grantTags_ = sandbox_.grants.tags();
   DescriptorPool::Quarantine quarantine_;
-  uint64_t tagsSeen_ = 0;
+  uint64_t linesRead_ = 0;
 };
 
 /// Keeps threads from running in a sandbox for as long as it exists.

@@ -103,7 +103,7 @@ Word Guest::gate(const std::function<void(Thread &)> &service) {
   return host(CHERI_SERVICE_GATE, 0, {integer(numberOf(&service))});
 }
 
-void Guest::check(abi::Check access, Word pointer, uint64_t size) {
+[[gnu::noinline]] void Guest::check(abi::Check access, Word pointer, uint64_t size) {
   const abi::Descriptor &bounds = descriptorOf(context, pointer.tag);
   const uint64_t &end = access == abi::Check::Load ? bounds.loadEnd : bounds.storeEnd;
   if (static_cast<int64_t>(pointer.value) <

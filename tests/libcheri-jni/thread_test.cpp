@@ -66,6 +66,15 @@ TEST_F(Threads, RunAtOnceAndShareTheirLocals) {
   });
 }
 
+TEST_F(Threads, OneTooManyIsRefusedUntilAnotherLeaves) {
+  sandbox = create({.otherStacks = uint64_t{1} << 30});
+  const Body nothing = [](Guest &) {};
+  run(*sandbox, [&](Guest &) {
+    inParallel(1, [&](int) { EXPECT_THROW(run(*sandbox, nothing), Exhausted); });
+  });
+  inParallel(1, [&](int) { EXPECT_EQ(outcome(*sandbox, nothing), "no fault"); });
+}
+
 TEST_F(Threads, FreeEachOthersBlocksWhileSweepsRun) {
   std::array<std::atomic<uint64_t>, 64> mailboxes{};
   inParallel(4, [&](int index) {

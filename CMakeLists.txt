@@ -19,11 +19,12 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(FetchSource)
 enable_testing()
 
-foreach(part libcheri-jni compiler kernel sysroot jvm command)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt")
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(libcheri-jni)
+add_subdirectory(compiler)
+add_subdirectory(kernel)
+add_subdirectory(sysroot)
+add_subdirectory(jvm)
+add_subdirectory(command)
 # The target tests/all builds these.
 add_subdirectory(tests EXCLUDE_FROM_ALL)
 

@@ -82,7 +82,8 @@ test-java: test-builds $(TESTED_CLASSES)
 test-matrix: test-builds ## Run the JNI suites on JDK 8, 17, 21 and 25, under each collector
 	tools/test-matrix.sh
 
-test-slow: check-pngvalid test-sanitizers ## Run the tests that are too slow for every change
+test-slow: check-pngvalid test-sanitizers $(TESTED_CLASSES) ## Run the tests that are too slow for every change
+	$(MVN_TEST) -pl tests/jars -am -Dtests.slow=true
 
 test-sanitizers: setup-test
 	set -e; for sanitizers in address,undefined thread; do \

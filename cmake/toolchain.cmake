@@ -8,10 +8,6 @@ get_filename_component(_cheri_prefix "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
 set(CMAKE_C_COMPILER "${_cheri_prefix}/bin/cheri-cc")
 set(CMAKE_CXX_COMPILER "${_cheri_prefix}/bin/cheri-c++")
 
-# Objects are LLVM 22 bitcode, which an older llvm-ar refuses.
-find_program(CMAKE_AR llvm-ar-22 REQUIRED)
-find_program(CMAKE_RANLIB llvm-ranlib-22 REQUIRED)
-
 # This is no cross-compilation, as the programs run here. But the host's libraries are native code,
 # which no sandbox can link, so look only in the sysroot and where the user says.
 list(APPEND CMAKE_FIND_ROOT_PATH "${_cheri_prefix}/lib/cheri-jni/sysroot" ${CMAKE_PREFIX_PATH})

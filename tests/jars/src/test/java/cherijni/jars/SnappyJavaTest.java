@@ -21,6 +21,7 @@ import java.util.Arrays;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.xerial.snappy.BitShuffle;
 import org.xerial.snappy.Snappy;
 import org.xerial.snappy.SnappyInputStream;
 import org.xerial.snappy.SnappyNative;
@@ -37,7 +38,6 @@ class SnappyJavaTest {
   static void loadTheSandboxClass() throws IOException {
     System.setProperty("cherijni.policy", POLICY.toString());
     System.setProperty("org.xerial.snappy.lib.path", Checkout.SANDBOXED.toString());
-    System.setProperty("org.xerial.snappy.lib.name", "libsnappyjava.so");
     text = Files.readAllBytes(Checkout.BUILD.resolveSibling("LICENSE"));
     Snappy.compress(text);
     assertTrue(Sandboxes.isSandboxed(SnappyNative.class));
@@ -120,6 +120,11 @@ class SnappyJavaTest {
     byte[] damaged = Arrays.copyOf(Snappy.compress(text), 100);
     assertFalse(Snappy.isValidCompressedBuffer(damaged));
     assertThrows(IOException.class, () -> Snappy.uncompress(damaged));
+  }
+
+  @Test
+  void aMethodThatTheGlueLacksIsUnsatisfied() {
+    assertThrows(UnsatisfiedLinkError.class, () -> BitShuffle.shuffle(new int[8]));
   }
 
   @Test

@@ -5,7 +5,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import cherijni.Sandboxes;
 import java.io.IOException;
-import java.lang.reflect.Method;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
@@ -33,14 +32,12 @@ final class SqliteFixture {
   static void load(Path policy) throws Exception {
     System.setProperty("cherijni.policy", policy.toString());
     System.setProperty("org.sqlite.lib.path", Checkout.SANDBOXED.toString());
-    System.setProperty("org.sqlite.lib.name", "libsqlitejdbc.so");
     SQLiteJDBCLoader.initialize();
     assertTrue(isSandboxed());
   }
 
-  static boolean isSandboxed() throws NoSuchMethodException {
-    Method step = NativeDB.class.getMethod("step", long.class);
-    return Sandboxes.isSandboxed(step);
+  static boolean isSandboxed() {
+    return Sandboxes.isSandboxed(NativeDB.class);
   }
 
   static SQLiteConnection open(Object file) throws SQLException {

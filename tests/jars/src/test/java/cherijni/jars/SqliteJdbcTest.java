@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import cherijni.SandboxFault;
 import java.nio.file.Files;
@@ -135,6 +136,23 @@ class SqliteJdbcTest {
     execute(connection, "INSERT INTO t VALUES ('aaa'), ('λ'), ('bb')");
     assertEquals("λ!", query(connection, "SELECT shout(v) FROM t ORDER BY v COLLATE by_length"));
     assertEquals("6", query(connection, "SELECT letters(v) FROM t"));
+  }
+
+  @Test
+  void aJavaFunctionThatThrowsFailsOnlyItsStatement() throws SQLException {
+    Function.create(
+        connection,
+        "broken",
+        new Function() {
+          @Override
+          protected void xFunc() {
+            throw new IllegalStateException("no luck");
+          }
+        });
+    SQLException error =
+        assertThrows(SQLException.class, () -> query(connection, "SELECT broken()"));
+    assertTrue(error.getMessage().contains("no luck"), error.getMessage());
+    assertEquals("0", query(connection, "SELECT count(*) FROM t"));
   }
 
   @Test

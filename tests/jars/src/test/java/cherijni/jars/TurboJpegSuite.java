@@ -25,6 +25,9 @@ final class TurboJpegSuite {
   }
 
   private void run(String mode) throws ReflectiveOperationException {
+    if (mode.equals("sizes")) {
+      call("bufSizeTest");
+    }
     field("doYUV").set(null, mode.equals("yuv"));
     field("bi").set(null, mode.equals("images"));
     if (mode.equals("yuv")) {
@@ -41,7 +44,6 @@ final class TurboJpegSuite {
       }
     }
     if (mode.equals("pixels")) {
-      call("bufSizeTest");
       try {
         call("overflowTest");
       } catch (InvocationTargetException e) {

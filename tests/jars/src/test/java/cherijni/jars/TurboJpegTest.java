@@ -1,12 +1,13 @@
 package cherijni.jars;
 
-import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -32,5 +33,11 @@ class TurboJpegTest {
     ChildJvm sandboxed = run(mode, Checkout.agentOptions(POLICY));
     assertTrue(sandboxed.errors.contains("sandboxed: true"), sandboxed.errors);
     sandboxed.assertPrinted(plain.output.trim());
+  }
+
+  @Test
+  @EnabledIfSystemProperty(named = "tests.slow", matches = "true")
+  void soDoesItsTestOfEveryBufferSize() throws Exception {
+    itsOwnUnitTestGivesThePlainBuildsResults("sizes");
   }
 }

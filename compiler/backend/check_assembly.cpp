@@ -8,6 +8,7 @@
 #include "backend/code_generation.h"
 
 #include "support/check_call.h"
+#include "support/ir.h"
 
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/Support/FormatVariadic.h>
@@ -19,10 +20,25 @@ namespace {
 
 // The operands of a check: $0 is a scratch register, $1 the table, $2 the tag and $3 the address.
 
+constexpr StringLiteral kCheckTemplate = R"(
+  {0}
+9:
+  .pushsection cheri_cold, "ax", @progbits
+  {1}
+8:
+  push $1
+  push $2
+  push $3
+  push $${2}
+  lea 9b(%rip), %rax
+  jmp cheri.check_failed
+  .popsection
+)";
+
 /// A failed check leaves its operands on the stack and comes here, with its own address in rax.
 /// That becomes a return address, so to an unwinder it looks as if the check had made a call.
 constexpr StringLiteral kFailure = R"(
-  .pushsection cheri_failures, "ax", @progbits
+  .pushsection cheri_cold, "ax", @progbits
 cheri.check_failed:
   pop %rsi
   pop %rdx
@@ -43,54 +59,83 @@ cheri.check_failed:
   .popsection
 )";
 
-std::string compare(int64_t offset, size_t member, StringRef failsIf) {
+/// Compares the address, moved by `offset`, with a member of the descriptor.
+std::string compare(int64_t offset, size_t member, StringRef jump) {
   if (offset == 0)
-    return formatv("cmp {0}($1,$2), $3\n j{1} 8f\n", member, failsIf);
-  return formatv("lea {0}($3), $0\n cmp {1}($1,$2), $0\n j{2} 8f\n", offset, member, failsIf);
+    return formatv("cmp {0}($1,$2), $3\n {1}\n", member, jump);
+  return formatv("lea {0}($3), $0\n cmp {1}($1,$2), $0\n {2}\n", offset, member, jump);
 }
 
 std::string assemblyOf(const Bounds &bounds, uint32_t site) {
-  std::string text;
-  if (bounds.first)
-    text += compare(*bounds.first, offsetof(abi::Descriptor, base), "l");
+  std::string hot;
+  std::string cold;
   for (const auto &[end, member] : {std::pair{bounds.loadEnd, offsetof(abi::Descriptor, loadEnd)},
                                     {bounds.storeEnd, offsetof(abi::Descriptor, storeEnd)}})
     if (end)
-      text += compare(*end - 1, member, "ae");
-  return text + formatv(R"(9:
-    .pushsection cheri_failures, "ax", @progbits
-    8: push $1
-    push $2
-    push $3
-    push $${0}
-    lea 9b(%rip), %rax
-    jmp cheri.check_failed
-    .popsection)",
-                        site)
-                    .str();
+      hot += compare(*end - 1, member, "jae 8f");
+  const size_t base = offsetof(abi::Descriptor, base);
+  if (bounds.first > 0) {
+    // An address that is itself within the base needs no addition. The rare other is retried.
+    hot += compare(0, base, "jl 7f");
+    cold = "7:\n" + compare(*bounds.first, base, "jge 9b");
+  } else if (bounds.first) {
+    hot += compare(*bounds.first, base, "jl 8f");
+  }
+  return formatv(kCheckTemplate.data(), hot, cold, site);
+}
+
+/// The operands are the result, the table and the tag.
+constexpr StringLiteral kLiftNoTagsYet = R"(
+  mov {0}($1,$2), $0
+  test ${{0:k}, ${{0:k}
+  jz 8f
+9:
+  .pushsection cheri_cold, "ax", @progbits
+8:
+  bt $${1}, $0
+  jnc 9b
+  mov {2}($1), $0
+  lock or $0, {0}($1,$2)
+  jmp 9b
+  .popsection
+)";
+
+/// Replaces each call of the builtin `name` with the assembly that `textOf` gives for it. The first
+/// `inputs` arguments are its operands, after one output.
+void lower(Module &module, StringRef name, unsigned inputs,
+           function_ref<std::string(const CallInst &)> textOf) {
+  Function *builtin = module.getFunction(name);
+  if (!builtin)
+    return;
+  std::string constraints = "=&r";
+  for (unsigned index = 0; index < inputs; ++index)
+    constraints += ",r";
+  auto *type = FunctionType::get(Type::getInt64Ty(module.getContext()),
+                                 builtin->getFunctionType()->params().take_front(inputs), false);
+  for (User *user : make_early_inc_range(builtin->users())) {
+    auto &call = *cast<CallInst>(user);
+    replace(call, callInstead(call,
+                              InlineAsm::get(type, textOf(call), constraints + ",~{flags}",
+                                             /*hasSideEffects=*/true),
+                              SmallVector<Value *>(call.arg_begin(), call.arg_begin() + inputs)));
+  }
 }
 
 } // namespace
 
 void lowerChecks(Module &module) {
-  Function *check = module.getFunction(kCheck);
-  if (!check)
-    return;
   module.setModuleInlineAsm(
       formatv(kFailure.data(), abi::kTableOffset, offsetof(abi::Context, fault)).str());
-  for (User *user : make_early_inc_range(check->users())) {
-    auto &call = *cast<CallInst>(user);
-    const CheckCall parts = CheckCall::of(call);
-    IRBuilder<> builder(&call);
-    auto *type = FunctionType::get(
-        builder.getInt64Ty(),
-        {parts.table->getType(), parts.tag->getType(), parts.address->getType()}, false);
-    builder.CreateCall(InlineAsm::get(type, assemblyOf(parts.bounds, parts.site),
-                                      "=&r,r,r,r,~{flags}",
-                                      /*hasSideEffects=*/true),
-                       {parts.table, parts.tag, parts.address});
-    call.eraseFromParent();
-  }
+  lower(module, kCheck, 3, [](const CallInst &call) {
+    const CheckCall check = CheckCall::of(call);
+    return assemblyOf(check.bounds, check.site);
+  });
+  lower(module, kMaskForStore, 2, [](const CallInst &) {
+    return formatv(kLiftNoTagsYet.data(), offsetof(abi::Descriptor, tagMask),
+                   Log2_64(abi::kNoTagsYet),
+                   static_cast<int64_t>(offsetof(abi::Context, tagMask) - abi::kTableOffset))
+        .str();
+  });
 }
 
 } // namespace cheri::compiler

@@ -36,7 +36,8 @@ bool makesCalls(const Loop &loop, bool countChecks) {
   return any_of(loop.blocks(), [&](const BasicBlock *block) {
     return any_of(*block, [&](const Instruction &instruction) {
       return isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction) &&
-             (countChecks || !isCallTo(instruction, kCheck));
+             (countChecks ||
+              !(isCallTo(instruction, kCheck) || isCallTo(instruction, kMaskForStore)));
     });
   });
 }

@@ -92,7 +92,8 @@ private:
   Range findRecurrence(const SCEVAddRecExpr &recurrence) {
     if (!recurrence.isAffine() || !loop_.contains(recurrence.getLoop()))
       return std::nullopt;
-    const Range iteration = upTo(evolution_.getSymbolicMaxBackedgeTakenCount(recurrence.getLoop()));
+    // A loop that may stop early is a search, and those are mostly too short to repay a test.
+    const Range iteration = upTo(evolution_.getBackedgeTakenCount(recurrence.getLoop()));
     return add(find(recurrence.getStart()), scale(iteration, recurrence.getOperand(1)));
   }
 

@@ -10,8 +10,16 @@ using namespace llvm;
 
 namespace cheri::compiler {
 
+namespace {
+
+Space spaceOfDescriptor(size_t member) {
+  return member == offsetof(abi::Descriptor, tagMask) ? Space::Masks : Space::Bounds;
+}
+
+} // namespace
+
 void setSpace(Instruction &access, Space space) {
-  constexpr std::array kNames{"sandbox", "shadow", "descriptors", "context"};
+  constexpr std::array kNames{"sandbox", "shadow", "bounds", "masks", "context"};
   MDBuilder metadata(access.getContext());
   MDNode *type = metadata.createTBAAScalarTypeNode(kNames[static_cast<size_t>(space)],
                                                    metadata.createTBAARoot("cheri"));
@@ -58,12 +66,12 @@ Value *MachineBuilder::descriptorAddress(Value *tag, size_t member) {
 
 Value *MachineBuilder::descriptor(Value *tag, size_t member) {
   LoadInst *value = CreateLoad(getInt64Ty(), descriptorAddress(tag, member));
-  setSpace(*value, Space::Descriptors);
+  setSpace(*value, spaceOfDescriptor(member));
   return value;
 }
 
 void MachineBuilder::setDescriptor(Value *tag, size_t member, Value *value) {
-  setSpace(*CreateStore(value, descriptorAddress(tag, member)), Space::Descriptors);
+  setSpace(*CreateStore(value, descriptorAddress(tag, member)), spaceOfDescriptor(member));
 }
 
 Value *MachineBuilder::isBelowBase(Value *tag, Value *address) {
@@ -77,7 +85,13 @@ Value *MachineBuilder::isPastEnd(Value *tag, Value *end, bool isStore) {
 
 void MachineBuilder::check(Value *tag, Value *address, const Bounds &bounds, uint32_t site) {
   const CheckCall check{table(), tag, address, bounds, site};
-  setSpace(*callBuiltin(*this, kCheck, getVoidTy(), check.arguments(*this)), Space::Descriptors);
+  setSpace(*callBuiltin(*this, kCheck, getVoidTy(), check.arguments(*this)), Space::Bounds);
+}
+
+Value *MachineBuilder::maskForStore(Value *tag) {
+  CallInst *mask = callBuiltin(*this, kMaskForStore, getInt64Ty(), {table(), tag});
+  setSpace(*mask, Space::Masks);
+  return mask;
 }
 
 Value *MachineBuilder::shadowOf(Value *address, Value *mask) {

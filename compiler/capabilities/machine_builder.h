@@ -9,7 +9,7 @@
 namespace cheri::compiler {
 
 /// The kinds of memory, which never overlap. The second optimiser is told so.
-enum class Space : uint8_t { Sandbox, Shadow, Descriptors, Context };
+enum class Space : uint8_t { Sandbox, Shadow, Bounds, Masks, Context };
 
 void setSpace(llvm::Instruction &access, Space space);
 
@@ -52,6 +52,8 @@ public:
 
   /// Faults unless the capability of `tag` passes these comparisons.
   void check(llvm::Value *tag, llvm::Value *address, const Bounds &bounds, uint32_t site);
+
+  llvm::Value *maskForStore(llvm::Value *tag);
 
   /// Where the tag of the word at `address` is kept, for a capability with this mask.
   llvm::Value *shadowOf(llvm::Value *address, llvm::Value *mask);

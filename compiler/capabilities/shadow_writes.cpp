@@ -64,7 +64,7 @@ void ShadowWrites::emitStore(StoreInst &store) {
   // Unaligned words are nearly always bytes on the move, whose shadow is best left untouched.
   if (!store.getValueOperand()->getType()->isPointerTy() && store.getAlign() < 8)
     builder.enterUnlikely(builder.CreateIsNotNull(tag));
-  Value *mask = tags_.maskOf(builder, pointer);
+  Value *mask = tags_.maskOf(builder, pointer, /*forStore=*/true);
   storeTags(builder, masked(builder, builder.narrowTag(tag), mask),
             tags_.shadowOf(builder, pointer, mask), store.isVolatile());
 }
@@ -92,7 +92,7 @@ void ShadowWrites::emitAtomic(Instruction &access) {
   tags_.of(pointer);
   MachineBuilder builder(&access);
   Value *held = lock(builder, pointer);
-  Value *mask = tags_.maskOf(builder, pointer);
+  Value *mask = tags_.maskOf(builder, pointer, /*forStore=*/tag != nullptr);
   Value *shadow = tags_.shadowOf(builder, pointer, mask);
   LoadInst *old = oldTags_[&access];
   old->setOperand(0, shadow);
@@ -124,7 +124,7 @@ void ShadowWrites::emitCopy(MemTransferInst &copy) {
       copy.getSourceAlign().valueOrOne() >= 8) {
     Value *tags = loadShadow(builder, FixedVectorType::get(builder.getInt32Ty(), words),
                              tags_.shadowOf(builder, from, fromMask));
-    Value *toMask = tags_.maskOf(builder, to);
+    Value *toMask = tags_.maskOf(builder, to, /*forStore=*/true);
     storeTags(builder, masked(builder, tags, toMask), tags_.shadowOf(builder, to, toMask));
     return;
   }
@@ -142,9 +142,11 @@ void ShadowWrites::emitCopy(MemTransferInst &copy) {
   const auto holdsTags = [&](Value *mask) {
     return builder.CreateIsNotNull(builder.CreateTrunc(mask, builder.getInt32Ty()));
   };
-  Value *needed = builder.CreateAnd({builder.CreateICmpUGE(size, builder.getInt64(8)),
-                                     holdsTags(fromMask), holdsTags(tags_.maskOf(builder, to))});
-  builder.SetInsertPoint(SplitBlockAndInsertIfThen(needed, builder.GetInsertPoint(), false));
+  const auto enterIf = [&](Value *condition) {
+    builder.SetInsertPoint(SplitBlockAndInsertIfThen(condition, builder.GetInsertPoint(), false));
+  };
+  enterIf(builder.CreateAnd(holdsTags(fromMask), builder.CreateICmpUGE(size, builder.getInt64(8))));
+  enterIf(holdsTags(tags_.maskOf(builder, to, /*forStore=*/true)));
   builder.callHelper(offsetof(abi::Context, copyTags), builder.getVoidTy(),
                      {builder.toWord(to), builder.toWord(from), size}, Space::Shadow);
 }

@@ -100,12 +100,14 @@ Value *Tags::ofCast(Instruction &cast) {
   return result;
 }
 
-Value *Tags::maskOf(MachineBuilder &builder, Value *pointer) {
+Value *Tags::maskOf(MachineBuilder &builder, Value *pointer, bool forStore) {
   Value *root = provenance_.rootOf(pointer);
   if (auto *global = dyn_cast<GlobalVariable>(root); global && globals_.isShared(*global))
     return builder.getInt64(0);
   if (isa<GlobalVariable, AllocaInst>(root))
     return builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
+  if (forStore)
+    return builder.maskForStore(of(pointer));
   return builder.descriptor(of(pointer), offsetof(abi::Descriptor, tagMask));
 }
 

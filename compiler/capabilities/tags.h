@@ -22,7 +22,7 @@ public:
   llvm::Value *of(llvm::Value *value) { return of(Slot{value}); }
 
   /// The tag mask of the capability in `pointer`, whose tag has been asked for already.
-  llvm::Value *maskOf(MachineBuilder &builder, llvm::Value *pointer);
+  llvm::Value *maskOf(MachineBuilder &builder, llvm::Value *pointer, bool forStore = false);
 
   /// The shadow of the word at `pointer`, which must have passed its check.
   llvm::Value *shadowOf(MachineBuilder &builder, llvm::Value *pointer, llvm::Value *mask);

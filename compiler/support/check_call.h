@@ -19,6 +19,9 @@ struct Bounds {
 /// returns only if the comparisons hold, so nothing that it guards can move above it.
 inline constexpr llvm::StringLiteral kCheck = "cheri.check";
 
+/// `i64 (ptr table, i64 tag)`: the capability's tag mask, once `abi::kNoTagsYet` has been lifted.
+inline constexpr llvm::StringLiteral kMaskForStore = "cheri.mask_for_store";
+
 struct CheckCall {
   /// Stands for a comparison that is left out.
   static constexpr int32_t kAbsent = INT32_MIN;

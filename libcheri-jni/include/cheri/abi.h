@@ -41,12 +41,17 @@ struct Descriptor {
   uint64_t loadEnd;
   uint64_t storeEnd;
   /// Low 48 bits: `Context::tagMask` if tags may be loaded and stored through this capability,
-  /// otherwise zero. High 16 bits: a label. A local's label indexes `Class::localNames`.
+    /// otherwise zero or `kNoTagsYet`. High 16 bits: a label. A local's label indexes `Class::localNames`.
   uint64_t tagMask;
 };
 
 inline constexpr Tag kTagStride = sizeof(Descriptor);
 inline constexpr unsigned kLabelShift = 48;
+
+/// The mask of a block that may hold tags but never has, so that copies of plain bytes need not look
+/// at its shadow. No address has this bit. Whoever stores a tag through such a descriptor first ORs
+/// `Context::tagMask` into it, atomically.
+inline constexpr uint64_t kNoTagsYet = uint64_t{1} << 47;
 
 /// Tags below this are the runtime's own markers, and tag 0 is "not a capability". From here come
 /// one tag for each of `Class::functions`, then one for each of `Class::objects`.

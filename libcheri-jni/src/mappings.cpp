@@ -8,20 +8,17 @@
 namespace cheri {
 namespace {
 
-/// Each file splits a reservation, and the JVM dies if the process runs out of mappings.
+/// So that one sandbox cannot take the mappings that the others need.
 constexpr unsigned kMostFiles = 2048;
-constexpr unsigned kMostFilesInProcess = 4 * kMostFiles;
-constinit std::atomic<unsigned> filesInProcess = 0;
+/// A file splits the region's mapping in three.
+constexpr unsigned kMappingsPerFile = 2;
 
 } // namespace
-
-Mappings::~Mappings() { filesInProcess -= files_; }
 
 Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<FileRange> file) {
   const std::lock_guard guard(mutex_);
   errno = size == 0 ? EINVAL : ENOMEM;
-  if (size == 0 || size > SandboxOptions::kMostMemory ||
-      (file && (files_ == kMostFiles || filesInProcess >= kMostFilesInProcess)))
+  if (size == 0 || size > SandboxOptions::kMostMemory || (file && files_ == kMostFiles))
     return {};
   size = alignUp(size, kPage);
   const bool ownsPages = !file || !file->shared;
@@ -40,20 +37,31 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
       file->shared = false;
       mostAccess = Access::Read;
     }
-    if (!overlayFile(span->base, size, *file)) {
+    if (!addFile(span->base, size, *file)) {
       const int error = errno;
       heap_.giveSpan(*span);
       errno = error;
       return {};
     }
-    ++files_;
-    ++filesInProcess;
   }
   tags = rest;
   const Mapping mapping{
       span, {span->base, span->base + size}, access, mostAccess, file.has_value()};
   publish(tag, mappings_.emplace(tag, mapping).first->second);
   return {span->base, tag};
+}
+
+bool Mappings::addFile(uint64_t start, uint64_t size, const FileRange &file) {
+  if (!share_.take(kMappingsPerFile)) {
+    errno = ENOMEM;
+    return false;
+  }
+  if (!overlayFile(start, size, file)) {
+    share_.giveBack(kMappingsPerFile);
+    return false;
+  }
+  ++files_;
+  return true;
 }
 
 bool Mappings::unmap(Word start, uint64_t size) {
@@ -70,7 +78,7 @@ bool Mappings::unmap(Word start, uint64_t size) {
     heap_.quarantine(start.tag, label::kUnknownSize);
     if (mapping->file) {
       --files_;
-      --filesInProcess;
+      share_.giveBack(kMappingsPerFile);
     }
     mappings_.erase(start.tag);
     heap_.giveSpan(span);

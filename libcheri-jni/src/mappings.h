@@ -13,11 +13,9 @@ namespace cheri {
 /// The operations are those of `Capabilities`. The caller revokes what was derived from a mapping.
 class Mappings {
 public:
-  Mappings(Heap &heap, const Reservation &reservation)
-      : heap_(heap), table_(reservation.table()), tagMask_(reservation.tagMask()) {}
-  ~Mappings();
-  Mappings(const Mappings &) = delete;
-  Mappings &operator=(const Mappings &) = delete;
+  Mappings(Heap &heap, Reservation &reservation)
+      : heap_(heap), share_(reservation.share()), table_(reservation.table()),
+        tagMask_(reservation.tagMask()) {}
 
   /// Takes a descriptor from `tags` if it succeeds.
   [[nodiscard]] Word map(TagBatch &tags, uint64_t size, Access access,
@@ -43,9 +41,11 @@ private:
 
   /// The mapping of which the range is whole pages. Rounds `size` up.
   [[nodiscard]] Mapping *find(Word start, uint64_t &size);
+  [[nodiscard]] bool addFile(uint64_t start, uint64_t size, const FileRange &file);
   void publish(Tag tag, const Mapping &mapping);
 
   Heap &heap_;
+  MappingShare &share_;
   Table table_;
   uint64_t tagMask_;
   std::mutex mutex_;

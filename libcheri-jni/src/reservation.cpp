@@ -35,6 +35,12 @@ void setLent(uint64_t start, uint64_t size, bool lent) {
                   "): check ulimit -v, vm.max_map_count and vm.overcommit_memory");
 }
 
+void takeMappings(MappingShare &share, uint64_t count) {
+  if (!share.take(count))
+    throw Exhausted("sandboxes have used their share of the process's mappings: drop some, or "
+                    "raise vm.max_map_count");
+}
+
 /// Huge pages would make each sparse table cost megabytes, and a core dump would take hours.
 void markSparse(uint64_t start, uint64_t size) {
   madvise(at(start), size, MADV_NOHUGEPAGE);
@@ -117,6 +123,7 @@ bool overlayZeroes(uint64_t start, uint64_t size) {
 Reservation::Reservation(uint64_t bytes)
     : regionSize_(std::max(kSmallestRegion, std::bit_ceil(bytes))),
       tableSize_(std::min(regionSize_ / 8 * 3, kLargestTable)) {
+  takeMappings(share_, 3);
   start_ = reserveAligned(size(), regionSize_);
   if (mmap(at(firstView() + abi::kTableOffset), grantTags().end, kReadWrite,
            MAP_SHARED | MAP_FIXED | kZeroes, -1, 0) == MAP_FAILED) {
@@ -153,6 +160,7 @@ uint64_t Reservation::records() const {
 uint64_t Reservation::firstView() const { return alignUp(records() + regionSize_ / 16, kPage); }
 
 uint64_t Reservation::addView() {
+  takeMappings(share_, 3);
   views_.reserve(views_.size() + 1);
   const uint64_t view = mapZeroes(0, viewSize());
   // An old size of zero makes a second mapping of the same shared pages.

@@ -6,6 +6,7 @@
 
 #include "cheri/capability.h"
 #include "descriptor.h"
+#include "mapping_share.h"
 
 namespace cheri {
 
@@ -38,6 +39,8 @@ public:
   [[nodiscard]] bool contains(uint64_t address) const { return address - start_ < regionSize_; }
   [[nodiscard]] uint64_t tagMask() const { return regionSize_ - sizeof(uint64_t); }
   [[nodiscard]] std::byte *shadow() const;
+
+  [[nodiscard]] MappingShare &share() { return share_; }
 
   /// Notes that the host may touch the region from any thread.
   void markLent();
@@ -76,6 +79,7 @@ private:
   Tag tableSize_;
   uint64_t start_ = 0;
   std::vector<uint64_t> views_;
+  MappingShare share_;
 };
 
 } // namespace cheri

@@ -23,6 +23,7 @@ add_unit_test(machine-test LIBRARIES ${machine} SOURCES
   fault_test.cpp
   guest.cpp
   heap_test.cpp
+  race_test.cpp
   revocation_test.cpp
   scope_test.cpp
   thread_test.cpp)

@@ -221,6 +221,22 @@ TEST_F(Heap, MappingsNarrowLosePermissionsAndEnd) {
   EXPECT_TRUE(thread.map(uint64_t{2} << 30, Access::Read).isNull());
 }
 
+TEST_F(Heap, MappedFilesAreLimitedAndLeaveNoMappingBehind) {
+  const int file = memfd_create("mapped", 0);
+  const size_t before = mappingCount();
+  const Visit visit(*sandbox);
+  std::vector<Pointer> all;
+  for (Pointer next; !(next = visit.thread().map(1, Access::Read, {{file, 0, true}})).isNull();)
+    all.push_back(next);
+  EXPECT_EQ(errno, ENOMEM);
+  EXPECT_EQ(all.size(), 2048U);
+  for (const Pointer each : all)
+    EXPECT_TRUE(visit.thread().unmap(each, 1));
+  EXPECT_TRUE(kSanitized || mappingCount() <= before + 2) << mappingCount() - before;
+  EXPECT_FALSE(visit.thread().map(1, Access::Read, {{file, 0, true}}).isNull());
+  close(file);
+}
+
 TEST_F(Heap, AFileThatShrinksIsAFaultInSandboxedAndInHostCode) {
   for (const bool inHost : {false, true}) {
     sandbox = create({.continueAfterFault = true});

@@ -16,6 +16,9 @@ static bool checked;
 
 static bool used[2][kTableSlots];
 
+// Thousands of inlined copies of these would make each link slow.
+#pragma clang attribute push(__attribute__((noinline)), apply_to = function)
+
 void addCase(Case *added) {
   *last = added;
   last = &added->next;
@@ -86,3 +89,5 @@ long opaqueNumber(long number) {
 }
 
 void consume(long value) { (void)opaqueNumber(value); }
+
+#pragma clang attribute pop

@@ -54,6 +54,9 @@ void consume(long value);
    CALL_THROUGH(env, function, __VA_ARGS__))
 
 #define UNUSED __attribute__((unused))
+#define HELPER static UNUSED __attribute__((noinline))
+/// The default policy, for a case that needs a sandbox class of its own.
+#define DEFAULTS "scope = global"
 #define CASE(name) CASE_UNDER("", name)
 #define CASE_UNDER(policy, name)                                                                   \
   static void name(JNIEnv *env, jobject subject);                                                  \
@@ -123,13 +126,13 @@ void consume(long value);
   X(Double, jdouble, "D", 2.25e300)
 
 /// Clears the pending exception, and says whether there was one of this type.
-static inline bool takeException(JNIEnv *env, const char *type) {
+HELPER bool takeException(JNIEnv *env, const char *type) {
   jthrowable thrown = JNI(ExceptionOccurred);
   JNI(ExceptionClear);
   return thrown != NULL && JNI(IsInstanceOf, thrown, JNI(FindClass, type));
 }
 
-static inline jobject make(JNIEnv *env, jobject subject, const char *what) {
+HELPER jobject make(JNIEnv *env, jobject subject, const char *what) {
   jobject made = JNI(CallObjectMethod, subject, METHOD("make", "(" STRING ")" OBJECT),
                      JNI(NewStringUTF, what));
   EXPECT_NO_EXCEPTION();
@@ -137,12 +140,12 @@ static inline jobject make(JNIEnv *env, jobject subject, const char *what) {
 }
 
 /// Runs the garbage collector, by a call into Java.
-static inline void collect(JNIEnv *env, jobject subject) {
+HELPER void collect(JNIEnv *env, jobject subject) {
   JNI(CallVoidMethod, subject, METHOD("collect", "()V"));
   EXPECT_NO_EXCEPTION();
 }
 
-static inline bool hasText(JNIEnv *env, jobject string, const char *text) {
+HELPER bool hasText(JNIEnv *env, jobject string, const char *text) {
   const char *chars = JNI(GetStringUTFChars, (jstring)string, NULL);
   const bool same = __builtin_strcmp(chars, text) == 0;
   JNI(ReleaseStringUTFChars, (jstring)string, chars);

@@ -50,17 +50,23 @@ CASE(allocObjectRunsNoConstructor) {
   EXPECT(JNI(GetIntField, blank, value) == 0);
 }
 
+#ifdef __cplusplus
+#define NEW_CLASS "InCxx"
+#else
+#define NEW_CLASS "FromC"
+#endif
+
 CASE(defineClassTakesBytes) {
-  jbyteArray file = (jbyteArray)MAKE("class file");
+  const char *name = "jnitests/Subject$" NEW_CLASS;
+  jbyteArray file = (jbyteArray)MAKE(NEW_CLASS);
   jobject loader = MAKE("class loader");
   const jsize size = JNI(GetArrayLength, file);
   jbyte *bytes = JNI(GetByteArrayElements, file, NULL);
-  jclass defined = JNI(DefineClass, "jnitests/Subject$Blank", loader, bytes, size);
-  EXPECT_NO_EXCEPTION();
-  EXPECT(JNI(IsInstanceOf, defined, JNI(GetObjectClass, SUBJECT_CLASS)));
-  EXPECT(!JNI(IsSameObject, defined, JNI(FindClass, "jnitests/Subject$Blank")));
-  EXPECT(JNI(DefineClass, "jnitests/Subject$Blank", MAKE("class loader"), bytes, 20) == NULL);
+  EXPECT(JNI(DefineClass, name, loader, bytes, 20) == NULL);
   EXPECT_EXCEPTION("java/lang/ClassFormatError");
+  jclass defined = JNI(DefineClass, name, loader, bytes, size);
+  EXPECT_NO_EXCEPTION();
+  EXPECT(JNI(IsSameObject, defined, JNI(FindClass, name)));
   JNI(ReleaseByteArrayElements, file, bytes, JNI_ABORT);
 }
 

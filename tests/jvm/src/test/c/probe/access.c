@@ -22,7 +22,7 @@ REFUSED(openingAFile, "FileOutputStream",
         METHOD_OF("java/io/FileOutputStream", "<init>", "(" STRING ")V"))
 REFUSED(openingAFileThroughAFormatter, "Formatter",
         METHOD_OF("java/util/Formatter", "<init>", "(" STRING ")V"))
-REFUSED(takingUnsafe, "theUnsafe",
+REFUSED(takingUnsafe, "sun.misc.Unsafe",
         JNI(GetStaticFieldID, CLASS("sun/misc/Unsafe"), "theUnsafe", "Lsun/misc/Unsafe;"))
 REFUSED(theAddressOfABuffer, "address", JNI(GetFieldID, CLASS("java/nio/Buffer"), "address", "J"))
 REFUSED(theAddressOfABufferByReflection, "address", JNI(FromReflectedField, MAKE("field address")))
@@ -37,7 +37,7 @@ REFUSED(takingAClassLoader, "getClassLoader",
         METHOD_OF("java/lang/Class", "getClassLoader", "()Ljava/lang/ClassLoader;"))
 REFUSED(cloningAnything, "clone", METHOD("clone", "()" OBJECT))
 REFUSED(finalisingAnything, "finalize", METHOD("finalize", "()V"))
-REFUSED(theRuntimeItself, "resetGlobalSandbox",
+REFUSED(theRuntimeItself, "cherijni.Sandboxes",
         STATIC_METHOD_OF("cherijni/Sandboxes", "resetGlobalSandbox", "(" STRING ")V"))
 REFUSED(anUnsandboxedNativeMethod, "unsandboxed", METHOD("unsandboxed", "()V"))
 REFUSED(allocatingWithoutAGrant, "probe.java = jnitests.Subject", JNI(AllocObject, SUBJECT_CLASS))
@@ -49,7 +49,7 @@ REFUSED(reflection, "invoke", INVOKE)
 REFUSED_UNDER("java = java.lang.reflect.*", reflectionDespiteAGrant, "invoke", INVOKE)
 REFUSED_UNDER("java = java.lang.*", aClassLoaderDespiteAGrant, "loadClass",
               METHOD_OF("java/lang/ClassLoader", "loadClass", "(" STRING ")" CLASS_TYPE))
-REFUSED_UNDER("java = cherijni.*", theRuntimeDespiteAGrant, "bind",
+REFUSED_UNDER("java = cherijni.*", theRuntimeDespiteAGrant, "cherijni.Sandboxes",
               STATIC_METHOD_OF("cherijni/Sandboxes", "bind", "(" CLASS_TYPE ")V"))
 REFUSED_UNDER("java = java.lang.*", allocatingAString, "String",
               JNI(AllocObject, CLASS("java/lang/String")))
@@ -67,8 +67,7 @@ CASE(anUnmodifiableListStaysSo) {
 }
 
 // outside.Parameter is in the signature of a native method, and outside.Outsider is not.
-REFUSED(aClassOfAnotherJar, "probe.java = outside.Outsider#first",
-        METHOD_OF(OUTSIDER, "first", "()I"))
+REFUSED(aClassOfAnotherJar, "probe.java = outside.Outsider", METHOD_OF(OUTSIDER, "first", "()I"))
 REFUSED(aPrivateFieldOfAParameter, "probe.java = outside.Parameter#closed",
         JNI(GetFieldID, CLASS("outside/Parameter"), "closed", "I"))
 
@@ -113,12 +112,21 @@ CASE_UNDER("java = jnitests.Subject$Blank", anAllocatedObjectIsConstructedOnce) 
   FAULTS(JNI_MISUSE, JNI(CallNonvirtualVoidMethod, alias, type, constructor));
 }
 
-CASE(findingAClassRunsNoInitialiserOutOfReach) {
-  EXPECT(CLASS("outside/Tripwire") != NULL);
-  EXPECT_NO_EXCEPTION();
-  FAULTS(PERMISSION, STATIC_METHOD_OF("outside/Tripwire", "touch", "()V"));
+REFUSED(initialisingAClassOutOfReach, "Tripwire", CLASS("outside/Tripwire"))
+
+CASE_UNDER("java = outside.Outsider$Alarm#class", throwingIsNoWayToConstruct) {
+  jclass alarm = CLASS("outside/Outsider$Alarm");
+  FAULTS_SAYING(PERMISSION, "<init>", JNI(ThrowNew, alarm, "message"));
 }
 
-CASE(throwingIsNoWayToConstruct) {
-  FAULTS(PERMISSION, JNI(ThrowNew, CLASS("outside/Outsider$Alarm"), "message"));
+CASE(anObjectOutOfReachOpensNothing) {
+  jclass type = JNI(GetObjectClass, MAKE("outsider"));
+  FAULTS_SAYING(PERMISSION, "probe.java = outside.Outsider#first",
+                JNI(GetMethodID, type, "first", "()I"));
+}
+
+CASE_UNDER("java = java.lang.Runnable#run", anOverrideIsNoWayToAnUnsandboxedNativeMethod) {
+  jobject task = MAKE("native task");
+  FAULTS_SAYING(PERMISSION, "run",
+                JNI(CallVoidMethod, task, METHOD_OF("java/lang/Runnable", "run", "()V")));
 }

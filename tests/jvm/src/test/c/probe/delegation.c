@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { kLarge = 100000 };
 
@@ -245,4 +246,21 @@ CASE(aNewBufferOverAConstantIsReadOnly) {
   jmethodID isReadOnly = METHOD_OF("java/nio/Buffer", "isReadOnly", "()Z");
   EXPECT_RETURNS(JNI(CallBooleanMethod, buffer, isReadOnly), JNI_TRUE);
   FAULTS(PERMISSION, ADDRESS(buffer)[0] = 'C');
+}
+
+CASE(aNewBufferStaysMappedWhateverCDoes) {
+  enum { kPage = 4096 };
+  jmethodID put = METHOD_OF("java/nio/ByteBuffer", "put", "(IB)Ljava/nio/ByteBuffer;");
+  void *page = mmap(NULL, kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  jobject buffer = JNI(NewDirectByteBuffer, page, kPage);
+  EXPECT(mprotect(page, kPage, PROT_NONE) == 0);
+  EXPECT_RETURNS(JNI(CallObjectMethod, buffer, put, 0, 1) != NULL, true);
+  EXPECT(munmap(page, kPage) == 0);
+  EXPECT_RETURNS(JNI(CallObjectMethod, buffer, put, 0, 2) != NULL, true);
+}
+
+CASE(aBlockIsFreedThroughItsBuffer) {
+  char *block = opaque(malloc(8));
+  free(JNI(GetDirectBufferAddress, JNI(NewDirectByteBuffer, block, 8)));
+  FAULTS(REVOKED, *(volatile char *)block);
 }

@@ -20,7 +20,7 @@ static bool holds(int file, const char *text) {
   return read(file, found, sizeof found - 1) >= 0 && close(file) == 0 && strcmp(found, text) == 0;
 }
 
-CASE_UNDER("scope = global", noFileByDefault) {
+CASE_UNDER(DEFAULTS, noFileByDefault) {
   struct stat status;
   EXPECT_DENIED(OPEN("@/input/file", O_RDONLY));
   EXPECT_DENIED(OPEN("@/made", O_WRONLY | O_CREAT));

@@ -14,8 +14,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define DEFAULTS "scope = global"
-
 CASE_UNDER(DEFAULTS, clocksRandomnessAndIdentityNeedNoGrant) {
   struct timespec before;
   struct timespec after;
@@ -37,7 +35,7 @@ CASE_UNDER(DEFAULTS, processesSignalsAndCodeAreOutOfReach) {
   }
   EXPECT(child == -1 && errno == ENOSYS);
   EXPECT_ERRNO(execl(EXPAND("@/absent"), "absent", NULL), ENOSYS);
-  EXPECT(kill(getpid(), SIGWINCH) == -1);
+  EXPECT_ERRNO(syscall(SYS_tgkill, getpid(), getpid(), 0), ENOSYS);
   EXPECT(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
   EXPECT_ERRNO(syscall(100000), ENOSYS);
 }
@@ -195,4 +193,10 @@ CASE_UNDER("threads = 2", threadsRunOut) {
   EXPECT(pthread_join(threads[0], NULL) == 0 && pthread_join(threads[1], NULL) == 0);
   EXPECT(pthread_create(&threads[2], NULL, passThrough, &gate) == 0);
   EXPECT(pthread_join(threads[2], NULL) == 0);
+}
+
+CASE_UNDER("references = 1000", leakedReferencesAreSweptUnderPressure) {
+  for (int i = 0; i < 20000; ++i) {
+    EXPECT(JNI(NewGlobalRef, subject) != NULL);
+  }
 }

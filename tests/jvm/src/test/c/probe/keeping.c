@@ -40,12 +40,20 @@ NATIVE(jobject, Keeping_holdInRegisters, jobject box, jobject task) {
   jobject global = JNI(NewGlobalRef, local);
   JNI(DeleteLocalRef, local);
   JNI(SetObjectArrayElement, box, 0, NULL);
-  JNI(CallVoidMethod, task, METHOD_OF("java/lang/Runnable", "run", "()V"));
+  JNI(CallStaticVoidMethod, SUBJECT_CLASS, STATIC_METHOD("perform", "(Ljava/lang/Runnable;)V"),
+      task);
   return global;
 }
 
 NATIVE(jint, Keeping_firstByte, jobject buffer) {
   return *(jbyte *)JNI(GetDirectBufferAddress, buffer);
+}
+
+NATIVE(void, Keeping_keepAddressAndCallBack, jobject buffer, jobject task) {
+  kept = JNI(GetDirectBufferAddress, buffer);
+  JNI(CallStaticVoidMethod, SUBJECT_CLASS, STATIC_METHOD("perform", "(Ljava/lang/Runnable;)V"),
+      task);
+  ++*(jint *)kept;
 }
 
 NATIVE(jobject, Keeping_wrap, jbyte value) {
@@ -68,6 +76,9 @@ NATIVE(jlong, Keeping_open, jint value) {
 }
 
 NATIVE(jint, Keeping_read, jlong handle, jint index) { return ((jint *)handle)[index]; }
+
+// Some libraries declare the parameter as the pointer that it holds.
+NATIVE(jint, Keeping_readAsPointer, const jint *block) { return *block; }
 
 // As sqlite-jdbc converts.
 NATIVE(jint, Keeping_readByCopying, jlong handle) {

@@ -31,7 +31,7 @@ static uint16_t portOf(int server) {
   return ntohs(address.sin_port);
 }
 
-CASE_UNDER("scope = global", noNetworkByDefault) {
+CASE_UNDER(DEFAULTS, noNetworkByDefault) {
   EXPECT_DENIED(connectTo(PORT("PORT")));
   EXPECT_DENIED(bindTo(SOCK_STREAM, 0));
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -49,4 +50,10 @@ NATIVE(void, Posix_fault) { __builtin_trap(); }
 
 NATIVE(jint, Posix_readDelegated, jint file) {
   return Java_jnitests_Posix_readByte(env, self, file);
+}
+
+NATIVE(jobject, Posix_mapAndShrink, jint file, jint size) {
+  void *mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
+  jobject buffer = JNI(NewDirectByteBuffer, mapped, size);
+  return ftruncate(file, 0) == 0 ? buffer : NULL;
 }

@@ -102,7 +102,8 @@ NATIVE(jobject, Probe_throwAndReturnRubbish) {
 // Threads and calls back into Java.
 
 NATIVE(jint, Probe_callBack, jobject task) {
-  JNI(CallVoidMethod, task, METHOD_OF("java/lang/Runnable", "run", "()V"));
+  JNI(CallStaticVoidMethod, SUBJECT_CLASS, STATIC_METHOD("perform", "(Ljava/lang/Runnable;)V"),
+      task);
   return ++counter;
 }
 

@@ -23,7 +23,7 @@ CASE(overflowingAfterThrowing) {
 CASE(usingTheResultOfAFailedLookup) {
   jclass type = SUBJECT_CLASS;
   jfieldID missing = JNI(GetFieldID, type, "absent", "I");
-  FAULTS(JNI_MISUSE | TAG, JNI(SetIntField, subject, missing, 1));
+  FAULTS(JNI_MISUSE, JNI(SetIntField, subject, missing, 1));
 }
 
 CASE(usingTheResultOfAFailedMalloc) {
@@ -125,12 +125,11 @@ CASE(registeringAMethodOfTheJdk) {
   FAULTS(PERMISSION, registerOne(env, "java/lang/Object", "hashCode", "()I", zero));
 }
 
-CASE(unregisteringTheMethodsOfTheJdk) {
-  note("faults", "PERMISSION", "");
-  JNI(UnregisterNatives, JNI(FindClass, "java/lang/Object"));
-  // Having none of its own there, the sandbox may as well be told that it is done.
-  EXPECT_RETURNS(JNI(CallIntMethod, subject, METHOD("hashCode", "()I")) != 0, true);
-  note("passed", "", "");
+CASE_UNDER(DEFAULTS, unregisteringLeavesTheMethodsOfOthers) {
+  jclass scoped = JNI(FindClass, "jnitests/Scoped");
+  jobject object = JNI(NewObject, scoped, JNI(GetMethodID, scoped, "<init>", "()V"));
+  EXPECT(JNI(UnregisterNatives, scoped) == JNI_OK);
+  EXPECT_RETURNS(JNI(CallIntMethod, object, JNI(GetMethodID, scoped, "otherObject", "()I")), 1);
 }
 
 CASE(registeringAMethodOfAnotherSandboxClass) {
@@ -142,8 +141,23 @@ CASE(registeringDataAsCode) {
          registerOne(env, "jnitests/Probe", "count", "()I", opaque(malloc(8))));
 }
 
-CASE(registeringMoreMethodsThanThereAre) {
+CASE_UNDER(DEFAULTS, registeringMoreMethodsThanThereAre) {
   JNINativeMethod *method = opaque(malloc(sizeof *method));
   *method = (JNINativeMethod){"count", "()I", zero};
   FAULTS(BOUNDS, JNI(RegisterNatives, JNI(FindClass, "jnitests/Probe"), method, 2));
+}
+
+/// Calls into the JVM at every depth, until a stack runs out.
+static void descend(JNIEnv *env, jobject subject, jmethodID method) {
+  static void (*volatile again)(JNIEnv *, jobject, jmethodID) = descend;
+  JNI(DeleteLocalRef, JNI(NewStringUTF, "text"));
+  JNI(CallIntMethod, subject, method);
+  JNI(ExceptionClear);
+  again(env, subject, method);
+  consume(0);
+}
+
+CASE(callingJavaAtTheEndOfTheStack) {
+  jmethodID method = METHOD("getInt", "()I");
+  FAULTS(STACK_OVERFLOW, descend(env, subject, method));
 }

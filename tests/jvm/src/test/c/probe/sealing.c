@@ -128,14 +128,7 @@ CASE(aClearedWeakReferenceIsNull) {
   FAULTS(JNI_MISUSE, JNI(GetIntField, weak, field));
 }
 
-CASE(poppingAFrameThatWasNeverPushed) {
-  jfieldID field = FIELD("hidden", "I");
-  note("faults", "JNI_MISUSE | REVOKED", "");
-  JNI(PopLocalFrame, NULL);
-  // HotSpot ignores the call. So may a sandbox, as long as the call's own frame stays.
-  EXPECT(JNI(GetIntField, subject, field) == 17);
-  note("passed", "", "");
-}
+CASE(poppingAFrameThatWasNeverPushed) { FAULTS(JNI_MISUSE, JNI(PopLocalFrame, NULL)); }
 
 typedef struct {
   JNIEnv *env;

@@ -12,7 +12,7 @@
   expect((long)(call) == -1 && errno == (error), HERE #call " fails with " #error)
 #define EXPECT_DENIED(call) EXPECT_ERRNO(call, EACCES)
 
-static inline const char *expand(JNIEnv *env, jobject subject, const char *text) {
+HELPER const char *expand(JNIEnv *env, jobject subject, const char *text) {
   jmethodID method = METHOD("expand", "(" STRING ")" STRING);
   return JNI(GetStringUTFChars, JNI(CallObjectMethod, subject, method, JNI(NewStringUTF, text)),
              NULL);

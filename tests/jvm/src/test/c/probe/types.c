@@ -39,8 +39,8 @@ MISUSE(criticalOfNull, JNI(GetPrimitiveArrayCritical, NULL, NULL))
 MISUSE(lengthOfANullString, JNI(GetStringLength, NULL))
 MISUSE(charactersOfANullString, JNI(GetStringUTFChars, NULL, NULL))
 MISUSE(nullMonitor, JNI(MonitorEnter, NULL))
-CASE(nullFieldId) { FAULTS(JNI_MISUSE | TAG, JNI(GetIntField, subject, NULL)); }
-CASE(nullMethodId) { FAULTS(JNI_MISUSE | TAG, JNI(CallVoidMethod, subject, NULL)); }
+CASE(nullFieldId) { FAULTS(JNI_MISUSE, JNI(GetIntField, subject, NULL)); }
+CASE(nullMethodId) { FAULTS(JNI_MISUSE, JNI(CallVoidMethod, subject, NULL)); }
 
 // Receivers.
 MISUSE(fieldOfAnotherClass, JNI(SetIntField, TEXT, INT_FIELD, 42))
@@ -50,7 +50,7 @@ MISUSE(fieldOfASubclass,
 MISUSE(fieldOfTheClassObject, JNI(SetIntField, SUBJECT_CLASS, INT_FIELD, 42))
 MISUSE(methodOfAnotherClass, JNI(CallIntMethod, TEXT, INT_METHOD))
 MISUSE(methodOfAnInterface,
-       JNI(CallVoidMethod, subject, METHOD_OF("java/lang/Runnable", "run", "()V")))
+       JNI(CallVoidMethod, subject, METHOD_OF("java/util/List", "clear", "()V")))
 MISUSE(nonvirtualOnAnotherClass, JNI(CallNonvirtualIntMethod, TEXT, SUBJECT_CLASS, INT_METHOD))
 
 // Static or not.
@@ -110,10 +110,9 @@ MISUSE(argumentOfAnotherClassInAnArray,
 MISUSE(argumentOfAnotherClassInAList, callWithList(env, ADD_TO, TEXT, 1))
 MISUSE(tooFewArguments, JNI(CallStaticVoidMethod, SUBJECT_CLASS, ADD_TO, subject))
 MISUSE(tooManyArguments, JNI(CallStaticVoidMethod, SUBJECT_CLASS, ADD_TO, subject, 1, 2))
-CASE(tooFewArgumentsInAList) { FAULTS(JNI_MISUSE | BOUNDS, callWithList(env, ADD_TO, subject)); }
+CASE(tooFewArgumentsInAList) { FAULTS(JNI_MISUSE, callWithList(env, ADD_TO, subject)); }
 CASE(tooFewArgumentsInAnArray) {
-  FAULTS(JNI_MISUSE | BOUNDS,
-         JNI(CallStaticVoidMethodA, SUBJECT_CLASS, ADD_TO, &(jvalue){.l = subject}));
+  FAULTS(BOUNDS, JNI(CallStaticVoidMethodA, SUBJECT_CLASS, ADD_TO, &(jvalue){.l = subject}));
 }
 CASE(aNumberAsAnObjectArgument) { FAULTS(TAG, JNI(CallObjectMethod, subject, ECHO_STRING, 64L)); }
 CASE(cTextAsAnObjectArgument) { FAULTS(SEAL, JNI(CallObjectMethod, subject, ECHO_STRING, "text")); }
@@ -132,7 +131,6 @@ MISUSE(theConstructorOfTheSuperclass, JNI(NewObject, DERIVED_CLASS, CONSTRUCTOR,
 
 CASE(aStaticInitialiserCannotRunAgain) {
   jclass lazy = JNI(FindClass, "jnitests/Subject$Lazy");
-  note("faults", "JNI_MISUSE | PERMISSION", "");
   EXPECT(JNI(GetStaticMethodID, lazy, "<clinit>", "()V") == NULL);
   THROWS("java.lang.NoSuchMethodError", "<clinit>");
 }
@@ -166,11 +164,7 @@ MISUSE(anObjectAsAReflectedField, JNI(FromReflectedField, subject))
 MISUSE(aFieldAsAReflectedMethod, JNI(FromReflectedMethod, MAKE("field hidden")))
 
 // HotSpot fills the array with no check.
-CASE(anInitialElementOfAnotherClass) {
-  note("faults", "JNI_MISUSE", "");
-  EXPECT(JNI(NewObjectArray, 1, STRING_CLASS, subject) == NULL);
-  THROWS("java.lang.ArrayStoreException", "");
-}
+MISUSE(anInitialElementOfAnotherClass, JNI(NewObjectArray, 1, STRING_CLASS, subject))
 
 // Memory that C hands to the JNI.
 static void *unterminated(const char *text) {
@@ -205,7 +199,7 @@ CASE(regionIntoFreedMemory) {
   FAULTS(REVOKED, JNI(GetIntArrayRegion, INTS, 0, 4, block));
 }
 
-CASE(aNegativeStringLength) { FAULTS(JNI_MISUSE | BOUNDS, JNI(NewString, (jchar *)scratch, -1)); }
+CASE(aNegativeStringLength) { FAULTS(JNI_MISUSE, JNI(NewString, (jchar *)scratch, -1)); }
 
 // Values that Java has no name for.
 CASE(booleansAreNormalised) {
@@ -255,7 +249,6 @@ CASE(malformedNamesAreNotFound) {
 
 CASE(aPrimitiveClassHasNoMembers) {
   jclass primitive = MAKE("primitive class");
-  note("faults", "JNI_MISUSE", "");
   EXPECT(JNI(GetStaticFieldID, primitive, "value", "I") == NULL);
   THROWS("java.lang.NoSuchFieldError", "");
 }

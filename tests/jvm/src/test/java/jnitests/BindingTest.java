@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import cherijni.Sandbox;
+import cherijni.SandboxFault;
 import cherijni.Sandboxes;
 import java.io.File;
 import java.lang.ref.WeakReference;
@@ -160,7 +161,9 @@ class BindingTest {
   @Test
   @Policy("env = ON_LOAD=fault")
   void onLoadFaults() {
-    assertSays(refusalOf(() -> Sandboxes.bind(Small.class)), "JNI_OnLoad");
+    SandboxFault fault =
+        Faults.assertFaults(() -> Sandboxes.bind(Small.class), SandboxFault.Kind.ABORT);
+    assertSays(Arrays.toString(fault.getStackTrace()), "JNI_OnLoad");
   }
 
   static int countGlobally() {

@@ -23,6 +23,9 @@ final class Keeping {
 
   static native void keepAddress(ByteBuffer buffer);
 
+  /** Increments the buffer's first {@code int} after the task. */
+  static native void keepAddressAndCallBack(ByteBuffer buffer, Runnable task);
+
   /** Overwrites the variable, and releases nothing. */
   static native void forget();
 
@@ -54,6 +57,8 @@ final class Keeping {
   static native long open(int value);
 
   static native int read(long handle, int index);
+
+  static native int readAsPointer(long handle);
 
   static native int readByCopying(long handle);
 

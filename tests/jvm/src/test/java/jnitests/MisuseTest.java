@@ -4,6 +4,7 @@ import static cherijni.SandboxFault.Kind.BOUNDS;
 import static cherijni.SandboxFault.Kind.JNI_MISUSE;
 import static cherijni.SandboxFault.Kind.REVOKED;
 import static cherijni.SandboxFault.Kind.SEAL;
+import static cherijni.SandboxFault.Kind.TAG;
 import static jnitests.Faults.assertFaults;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -11,9 +12,11 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.zip.GZIPOutputStream;
 import org.junit.jupiter.api.DynamicTest;
@@ -85,6 +88,27 @@ class MisuseTest {
     Keeping.keepElements(new int[100_000]);
     System.gc();
     assertFaults(Keeping::increment, REVOKED);
+  }
+
+  @Test
+  void aMemorySegmentIsHeldForTheCallOnly() throws Exception {
+    assumeTrue(Jvm.VERSION >= 22);
+    Class<?> arenas = Class.forName("java.lang.foreign.Arena");
+    AutoCloseable arena = (AutoCloseable) arenas.getMethod("ofConfined").invoke(null);
+    Object segment = arenas.getMethod("allocate", long.class).invoke(arena, 8L);
+    ByteBuffer buffer =
+        (ByteBuffer)
+            Class.forName("java.lang.foreign.MemorySegment")
+                .getMethod("asByteBuffer")
+                .invoke(segment);
+
+    Keeping.keepAddressAndCallBack(
+        buffer, () -> assertThrows(IllegalStateException.class, arena::close));
+    assertEquals(1, buffer.get(0));
+    arena.close();
+    assertFaults(Keeping::increment, REVOKED);
+    Throwable cause = assertFaults(() -> Keeping.firstByte(buffer), TAG).getCause();
+    assertEquals(IllegalStateException.class, cause.getClass());
   }
 
   @Test

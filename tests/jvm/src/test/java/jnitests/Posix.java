@@ -2,6 +2,7 @@ package jnitests;
 
 import cherijni.Sandbox;
 import cherijni.Sandboxes;
+import java.nio.ByteBuffer;
 
 /** System calls, made in this object's own sandbox. A failure is minus its errno. */
 @Sandbox(scope = Sandbox.Scope.Object, SandboxClass = "probe")
@@ -35,6 +36,9 @@ final class Posix {
   native int lock(int file);
 
   native int connectToLoopback(int port);
+
+  /** Returns a buffer over a mapping of the file, which it has then emptied. */
+  native ByteBuffer mapAndShrink(int file, int size);
 
   native int processId();
 

@@ -85,7 +85,7 @@ class RecoveryTest {
   }
 
   @ParameterizedTest
-  @MethodSource("stalls")
+  @ValueSource(strings = {"SPIN", "SPIN_IN_JNI", "SLEEP", "READ", "DEADLOCK", "CONDITION"})
   void aFaultEndsTheOtherCallsInside(String how) throws InterruptedException {
     Future<?> stalled = startStalled(how);
     assertFaults(Probe::overflow, BOUNDS);
@@ -247,11 +247,17 @@ class RecoveryTest {
     }
   }
 
-  @Test
-  void faultsAtTheVeryEndOfTheJavaStack() {
-    assertFaults(Probe::overflow, BOUNDS);
+  static void faultFirstAtTheEndOfTheStack() {
+    Probe.count();
     faultOnTheWayUp();
     assertEquals(1, Probe.count());
+    assertFaults(Probe::overflow, BOUNDS);
+  }
+
+  /** In a new JVM, where a class whose initialiser ran out of stack would stay broken. */
+  @Test
+  void faultsAtTheVeryEndOfTheJavaStack() throws Exception {
+    Jvm.run(RecoveryTest.class, "faultFirstAtTheEndOfTheStack");
   }
 
   @Test

@@ -191,6 +191,7 @@ class RevokerTest {
     revokeAndCollect();
     assertEquals(5, Keeping.read(handle, 0));
     assertEquals(5, Keeping.readByCopying(handle));
+    assertEquals(5, Keeping.readAsPointer(handle));
     assertEquals(6, Keeping.read(handle + 4, 0));
     assertEquals(5, Keeping.read(handle + 4, -1));
     assertEquals(14, Keeping.call(Keeping.functionHandle(), 7));

@@ -1,5 +1,7 @@
 package jnitests;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -92,10 +94,13 @@ public class Subject {
         return Subject.class.getDeclaredMethod("secret");
       case "method getRuntime":
         return Runtime.class.getMethod("getRuntime");
-      case "class file":
-        return classFile(Blank.class);
+      case "FromC":
+      case "InCxx":
+        return new String(classFile(Blank.class), ISO_8859_1)
+            .replace("Blank", what)
+            .getBytes(ISO_8859_1);
       case "class loader":
-        return new ClassLoader(null) {};
+        return Subject.class.getClassLoader();
       case "primitive class":
         return int.class;
       case "module":
@@ -124,6 +129,8 @@ public class Subject {
         return Collections.unmodifiableList(Arrays.asList(strings));
       case "guarded list":
         return Outsider.guardedList();
+      case "native task":
+        return new NativeTask();
       case "outsider":
         return new Outsider();
       case "stricter outsider":
@@ -157,6 +164,10 @@ public class Subject {
   }
 
   native void unsandboxed();
+
+  static void perform(Runnable task) {
+    task.run();
+  }
 
   void setLong(long value) {
     aLong = value;
@@ -353,6 +364,11 @@ public class Subject {
     public void printStackTrace(PrintStream to) {
       to.println(this);
     }
+  }
+
+  static final class NativeTask implements Runnable {
+    @Override
+    public native void run();
   }
 
   abstract static class Abstract {}

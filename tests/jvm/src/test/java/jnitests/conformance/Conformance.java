@@ -17,7 +17,10 @@ final class Conformance extends Cases {
       System.load(System.getProperty("suites.natives") + "/plain/libconformance.so");
     } else {
       Sandboxes.setPolicy(
-          SandboxPolicy.builder("conformance").java("jnitests.Subject$Blank").build());
+          SandboxPolicy.builder("conformance")
+              .java("jnitests.Subject$Blank", "jnitests.Subject$FromC", "jnitests.Subject$InCxx")
+              .java("java.lang.Runnable#run")
+              .build());
       Sandboxes.bind(Conformance.class);
       Sandboxes.bind(Rebound.class);
     }

@@ -1,0 +1,65 @@
+# The native side of the suites that Maven runs from this folder.
+
+# The plain build uses a real JDK's jni.h, which CMake finds only through JAVA_HOME.
+find_program(JAVAC javac REQUIRED)
+file(REAL_PATH "${JAVAC}" javac)
+cmake_path(SET JAVA_HOME NORMALIZE "${javac}/../..")
+find_package(JNI REQUIRED OPTIONAL_COMPONENTS JVM)
+
+set(c "${CMAKE_CURRENT_SOURCE_DIR}/src/test/c")
+file(GLOB conformance CONFIGURE_DEPENDS "${c}/conformance/*.c")
+
+# The conformance cases are compiled again as C++, where they use JNIEnv's member functions.
+set(includes ${conformance})
+list(FILTER includes EXCLUDE REGEX "/natives\\.c$")
+list(TRANSFORM includes REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" includes ${includes})
+set(cxx_style "${CMAKE_CURRENT_BINARY_DIR}/cxx_style.cpp")
+file(CONFIGURE OUTPUT "${cxx_style}" CONTENT "${includes}")
+
+add_library(suites-plain MODULE ${conformance} "${cxx_style}" "${c}/cases/cases.c")
+target_include_directories(suites-plain PRIVATE "${c}/cases")
+target_link_libraries(suites-plain PRIVATE JNI::JNI)
+target_compile_options(suites-plain PRIVATE -O0)
+set_target_properties(suites-plain PROPERTIES OUTPUT_NAME conformance LIBRARY_OUTPUT_DIRECTORY plain)
+
+# suites_class(NAME SOURCES file... [FLAGS flag...] [OBJECTS file...])
+# Builds sandboxed/libNAME.so. Each link takes seconds, so the suites have few classes.
+function(suites_class name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS;OBJECTS")
+  set(flags -O2 -g -Wall -Wextra -Werror "-I${c}/cases" ${arg_FLAGS})
+  set(depends "${c}/cases/cases.h" "${c}/probe/system.h")
+  set(objects ${arg_OBJECTS})
+  foreach(source IN LISTS arg_SOURCES ITEMS "${c}/cases/cases.c")
+    cheri_bitcode(objects NAME ${name} SOURCES "${source}" FLAGS ${flags} DEPENDS ${depends})
+  endforeach()
+  set(library "${CMAKE_CURRENT_BINARY_DIR}/sandboxed/lib${name}.so")
+  add_custom_command(OUTPUT "${library}"
+    COMMAND "${STAGE}/bin/cheri-cc" -O2 -g -shared -o "${library}" ${objects}
+    DEPENDS ${objects} cheri-cc ${linked}
+    VERBATIM)
+  set(classes ${classes} "${library}" PARENT_SCOPE)
+endfunction()
+
+set(linked cheri-class-stub "${STAGE_LIB}/class/on_load.o" sysroot
+           "${STAGE_LIB}/sysroot/lib/libc.a" "${STAGE_LIB}/sysroot/lib/libjni.a")
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/sandboxed")
+file(GLOB probe CONFIGURE_DEPENDS "${c}/probe/*.c")
+fetch_source(zlib-1.2.11 zlib)
+set(inflate adler32.c crc32.c inffast.c inflate.c inftrees.c zutil.c)
+list(TRANSFORM inflate PREPEND "${zlib}/")
+cheri_bitcode(inflate_objects NAME zlib SOURCES ${inflate} FLAGS -O2 -g -w)
+cheri_bitcode(cxx_objects NAME conformance SOURCES "${cxx_style}"
+  FLAGS -O2 -g -fno-exceptions "-I${c}/cases" DEPENDS ${conformance} "${c}/cases/cases.h")
+
+suites_class(conformance SOURCES ${conformance} OBJECTS ${cxx_objects})
+suites_class(probe SOURCES ${probe} FLAGS -isystem "${zlib}" OBJECTS ${inflate_objects})
+suites_class(other SOURCES "${c}/other/other.c")
+add_custom_target(jvm-suites ALL DEPENDS ${classes} suites-plain cheri-jni-runtime)
+add_dependencies(jvm-suites cheri-cc sysroot)
+
+# Never built: it tells clang-tidy how to read the sources that only cheri-cc compiles.
+add_library(suites-lint OBJECT EXCLUDE_FROM_ALL ${probe} "${c}/other/other.c")
+target_include_directories(suites-lint PRIVATE "${c}/cases")
+target_compile_options(suites-lint PRIVATE -nostdlibinc "SHELL:-isystem '${zlib}'"
+  "SHELL:-isystem '${STAGE_LIB}/sysroot/include'")

@@ -17,14 +17,14 @@ static bool isFinite(struct Complex z) {
   return __builtin_isfinite(z.re) && __builtin_isfinite(z.im);
 }
 
-static bool isUndefined(struct Complex z) { return z.re != z.re && z.im != z.im; }
+static bool isUndefined(struct Complex z) { return __builtin_isnan(z.re) && __builtin_isnan(z.im); }
 
 /// A finite number that points the same way as `z`.
 static struct Complex direction(struct Complex z) {
   if (isInfinite(z))
     return (struct Complex){copysignl(!!__builtin_isinf(z.re), z.re),
                             copysignl(!!__builtin_isinf(z.im), z.im)};
-  return (struct Complex){z.re == z.re ? z.re : 0, z.im == z.im ? z.im : 0};
+  return (struct Complex){__builtin_isnan(z.re) ? 0 : z.re, __builtin_isnan(z.im) ? 0 : z.im};
 }
 
 static struct Complex times(struct Complex x, struct Complex y) {

@@ -15,7 +15,7 @@ weak void *memccpy(void *to, const void *from, int last, size_t limit) {
   const char *found = memchr(from, last, limit);
   size_t size = found ? (size_t)(found - (const char *)from) + 1 : limit;
   memmove(to, from, size);
-  return found ? (char *)to + size : NULL;
+  return found ? (char *)to + size : nullptr;
 }
 
 char *__stpcpy(char *to, const char *from) {

@@ -17,7 +17,7 @@ weak _Noreturn void exit(int status) {
     __stdio_exit();
   } else {
     // Other calls may be inside, and the policy may let them go on: tear nothing down.
-    fflush(NULL);
+    fflush(nullptr);
   }
   _Exit(status);
 }

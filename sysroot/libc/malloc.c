@@ -23,7 +23,7 @@ weak_alias(__libc_free, free);
 void *__libc_calloc(size_t count, size_t width) {
   size_t size;
   if (__builtin_mul_overflow(count, width, &size))
-    return orOutOfMemory(NULL);
+    return orOutOfMemory(nullptr);
   return orOutOfMemory(
       __cheri_host_pointer(CHERI_SERVICE_MACHINE, CHERI_MACHINE_ALLOCATE_ZEROED, size));
 }
@@ -33,7 +33,7 @@ weak_alias(__libc_calloc, calloc);
 void *__libc_realloc(void *block, size_t size) {
   if (block && !size) {
     __libc_free(block);
-    return NULL;
+    return nullptr;
   }
   return orOutOfMemory(
       __cheri_host_pointer(CHERI_SERVICE_MACHINE, CHERI_MACHINE_REALLOCATE, block, size));
@@ -43,7 +43,7 @@ weak_alias(__libc_realloc, realloc);
 weak void *aligned_alloc(size_t alignment, size_t size) {
   if (__builtin_popcountl(alignment) != 1) {
     errno = EINVAL;
-    return NULL;
+    return nullptr;
   }
   return orOutOfMemory(
       __cheri_host_pointer(CHERI_SERVICE_MACHINE, CHERI_MACHINE_ALLOCATE_ALIGNED, alignment, size));

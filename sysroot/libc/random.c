@@ -89,5 +89,5 @@ weak char *initstate(unsigned seed, char *buffer, size_t size) {
     }
   }
   errno = EINVAL;
-  return NULL;
+  return nullptr;
 }

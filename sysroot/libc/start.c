@@ -8,7 +8,7 @@
 _Thread_local struct pthread *__cheri_self;
 
 /// C++ names the library that owns a static destructor by this address.
-void *const __dso_handle = 0;
+void *const __dso_handle = nullptr;
 
 static const bool notAProgram = false;
 weak_alias(notAProgram, __cheri_is_program);

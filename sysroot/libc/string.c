@@ -92,7 +92,7 @@ weak size_t strlen(const char *text) { return find(AT_NUL, text, 0, SIZE_MAX); }
 
 weak void *memchr(const void *bytes, int byte, size_t size) {
   size_t index = find(AT_BYTE, bytes, byte, size);
-  return index == size ? NULL : (char *)bytes + index;
+  return index == size ? nullptr : (char *)bytes + index;
 }
 
 char *__strchrnul(const char *text, int byte) {

@@ -11,6 +11,10 @@ add_sandboxed_test(sysroot.endings FLAGS ${flags} SOURCES endings.c
 add_sandboxed_test(sysroot.cxx_endings FLAGS ${flags} SOURCES cxx_endings.cpp
   OUTPUT "^static destroyed")
 
+add_test(NAME sysroot.in_class COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/in_class.sh" "${STAGE}")
+set_tests_properties(sysroot.in_class PROPERTIES TIMEOUT 600
+  PASS_REGULAR_EXPRESSION "\\[printed 1]\\[unwound]\\[done]")
+
 # Runs the program that the test sysroot.SUITE built again, with the argument CASE.
 function(add_case suite case status output)
   set_tests_properties(sysroot.${suite} PROPERTIES FIXTURES_SETUP sysroot.${suite})

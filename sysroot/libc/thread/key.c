@@ -42,7 +42,8 @@ int __pthread_key_delete(pthread_key_t key) {
 weak_alias(__pthread_key_delete, pthread_key_delete);
 
 static void *get(pthread_key_t key) {
-  return key < PTHREAD_KEYS_MAX && valueGenerations[key] == generations[key] ? values[key] : NULL;
+  return key < PTHREAD_KEYS_MAX && valueGenerations[key] == generations[key] ? values[key]
+                                                                             : nullptr;
 }
 weak_alias(get, pthread_getspecific);
 weak_alias(get, tss_get);
@@ -70,7 +71,7 @@ void __pthread_tsd_run_dtors(void) {
       void (*destructor)(void *) = destructors[key];
       UNLOCK(&lock);
       if (value && destructor) {
-        values[key] = NULL;
+        values[key] = nullptr;
         destructor(value);
         ranAny = true;
       }

@@ -7,9 +7,11 @@
 /// A thread from `pthread_create`. Whoever joins it frees it; a detached one frees itself.
 struct Worker {
   struct Thread thread;
-  void *(*routine)(void *);
+  union {
+    void *(*routine)(void *);
+    int (*c11Routine)(void *);
+  };
   void *argument;
-  /// C11's routines return an `int`.
   bool isC11;
 };
 
@@ -29,7 +31,7 @@ static void releaseThreadData(void) {
 
 static void *runRoutine(const struct Worker *worker) {
   if (worker->isC11)
-    return (void *)(intptr_t)((int (*)(void *))(void *)worker->routine)(worker->argument);
+    return (void *)(intptr_t)worker->c11Routine(worker->argument);
   return worker->routine(worker->argument);
 }
 
@@ -48,7 +50,7 @@ static int *runWorker(void *argument) {
   if (a_cas(&self->detach_state, DT_JOINABLE, DT_EXITING) == DT_JOINABLE)
     return (int *)&self->detach_state;
   free(worker);
-  return NULL;
+  return nullptr;
 }
 
 int __pthread_create(pthread_t *created, const pthread_attr_t *attributes, void *(*routine)(void *),
@@ -63,6 +65,7 @@ int __pthread_create(pthread_t *created, const pthread_attr_t *attributes, void 
     return EAGAIN;
   *worker = (struct Worker){.routine = routine, .argument = argument, .isC11 = isC11};
   initThread(&worker->thread, chosen._a_detach ? DT_DETACHED : DT_JOINABLE);
+  worker->thread.musl.map_base = (unsigned char *)worker;
   worker->thread.blockedSignals = currentThread()->blockedSignals;
   // As in glibc, the new thread can rely on this having been stored.
   *created = &worker->thread.musl;
@@ -113,14 +116,12 @@ static int joinBy(pthread_t thread, void **result, const struct timespec *deadli
   }
   if (result)
     *result = thread->result;
-  // A program's first thread is a bare `Thread` among its own thread-locals.
-  if (__cheri_readable(thread) == sizeof(struct Worker))
-    free(thread);
+  free(thread->map_base); // Null for a program's first thread, which lies in its thread-locals.
   return 0;
 }
 weak_alias(joinBy, pthread_timedjoin_np);
 
-int __pthread_join(pthread_t thread, void **result) { return joinBy(thread, result, NULL); }
+int __pthread_join(pthread_t thread, void **result) { return joinBy(thread, result, nullptr); }
 weak_alias(__pthread_join, pthread_join);
 
 weak int pthread_tryjoin_np(pthread_t thread, void **result) {

@@ -69,7 +69,9 @@ int __pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *dea
 }
 weak_alias(__pthread_mutex_timedlock, pthread_mutex_timedlock);
 
-int __pthread_mutex_lock(pthread_mutex_t *mutex) { return __pthread_mutex_timedlock(mutex, NULL); }
+int __pthread_mutex_lock(pthread_mutex_t *mutex) {
+  return __pthread_mutex_timedlock(mutex, nullptr);
+}
 weak_alias(__pthread_mutex_lock, pthread_mutex_lock);
 
 int __pthread_mutex_unlock(pthread_mutex_t *mutex) {

@@ -16,9 +16,13 @@ CONFIGURE := cmake -S . -G Ninja -DCMAKE_BUILD_TYPE=Release \
   -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
 # Surefire wants a path, where people type a command.
 LAUNCHER = $(or $(shell command -v "$(JAVA)"),$(error JAVA=$(JAVA) is not a Java launcher))
-MVN_TEST = $(MVN) verify "-Djvm=$(LAUNCHER)" "-Dtest.jvmArgs=$(JVM_ARGS)"
-# $(call package,MODULES)
-package = echo "Packaging $1" && $(MVN) -q package -Dmaven.test.skip -am $(addprefix -pl ,$1)
+# JDK 18 to 23 have a SecurityManager for the tests to install, but only on request.
+ALLOW_MANAGER = $(shell "$(LAUNCHER)" -version 2>&1 | grep -qE '"(1[89]|2[0-3])[."]' && \
+  echo -Djava.security.manager=allow)
+MVN_TEST = $(MVN) verify "-Djvm=$(LAUNCHER)" "-Dtest.jvmArgs=$(JVM_ARGS) $(ALLOW_MANAGER)"
+# $(call package,MODULES). Modules share their parents, so Maven runs one at a time.
+package = echo "Packaging $1" && \
+  flock build $(MVN) -q package -Dmaven.test.skip -am $(addprefix -pl ,$1)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory --jobs=$(shell nproc)
 # `make V=1` shows the commands.
@@ -27,7 +31,7 @@ $(V).SILENT:
 .SECONDARY:
 .SECONDEXPANSION:
 .PHONY: all help toolchain jar install dist clean lint format
-.PHONY: test test-builds test-native test-java test-matrix test-slow test-sanitizers fuzz
+.PHONY: test test-builds test-native test-java test-jni test-matrix test-slow test-sanitizers fuzz
 .PHONY: setup-build $(EXTRA_SETUPS)
 
 all: jar ## Build the compiler, the runtime and the jar in build/stage
@@ -72,15 +76,18 @@ test-builds: toolchain setup-test
 	$(CONFIGURE) -B build
 	$(NINJA) -C build tests/all
 
-test-native: test-builds
+test-native: test-builds jar
 	python3 -B -m unittest discover -b -s tools
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
 
 test-java: test-builds $(TESTED_CLASSES)
 	$(MVN_TEST)
 
+test-jni: test-builds
+	$(MVN_TEST) -q -pl tests/jvm -am "-DexcludedGroups=$(SKIP)"
+
 test-matrix: test-builds ## Run the JNI suites on JDK 8, 17, 21 and 25, under each collector
-	tools/test-matrix.sh
+	+tools/test-matrix.sh
 
 test-slow: check-pngvalid test-sanitizers $(TESTED_CLASSES) ## Run the tests that are too slow for every change
 	$(MVN_TEST) -pl tests/jars -am -Dtests.slow=true

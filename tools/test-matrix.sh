@@ -12,11 +12,9 @@ for version in 8 17 21 25; do
       results+=("absent  JDK $version, $collector")
       continue
     fi
-    [ $version != 21 ] || options+=" -Djava.security.manager=allow"
     excluded=stress
     [ $collector != G1 ] || excluded=
-    if mvn -B -q verify -pl tests/jvm -am "-Djvm=$java" "-Dtest.jvmArgs=$options" \
-      "-DexcludedGroups=$excluded"; then
+    if make -o test-builds test-jni "JAVA=$java" "JVM_ARGS=$options" "SKIP=$excluded"; then
       results+=("passed  JDK $version, $collector")
     else
       results+=("FAILED  JDK $version, $collector")

@@ -15,6 +15,10 @@ constexpr size_t kLongestName = 65535;
 
 constinit FunctionTable functionTable;
 
+bool needsAttachment(Operation operation) {
+  return operation < Operation::DestroyJavaVM && operation != Operation::GetJavaVM;
+}
+
 /// Runs a handler, and gives the sandbox whatever Java exception it causes.
 Word run(Call &call, const FunctionTable::Entry &entry) {
   try {
@@ -48,7 +52,7 @@ Word serveJni(Thread &thread, uint32_t operation) {
   Call &call = *ThreadState::current().innermost;
   call.setThread(thread);
   try {
-    if (!call.isAttached && operation < static_cast<uint32_t>(Operation::DestroyJavaVM))
+    if (!call.isAttached && needsAttachment(static_cast<Operation>(operation)))
       misuse("this thread has not called AttachCurrentThread");
     return run(call, functionTable.entries()[operation]);
   } catch (const Fault &fault) {

@@ -35,7 +35,9 @@ private:
   static const Member &unseal(Call &call, Pointer sealed) {
     call.requireClasses();
     if (sealed.isNull())
-      misuse("the {} ID is null", kSeal == SealType::FieldId ? "field" : "method");
+      misuse("the {} ID is null; if another call cached it, do that in JNI_OnLoad, which runs in "
+             "each new sandbox",
+             kSeal == SealType::FieldId ? "field" : "method");
     return Instance::unseal(call.thread(), sealed, kSeal);
   }
 };

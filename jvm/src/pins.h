@@ -50,7 +50,9 @@ public:
       unpinAll();
   }
   void resume() {
-    if (suspensions_ != 0 && --suspensions_ == 0)
+    if (suspensions_ == 0)
+      return;
+    if (--suspensions_ == 0)
       repinAll();
   }
 

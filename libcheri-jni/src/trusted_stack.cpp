@@ -49,7 +49,6 @@ Visit::Visit(Sandbox &entered, Timed timed) : deadline_(kNoDeadline), fromOutsid
   }
   ++thread->depth;
   thread_ = thread;
-  outerFrame_ = thread->frame();
   seals_ = thread->privateSeals.push();
   outer_ = std::exchange(host.visit, this);
 
@@ -70,7 +69,6 @@ Visit::~Visit() {
     TrustedStack::publishDeadline(host);
   thread.privateSeals.pop(seals_);
   thread.privateMemory.revokeFrom(thread.depth);
-  thread.setFrame(outerFrame_);
   poke(thread.visitsEnded, thread.visitsEnded + 1);
 
   if (--thread.depth == 0) [[likely]]

@@ -37,11 +37,6 @@ JNIEnv *__cheri_entry_jni_env();
 JavaVM *__cheri_entry_jni_vm();
 }
 
-template <> inline jint callHost<jint, Operation::GetJavaVM>(JavaVM **vm) {
-  *vm = __cheri_entry_jni_vm();
-  return JNI_OK;
-}
-
 #define NULLARY(result, name)                                                                      \
   static result name(JNIEnv *) { return callHost<result, Operation::name>(); }
 #define FUNCTION(result, name, parameters, arguments)                                              \

@@ -198,11 +198,6 @@ public:
   /// destroyed with the sandbox or some time after the thread ends, on any thread.
   [[nodiscard]] std::unique_ptr<Attachment> &attachment(Layer layer);
 
-  /// The JVM layer's record of the innermost call. It is null in an outermost `Visit`, and each
-  /// `Visit` puts back the value that it found.
-  [[nodiscard]] void *frame() const { return frame_; }
-  void setFrame(void *frame) { frame_ = frame; }
-
 protected:
   Thread(Sandbox &sandbox, abi::Context &context) : sandbox_(&sandbox), context_(&context) {}
   ~Thread() = default;
@@ -213,7 +208,6 @@ private:
 
   Sandbox *sandbox_;
   abi::Context *context_;
-  void *frame_ = nullptr;
 };
 
 /// One record of the trusted stack: while it exists, the calling thread is in the sandbox. It lives
@@ -237,7 +231,6 @@ private:
   Thread *thread_;
   /// The visit before this one on the same operating-system thread, to any sandbox.
   Visit *outer_;
-  void *outerFrame_;
   /// On the monotonic clock, in nanoseconds.
   int64_t deadline_;
   SealMark seals_;

@@ -10,7 +10,7 @@ namespace cheri::jni {
 
 /// The operations of `CHERI_SERVICE_JNI`. Each takes its function's arguments after the `JNIEnv` or
 /// `JavaVM`. A float or double is its bits, and a `...` or `va_list` is the bounded buffer of its
-/// remaining 8-byte slots. The glue itself stores a `JNIEnv` or `JavaVM` result.
+/// remaining 8-byte slots. The glue itself stores a `JNIEnv` result.
 enum class Operation : unsigned {
   // clang-format off
   CHERI_JNI_ENV_FUNCTIONS(CHERI_JNI_NULLARY, CHERI_JNI_FUNCTION, CHERI_JNI_FUNCTION)

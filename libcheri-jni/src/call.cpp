@@ -24,9 +24,12 @@ bool isCallable(const abi::Function &function, size_t arguments) {
   return false;
 }
 
-Fault stopFault(ThreadState &thread) {
+Fault signalledFault(const Call &call) {
+  if (call.illegalInstruction)
+    return {FaultKind::Abort, "this processor lacks an instruction that the code uses: rebuild it "
+                              "without the -march or -m flag that allows it"};
   try {
-    TrustedStack::checkStop(thread);
+    TrustedStack::checkStop(call.thread);
   } catch (const Fault &fault) {
     return fault;
   }
@@ -50,7 +53,7 @@ Fault stopFault(ThreadState &thread) {
   context.unwinding = 0;
   if (call.left)
     return;
-  Fault fault = call.fault ? std::move(*call.fault) : stopFault(thread);
+  Fault fault = call.fault ? std::move(*call.fault) : signalledFault(call);
   // One that comes from a call made by a service has that call's frames already.
   std::vector<SourceFrame> frames = fault.frames();
   for (SourceFrame &frame : call.sourceFrames())

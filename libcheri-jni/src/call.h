@@ -45,6 +45,7 @@ struct Call {
   /// An abandoned call has a fault, or has left with a result, or was stopped by a signal.
   std::optional<Fault> fault;
   bool left = false;
+  bool illegalInstruction = false;
   Word result{};
   /// Of the innermost frame, if a check says so more exactly than its return address.
   uint32_t location = abi::kNone;

@@ -31,10 +31,8 @@ std::span<std::byte> checked(const ThreadState &thread, Access access, Pointer p
 
 /// The tag of the word that `pointer` names, or null if it is in memory that holds no tags.
 Tag *tagAt(const ThreadState &thread, Pointer pointer) {
-  const SandboxState &sandbox = thread.owner;
-  const uint64_t tagMask = peek(thread.table()[pointer.word().tag].tagMask);
-  return (tagMask & sandbox.reservation.tagMask()) != 0 ? &sandbox.shadow[pointer.address()]
-                                                        : nullptr;
+  return mayHoldTags(thread.table()[pointer.word().tag]) ? &thread.owner.shadow[pointer.address()]
+                                                         : nullptr;
 }
 
 /// A handle that comes back from the host as an integer has no tag until it is cast.
@@ -84,8 +82,10 @@ Pointer Capabilities::loadCapability(Pointer from) const {
 }
 
 void Capabilities::storeCapability(Pointer to, Pointer value) const {
+  const ThreadState &self = stateOf(*this);
   store(to, value.address());
-  if (Tag *tag = tagAt(stateOf(*this), to))
+  expectTags(self.table()[to.word().tag], self.context().tagMask);
+  if (Tag *tag = tagAt(self, to))
     poke(*tag, value.word().tag);
 }
 

@@ -55,8 +55,10 @@ Tag publish(ThreadState &thread, const Rights &rights) {
   makeRoomForGrant(thread);
   const Tag tag = sandbox.grants.derive(rights);
   if (sandbox.heap.owns(rights.root)) {
-    // Either a racing `free` sees the flag, or this sees that the block has gone.
     Descriptor &root = thread.table()[rights.root];
+    // Tags that are stored through the child must be seen through the root.
+    expectTags(root, thread.context().tagMask);
+    // Either a racing `free` sees the flag, or this sees that the block has gone.
     if ((labelOf(root) & label::kUseMask) == label::kBlock)
       addFlag(root, label::kHasDerived);
     if (!inspect(thread, {rights.base, rights.root}).live)

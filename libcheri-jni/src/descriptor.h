@@ -64,6 +64,17 @@ inline void addFlag(Descriptor &descriptor, uint16_t flag) {
   std::atomic_ref(descriptor.tagMask).fetch_or(labelled(0, flag));
 }
 
+/// Whether a tag may be in the object's shadow. See `abi::kNoTagsYet`.
+inline bool mayHoldTags(const Descriptor &descriptor) {
+  return static_cast<uint32_t>(peek(descriptor.tagMask)) != 0;
+}
+
+/// Comes before the first store of a tag through `descriptor`.
+inline void expectTags(Descriptor &descriptor, uint64_t tagMask) {
+  if ((peek(descriptor.tagMask) & abi::kNoTagsYet) != 0 && !mayHoldTags(descriptor))
+    std::atomic_ref(descriptor.tagMask).fetch_or(tagMask);
+}
+
 /// Writes the ends last: whoever sees one sees the base that goes with it.
 inline void fill(Descriptor &descriptor, const Descriptor &with) {
   poke(descriptor.base, with.base);

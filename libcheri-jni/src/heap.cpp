@@ -67,7 +67,8 @@ Word Heap::allocateLarge(HeapCache &cache, const Request &request) {
 
 void Heap::free(HeapCache &cache, const ClaimedBlock &block) {
   quarantine(block.tag, block.size);
-  shadow_.clear(block.base, block.size);
+  if (block.mayHoldTags)
+    shadow_.clear(block.base, block.size);
   const std::lock_guard guard(mutex_);
   if ((block.label & label::kExposed) != 0) {
     withhold(block);
@@ -102,11 +103,11 @@ bool Heap::resize(const ClaimedBlock &block, uint64_t size) {
   }
   if (!fits)
     return false;
-  if (size < block.size) {
+  if (size < block.size && block.mayHoldTags) {
     const uint64_t kept = alignUp(size, 16);
     shadow_.clear(block.base + kept, std::max(block.size, kept) - kept);
   }
-  publish(block.tag, block.base, size, block.label);
+  publish(block.tag, block.base, size, block.label, block.mayHoldTags);
   return true;
 }
 

@@ -38,6 +38,7 @@ struct ClaimedBlock {
   uint64_t size;
   Tag tag;
   uint16_t label;
+  bool mayHoldTags;
 
   [[nodiscard]] unsigned sizeClass() const { return label & 0xff; }
 };
@@ -113,7 +114,7 @@ public:
     if ((label & label::kUseMask) != label::kBlock) [[unlikely]]
       return std::nullopt;
     poke(descriptor.storeEnd, 0);
-    return ClaimedBlock{base, end - base, block.tag, label};
+    return ClaimedBlock{base, end - base, block.tag, label, mayHoldTags(descriptor)};
   }
 
   /// The fast path: false, with nothing done, unless the cache has room for the slot.
@@ -126,7 +127,8 @@ public:
       return false;
     bin.slots[bin.count++] = block.base;
     quarantine(block.tag, block.size);
-    shadow_.clear(block.base, block.size);
+    if (block.mayHoldTags)
+      shadow_.clear(block.base, block.size);
     return true;
   }
   void free(HeapCache &cache, const ClaimedBlock &block);
@@ -134,7 +136,7 @@ public:
   /// Gives the block back to the sandbox with a new size, if that fits where it is.
   [[nodiscard]] bool resize(const ClaimedBlock &block, uint64_t size);
   void unclaim(const ClaimedBlock &block) {
-    publish(block.tag, block.base, block.size, block.label);
+    publish(block.tag, block.base, block.size, block.label, block.mayHoldTags);
   }
 
   /// Zero pages for something other than blocks, or null. `give` clears their shadow.
@@ -175,8 +177,9 @@ private:
     uint64_t limit = 0;
   };
 
-  Word publish(Tag tag, uint64_t base, uint64_t size, uint16_t label) {
-    fill(table_[tag], {base, base + size, base + size, labelled(tagMask_, label)});
+  Word publish(Tag tag, uint64_t base, uint64_t size, uint16_t label, bool mayHoldTags = false) {
+    const uint64_t mask = mayHoldTags ? tagMask_ : abi::kNoTagsYet;
+    fill(table_[tag], {base, base + size, base + size, labelled(mask, label)});
     return {base, tag};
   }
   [[nodiscard]] Word allocateLarge(HeapCache &cache, const Request &request);

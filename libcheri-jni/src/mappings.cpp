@@ -47,7 +47,7 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
   tags = rest;
   const Mapping mapping{
       span, {span->base, span->base + size}, access, mostAccess, file.has_value()};
-  publish(tag, mappings_.emplace(tag, mapping).first->second);
+  publish(tag, mappings_.emplace(tag, mapping).first->second, abi::kNoTagsYet);
   return {span->base, tag};
 }
 
@@ -88,7 +88,7 @@ bool Mappings::unmap(Word start, uint64_t size) {
     bounds.base += size;
   else if (start.value + size == bounds.end)
     bounds.end -= size;
-  publish(start.tag, *mapping);
+  publish(start.tag, *mapping, tagMask_);
   if (!mapping->file)
     discard(start.value, size);
   return true;
@@ -101,7 +101,7 @@ bool Mappings::protect(Word start, uint64_t size, Access access) {
     return false;
   const bool whole = size == mapping->bounds.end - mapping->bounds.base;
   mapping->access = whole ? access : std::max(access, mapping->access);
-  publish(start.tag, *mapping);
+  publish(start.tag, *mapping, tagMask_);
   return true;
 }
 
@@ -120,11 +120,11 @@ Mappings::Mapping *Mappings::find(Word start, uint64_t &size) {
   return &found->second;
 }
 
-void Mappings::publish(Tag tag, const Mapping &mapping) {
+void Mappings::publish(Tag tag, const Mapping &mapping, uint64_t tagMask) {
   const auto [base, end] = mapping.bounds;
   fill(table_[tag],
        {base, mapping.access >= Access::Read ? end : 0,
-        mapping.access == Access::ReadWrite ? end : 0, labelled(tagMask_, label::kMapping)});
+        mapping.access == Access::ReadWrite ? end : 0, labelled(tagMask, label::kMapping)});
 }
 
 } // namespace cheri

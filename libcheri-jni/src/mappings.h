@@ -42,7 +42,7 @@ private:
   /// The mapping of which the range is whole pages. Rounds `size` up.
   [[nodiscard]] Mapping *find(Word start, uint64_t &size);
   [[nodiscard]] bool addFile(uint64_t start, uint64_t size, const FileRange &file);
-  void publish(Tag tag, const Mapping &mapping);
+  void publish(Tag tag, const Mapping &mapping, uint64_t tagMask);
 
   Heap &heap_;
   MappingShare &share_;

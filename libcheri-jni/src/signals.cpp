@@ -17,8 +17,9 @@ namespace {
 /// The JDK uses SIGRTMAX - 2 to interrupt its own channels.
 int stopSignal() { return SIGRTMAX - 4; }
 
-/// The JVM has its own handler for SIGBUS, and a process may hold several copies of this runtime.
+/// The JVM has its own handlers, and a process may hold several copies of this runtime.
 struct sigaction previousBusAction;
+struct sigaction previousIllegalAction;
 struct sigaction previousStopAction;
 
 bool passOn(const struct sigaction &action, int signal, siginfo_t *info, void *context) {
@@ -29,6 +30,13 @@ bool passOn(const struct sigaction &action, int signal, siginfo_t *info, void *c
   else
     action.sa_handler(signal);
   return true;
+}
+
+void passOnOrDie(const struct sigaction &action, int signal, siginfo_t *info, void *context) {
+  if (passOn(action, signal, info, context))
+    return;
+  sigaction(signal, &action, nullptr);
+  raise(signal);
 }
 
 /// Whether nothing but sandboxed frames would be lost by unwinding from here. Sandboxed code calls
@@ -100,10 +108,20 @@ void onBusError(int signal, siginfo_t *info, void *context) {
       ((host != nullptr && survive(*host, address, registers)) ||
        (Reservation::isLent(address) && overlayZeroes(alignDown(address, kPage), kPage)));
   errno = error;
-  if (!survived && !passOn(previousBusAction, signal, info, context)) {
-    sigaction(SIGBUS, &previousBusAction, nullptr);
-    raise(SIGBUS);
+  if (!survived)
+    passOnOrDie(previousBusAction, signal, info, context);
+}
+
+void onIllegalInstruction(int signal, siginfo_t *info, void *context) {
+  mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
+  HostThread *host = HostThread::find();
+  if (host == nullptr || host->place != Place::Sandbox ||
+      !host->call->thread.owner.code.containsCode(registers.gregs[REG_RIP])) {
+    passOnOrDie(previousIllegalAction, signal, info, context);
+    return;
   }
+  host->call->illegalInstruction = true;
+  divert(*host, registers);
 }
 
 void install(int signal, void (*handler)(int, siginfo_t *, void *), struct sigaction &previous) {
@@ -123,11 +141,13 @@ void prepareSignals() {
   static std::once_flag installed;
   std::call_once(installed, [] {
     install(SIGBUS, onBusError, previousBusAction);
+    install(SIGILL, onIllegalInstruction, previousIllegalAction);
     install(stopSignal(), onStop, previousStopAction);
   });
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGBUS);
+  sigaddset(&signals, SIGILL);
   sigaddset(&signals, stopSignal());
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }

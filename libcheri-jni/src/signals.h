@@ -1,4 +1,4 @@
-// The machine's two signal handlers: one stops a thread, and one survives a mapped file's end.
+// The machine's signal handlers: for stops, a mapped file's end, and unknown instructions.
 #pragma once
 
 #include "host_thread.h"

@@ -31,7 +31,9 @@ public:
     const Pages &pages = sandbox_.heap.state().pages;
     for (uint64_t address = pages.start(); address < pages.top();) {
       const Span &span = pages.spanOf(address);
-      if (span.use != Use::Free && span.use != Use::Withheld && span.use != Use::Stack)
+      const bool oneObject = span.use == Use::Block || span.use == Use::Mapping;
+      if (oneObject ? mayHoldTags(sandbox_.reservation.table()[span.tag])
+                    : span.use == Use::Slots || span.use == Use::ThreadLocals)
         scan(span.base, span.end(), span.use != Use::Mapping);
       address = span.end();
     }

@@ -39,6 +39,7 @@ TEST_F(Faults, HaveTheKindThatCheriWouldGive) {
   EXPECT_TRUE(faults(Abort, "trapped", [](Guest &g) { g.fail(Check::Trap); }));
   EXPECT_TRUE(
       faults(Abort, "hello", [](Guest &g) { g.machine(CHERI_MACHINE_ABORT, Guest::constant()); }));
+  EXPECT_TRUE(faults(Abort, "-march", [](Guest &) { Guest::runIllegalInstruction(); }));
   EXPECT_TRUE(faults(Abort, "no JVM", [](Guest &g) { g.host(CHERI_SERVICE_JNI, 0); }));
   EXPECT_TRUE(faults(Abort, "no operation", [](Guest &g) { g.host(CHERI_SERVICE_MACHINE, 999); }));
   EXPECT_EQ(sandboxClass->counters().faults[static_cast<size_t>(Bounds)], 3U);

@@ -113,7 +113,8 @@ Word Guest::gate(const std::function<void(Thread &)> &service) {
 }
 
 abi::Tag &Guest::tagAt(Word pointer) {
-  const uint64_t offset = (pointer.value & descriptorOf(context, pointer.tag).tagMask) >> 1;
+  const uint64_t offset =
+      (pointer.value & std::atomic_ref(descriptorOf(context, pointer.tag).tagMask)) >> 1;
   return *reinterpret_cast<abi::Tag *>(context.shadow + offset);
 }
 
@@ -136,6 +137,9 @@ Word Guest::loadPointer(Word pointer) {
 void Guest::storePointer(Word pointer, Word value) {
   check(abi::Check::Store, pointer, 8);
   *reinterpret_cast<uint64_t *>(pointer.value) = value.value;
+  const std::atomic_ref mask(descriptorOf(context, pointer.tag).tagMask);
+  if ((mask & abi::kNoTagsYet) != 0)
+    mask |= context.tagMask;
   __atomic_store_n(&tagAt(pointer), value.tag, __ATOMIC_RELAXED);
 }
 
@@ -147,6 +151,8 @@ GUEST_CODE void Guest::spin() {
   while (true)
     asm volatile("pause");
 }
+
+GUEST_CODE void Guest::runIllegalInstruction() { asm volatile("ud2"); }
 
 Word Guest::global() const { return {context.data, kGlobalTag}; }
 Word Guest::constant() { return {numberOf(kHello.data()), kConstantTag}; }

@@ -51,6 +51,7 @@ public:
   void fail(abi::Check check, Word pointer = {});
   /// Loops inside the class's code until a signal unwinds it.
   static void spin();
+  static void runIllegalInstruction();
 
   /// Room for eight pointers, zeroed but for the last, which points at `constant() + 1`.
   [[nodiscard]] Word global() const;

@@ -61,6 +61,9 @@ TEST_F(Heap, AgreesWithAModelUnderRandomUse) {
                                                     integer(alignment), integer(size));
         ASSERT_EQ(block.pointer.value % alignment, 0U);
         ASSERT_TRUE(choice != 2 || holds(block.pointer, size, 0));
+        // Until a block has held a tag, loads do not read its shadow.
+        if (size >= 8)
+          guest.storePointer(block.pointer + (size - 8), {});
         for (uint64_t offset = 0; offset + 8 <= size; offset += 8 * (1 + size / 64))
           ASSERT_EQ(guest.loadPointer(block.pointer + offset).tag, 0U);
       }
@@ -87,6 +90,24 @@ TEST_F(Heap, ReallocMovesTagsAndRevokesTheOldBlock) {
     EXPECT_EQ(guest.load(guest.loadPointer(guest.realloc(old, 100'000) + 16)), 'h');
   });
   EXPECT_TRUE(faults(FaultKind::Revoked, "use after free", [&](Guest &guest) { guest.load(old); }));
+}
+
+TEST_F(Heap, ABlocksFirstTagIsKeptHoweverItIsStored) {
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  run(thread, [&](Guest &guest) {
+    const Word byHost = guest.malloc(64);
+    thread.storeCapability(Pointer(byHost), Pointer(Guest::constant()));
+    const Word byChild = guest.malloc(64);
+    guest.storePointer(guest.machine(CHERI_MACHINE_SET_BOUNDS, byChild, integer(8)),
+                       Guest::constant());
+    const Pointer mapping = thread.map(8192, Access::ReadWrite);
+    guest.storePointer(mapping.word(), Guest::constant());
+    EXPECT_TRUE(thread.protect(mapping, 8192, Access::Read));
+    EXPECT_EQ(guest.realloc(byHost, UINT64_MAX).value, 0U);
+    for (const Word holder : {guest.realloc(byHost, 60), byChild, mapping.word()})
+      EXPECT_EQ(guest.load(guest.loadPointer(holder)), 'h');
+  });
 }
 
 TEST_F(Heap, CopiesOverlappingTagsAsMemmoveDoes) {

@@ -29,6 +29,7 @@ TEST_F(Scopes, AResetLeavesNothingForTheNextCall) {
         [&](Thread &t) { static_cast<void>(t.unsealShared(reference, SealType::Reference)); });
     for (const uint64_t size : {16, 100, 3'000'000}) {
       const Word block = guest.malloc(size);
+      guest.storePointer(block, {});
       const Word last = guest.loadPointer(block + (size / 8 * 8 - 8));
       EXPECT_TRUE(last.value == 0 && last.tag == 0);
       guest.storePointer(block + (size / 8 * 8 - 8), kept);

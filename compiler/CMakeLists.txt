@@ -15,6 +15,7 @@ target_link_libraries(cheri-llvm INTERFACE "${LLVM_LIBRARY}")
 # Objects depend on this half alone, so the sysroot is not rebuilt when the other half changes.
 add_library(cheri-frontend STATIC
   frontend/allow_lists.cpp
+  frontend/coroutines.cpp
   frontend/frontend.cpp
   frontend/inline_assembly.cpp
   frontend/math_calls.cpp
@@ -56,6 +57,7 @@ add_executable(cheri-cc
   driver/merger.cpp
   driver/toolchain.cpp
   hardening/concealment.cpp
+  hardening/instruction_sets.cpp
   hardening/undefined_behaviour.cpp
   lowering/arguments.cpp
   lowering/computed_goto.cpp

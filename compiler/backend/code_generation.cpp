@@ -87,6 +87,9 @@ std::unique_ptr<TargetMachine> createTargetMachine() {
       "cheri-cc",
       // A loop that copies bytes must not become a memcpy, which would carry tags.
       "-disable-loop-idiom-memcpy",
+      // A trip count found by running the loop at compile time can differ from the real one, under
+      // another rounding mode for example, and checks are removed on the strength of trip counts.
+      "-scalar-evolution-max-iterations=0",
       // Each half of a check is a branch that is never taken, not a flag to be computed.
       "-x86-br-merging-base-cost=-1",
 

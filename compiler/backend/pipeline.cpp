@@ -5,6 +5,7 @@
 #include "capabilities/instrument.h"
 #include "frontend/frontend.h"
 #include "hardening/concealment.h"
+#include "hardening/instruction_sets.h"
 #include "hardening/undefined_behaviour.h"
 #include "lowering/lowering.h"
 #include "support/ir.h"
@@ -64,14 +65,16 @@ Error simplify(Module &module, TargetMachine &machine) {
 /// Establishes all that the capability pass assumes, whatever the first optimiser did.
 Error sanitise(Module &module) {
   normalise(module);
-  for (Function *function : definitions(module)) {
+  for (Function *function : definitions(module))
     stripPromises(*function, Stage::BeforeInstrumentation);
+  for (Function *function : definitions(module))
     defineBehaviour(*function);
-  }
   if (Error error = checkAllDefined(module))
     return error;
   Refusals refusals;
   checkAllowLists(module, refusals);
+  for (Function *function : definitions(module))
+    checkVectorArguments(*function, refusals);
   return refusals.take();
 }
 

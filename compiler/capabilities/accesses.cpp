@@ -30,8 +30,13 @@ SmallVector<Access, 2> accessesOf(Instruction &instruction) {
     return accessOf(instruction.getOperandUse(operand),
                     ConstantInt::get(Type::getInt64Ty(type->getContext()), size), isStore);
   };
-  if (isa<LoadInst>(instruction))
-    return {access(0, instruction.getType(), false)};
+  if (isa<LoadInst>(instruction)) {
+    const Access load = access(0, instruction.getType(), false);
+    // The only atomic load of 16 bytes that every processor has is a compare-and-exchange.
+    if (instruction.isAtomic() && load.size > 8)
+      return {load, access(0, instruction.getType(), true)};
+    return {load};
+  }
   if (isa<StoreInst>(instruction))
     return {access(1, instruction.getOperand(0)->getType(), true)};
   if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
@@ -60,7 +65,9 @@ bool isStaticallyInBounds(const Access &access, const Provenance &provenance,
   const std::optional<uint64_t> size = objectSize(*object);
   const auto *global = dyn_cast<GlobalVariable>(object);
   // An atomic's two accesses share an operand, so neither is proven unless the store is.
-  const bool stores = access.isStore || isa<AtomicRMWInst, AtomicCmpXchgInst>(access.instruction());
+  const bool stores = any_of(accessesOf(*access.instruction()), [&](const Access &other) {
+    return other.address == access.address && other.isStore;
+  });
   if (!size || (stores && global && global->isConstant()))
     return false;
   const SCEV *address = evolution.getSCEV(access.pointer());

@@ -11,8 +11,9 @@ namespace {
 
 /// Pointers and 64-bit integers travel alike, and C programs mix them in function types.
 Type *canonical(Type *type) {
-  if (type->isStructTy())
-    return StructType::get(type->getContext(), map_to_vector(type->subtypes(), canonical));
+  if (auto *structure = dyn_cast<StructType>(type))
+    return StructType::get(type->getContext(), map_to_vector(type->subtypes(), canonical),
+                           structure->isPacked());
   return type->isPointerTy() ? Type::getInt64Ty(type->getContext()) : type;
 }
 
@@ -21,8 +22,11 @@ FunctionType *canonicalType(FunctionType *type) {
                            map_to_vector(type->params(), canonical), false);
 }
 
-/// C programs also pass arguments that a callee does not take, and ignore its result.
+/// C programs also pass arguments that a callee does not take, ignore its result, or start a thread
+/// at a function that has none.
 bool canStandIn(FunctionType *callee, FunctionType *call) {
+  if (callee->getReturnType()->isVoidTy() && callee->params() == call->params())
+    return callee != call;
   return callee != call && callee->params() == call->params().take_front(callee->getNumParams()) &&
          (call->getReturnType()->isVoidTy() || call->getReturnType() == callee->getReturnType());
 }
@@ -148,8 +152,13 @@ Function *FunctionTable::adapterFor(FunctionType *type, ClassTables &tables) {
     const auto tags = map_to_vector(other.taggedParameters(), [&](unsigned index) {
       return signature.parameterTag(*adapter, index);
     });
-    signature.emitReturn(builder, other.unpack(builder, *other.call(builder, code, builder.table(),
-                                                                    arguments, tags)));
+    CallInst *call = other.call(builder, code, builder.table(), arguments, tags);
+    if (type->getReturnType()->isVoidTy())
+      builder.CreateRetVoid();
+    else
+      builder.CreateRet(call->getType()->isVoidTy()
+                            ? static_cast<Value *>(Constant::getNullValue(adapter->getReturnType()))
+                            : call);
     builder.SetInsertPoint(otherwise);
   }
   builder.fault(tables.addSite(abi::Check::Call, nullptr), pointer, tag);

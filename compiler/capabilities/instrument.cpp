@@ -19,7 +19,11 @@ namespace {
 constexpr StringLiteral kNameSuffix = ".sandboxed";
 
 ProvenAccesses proveAccesses(Module &module, FunctionAnalysisManager &analyses) {
+  // No proof may rest on an initial value, which LLVM could read otherwise than we lay it out.
+  for (GlobalVariable &global : module.globals())
+    global.setExternallyInitialized(true);
   ProvenAccesses proven;
+
   for (Function *function : definitions(module)) {
     versionLoops(*function, analyses, proven);
     const Provenance provenance(*function);

@@ -11,14 +11,6 @@ namespace {
 /// The most tags that a copy moves without calling the runtime.
 constexpr uint64_t kInlineTags = 16;
 
-/// A capability that may not hold tags has a zero mask, and so stores zero to the shadow's margin.
-Value *masked(MachineBuilder &builder, Value *tags, Value *mask) {
-  Value *narrow = builder.CreateTrunc(mask, builder.getInt32Ty());
-  if (auto *vector = dyn_cast<FixedVectorType>(tags->getType()))
-    narrow = builder.CreateVectorSplat(vector->getNumElements(), narrow);
-  return builder.CreateAnd(tags, narrow);
-}
-
 void storeTags(MachineBuilder &builder, Value *tags, Value *shadow, bool isVolatile = false) {
   setSpace(*builder.CreateAlignedStore(tags, shadow, Align::Of<abi::Tag>(), isVolatile),
            Space::Shadow);
@@ -65,7 +57,7 @@ void ShadowWrites::emitStore(StoreInst &store) {
   if (!store.getValueOperand()->getType()->isPointerTy() && store.getAlign() < 8)
     builder.enterUnlikely(builder.CreateIsNotNull(tag));
   Value *mask = tags_.maskOf(builder, pointer, /*forStore=*/true);
-  storeTags(builder, masked(builder, builder.narrowTag(tag), mask),
+  storeTags(builder, tags_.masked(builder, builder.narrowTag(tag), pointer, mask),
             tags_.shadowOf(builder, pointer, mask), store.isVolatile());
 }
 
@@ -103,7 +95,7 @@ void ShadowWrites::emitAtomic(Instruction &access) {
   if (tag && isa<AtomicCmpXchgInst>(access))
     tag = builder.CreateSelect(builder.CreateExtractValue(&access, 1), tag, old);
   if (tag)
-    storeTags(builder, masked(builder, tag, mask), shadow);
+    storeTags(builder, tags_.masked(builder, tag, pointer, mask), shadow);
   builder.CreateAlignedStore(builder.getInt8(0), held, Align())->setAtomic(AtomicOrdering::Release);
 }
 
@@ -125,7 +117,8 @@ void ShadowWrites::emitCopy(MemTransferInst &copy) {
     Value *tags = loadShadow(builder, FixedVectorType::get(builder.getInt32Ty(), words),
                              tags_.shadowOf(builder, from, fromMask));
     Value *toMask = tags_.maskOf(builder, to, /*forStore=*/true);
-    storeTags(builder, masked(builder, tags, toMask), tags_.shadowOf(builder, to, toMask));
+    storeTags(builder, tags_.masked(builder, tags, to, toMask),
+              tags_.shadowOf(builder, to, toMask));
     return;
   }
 

@@ -3,6 +3,8 @@
 #include "support/builtins.h"
 #include "support/ir.h"
 
+#include <llvm/Analysis/ValueTracking.h>
+
 using namespace llvm;
 
 namespace cheri::compiler {
@@ -75,9 +77,23 @@ const MDNode *declaredInteger(const Instruction &access) {
 }
 
 /// `*to = *from` on `long`s is how hand-written copies and swaps move anything.
-bool isWordCopy(const Instruction &store, const Value &value) {
+bool isWordCopy(const StoreInst &store, const Value &value) {
   const MDNode *path = declaredInteger(store);
-  return isa<LoadInst>(value) && path->getOperand(0) == path->getOperand(1);
+  const auto isDeclaredHere = [](const Value *address) {
+    return isa<AllocaInst, GlobalVariable>(getUnderlyingObject(address));
+  };
+  const auto *load = dyn_cast<LoadInst>(&value);
+  return load && path->getOperand(0) == path->getOperand(1) &&
+         !(isDeclaredHere(load->getPointerOperand()) && isDeclaredHere(store.getPointerOperand()));
+}
+
+/// `to->bits = from->bits | 1` on a union is how a pointer gets or loses a mark.
+bool isAdjustedCopy(const Instruction &store, const Value &value) {
+  if (!keepsTag(value) || !isa<Constant>(cast<User>(value).getOperand(1)))
+    return false;
+  const auto *load = dyn_cast<LoadInst>(cast<User>(value).getOperand(0));
+  return load && load->getAlign() >= 8 &&
+         load->getPointerOperand() != getLoadStorePointerOperand(&store);
 }
 
 } // namespace
@@ -307,8 +323,10 @@ bool TagFlow::storesTag(Instruction &store) const {
   const uint8_t origins = find({value, 0}).origins;
   const MDNode *field = declaredInteger(store);
   if (!field)
-    return declaredType(store) != "double" && (origins & (FromPointer | Loaded)) != 0;
-  return origins != 0 && (PointerCount(*value).net > 0 || isWordCopy(store, *value) ||
+    return declaredType(store) != "double" &&
+           ((origins & (FromPointer | Loaded)) != 0 || isAdjustedCopy(store, *value));
+  return origins != 0 && (PointerCount(*value).net > 0 ||
+                          (isa<StoreInst>(store) && isWordCopy(cast<StoreInst>(store), *value)) ||
                           find({field, 0}).demand != Demand::None);
 }
 

@@ -68,11 +68,16 @@ Value *Tags::ofLoad(Instruction &load) {
   of(pointer);
   MachineBuilder builder(load.getNextNode());
   builder.SetCurrentDebugLocation(load.getDebugLoc());
-  LoadInst *tag =
-      builder.CreateLoad(builder.getInt32Ty(), shadowOf(builder, pointer, maskOf(builder, pointer)),
-                         load.isVolatile());
+  // For pointers, the shadow's address does not wait for the mask, which shortens a walk of a list.
+  // Other words are mostly data, whose shadow a zero mask keeps out of the cache.
+  Value *mask = maskOf(builder, pointer);
+  const bool eager = load.getType()->isPointerTy() && !isa<Constant>(mask);
+  Value *shadow =
+      shadowOf(builder, pointer,
+               eager ? builder.load(offsetof(abi::Context, tagMask), mask->getType()) : mask);
+  LoadInst *tag = builder.CreateLoad(builder.getInt32Ty(), shadow, load.isVolatile());
   setSpace(*tag, Space::Shadow);
-  return builder.widenTag(tag);
+  return builder.widenTag(eager ? masked(builder, tag, pointer, mask) : tag);
 }
 
 Value *Tags::ofCast(Instruction &cast) {
@@ -109,6 +114,15 @@ Value *Tags::maskOf(MachineBuilder &builder, Value *pointer, bool forStore) {
   if (forStore)
     return builder.maskForStore(of(pointer));
   return builder.descriptor(of(pointer), offsetof(abi::Descriptor, tagMask));
+}
+
+Value *Tags::masked(MachineBuilder &builder, Value *tags, Value *pointer, Value *mask) const {
+  if (!isa<Constant>(mask) && isa<GlobalVariable, AllocaInst>(provenance_.rootOf(pointer)))
+    return tags;
+  Value *narrow = builder.narrowTag(mask);
+  if (auto *vector = dyn_cast<FixedVectorType>(tags->getType()))
+    narrow = builder.CreateVectorSplat(vector->getNumElements(), narrow);
+  return builder.CreateAnd(tags, narrow);
 }
 
 Value *Tags::shadowOf(MachineBuilder &builder, Value *pointer, Value *mask) {

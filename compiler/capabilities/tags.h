@@ -24,6 +24,10 @@ public:
   /// The tag mask of the capability in `pointer`, whose tag has been asked for already.
   llvm::Value *maskOf(MachineBuilder &builder, llvm::Value *pointer, bool forStore = false);
 
+  /// `tags`, as they are in memory, or zeroes if the capability in `pointer` may not move tags.
+  llvm::Value *masked(MachineBuilder &builder, llvm::Value *tags, llvm::Value *pointer,
+                      llvm::Value *mask) const;
+
   /// The shadow of the word at `pointer`, which must have passed its check.
   llvm::Value *shadowOf(MachineBuilder &builder, llvm::Value *pointer, llvm::Value *mask);
 

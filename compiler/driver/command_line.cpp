@@ -17,15 +17,19 @@ bool startsWithOneOf(StringRef flag, StringRef list) {
 }
 
 constexpr StringLiteral kTakesValue =
-    "-o -x -l -L -I -D -U -include -imacros -isystem -iquote -idirafter -isysroot -iprefix -MF -MT "
+    "-o -x -l -L -I -D -U -include -include-pch -imacros -isystem -iquote -idirafter -isysroot "
+    "-iprefix -MF -MT "
     "-MQ -MJ -Xclang -Xpreprocessor -Xlinker -Xassembler -mllvm -u -z -T -e -target --param "
-    "--sysroot";
+    "--sysroot --output";
+
+constexpr StringLiteral kLinkerTakesValue =
+    "-l -L -u -soname --soname -h -rpath --rpath -rpath-link -Map --version-script -version-script "
+    "--exclude-libs -z";
 
 /// These shape a native link or harden native code. A sandbox class has no use for them.
 constexpr StringLiteral kIgnored =
-    "-static -pie -no-pie -static-pie -rdynamic -s -nostdlib -u -z -e "
-    "-nodefaultlibs -nostartfiles -nostdlib++ -pipe -Xassembler "
-    "-target -isysroot -gsplit-dwarf -ffat-lto-objects";
+    "-static -pie -no-pie -static-pie -rdynamic -s -nostdlib -z -e -nodefaultlibs -nostartfiles "
+    "-nostdlib++ -pipe -Xassembler -target -isysroot -gsplit-dwarf -ffat-lto-objects -fopenmp-simd";
 constexpr StringLiteral kIgnoredPrefixes =
     "-flto -fuse-ld= -fuse-linker-plugin -fstack-protector -fstack-clash -fcf-protection -Wa, "
     "-static-lib -stdlib= -rtlib= --target= --sysroot -fno-fat-lto";
@@ -42,60 +46,88 @@ public:
       const bool takesValue = isOneOf(argument, kTakesValue);
       if (takesValue && index + 1 == arguments.size())
         return createStringError("'" + argument + "' needs a value");
-      if (Error error = argument.size() < 2 || argument[0] != '-'
-                            ? addPath(argument)
-                            : addFlag(argument, takesValue ? arguments[++index] : nullptr))
+      if (argument.size() < 2 || argument[0] != '-')
+        addPath(argument);
+      else if (Error error = addFlag(argument, takesValue ? arguments[++index] : nullptr))
         return error;
     }
+    if (!assembly_.empty() && line_.action <= CommandLine::Action::Compile)
+      return createStringError(assembly_ + ": assembly cannot be checked; build the library's "
+                                           "portable C instead (often a NO_ASM option)");
+    if (const char *folders = std::getenv("LIBRARY_PATH"))
+      for (const StringRef folder : split(folders, ':'))
+        line_.libraryFolders.push_back(folder.str());
     if (line_.inputs.empty() && line_.action == CommandLine::Action::Link && line_.hasFlag("-v"))
       line_.action = CommandLine::Action::Delegate;
     return std::move(line_);
   }
 
 private:
-  Error addPath(StringRef path) {
+  void addPath(StringRef path) {
     const StringRef extension = sys::path::extension(path);
     if (language_.empty() ? isOneOf(extension, ".s .S .asm") : language_.starts_with("assembler"))
-      return createStringError(path + ": assembly cannot be checked; build the library's portable "
-                                      "C instead (often a NO_ASM option)");
-    const bool isSource = !language_.empty() || path == "-" ||
-                          isOneOf(extension, ".c .i .h .cc .cpp .cxx .c++ .C .ii");
+      assembly_ = path;
+    // A precompiled header holds no code.
+    if (language_.empty() ? isOneOf(extension, ".h .hh .hpp .hxx") : language_.ends_with("-header"))
+      line_.action = std::max(line_.action, CommandLine::Action::Delegate);
+    const bool isSource =
+        !language_.empty() || path == "-" || isOneOf(extension, ".c .i .cc .cpp .cxx .c++ .C .ii");
     line_.inputs.push_back({isSource ? Input::Kind::Source : Input::Kind::File, path.str(),
                             language_.str(), wholeArchive_});
+  }
+
+  /// Takes the words for the linker one at a time. Those that only shape native code are dropped.
+  Error addLinkerWord(StringRef word) {
+    const StringRef option = std::exchange(linkerOption_, "");
+    if (isOneOf(option, "-l -L -u"))
+      addLinkerValue(option, word);
+    else if (!option.empty())
+      return Error::success();
+    else if (isOneOf(word, kLinkerTakesValue))
+      linkerOption_ = word;
+    else if (startsWithOneOf(word, "--wrap -wrap --defsym"))
+      return createStringError("the linker flag '" + word +
+                               "' is not supported; rename the symbol with -D instead");
+    else if (isOneOf(word, "--whole-archive --no-whole-archive"))
+      wholeArchive_ = word == "--whole-archive";
+    else if (word == "--version")
+      line_.action = CommandLine::Action::LinkerVersion;
+    else if (word.consume_front("--undefined="))
+      addLinkerValue("-u", word);
+    else if (startsWithOneOf(word, "-l -L"))
+      addLinkerValue(word.take_front(2), word.drop_front(2));
+    else if (isOneOf(sys::path::extension(word), ".a .o .so") && !word.starts_with("-"))
+      addPath(word);
     return Error::success();
   }
 
-  Error addLinkerFlag(StringRef flag) {
-    if (flag == "--whole-archive" || flag == "--no-whole-archive")
-      wholeArchive_ = flag == "--whole-archive";
-    else if (startsWithOneOf(flag, "--wrap -wrap --defsym"))
-      return createStringError("the linker flag '" + flag +
-                               "' is not supported; rename the symbol with -D instead");
-    return Error::success();
+  void addLinkerValue(StringRef option, StringRef value) {
+    if (option == "-l")
+      line_.inputs.push_back({Input::Kind::Library, value.str(), "", wholeArchive_});
+    else
+      (option == "-L" ? line_.libraryFolders : line_.roots).push_back(value.str());
   }
 
   Error addFlag(StringRef flag, const char *separateValue) {
     const StringRef value = separateValue ? separateValue : flag.drop_front(2);
-    if (startsWithOneOf(flag, kRefusedPrefixes) || isOneOf(flag, "-T -r"))
-      return createStringError("'" + flag + "' is not supported in a sandbox; build without it");
     if (isOneOf(flag, kIgnored) || startsWithOneOf(flag, kIgnoredPrefixes))
       return Error::success();
+    if (startsWithOneOf(flag, kRefusedPrefixes) || flag == "-T")
+      return createStringError("'" + flag + "' is not supported in a sandbox; build without it");
     if (flag == "-Xlinker")
-      return addLinkerFlag(value);
+      return addLinkerWord(value);
     if (flag.consume_front("-Wl,")) {
-      for (const StringRef part : split(flag, ','))
-        if (Error error = addLinkerFlag(part))
+      for (const StringRef word : split(flag, ','))
+        if (Error error = addLinkerWord(word))
           return error;
     } else if (flag.consume_front("--save-ir=")) {
       line_.irOutput = flag;
-    } else if (flag.starts_with("-o")) {
+    } else if (flag.starts_with("-o") || flag == "--output") {
       line_.output = value;
     } else if (flag.starts_with("-x")) {
       language_ = value == "none" ? "" : value;
-    } else if (flag.starts_with("-l")) {
-      line_.inputs.push_back({Input::Kind::Library, value.str(), "", wholeArchive_});
-    } else if (flag.starts_with("-L")) {
-      line_.libraryFolders.push_back(value.str());
+    } else if (startsWithOneOf(flag, "-l -L") || flag == "-u") {
+      addLinkerValue(flag.take_front(2), value);
     } else if (!addMode(flag)) {
       line_.compileFlags.push_back(flag.str());
       if (separateValue)
@@ -107,8 +139,8 @@ private:
   /// Notes what `flag` asks for. Returns false if clang needs it too.
   bool addMode(StringRef flag) {
     using enum CommandLine::Action;
-    if (isOneOf(flag, "-shared --shared")) {
-      line_.shared = true;
+    if (isOneOf(flag, "-shared --shared -r")) {
+      (flag == "-r" ? line_.relocatable : line_.shared) = true;
       return true;
     }
     if (flag == "-c") {
@@ -120,8 +152,7 @@ private:
     else if (isOneOf(flag, "-E -S -M -MM -fsyntax-only -###") ||
              startsWithOneOf(flag, "-dump -print- --print-"))
       line_.action = std::max(line_.action, Delegate);
-    else if (flag.starts_with("-O"))
-      line_.optimise = flag != "-O0";
+
     else if (isOneOf(flag, "-g -g0 -g1 -g2 -g3") || startsWithOneOf(flag, "-ggdb -gdwarf -gline"))
       line_.debugInfo = flag != "-g0";
     else if (flag == "-nostdinc")
@@ -133,6 +164,9 @@ private:
 
   CommandLine line_;
   StringRef language_;
+  StringRef assembly_;
+  /// The linker option whose value comes next.
+  StringRef linkerOption_;
   bool wholeArchive_ = false;
 };
 

@@ -24,6 +24,7 @@ struct CommandLine {
     Link,
     Compile,
     Delegate, ///< Makes no code, so clang does it alone: `-E`, `-fsyntax-only`, `-dumpmachine`.
+    LinkerVersion,
     Help,
     Version,
   };
@@ -31,11 +32,13 @@ struct CommandLine {
   std::vector<std::string> compileFlags;
   std::vector<Input> inputs;
   std::vector<std::string> libraryFolders;
+  /// Symbols to link even if nothing uses them.
+  std::vector<std::string> roots;
   std::string output;
   /// Where to write the final IR, for people to read.
   std::string irOutput;
   bool shared = false;
-  bool optimise = false;
+  bool relocatable = false;
   bool debugInfo = false;
   bool standardIncludes = true;
   bool standardCxxIncludes = true;

@@ -52,7 +52,7 @@ Error addInputs(Merger &merger, const CommandLine &line) {
     if (Error error = merger.add(*path, input.wholeArchive))
       return error;
   }
-  return merger.resolve({});
+  return merger.resolve(SmallVector<StringRef>(line.roots.begin(), line.roots.end()));
 }
 
 Error addSysroot(Merger &merger, Module &program, const Toolchain &toolchain, bool shared) {
@@ -110,6 +110,8 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
   Merger merger(*program);
   if (Error error = addInputs(merger, line))
     return error;
+  if (line.relocatable)
+    return writeFile(output, wrapBitcode(*program));
   const bool debugInfo = line.debugInfo || hasFullDebugInfo(*program);
   SmallVector<std::string> objects;
   if (line.shared)

@@ -29,12 +29,13 @@ It takes clang's flags, and these:
 The exit status is 1 when the input is refused.
 )";
 
-Error compile(Toolchain &toolchain, const CommandLine &line, const Input &source,
-              StringRef object) {
+/// `target` is what a dependency file names.
+Error compile(Toolchain &toolchain, const CommandLine &line, const Input &source, StringRef object,
+              StringRef target) {
   Expected<std::string> bitcode = toolchain.temporaryFile("bc");
   if (!bitcode)
     return bitcode.takeError();
-  if (Error error = toolchain.translate(line, source, *bitcode, object))
+  if (Error error = toolchain.translate(line, source, *bitcode, target))
     return error;
   ErrorOr<std::unique_ptr<MemoryBuffer>> bytes = MemoryBuffer::getFile(*bitcode);
   if (!bytes)
@@ -51,7 +52,11 @@ Error compile(Toolchain &toolchain, const CommandLine &line, const Input &source
   CommandLine detailed = line;
   detailed.debugInfo = true;
   append_range(detailed.compileFlags, std::array{"-g", "-w"});
-  return compile(toolchain, detailed, source, object);
+  return compile(toolchain, detailed, source, object, target);
+}
+
+std::string outputFor(const CommandLine &line, const Input &source) {
+  return line.output.empty() ? sys::path::stem(source.name).str() + ".o" : line.output;
 }
 
 Error compileEach(Toolchain &toolchain, const CommandLine &line) {
@@ -63,8 +68,7 @@ Error compileEach(Toolchain &toolchain, const CommandLine &line) {
     return createStringError("-o with -c needs exactly one source file");
   for (const Input &source : sources)
     if (Error error =
-            compile(toolchain, line, source,
-                    line.output.empty() ? sys::path::stem(source.name).str() + ".o" : line.output))
+            compile(toolchain, line, source, outputFor(line, source), outputFor(line, source)))
       return error;
   return Error::success();
 }
@@ -78,7 +82,7 @@ Error compileAndLink(Toolchain &toolchain, CommandLine line) {
     Expected<std::string> object = toolchain.temporaryFile("o");
     if (!object)
       return object.takeError();
-    if (Error error = compile(toolchain, line, input, *object))
+    if (Error error = compile(toolchain, line, input, *object, outputFor(line, input)))
       return error;
     input = {Input::Kind::File, *object, ""};
   }
@@ -95,6 +99,8 @@ Error run(ArrayRef<const char *> arguments) {
     return compileAndLink(toolchain, *line);
   case CommandLine::Action::Compile:
     return compileEach(toolchain, *line);
+  case CommandLine::Action::LinkerVersion:
+    return Toolchain::printLinkerVersion();
   case CommandLine::Action::Help:
     outs() << kHelp;
     return Error::success();

@@ -34,6 +34,8 @@ Error Merger::add(StringRef path, bool wholeArchive) {
     return createFileError(path, bytes.getError());
   const MemoryBufferRef file = *files_.emplace_back(std::move(*bytes));
   const file_magic kind = identify_magic(file.getBuffer());
+  if (kind == file_magic::elf_shared_object)
+    sharedLibraries_.insert(path);
   return kind == file_magic::archive ? addArchive(file, wholeArchive)
                                      : addObject(file, kind != file_magic::elf_shared_object);
 }
@@ -77,11 +79,23 @@ Error Merger::offer(MemoryBufferRef object) {
   return Error::success();
 }
 
+/// As under a dynamic linker, the first definition of a symbol wins.
+void Merger::yieldToProgram(Module &library) const {
+  for (GlobalValue &global : library.global_values()) {
+    const GlobalValue *present = program_.getNamedValue(global.getName());
+    if (global.hasExternalLinkage() && !global.isDeclaration() && present &&
+        !present->isDeclaration())
+      global.setLinkage(GlobalValue::WeakAnyLinkage);
+  }
+}
+
 Error Merger::merge(MemoryBufferRef object) {
   merged_.insert(object.getBufferStart());
   LLVMContext &context = program_.getContext();
   context.setDiagnosticHandlerCallBack(keepFirstError, &linkerComplaint_);
   Expected<std::unique_ptr<Module>> module = readObject(object, context);
+  if (module && sharedLibraries_.contains(object.getBufferIdentifier()))
+    yieldToProgram(**module);
   const bool failed = module && linker_.linkInModule(std::move(*module));
   context.setDiagnosticHandlerCallBack(nullptr);
   if (failed)

@@ -23,6 +23,7 @@ public:
 
 private:
   llvm::Error merge(llvm::MemoryBufferRef object);
+  void yieldToProgram(llvm::Module &library) const;
   llvm::Error offer(llvm::MemoryBufferRef object);
   llvm::Error addObject(llvm::MemoryBufferRef file, bool now);
   llvm::Error addArchive(llvm::MemoryBufferRef archive, bool whole);
@@ -32,6 +33,7 @@ private:
   std::string linkerComplaint_;
   std::vector<std::unique_ptr<llvm::MemoryBuffer>> files_;
   llvm::StringSet<> memberNames_;
+  llvm::StringSet<> sharedLibraries_;
   llvm::StringMap<llvm::MemoryBufferRef> offers_;
   llvm::DenseSet<const char *> merged_;
 };

@@ -45,8 +45,12 @@ Toolchain::Toolchain(const char *programName)
 }
 
 Arguments Toolchain::compileFlags(const CommandLine &line) const {
-  Arguments flags{cxx_ ? "--driver-mode=g++" : "--driver-mode=gcc", ("--target=" + kTriple).str(),
-                  "-D__CHERI_JNI__=1", "-Qunused-arguments", "-nostdlibinc"};
+  Arguments flags{cxx_ ? "--driver-mode=g++" : "--driver-mode=gcc",
+                  ("--target=" + kTriple).str(),
+                  "-D__CHERI_JNI__=1",
+                  "-Qunused-arguments",
+                  "-nostdlibinc",
+                  "-mcx16"};
   // libc++ wraps the C headers, so it comes first; clang's own headers come last.
   for (const std::string &flag : line.compileFlags)
     if (flag != "-nostdinc")
@@ -56,6 +60,12 @@ Arguments Toolchain::compileFlags(const CommandLine &line) const {
       append(flags, {"-stdlib++-isystem", home_ + "/sysroot/include/c++/v1"});
     append(flags, {"-Xclang", "-internal-isystem", "-Xclang", home_ + "/sysroot/include"});
   }
+  // Refusals and fault reports need lines and the names of locals. Type-based alias information is
+  // never used to optimise: it tells the stores of plain integers from copies of pointers.
+  if (!line.debugInfo)
+    flags.emplace_back("-gline-tables-only");
+  append(flags, {"-fno-discard-value-names", "-fstrict-aliasing", "-fno-stack-protector",
+                 "-fno-finite-loops", "-fno-delete-null-pointer-checks"});
   return flags;
 }
 
@@ -71,16 +81,12 @@ Error Toolchain::delegate(const CommandLine &line) const {
   return runClang(arguments);
 }
 
+Error Toolchain::printLinkerVersion() { return runClang({"-fuse-ld=lld", "-Wl,--version"}); }
+
 Error Toolchain::translate(const CommandLine &line, const Input &source, StringRef bitcode,
                            StringRef target) const {
   Arguments arguments = compileFlags(line);
-  // Refusals and fault reports need lines and the names of locals. Type-based alias information is
-  // never used to optimise: it tells the stores of plain integers from copies of pointers.
-  if (!line.debugInfo)
-    arguments.emplace_back("-gline-tables-only");
-  append(arguments, {"-fno-discard-value-names", "-fstrict-aliasing", "-fno-stack-protector",
-                     "-fno-finite-loops", "-fno-delete-null-pointer-checks", "-Xclang",
-                     "-disable-llvm-passes", "-emit-llvm", "-c", "-o", bitcode.str()});
+  append(arguments, {"-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", bitcode.str()});
   if (line.hasFlag("-MD") || line.hasFlag("-MMD")) {
     SmallString<128> dependencies(target);
     sys::path::replace_extension(dependencies, "d");

@@ -27,6 +27,9 @@ public:
   /// Runs clang on the whole command line, with the sandbox's target and headers.
   [[nodiscard]] llvm::Error delegate(const CommandLine &line) const;
 
+  /// Build systems ask this to learn which flags the linker takes.
+  static llvm::Error printLinkerVersion();
+
   /// Has clang write `source` to `bitcode`, unoptimised. `target` is what a dependency file names.
   [[nodiscard]] llvm::Error translate(const CommandLine &line, const Input &source,
                                       llvm::StringRef bitcode, llvm::StringRef target) const;

@@ -36,7 +36,8 @@ constexpr StringLiteral kLowered =
 /// x86 instruction sets whose register-to-register forms cannot trap.
 constexpr StringLiteral kInstructionSets =
     "sse sse2 sse3 ssse3 sse41 sse42 avx avx2 avx512 fma bmi aesni pclmulqdq addcarry subborrow "
-    "vcvtps2ph sha1rnds4 sha1nexte sha1msg1 sha1msg2 sha256rnds2 sha256msg1 sha256msg2";
+    "vcvtps2ph sha1rnds4 sha1nexte sha1msg1 sha1msg2 sha256rnds2 sha256msg1 sha256msg2 "
+    "vgf2p8affineqb vgf2p8affineinvqb vgf2p8mulb";
 
 bool lists(StringRef list, StringRef name) { return is_contained(split(list, ' '), name); }
 
@@ -51,7 +52,10 @@ bool isAllowed(const IntrinsicInst &call) {
     const auto *number = dyn_cast<ConstantInt>(call.getArgOperand(0));
     return number && number->isZero();
   }
-  return name.consume_front("x86.") && lists(kInstructionSets, name.split('.').first) &&
+  // MMX instructions would leave the x87 registers, which the host shares, unusable.
+  Type *mmx = FixedVectorType::get(Type::getInt64Ty(call.getContext()), 1);
+  return !is_contained(call.getFunctionType()->subtypes(), mmx) && name.consume_front("x86.") &&
+         lists(kInstructionSets, name.split('.').first) &&
          Intrinsic::getFnAttributes(call.getContext(), id).getMemoryEffects().doesNotAccessMemory();
 }
 
@@ -149,12 +153,13 @@ void checkAllowLists(const Module &module, Refusals &refusals) {
   }
   for (const GlobalObject &global : module.global_objects()) {
     if (global.hasSection() && global.getSection() != "llvm.metadata" &&
-        !global.getSection().starts_with(".text.startup"))
+        !global.getSection().starts_with(".text"))
       refusals.add(global,
                    "'" + global.getName() + "' is placed in the section " + global.getSection(),
                    "remove the section attribute; for start-up code use "
                    "__attribute__((constructor))");
-    if (global.getAddressSpace() != 0 || !isAllowed(global.getValueType()))
+    if (global.getAddressSpace() != 0 ||
+        (!global.isDeclaration() && !isAllowed(global.getValueType())))
       refusals.add(global, "'" + global.getName() + "' uses another address space",
                    "use plain pointers; for per-thread data use _Thread_local");
   }

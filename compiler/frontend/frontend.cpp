@@ -32,6 +32,7 @@ void dropHints(Function &function) {
       replace(*call, call->getArgOperand(0));
       break;
     case Intrinsic::assume:
+    case Intrinsic::clear_cache:
     case Intrinsic::var_annotation:
     case Intrinsic::experimental_noalias_scope_decl:
     case Intrinsic::invariant_start:
@@ -55,6 +56,7 @@ void dropHints(Function &function) {
 } // namespace
 
 Error admit(Module &module) {
+  lowerCoroutines(module);
   Refusals refusals;
   for (Function *function : definitions(module)) {
     replacePersonality(*function);

@@ -19,6 +19,9 @@ inline constexpr llvm::StringLiteral kPersonality = "cheri.personality";
 /// Runs all of the steps below.
 llvm::Error admit(llvm::Module &module);
 
+/// Splits C++ coroutines into ordinary functions, with their frames on the heap.
+void lowerCoroutines(llvm::Module &module);
+
 /// Replaces the idioms of inline assembly that we know with IR, and refuses the others.
 void lowerInlineAssembly(llvm::Function &function, Refusals &refusals);
 

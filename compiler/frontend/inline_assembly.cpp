@@ -56,6 +56,8 @@ public:
         return statement;
     if (!stack_.empty())
       return "push";
+    if (!resultsKeepTheirClass())
+      return assembly.getConstraintString().str();
     replace(call_, results());
     return std::nullopt;
   }
@@ -95,14 +97,23 @@ private:
         .str();
   }
 
-  /// The place that `%eax`, `$1` or `${1:q}` names. Empty for memory and immediates.
+  /// The place that `%eax`, `$1` or `${1:q}` names. Empty for memory, for immediates, and for a
+  /// part of a value.
   std::string place(StringRef operand) const {
-    if (operand.consume_front("%"))
-      return registerName(operand);
-    unsigned number = 0;
-    if (!operand.consume_front("$") || operand.trim("{}").split(':').first.getAsInteger(10, number))
-      return "";
-    return number < places_.size() ? places_[number] : "";
+    std::string name;
+    StringRef modifier;
+    if (operand.consume_front("%")) {
+      name = registerName(operand);
+      modifier = operand.starts_with("e") ? "k" : operand.starts_with("r") ? "q" : "w";
+    } else if (unsigned number = 0; operand.consume_front("$")) {
+      std::tie(operand, modifier) = operand.trim("{}").split(':');
+      if (!operand.getAsInteger(10, number) && number < places_.size())
+        name = places_[number];
+    }
+    const Value *value = values_.lookup(name);
+    const bool whole = modifier.empty() || modifier == "q" ||
+                       (modifier == "k" && (!value || value->getType()->isIntegerTy(32)));
+    return whole && (!value || fitsRegister(value->getType())) ? name : "";
   }
 
   Value *read(const std::string &from) {
@@ -199,7 +210,8 @@ private:
     Value *to = read(target);
     if (is(mnemonic, "mov")) {
       values_[target] = mnemonic == "movl" ? convert(from, builder_.getInt32Ty()) : from;
-    } else if (is(mnemonic, "xchg")) {
+    } else if (is(mnemonic, "xchg") && (mnemonic != "xchgl" || !from->getType()->isIntegerTy(64) ||
+                                        !to->getType()->isIntegerTy(64))) {
       values_[target] = from;
       values_[source] = to;
     } else if (is(mnemonic, "cmp") && from->getType() == to->getType() &&
@@ -232,6 +244,18 @@ private:
         .Case("l", CmpInst::ICMP_SLT)
         .Case("le", CmpInst::ICMP_SLE)
         .Default(CmpInst::BAD_ICMP_PREDICATE);
+  }
+
+  /// Whether no value would have to move between an integer and a floating-point or vector type.
+  [[nodiscard]] bool resultsKeepTheirClass() const {
+    return all_of(enumerate(outputs_), [&](const auto &output) {
+      const Type *type = outputs_.size() == 1
+                             ? call_.getType()
+                             : call_.getType()->getStructElementType(output.index());
+      const Value *value = values_.lookup(output.value());
+      return !value || value->getType() == type ||
+             (fitsRegister(type) && fitsRegister(value->getType()));
+    });
   }
 
   /// Integers stay opaque, because constant-time code relies on that.

@@ -31,6 +31,7 @@ StringRef libmName(const Instruction &operation) {
   case Intrinsic::trunc:
   case Intrinsic::rint:
   case Intrinsic::nearbyint:
+  case Intrinsic::roundeven:
     return !isLong && has(*call->getFunction(), "+sse4.1") ? "" : name;
   case Intrinsic::fma:
     return !isLong && has(*call->getFunction(), "+fma") ? "" : name;
@@ -111,6 +112,15 @@ void lower(Instruction &operation, StringRef name) {
   }
 }
 
+Value *sineAndCosine(IntrinsicInst &call) {
+  IRBuilder<> builder(&call);
+  Value *pair = Constant::getNullValue(call.getType());
+  for (const auto [index, id] : enumerate(std::array{Intrinsic::sin, Intrinsic::cos}))
+    pair = builder.CreateInsertValue(pair, builder.CreateUnaryIntrinsic(id, call.getArgOperand(0)),
+                                     index);
+  return pair;
+}
+
 /// The ordinary form of an operation under `FENV_ACCESS`. It still honours the rounding mode and
 /// raises flags, but the optimiser may move it.
 Value *unconstrained(ConstrainedFPIntrinsic &call) {
@@ -143,6 +153,9 @@ Value *unconstrained(ConstrainedFPIntrinsic &call) {
 void lowerMathToCalls(Function &function) {
   for (ConstrainedFPIntrinsic *call : all<ConstrainedFPIntrinsic>(function))
     replace(*call, unconstrained(*call));
+  for (IntrinsicInst *call : all<IntrinsicInst>(function))
+    if (call->getIntrinsicID() == Intrinsic::sincos)
+      replace(*call, sineAndCosine(*call));
   for (Instruction *operation : all(function))
     if (const StringRef name = libmName(*operation); !name.empty())
       lower(*operation, name);

@@ -3,7 +3,7 @@
 #include "frontend/frontend.h"
 
 #include <llvm/Bitcode/BitcodeReader.h>
-#include <llvm/Bitcode/BitcodeWriter.h>
+
 #include <llvm/IR/Verifier.h>
 
 using namespace llvm;
@@ -21,13 +21,6 @@ Expected<std::unique_ptr<Module>> readObject(MemoryBufferRef bitcode, LLVMContex
   if (Error error = admit(**module))
     return error;
   return module;
-}
-
-Error writeObject(const Module &module, StringRef path) {
-  return writeToOutput(path, [&](raw_ostream &stream) {
-    WriteBitcodeToFile(module, stream);
-    return Error::success();
-  });
 }
 
 } // namespace cheri::compiler

@@ -1,6 +1,7 @@
 #include "hardening/undefined_behaviour.h"
 
 #include "frontend/frontend.h"
+#include "hardening/instruction_sets.h"
 #include "support/builtins.h"
 #include "support/ir.h"
 
@@ -18,8 +19,7 @@ AttributeList hintsOf(AttributeList attributes, LLVMContext &context) {
   AttrBuilder hints(context);
   for (const Attribute attribute : attributes.getFnAttrs())
     if (attribute.isStringAttribute()
-            ? is_contained({"target-cpu", "target-features", "tune-cpu", "min-legal-vector-width",
-                            "no-trapping-math", "call-inline-cost"},
+            ? is_contained({"target-features", "no-trapping-math", "call-inline-cost"},
                            attribute.getKindAsString())
             : is_contained({Attribute::NoInline, Attribute::AlwaysInline, Attribute::InlineHint,
                             Attribute::Cold, Attribute::Hot},
@@ -169,6 +169,7 @@ bool isCast(const MemTransferInst &copy) {
 
 void stripPromises(Function &function, Stage stage) {
   function.setAttributes(hintsOf(function.getAttributes(), function.getContext()));
+  restrictInstructionSets(function);
   function.setCallingConv(CallingConv::C);
   function.addFnAttr(Attribute::NullPointerIsValid);
   // Endless recursion stays a fault instead of becoming an endless loop, and reports keep frames.

@@ -62,7 +62,7 @@ Value *packArguments(CallBase &call) {
   return buffer;
 }
 
-void lowerCall(CallBase &call) {
+CallBase *lowerCall(CallBase &call) {
   FunctionType *type = call.getFunctionType();
   SmallVector<Value *> arguments(call.arg_begin(), call.arg_begin() + type->getNumParams());
   const auto *callee = dyn_cast<Function>(call.getCalledOperand());
@@ -73,7 +73,9 @@ void lowerCall(CallBase &call) {
     arguments.push_back(packArguments(call));
     type = withBuffer(type);
   }
-  replace(call, callInstead(call, {type, call.getCalledOperand()}, arguments));
+  CallBase *lowered = callInstead(call, {type, call.getCalledOperand()}, arguments);
+  replace(call, lowered);
+  return lowered;
 }
 
 /// Gives `function` the buffer as its last parameter, and returns what replaces it.
@@ -111,10 +113,17 @@ void lowerVaList(Function &function, Value *buffer) {
 } // namespace
 
 void lowerVariadics(Module &module) {
-  for (Function *function : definitions(module))
-    for (CallBase *call : all<CallBase>(*function))
-      if (call->getFunctionType()->isVarArg() && callsSandboxedCode(*call))
-        lowerCall(*call);
+  // A C++ thunk passes on its own variadic arguments by a tail call.
+  SmallPtrSet<CallBase *, 4> forwarding;
+  for (Function *function : definitions(module)) {
+    for (CallBase *call : all<CallBase>(*function)) {
+      if (!call->getFunctionType()->isVarArg() || !callsSandboxedCode(*call))
+        continue;
+      const bool forwards = call->isMustTailCall();
+      if (CallBase *lowered = lowerCall(*call); forwards && !lowered->arg_empty())
+        forwarding.insert(lowered);
+    }
+  }
   for (Function *function : definitions(module)) {
     Value *buffer = ConstantPointerNull::get(PointerType::getUnqual(module.getContext()));
     if (function->isVarArg()) {
@@ -122,6 +131,9 @@ void lowerVariadics(Module &module) {
       buffer = function->getArg(function->arg_size() - 1);
     }
     lowerVaList(*function, buffer);
+    for (CallBase *call : all<CallBase>(*function))
+      if (forwarding.contains(call))
+        call->setArgOperand(call->arg_size() - 1, buffer);
   }
 }
 

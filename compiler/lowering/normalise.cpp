@@ -79,16 +79,20 @@ void normaliseAccesses(Function &function) {
   }
 }
 
-/// Old C declares a function as returning `int` in one file and `void` in another.
-void dropIgnoredResults(Function &function) {
-  for (CallInst *call : all<CallInst>(function)) {
-    if (!call->use_empty() || !isa<Function>(call->getCalledOperand()) || call->getCalledFunction())
+/// A copy of two pointers may have become the move of one 128-bit integer, which has no tags.
+void splitWideCopies(Function &function) {
+  for (LoadInst *whole : all<LoadInst>(function)) {
+    if (!whole->getType()->isIntegerTy(128) || whole->isAtomic() ||
+        !all_of(whole->users(), [](const User *user) {
+          return isa<StoreInst>(user) && !cast<StoreInst>(user)->isAtomic();
+        }))
       continue;
-    auto *type =
-        FunctionType::get(Type::getVoidTy(function.getContext()), call->getFunctionType()->params(),
-                          call->getFunctionType()->isVarArg());
-    callInstead(*call, {type, call->getCalledOperand()}, SmallVector<Value *>(call->args()));
-    call->eraseFromParent();
+    IRBuilder<> builder(whole);
+    Value *halves = load(builder, StructType::get(builder.getInt64Ty(), builder.getInt64Ty()),
+                         whole->getPointerOperand(), whole->getAlign(), whole->isVolatile());
+    for (User *user : make_early_inc_range(whole->users()))
+      user->setOperand(0, halves);
+    whole->eraseFromParent();
   }
 }
 
@@ -97,8 +101,8 @@ void dropIgnoredResults(Function &function) {
 void normalise(Module &module) {
   for (Function *function : definitions(module)) {
     removeUnreachableBlocks(*function);
+    splitWideCopies(*function);
     normaliseAccesses(*function);
-    dropIgnoredResults(*function);
   }
   SmallVector<Constant *> globals;
   for (GlobalObject &global : module.global_objects())

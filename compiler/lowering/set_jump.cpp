@@ -97,9 +97,15 @@ private:
     ConstantInt *site = builder_.getInt32(dispatch_->getNumCases() + 1);
     builder_.SetInsertPoint(&setJump);
     call("__cheri_set_jump", builder_.getVoidTy(), {setJump.getArgOperand(0), frame_, site});
+    // Variable-length arrays made after the setjmp die with the jump.
+    const bool hasArrays = any_of(all<AllocaInst>(function_),
+                                  [](AllocaInst *local) { return !local->isStaticAlloca(); });
+    if (hasArrays)
+      builder_.CreateStackRestore(builder_.CreateStackSave());
+    Instruction *second = hasArrays ? setJump.getPrevNode() : &setJump;
     BasicBlock *first = setJump.getParent();
-    dispatch_->addCase(site, first->splitBasicBlock(&setJump));
-    PHINode *result = PHINode::Create(setJump.getType(), 2, "", setJump.getIterator());
+    dispatch_->addCase(site, first->splitBasicBlock(second));
+    PHINode *result = PHINode::Create(setJump.getType(), 2, "", second->getIterator());
     result->addIncoming(builder_.getInt32(0), first);
     result->addIncoming(jumpValue_, dispatch_->getParent());
     replace(setJump, result);

@@ -2,6 +2,7 @@
 // NOLINTBEGIN: every case is a deliberate bug.
 #include "cases.h"
 
+#include <fenv.h>
 #include <immintrin.h>
 #include <limits.h>
 #include <setjmp.h>
@@ -193,12 +194,19 @@ CASE(store_to_constant_with_pointers, PERMISSION) {
   static const char *const kNames[] = {"a", "b"};
   ((const char **)kNames)[one] = "c";
 }
+CASE(wide_atomic_load_of_constant, PERMISSION) {
+  static const __int128 kWide = 1;
+  const __int128 *volatile address = &kWide;
+  sink = __atomic_load_n(address, __ATOMIC_SEQ_CST);
+}
 CASE(call_to_data, PERMISSION) { ((void (*)(void))global)(); }
 
 static long add(long left, long right) { return left + right; }
 CASE(call_with_too_few_arguments, SEAL) { sink = ((long (*)(long))add)(1); }
 CASE(call_with_other_types, SEAL) { sink = ((double (*)(double, double))add)(1, 2); }
-CASE(call_into_middle_of_function, SEAL) { sink = ((long (*)(long, long))((char *)add + one))(1, 2); }
+CASE(call_into_middle_of_function, SEAL) {
+  sink = ((long (*)(long, long))((char *)add + one))(1, 2);
+}
 CASE(load_of_code, SEAL) { sink = *(volatile char *)add; }
 
 static int recurse(int depth) { return recurse(depth + 1) + 1; }
@@ -246,6 +254,14 @@ CASE(false_const_attribute, REVOKED) {
   volatile int *block = calloc(1, 4);
   const int before = *block;
   sink = before + freesAnyway((void *)block) + *block;
+}
+CASE(loop_that_runs_longer_under_another_rounding, BOUNDS) {
+  static char steps[128];
+  fesetround(FE_DOWNWARD);
+  long index = 0;
+  // To nearest, the sum gets there in 100 steps. Downward, it never moves.
+  for (float sum = 0x1p24f; sum < 0x1p24f + 200; sum += 1.5f)
+    ((volatile char *)steps)[index++] = 1;
 }
 CASE(bool_that_holds_more, BOUNDS) {
   char *pair = calloc(2, 1);

@@ -51,7 +51,8 @@ OPAQUE static double total(const char *kinds, ...) {
 CASE(variadic_arguments_of_every_class, OK) {
   const struct Pair pair = {boxed(8), 0};
   const struct Large large = {{[4] = boxed(16)}};
-  EXPECT(total("iLdplwpppii", 1, 2.0L, 4.0, pair, large, (__int128)32, pair, pair, pair, 1, 1) == 89);
+  EXPECT(total("iLdplwpppii", 1, 2.0L, 4.0, pair, large, (__int128)32, pair, pair, pair, 1, 1) ==
+         89);
 }
 
 OPAQUE static struct Large shifted(struct Large value) {
@@ -270,7 +271,8 @@ CASE(arithmetic_is_total, OK) {
   int exponent;
   EXPECT(1u << (33 * one) == 2);
   EXPECT(((__int128)one << 100) / 3 % 5 == 0);
-  EXPECT(floor(2.5 * one) == 2 && fmod(7.0 * one, 4) == 3 && __builtin_frexp(8.0 * one, &exponent) == 0.5);
+  EXPECT(floor(2.5 * one) == 2 && fmod(7.0 * one, 4) == 3 &&
+         __builtin_frexp(8.0 * one, &exponent) == 0.5);
 }
 
 OPAQUE static long sumBefore(const int *values, long most) {
@@ -284,9 +286,69 @@ CASE(loops_that_stop_early_do_not_fault, OK) {
   EXPECT(sumBefore(NULL, one - 1) == 0);
 }
 
+static void setFlag(void *flag) { *(int *)flag = 1; }
+CASE(threads_may_start_at_void_functions, OK) {
+  int flag = 0;
+  pthread_t thread;
+  EXPECT(pthread_create(&thread, NULL, (void *(*)(void *))setFlag, &flag) == 0);
+  EXPECT(pthread_join(thread, NULL) == 0 && flag == 1);
+}
+
+OPAQUE static void swapPairs(void *left, void *right) {
+  unsigned __int128 held;
+  memcpy(&held, left, sizeof held);
+  memcpy(left, right, sizeof held);
+  memcpy(right, &held, sizeof held);
+}
+CASE(copies_through_wide_integers_carry_tags, OK) {
+  int *boxes[4] = {boxed(1), boxed(2), boxed(3), boxed(4)};
+  swapPairs(boxes, boxes + 2);
+  EXPECT(*boxes[0] == 3 && *boxes[3] == 2);
+}
+
+CASE(sine_and_cosine_together, OK) {
+  double sine, cosine;
+  __builtin_sincos(one - 1, &sine, &cosine);
+  EXPECT(sine == 0 && cosine == 1);
+}
+
+OPAQUE static int spilled(double real, long a, long b, long c, long d, long e, int *box) {
+  return (int)real + a + b + c + d + e + *box;
+}
+// Without SSE this caller would put the double where its callee expects the pointer.
+OPAQUE __attribute__((target("no-sse"))) static int callWithoutSse(int *box) {
+  return spilled(one, one, one, one, one, one, box);
+}
+CASE(instruction_sets_do_not_move_arguments, OK) { EXPECT(callWithoutSse(boxed(4)) == 10); }
+
+union Marked {
+  char *pointer;
+  uintptr_t bits;
+};
+OPAQUE static void advance(union Marked *to, const union Marked *from) {
+  to->bits = from->bits + 1;
+}
+CASE(unions_adjust_pointers_as_integers, OK) {
+  union Marked from = {"ab"}, to;
+  advance(&to, &from);
+  EXPECT(*to.pointer == 'b');
+}
+
+CASE(longjmp_pops_arrays_of_variable_length, OK) {
+  volatile int rounds = 0;
+  setjmp(outer);
+  volatile char array[100000 * one];
+  array[0] = 1;
+  if (++rounds < 1000)
+    descend(0, outer);
+  EXPECT(array[0] == 1);
+}
+
 // These are the names of the runtime's symbols, and of helpers that native code calls.
 int cheri_class = 4;
-unsigned __int128 __umodti3(unsigned __int128 left, unsigned __int128 right) { return left + right; }
+unsigned __int128 __umodti3(unsigned __int128 left, unsigned __int128 right) {
+  return left + right;
+}
 CASE(names_never_bind_to_the_host, OK) {
   volatile unsigned __int128 wide = (unsigned __int128)1 << 70;
   EXPECT(wide % (wide - 1) == 1 && __umodti3(1, cheri_class) == 5);

@@ -4,8 +4,8 @@ from toolchain import FAULT_STATUS, HERE, ToolchainTest
 
 
 class CasesTest(ToolchainTest):
-    def check_cases(self, source, level):
-        self.cc(level, "-w", HERE / source, "-o", "cases")
+    def check_cases(self, source, *flags):
+        self.cc(*flags, "-w", HERE / source, "-o", "cases")
         listed = self.succeed("./cases").splitlines()
         self.assertEqual(len(listed), (HERE / source).read_text().count("\nCASE("))
         for name, outcome in map(str.split, listed):
@@ -28,3 +28,6 @@ class CasesTest(ToolchainTest):
 
     def test_correct_code_runs_optimised(self):
         self.check_cases("language.c", "-O2")
+
+    def test_correct_cxx_runs(self):
+        self.check_cases("language.cpp", "-O2", "-std=c++20")

@@ -11,6 +11,7 @@ ANSWER = "int answer(void) { return 42; }\n"
 REFUSED = {
     "inline assembly 'syscall'": 'void f(void) {\n __asm__("syscall"); }',
     "inline assembly 'mov": 'void f(long *p) {\n __asm__("movq $1, %0" : "=m"(*p)); }',
+    "inline assembly 'mov ${1:k}": 'long f(long x) {\n __asm__("mov %k1,%k0" : "+r"(x) : "r"(x)); }',
     "jumps": 'void f(void) {\n __asm__ goto("jmp %l0" :::: out); out:; }',
     "file-scope assembly": '\n__asm__(".byte 0xc3");',
     "address space": "int f(void) {\n return *(int __seg_fs *)0; }",
@@ -31,9 +32,17 @@ class RefusalTest(ToolchainTest):
                 self.assertFalse((self.folder / "bad.o").exists())
 
     def test_undefined_symbols_never_bind_to_the_host(self):
-        source = "int gnu_get_libc_version(void);\nint main(void) { return gnu_get_libc_version(); }"
+        source = (
+            "int gnu_get_libc_version(void);\nint main(void) { return gnu_get_libc_version(); }"
+        )
         message = self.refusal(self.write("main.c", source))
         self.assertRegex(message, r"main\.c:\d.*undefined reference to 'gnu_get_libc_version'")
+
+    def test_wide_vectors_do_not_cross_function_pointers(self):
+        source = """typedef long Wide __attribute__((vector_size(32)));
+            Wide (*volatile make)(void);
+            int main(void) { return make()[0]; }"""
+        self.assertRegex(self.refusal("-mavx", self.write("main.c", source)), "main.c:3.*vector")
 
     def test_the_compilers_own_names_are_reserved(self):
         source = 'void f(void) __asm__("cheri.check");\nint main(void) { f(); }'
@@ -54,6 +63,21 @@ class RefusalTest(ToolchainTest):
         self.succeed("clang-22", "-c", "-emit-llvm", self.write("answer.c", source))
         self.assertIn("syscall", self.refusal(self.write("main.c", MAIN), "answer.bc"))
 
+    def test_results_of_different_layouts_are_different_signatures(self):
+        self.write(
+            "packed.ll",
+            """define {i8, i128, i8, i128} @callee() { ret {i8, i128, i8, i128} zeroinitializer }
+            @target = global ptr @callee
+            define i32 @main() {
+              %callee = load volatile ptr, ptr @target
+              %result = call <{i8, i128, i8, i128}> %callee()
+              ret i32 0
+            }""",
+        )
+        self.succeed("clang-22", "-w", "-c", "-emit-llvm", "packed.ll")
+        self.cc("packed.bc")
+        self.assertIn("SEAL fault", self.run_command("./a.out").stderr)
+
     def test_damaged_bitcode_is_refused(self):
         self.cc("-c", self.write("answer.c", ANSWER))
         whole = (self.folder / "answer.o").read_bytes()
@@ -68,9 +92,20 @@ class DropInTest(ToolchainTest):
         self.cc("@" + self.write("flags", "-L. -lanswer main.o -lm -Wl,--as-needed"))
         self.assertEqual(self.run_command("./a.out").returncode, 42)
 
-    def test_a_shared_library_links_into_a_program(self):
-        self.cc("-shared", "-fPIC", self.write("answer.c", ANSWER), "-o", "libanswer.so")
-        self.cc(self.write("main.c", MAIN), "-L.", "-lanswer")
+    def test_libraries_may_share_a_dependency(self):
+        self.cc("-shared", self.write("answer.c", ANSWER), "-o", "libanswer.so")
+        for name in ("left", "right"):
+            source = f"int answer(void);\nint {name}(void) {{ return answer(); }}"
+            self.cc("-shared", self.write("side.c", source), "libanswer.so", f"-olib{name}.so")
+        source = "int left(void), right(void);\nint main(void) { return left() + right(); }"
+        self.cc(self.write("main.c", source), "-Wl,-L,.,-lleft,libright.so")
+        self.assertEqual(self.run_command("./a.out").returncode, 84)
+
+    def test_precompiled_headers_and_partial_links_work(self):
+        self.cc("-O2", self.write("answer.h", "enum { kAnswer = 42 };"), "-o", "answer.pch")
+        self.write("answer.c", "int answer(void) { return kAnswer; }")
+        self.cc("-O2", "-include-pch", "answer.pch", "-r", "answer.c", "-o", "part.o")
+        self.cc(self.write("main.c", MAIN), "part.o")
         self.assertEqual(self.run_command("./a.out").returncode, 42)
 
     def test_dependency_files_name_the_object(self):

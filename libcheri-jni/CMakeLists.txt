@@ -27,6 +27,7 @@ set(sources
   src/signals.cpp
   src/snapshot.cpp
   src/sweep.cpp
+  src/tag_copy.cpp
   src/thread_state.cpp
   src/trusted_stack.cpp
   src/watchdog.cpp

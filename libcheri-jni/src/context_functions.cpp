@@ -9,6 +9,7 @@
 #include "diagnosis.h"
 #include "look_up.h"
 #include "sandbox_state.h"
+#include "tag_copy.h"
 
 namespace cheri {
 namespace {
@@ -165,8 +166,8 @@ void emptyLocals(abi::Context *context, uint64_t from, uint64_t to) {
   });
 }
 
-void copyTags(abi::Context *context, uint64_t to, uint64_t from, uint64_t size) {
-  Shadow(context->shadow, context->tagMask).copy(to, from, size);
+void serveCopyTags(abi::Context *context, uint64_t to, uint64_t from, uint64_t size) {
+  copyTags(ThreadState::of(context), to, from, size);
 }
 
 } // namespace
@@ -174,7 +175,7 @@ void copyTags(abi::Context *context, uint64_t to, uint64_t from, uint64_t size) 
 void installFunctions(abi::Context &context) {
   context.fault = raiseFault;
   context.lookUp = serveLookUp;
-  context.copyTags = copyTags;
+  context.copyTags = serveCopyTags;
   context.emptyLocals = emptyLocals;
   context.services[CHERI_SERVICE_ALLOCATE] = serveAllocate;
   context.services[CHERI_SERVICE_FREE] = serveFree;

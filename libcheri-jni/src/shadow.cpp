@@ -52,10 +52,9 @@ void Shadow::clearLong(uint64_t address, uint64_t size) const {
 }
 
 void Shadow::copy(uint64_t to, uint64_t from, uint64_t size) const {
-  const uint64_t skipped = (to ^ from) % 8 == 0 ? -to % 8 : 0;
-  const size_t count = (size - skipped) / 8;
-  Tag *target = &(*this)[to + skipped];
-  const Tag *source = &(*this)[from + skipped];
+  const size_t count = (to % 8 + size) / 8;
+  Tag *target = &(*this)[to];
+  const Tag *source = &(*this)[from];
   if (target < source || target >= source + count) {
     size_t i = 0;
     for (; i + kTagsPerLine <= count; i += kTagsPerLine)

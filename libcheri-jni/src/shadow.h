@@ -26,7 +26,7 @@ public:
     clearPairs(reinterpret_cast<uint64_t *>(&(*this)[address]), (size + 15) / 16);
   }
 
-  /// As `abi::Context::copyTags`.
+  /// Moves the tags of the pointers that can lie wholly in a range. The two are aligned alike.
   void copy(uint64_t to, uint64_t from, uint64_t size) const;
 
 private:

@@ -130,13 +130,14 @@ GUEST_CODE void Guest::store(Word pointer, uint8_t value) {
 
 Word Guest::loadPointer(Word pointer) {
   check(abi::Check::Load, pointer, 8);
-  return {*reinterpret_cast<uint64_t *>(pointer.value),
-          __atomic_load_n(&tagAt(pointer), __ATOMIC_RELAXED)};
+  uint64_t value = 0;
+  std::memcpy(&value, reinterpret_cast<void *>(pointer.value), 8);
+  return {value, __atomic_load_n(&tagAt(pointer), __ATOMIC_RELAXED)};
 }
 
 void Guest::storePointer(Word pointer, Word value) {
   check(abi::Check::Store, pointer, 8);
-  *reinterpret_cast<uint64_t *>(pointer.value) = value.value;
+  std::memcpy(reinterpret_cast<void *>(pointer.value), &value.value, 8);
   const std::atomic_ref mask(descriptorOf(context, pointer.tag).tagMask);
   if ((mask & abi::kNoTagsYet) != 0)
     mask |= context.tagMask;

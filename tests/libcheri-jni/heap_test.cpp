@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <map>
 #include <random>
@@ -123,6 +124,28 @@ TEST_F(Heap, CopiesOverlappingTagsAsMemmoveDoes) {
                   32 * (source >= 32 && source < 32 + 41 ? source : word));
       }
     }
+  });
+}
+
+TEST_F(Heap, PackedPointersKeepTheirTagsAtEveryOffset) {
+  run(*sandbox, [&](Guest &guest) {
+    const Word block = guest.malloc(1024);
+    const std::array pointers{guest.malloc(8), Guest::function(), newReference(guest), block + 9};
+    const std::array<int64_t, 4> places{1, 13, 150, 292};
+    for (int64_t from = 320; from < 328; ++from)
+      for (const int64_t distance : {-309, -12, -8, -3, 1, 5, 8, 20, 303}) {
+        for (int64_t word = 0; word < 1024; word += 8)
+          guest.storePointer(block + word, {});
+        for (size_t index = 0; index < places.size(); ++index)
+          guest.storePointer(block + (from + places[index]), pointers[index]);
+        const Word to = block + (from + distance);
+        guest.context.copyTags(&guest.context, to.value, block.value + from, 300);
+        std::memmove(reinterpret_cast<void *>(to.value),
+                     reinterpret_cast<void *>(block.value + from), 300);
+        for (size_t index = 0; index < places.size(); ++index)
+          ASSERT_EQ(guest.loadPointer(to + places[index]).tag, pointers[index].tag)
+              << from << " moved by " << distance;
+      }
   });
 }
 

@@ -41,16 +41,17 @@ struct Descriptor {
   uint64_t loadEnd;
   uint64_t storeEnd;
   /// Low 48 bits: `Context::tagMask` if tags may be loaded and stored through this capability,
-    /// otherwise zero or `kNoTagsYet`. High 16 bits: a label. A local's label indexes `Class::localNames`.
+  /// otherwise zero or `kNoTagsYet`. High 16 bits: a label. A local's label indexes
+  /// `Class::localNames`.
   uint64_t tagMask;
 };
 
 inline constexpr Tag kTagStride = sizeof(Descriptor);
 inline constexpr unsigned kLabelShift = 48;
 
-/// The mask of a block that may hold tags but never has, so that copies of plain bytes need not look
-/// at its shadow. No address has this bit. Whoever stores a tag through such a descriptor first ORs
-/// `Context::tagMask` into it, atomically.
+/// The mask of a block that may hold tags but never has, so that copies of plain bytes need not
+/// look at its shadow. No address has this bit. Whoever stores a tag through such a descriptor
+/// first ORs `Context::tagMask` into it, atomically.
 inline constexpr uint64_t kNoTagsYet = uint64_t{1} << 47;
 
 /// Tags below this are the runtime's own markers, and tag 0 is "not a capability". From here come
@@ -106,8 +107,8 @@ struct Context {
   /// Gives an integer's tag when it is cast to a pointer: `hint` if that is still right for the
   /// address, else that of the live object at the address, else `hint`. Changes no live descriptor.
   Tag (*lookUp)(Context *, uint64_t address, Tag hint);
-  /// Moves the tags of `size >= 8` bytes of the region, as `memmove` moves the bytes. Ranges that
-  /// are aligned alike move their whole words; others move one tag per 8 bytes from their start.
+  /// Moves the tags of `size >= 8` bytes of the region, just before `memmove` moves the bytes. An
+  /// unaligned pointer's tag is that of the word in which it starts.
   void (*copyTags)(Context *, uint64_t to, uint64_t from, uint64_t size);
   /// Empties the descriptors of the locals that start in `[from, to)`.
   void (*emptyLocals)(Context *, uint64_t from, uint64_t to);

@@ -1,0 +1,85 @@
+#include "tag_copy.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "sandbox_state.h"
+
+namespace cheri {
+namespace {
+
+/// A copy that moves pointers to another offset within their words. A tag says which word its
+/// pointer starts in, but not where, so the bytes have to tell.
+class ShiftedCopy {
+public:
+  ShiftedCopy(const ThreadState &thread, uint64_t to, uint64_t from, uint64_t size)
+      : thread_(thread), shadow_(thread.owner.shadow), first_(to), last_(to + size - 8),
+        shift_(from - to) {}
+
+  void run() const {
+    const uint64_t start = alignDown(first_, 8);
+    const uint64_t words = (last_ - start) / 8 + 1;
+    const bool forwards = static_cast<int64_t>(shift_) > 0;
+    for (uint64_t done = 0; done < words;) {
+      const uint64_t length = std::min<uint64_t>(kTagsPerLine, words - done);
+      const uint64_t line = start + 8 * (forwards ? done : words - done - length);
+      done += length;
+      if (length == kTagsPerLine && lineIsClear(&shadow_[line]) &&
+          lineIsClear(&shadow_[line + shift_]) && peek(shadow_[line + shift_ + 8 * length]) == 0)
+        continue;
+      for (uint64_t index = 0; index < length; ++index)
+        fillWord(line + 8 * (forwards ? index : length - 1 - index));
+    }
+  }
+
+private:
+  void fillWord(uint64_t word) const {
+    const Tag tag = tagFor(word);
+    if (tag != peek(shadow_[word]))
+      poke(shadow_[word], tag);
+  }
+
+  [[nodiscard]] Tag tagFor(uint64_t word) const {
+    if ((peek(shadow_[word + shift_]) | peek(shadow_[word + shift_ + 7])) == 0)
+      return 0;
+    for (uint64_t place = std::max(word, first_); place <= std::min(word + 7, last_); ++place) {
+      const Tag tag = peek(shadow_[place + shift_]);
+      uint64_t value = 0;
+      std::memcpy(&value, at(place + shift_), sizeof(value));
+      if (tag != 0 && goTogether(value, tag))
+        return tag;
+    }
+    // A pointer that is out of bounds is taken to be a whole number of words from the start.
+    return peek(shadow_[word + first_ % 8 + shift_]);
+  }
+
+  [[nodiscard]] bool goTogether(uint64_t value, Tag tag) const {
+    const ClassState &code = thread_.owner.code;
+    if (code.functionTags.contains(tag))
+      return code.containsCode(value);
+    const uint64_t prefix = value >> kSealPrefixShift;
+    if (prefix == kSharedSealPrefix)
+      return thread_.owner.grants.tags().contains(tag);
+    if (prefix == kPrivateSealPrefix)
+      return thread_.privateSeals.tags().contains(tag);
+    return reaches(thread_.table()[tag], value);
+  }
+
+  const ThreadState &thread_;
+  const Shadow shadow_;
+  /// The first and last places where a whole pointer can land.
+  const uint64_t first_;
+  const uint64_t last_;
+  const uint64_t shift_;
+};
+
+} // namespace
+
+void copyTags(const ThreadState &thread, uint64_t to, uint64_t from, uint64_t size) {
+  if ((to ^ from) % 8 == 0)
+    thread.owner.shadow.copy(to, from, size);
+  else
+    ShiftedCopy(thread, to, from, size).run();
+}
+
+} // namespace cheri

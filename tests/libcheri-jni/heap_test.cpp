@@ -37,7 +37,7 @@ TEST_F(Heap, AgreesWithAModelUnderRandomUse) {
     uint64_t size;
     uint8_t fill;
   };
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed): failures must repeat.
   std::vector<Block> blocks(400);
   std::map<uint64_t, uint64_t> ends;
   const auto holds = [](Word pointer, uint64_t size, uint8_t fill) {

@@ -4,6 +4,7 @@
 #include "support/ir.h"
 #include "support/objects.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
@@ -15,6 +16,8 @@ namespace {
 
 /// Sizes and displacements stay below this, so that their sums cannot overflow.
 constexpr uint64_t kLargestFixedSize = 1 << 29;
+
+constexpr StringLiteral kHarmless = "cheri-harmless";
 
 Access accessOf(Use &address, Value *length, bool isStore) {
   const auto *known = dyn_cast<ConstantInt>(length);
@@ -51,10 +54,36 @@ SmallVector<Access, 2> accessesOf(Instruction &instruction) {
   return accesses;
 }
 
+void markHarmlessCalls(Module &module) {
+  // A function's own locals come and go, but its callers cannot have checked those.
+  const auto mark = [](Function &callee, bool harmless) {
+    SmallVector<Function *> callers;
+    for (User *user : callee.users()) {
+      auto *call = dyn_cast<CallBase>(user);
+      if (!call || directCallee(*call) != &callee)
+        continue;
+      if (harmless)
+        call->addFnAttr(Attribute::get(callee.getContext(), kHarmless));
+      else
+        call->removeFnAttr(kHarmless);
+      callers.push_back(call->getFunction());
+    }
+    return callers;
+  };
+  for (Function *function : definitions(module))
+    mark(*function, true);
+  SmallSetVector<Function *, 32> revoking;
+  for (Function *function : definitions(module))
+    if (any_of(instructions(*function), mayRevoke))
+      revoking.insert(function);
+  for (size_t index = 0; index < revoking.size(); ++index)
+    revoking.insert_range(mark(*revoking[index], false));
+}
+
 bool mayRevoke(const Instruction &instruction) {
   if (const auto *call = dyn_cast<CallBase>(&instruction))
-    return callsSandboxedCode(*call) || isHostCall(*call) ||
-           call->getIntrinsicID() == Intrinsic::stackrestore;
+    return (callsSandboxedCode(*call) && !call->getAttributes().hasFnAttr(kHarmless)) ||
+           isHostCall(*call) || call->getIntrinsicID() == Intrinsic::stackrestore;
   // Another thread may have freed a block and then said so.
   return instruction.isAtomic();
 }
@@ -93,8 +122,13 @@ SmallVector<const Use *> usesOfTag(const Value &object, const ProvenAccesses &pr
   return found;
 }
 
-bool isUndisturbed(const Loop &loop) {
-  return none_of(loop.blocks(), [](const BasicBlock *block) { return any_of(*block, mayRevoke); });
+bool isTight(const Loop &loop) {
+  return none_of(loop.blocks(), [](const BasicBlock *block) {
+    return any_of(*block, [](const Instruction &instruction) {
+      const auto *call = dyn_cast<CallBase>(&instruction);
+      return mayRevoke(instruction) || (call && callsSandboxedCode(*call));
+    });
+  });
 }
 
 } // namespace cheri::compiler

@@ -30,6 +30,9 @@ struct Access {
 /// What `instruction` accesses, loads first.
 llvm::SmallVector<Access, 2> accessesOf(llvm::Instruction &instruction);
 
+/// Marks the calls of functions that never revoke, however deep they go, for `mayRevoke` to read.
+void markHarmlessCalls(llvm::Module &module);
+
 /// Whether this thread must see changes to descriptors after `instruction`.
 bool mayRevoke(const llvm::Instruction &instruction);
 
@@ -45,7 +48,7 @@ bool isStaticallyInBounds(const Access &access, const Provenance &provenance,
 llvm::SmallVector<const llvm::Use *> usesOfTag(const llvm::Value &object,
                                                const ProvenAccesses &proven);
 
-/// Whether nothing in `loop` may revoke.
-bool isUndisturbed(const llvm::Loop &loop);
+/// Whether `loop` neither calls nor may revoke.
+bool isTight(const llvm::Loop &loop);
 
 } // namespace cheri::compiler

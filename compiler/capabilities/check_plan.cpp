@@ -62,7 +62,8 @@ Bounds widen(Bounds &known, const Bounds &wanted) {
 
 class Planner {
 public:
-  explicit Planner(const ProvenAccesses &proven) : proven_(proven) {}
+  Planner(const ProvenAccesses &proven, bool storeImpliesLoad)
+      : proven_(proven), storeImpliesLoad_(storeImpliesLoad) {}
 
   std::vector<BoundsCheck> run(Function &function, const DominatorTree &dominators) {
     const DenseMap<const BasicBlock *, Epoch> epochs = epochsAtEntry(function);
@@ -113,6 +114,8 @@ private:
     const Key key{address.base, epoch};
     history_.emplace_back(key, known_[key]);
     const Bounds lacking = widen(known_[key], wanted);
+    if (storeImpliesLoad_)
+      extend(known_[key].loadEnd, wanted.storeEnd, std::greater());
     if (!lacking.first && !lacking.loadEnd && !lacking.storeEnd)
       return;
     const auto [place, isNew] = open.try_emplace(key, checks_.size());
@@ -121,9 +124,12 @@ private:
     BoundsCheck &check = checks_[place->second];
     check.members.push_back({access, address.offset});
     widen(check.bounds, lacking);
+    if (storeImpliesLoad_ && check.bounds.loadEnd <= check.bounds.storeEnd)
+      check.bounds.loadEnd.reset();
   }
 
   const ProvenAccesses &proven_;
+  bool storeImpliesLoad_;
   std::vector<BoundsCheck> checks_;
   /// What the dominating checks have established, and how to undo it.
   DenseMap<Key, Bounds> known_;
@@ -133,8 +139,8 @@ private:
 } // namespace
 
 std::vector<BoundsCheck> planChecks(Function &function, const DominatorTree &dominators,
-                                    const ProvenAccesses &proven) {
-  return Planner(proven).run(function, dominators);
+                                    const ProvenAccesses &proven, bool storeImpliesLoad) {
+  return Planner(proven, storeImpliesLoad).run(function, dominators);
 }
 
 } // namespace cheri::compiler

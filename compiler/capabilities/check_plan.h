@@ -22,7 +22,8 @@ struct BoundsCheck {
   Bounds bounds;
 };
 
+/// `storeImpliesLoad` holds unless the program can make a capability that stores but does not load.
 std::vector<BoundsCheck> planChecks(llvm::Function &function, const llvm::DominatorTree &dominators,
-                                    const ProvenAccesses &proven);
+                                    const ProvenAccesses &proven, bool storeImpliesLoad);
 
 } // namespace cheri::compiler

@@ -36,7 +36,7 @@ Instruction *placeBefore(ArrayRef<const Use *> uses, const Instruction *birth,
     place = place ? dominators.findNearestCommonDominator(place, user) : user;
   }
   while (const Loop *loop = place ? loops.getLoopFor(place->getParent()) : nullptr) {
-    if ((birth && loop->contains(birth)) || !isUndisturbed(*loop))
+    if ((birth && loop->contains(birth)) || !isTight(*loop))
       break;
     place = dominators.getNode(loop->getHeader())->getIDom()->getBlock()->getTerminator();
   }

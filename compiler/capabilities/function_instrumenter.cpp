@@ -35,7 +35,8 @@ public:
   FunctionInstrumenter(Function &original, Program &program, const Program::Checked &checked)
       : original_(original), function_(*checked.function), signature_(checked.signature),
         program_(program), instructions_(all(function_)), dominators_(function_),
-        provenance_(function_), plan_(planChecks(function_, dominators_, program.proven)),
+        provenance_(function_),
+        plan_(planChecks(function_, dominators_, program.proven, !program.derivesCapabilities)),
         frame_(function_, dominators_, program.proven, program.tables, program.derivesCapabilities),
         tags_(program.flow, provenance_, frame_, program.globals, program.functions),
         checks_(tags_, provenance_, program.tables),

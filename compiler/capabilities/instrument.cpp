@@ -130,6 +130,7 @@ Error instrument(Module &module, FunctionAnalysisManager &analyses, StringRef cl
     for (CallInst *call : all<CallInst>(*function))
       recordBuiltinCall(*call, tables, refusals);
 
+  markHarmlessCalls(module);
   const ProvenAccesses proven = proveAccesses(module, analyses);
   GlobalVariable &atomicLocks = addAtomicLocks(module);
   SmallVector<GlobalVariable *> variables(make_pointer_range(module.globals()));

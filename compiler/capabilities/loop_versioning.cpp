@@ -88,7 +88,7 @@ private:
       if (size > kMostInstructions || any_of(*block, IsaPred<AllocaInst>))
         return std::nullopt;
     }
-    if (!loop.isLoopSimplifyForm() || !isUndisturbed(loop))
+    if (!loop.isLoopSimplifyForm() || !isTight(loop))
       return std::nullopt;
 
     Plan plan{&loop, {}, {}, {}};

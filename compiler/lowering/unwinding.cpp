@@ -4,6 +4,8 @@
 #include "support/builtins.h"
 #include "support/ir.h"
 
+#include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/IR/CFG.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/Local.h>
 
@@ -18,16 +20,25 @@ public:
   explicit Unwinders(Module &module) {
     if (Function *unwind = module.getFunction(kUnwind))
       add(unwind);
+    // What only a landing pad leads to cannot be the first to unwind, so it does not count.
+    DenseMap<const Function *, SmallVector<Function *, 2>> callers;
     SmallVector<Function *> indirectCallers;
-    for (Function *function : definitions(module))
-      if (any_of(all<CallBase>(*function), isIndirect))
-        indirectCallers.push_back(function);
+    for (Function *function : definitions(module)) {
+      df_iterator_default_set<BasicBlock *> excluded;
+      for (LandingPadInst *landing : all<LandingPadInst>(*function))
+        excluded.insert(landing->getParent());
+      for (BasicBlock *block : depth_first_ext(function, excluded))
+        for (Instruction &instruction : *block)
+          if (auto *call = dyn_cast<CallBase>(&instruction); call && isIndirect(call))
+            indirectCallers.push_back(function);
+          else if (call)
+            callers[call->getCalledFunction()].push_back(function);
+    }
 
     while (!pending_.empty()) {
       Function *unwinder = pending_.pop_back_val();
-      for (User *user : unwinder->users())
-        if (auto *call = dyn_cast<CallBase>(user); call && call->getCalledFunction() == unwinder)
-          add(call->getFunction());
+      for (Function *caller : callers.lookup(unwinder))
+        add(caller);
       if (!indirect_ && unwinder->hasAddressTaken()) {
         indirect_ = true;
         for (Function *caller : indirectCallers)

@@ -11,7 +11,7 @@ ANSWER = "int answer(void) { return 42; }\n"
 REFUSED = {
     "inline assembly 'syscall'": 'void f(void) {\n __asm__("syscall"); }',
     "inline assembly 'mov": 'void f(long *p) {\n __asm__("movq $1, %0" : "=m"(*p)); }',
-    "inline assembly 'mov ${1:k}": 'long f(long x) {\n __asm__("mov %k1,%k0" : "+r"(x) : "r"(x)); }',
+    "inline assembly 'mov ${1:k}": 'void f(long x) {\n asm("mov %k1,%k0" : "+r"(x) : "r"(x)); }',
     "jumps": 'void f(void) {\n __asm__ goto("jmp %l0" :::: out); out:; }',
     "file-scope assembly": '\n__asm__(".byte 0xc3");',
     "address space": "int f(void) {\n return *(int __seg_fs *)0; }",

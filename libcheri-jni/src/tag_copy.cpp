@@ -8,6 +8,19 @@
 namespace cheri {
 namespace {
 
+bool anyTag(const Tag *tags, uint64_t count) {
+  if (count >= kTagsPerLine) {
+    for (uint64_t index = 0; index + kTagsPerLine < count; index += kTagsPerLine)
+      if (!lineIsClear(tags + index))
+        return true;
+    return !lineIsClear(tags + count - kTagsPerLine);
+  }
+  Tag any = 0;
+  for (uint64_t index = 0; index < count; ++index)
+    any |= peek(tags[index]);
+  return any != 0;
+}
+
 /// A copy that moves pointers to another offset within their words. A tag says which word its
 /// pointer starts in, but not where, so the bytes have to tell.
 class ShiftedCopy {
@@ -44,13 +57,22 @@ private:
       return 0;
     for (uint64_t place = std::max(word, first_); place <= std::min(word + 7, last_); ++place) {
       const Tag tag = peek(shadow_[place + shift_]);
-      uint64_t value = 0;
-      std::memcpy(&value, at(place + shift_), sizeof(value));
-      if (tag != 0 && goTogether(value, tag))
+      if (tag != 0 && goTogether(valueFor(place), tag))
         return tag;
     }
     // A pointer that is out of bounds is taken to be a whole number of words from the start.
-    return peek(shadow_[word + first_ % 8 + shift_]);
+    // Bytes that are no address lose their stale tag, or it would spread and slow every copy.
+    const uint64_t place = word + first_ % 8;
+    const bool isAddress =
+        place <= last_ && valueFor(place) >> 32 != 0 && valueFor(place) >> 47 == 0;
+    return isAddress ? peek(shadow_[place + shift_]) : 0;
+  }
+
+  /// The word that will land at `place`.
+  [[nodiscard]] uint64_t valueFor(uint64_t place) const {
+    uint64_t value = 0;
+    std::memcpy(&value, at(place + shift_), sizeof(value));
+    return value;
   }
 
   [[nodiscard]] bool goTogether(uint64_t value, Tag tag) const {
@@ -76,6 +98,9 @@ private:
 } // namespace
 
 void copyTags(const ThreadState &thread, uint64_t to, uint64_t from, uint64_t size) {
+  // Bytes that bring no tag leave the shadow alone, like any other store of data.
+  if (!anyTag(&thread.owner.shadow[from], (from % 8 + size) / 8))
+    return;
   if ((to ^ from) % 8 == 0)
     thread.owner.shadow.copy(to, from, size);
   else

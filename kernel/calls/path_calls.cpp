@@ -65,6 +65,9 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
     target.demand(Need::Write, naming);
   if ((flags & O_ACCMODE) != O_WRONLY)
     target.demand(Need::Read, naming);
+  // An open that fails must not have made or emptied a file.
+  if (writes && !caller.descriptors().hasRoom())
+    caller.exceed("descriptors", caller.authority().policy().descriptors, EMFILE);
 
   const Right right = writes || target.isWritable() ? Right::Modify : Right::Use;
   auto file = std::make_shared<OpenFile>(

@@ -67,18 +67,35 @@ std::shared_ptr<OpenFile> DescriptorTable::find(int number) const {
   return static_cast<size_t>(number) < slots().size() ? slots()[number].file : nullptr;
 }
 
+std::optional<size_t> DescriptorTable::freeNumber(size_t lowest, bool needsTicket) const {
+  size_t number = lowest;
+  while (number < slots().size() && slots()[number].file)
+    ++number;
+  if (number >= limit_ || (needsTicket && ticket_.use_count() > limit_))
+    return std::nullopt;
+  return number;
+}
+
+bool DescriptorTable::hasRoom() const {
+  const std::scoped_lock lock(mutex_);
+  return freeNumber(0, true).has_value();
+}
+
 std::optional<int> DescriptorTable::add(std::shared_ptr<OpenFile> file, bool closeOnExec,
                                         int lowest) {
   const std::scoped_lock lock(mutex_);
   Slots &slots = changeSlots();
-  auto number = static_cast<size_t>(lowest);
-  while (number < slots.size() && slots[number].file)
-    ++number;
-  if (number >= limit_)
+  const bool needsTicket = file->owner.number() >= 0 && !file->ticket;
+  const std::optional<size_t> number = freeNumber(lowest, needsTicket);
+  if (!number)
     return std::nullopt;
-  slots.resize(std::max(slots.size(), number + 1));
-  slots[number] = {.file = std::move(file), .closeOnExec = closeOnExec};
-  return static_cast<int>(number);
+  if (!ticket_)
+    ticket_ = std::make_shared<bool>();
+  if (needsTicket)
+    file->ticket = ticket_;
+  slots.resize(std::max(slots.size(), *number + 1));
+  slots[*number] = {.file = std::move(file), .closeOnExec = closeOnExec};
+  return static_cast<int>(*number);
 }
 
 void DescriptorTable::put(int number, std::shared_ptr<OpenFile> file, bool closeOnExec) {

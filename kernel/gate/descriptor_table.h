@@ -33,6 +33,8 @@ struct OpenFile {
   OpenFile(int borrowed, Right right) : host(borrowed), right(right) {}
   OpenFile(HostFile file, Right right);
 
+  /// Counts it against its table's limit until the host has closed it. That table's lock guards it.
+  std::shared_ptr<const void> ticket;
   HostFile owner;
   int host;
   Right right;
@@ -56,7 +58,10 @@ public:
 
   /// Null if `number` is not open.
   [[nodiscard]] std::shared_ptr<OpenFile> find(int number) const;
-  /// Returns the lowest free number from `lowest` on, or nothing at the limit.
+  /// Whether a new file could be added a moment ago.
+  [[nodiscard]] bool hasRoom() const;
+  /// Returns the lowest free number from `lowest` on, or nothing at the limit. A file that has lost
+  /// its numbers counts for as long as a call keeps it open.
   std::optional<int> add(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest = 0);
   /// Closes what was at `number`, as `dup2` does.
   void put(int number, std::shared_ptr<OpenFile> file, bool closeOnExec);
@@ -87,6 +92,7 @@ private:
   static const Slots &standardSlots();
   [[nodiscard]] const Slots &slots() const;
   Slots &changeSlots();
+  [[nodiscard]] std::optional<size_t> freeNumber(size_t lowest, bool needsTicket) const;
   void checkOpen(int number) const;
   void dropLocks(const OpenFile &file);
   void clear(State next);
@@ -96,6 +102,8 @@ private:
   /// A new sandbox shares `standardSlots` until it changes something.
   State state_ = State::Standard;
   Slots slots_;
+  /// Each file that was added has a copy.
+  std::shared_ptr<const void> ticket_;
   std::map<Inode, std::shared_ptr<HostFile>> lockHolders_;
 };
 

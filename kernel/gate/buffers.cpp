@@ -64,6 +64,8 @@ Result transferBlocking(const Caller &caller, Direction direction, std::span<con
     done += moved;
     if (pieces == Pieces::One || static_cast<uint64_t>(moved) < piece.size() || done >= total)
       return static_cast<Result>(done);
+    // A file that never waits is never interrupted.
+    caller.thread.checkStop();
   }
 }
 

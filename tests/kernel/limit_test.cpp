@@ -42,5 +42,28 @@ TEST_F(Limits, AnOpenPastTheQuotaChangesNoFile) {
   EXPECT_FALSE(fs::exists(at("open/new")));
 }
 
+TEST_F(Limits, ATimeoutStopsAWriteThatNeverWaits) {
+  constexpr size_t kSize = size_t{32} << 20;
+  Probe probe("probe.timeout = 100ms");
+  const Pointer block = probe.allocate(kSize);
+  const Pointer vectors = probe.allocate(IOV_MAX * sizeof(iovec));
+  for (size_t index = 0; index < IOV_MAX; ++index) {
+    const Visit visit(*probe.sandbox);
+    const Pointer vector = vectors + (index * sizeof(iovec));
+    visit.thread().storeCapability(vector, block);
+    visit.thread().store(vector + offsetof(iovec, iov_len), kSize);
+  }
+
+  const int output = dup(STDOUT_FILENO);
+  const int sink = open("/dev/null", O_WRONLY);
+  dup2(sink, STDOUT_FILENO);
+  const std::string fault = faultOf([&] { probe.call(SYS_writev, 1, vectors, IOV_MAX); });
+  dup2(output, STDOUT_FILENO);
+  close(output);
+  close(sink);
+  EXPECT_EQ(fault, "TIMEOUT");
+  EXPECT_LT(probe.waitsBegun, IOV_MAX * (kSize >> 20)) << "it went on to the last piece";
+}
+
 } // namespace
 } // namespace cheri::kernel

@@ -95,9 +95,16 @@ Result advise(Caller &caller, Opaque start, uint64_t size, int advice) {
   if (advice != MADV_DONTNEED || size == 0)
     return 0;
   const uint64_t pages = wholePages(size);
-  if (caller.thread.remaining(start.pointer) < pages)
+  // The host's pages may be huge, or have a file behind them that the sandbox was never given.
+  if (!caller.thread.ownPointer(start.pointer.address()))
     return -EINVAL;
-  return hostCall(SYS_madvise, caller.thread.writable(start.pointer, pages).data(), pages, advice);
+  try {
+    return hostCall(SYS_madvise, caller.thread.writable(start.pointer, pages).data(), pages,
+                    advice);
+  } catch (const Fault &) {
+    // Linux takes this advice on pages that cannot be written, so giving it is no bug.
+    return -EINVAL;
+  }
 }
 
 using enum Admission;

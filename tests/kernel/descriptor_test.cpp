@@ -175,6 +175,27 @@ TEST_F(Descriptors, AMappedFileThatShrinksIsAFault) {
   }
 }
 
+TEST_F(Descriptors, AdviceDiscardsOnlyTheSandboxesOwnWritablePages) {
+  Probe probe(grant("read", "open"));
+  const Pointer own = probe.callForPointer(SYS_mmap, 0, 4096, PROT_READ | PROT_WRITE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  Visit(*probe.sandbox).thread().store(own, 'x');
+  EXPECT_EQ(probe.call(SYS_madvise, own, 4096, MADV_DONTNEED), 0);
+  EXPECT_EQ(probe.load<char>(own), 0);
+
+  alignas(4096) std::array<std::byte, 4096> hosts{std::byte{1}};
+  {
+    const Visit visit(*probe.sandbox);
+    const Pointer lent = visit.thread().delegatePrivate(hosts, Access::ReadWrite, "array");
+    EXPECT_EQ(probe.call(SYS_madvise, lent, 4096, MADV_DONTNEED), -EINVAL);
+  }
+  EXPECT_EQ(hosts[0], std::byte{1});
+
+  const int64_t file = probe.call(SYS_open, at("open/file"), O_RDONLY);
+  const Pointer readOnly = probe.callForPointer(SYS_mmap, 0, 9, PROT_READ, MAP_SHARED, file, 0);
+  EXPECT_EQ(probe.call(SYS_madvise, readOnly, 9, MADV_DONTNEED), -EINVAL) << "and no fault";
+}
+
 TEST_F(Descriptors, MappingsCountAgainstTheMemoryQuota) {
   Probe probe("probe.memory = 8m");
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS;

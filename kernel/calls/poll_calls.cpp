@@ -75,7 +75,31 @@ Result pollPrecisely(Caller &caller, PollArray entries, const Nullable<In<timesp
   return entries.wait(caller, time ? toDuration(time->value) : Timeout());
 }
 
-using Set = Nullable<InOut<fd_set>>;
+/// A pointer to an `fd_set`, or null. As on Linux, it need only have the words that `count`
+/// reaches.
+class Set : public Takes<uint64_t> {
+public:
+  Set(Caller &caller, const Word *words) : thread_(&caller.thread), start_(*words) {}
+
+  [[nodiscard]] fd_set load(int count) const {
+    fd_set set{};
+    std::ranges::copy(bytes(count), reinterpret_cast<std::byte *>(&set));
+    return set;
+  }
+  void store(int count, const fd_set &set) const {
+    const std::span<std::byte> into = bytes(count);
+    std::copy_n(reinterpret_cast<const std::byte *>(&set), into.size(), into.begin());
+  }
+
+private:
+  [[nodiscard]] std::span<std::byte> bytes(int count) const {
+    const size_t words = (std::min(count, FD_SETSIZE) + NFDBITS - 1) / NFDBITS;
+    return thread_->writable(start_, start_.isNull() ? 0 : words * sizeof(fd_mask));
+  }
+
+  Thread *thread_;
+  Pointer start_;
+};
 
 Result selectFor(Caller &caller, int count, const std::array<const Set *, 3> &sets,
                  Timeout timeout) {
@@ -83,11 +107,12 @@ Result selectFor(Caller &caller, int count, const std::array<const Set *, 3> &se
   constexpr std::array<short, 3> kReady{POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
   if (count < 0)
     return -EINVAL;
+  const std::array asked{sets[0]->load(count), sets[1]->load(count), sets[2]->load(count)};
   std::vector<pollfd> entries;
   for (int number = 0; number < std::min(count, FD_SETSIZE); ++number) {
     int events = 0;
     for (size_t kind = 0; kind < sets.size(); ++kind)
-      if (*sets[kind] && FD_ISSET(number, &(*sets[kind])->value))
+      if (FD_ISSET(number, &asked[kind]))
         events |= kAsked[kind];
     if (events != 0)
       entries.push_back({.fd = number, .events = static_cast<short>(events), .revents = 0});
@@ -107,8 +132,7 @@ Result selectFor(Caller &caller, int count, const std::array<const Set *, 3> &se
     }
   }
   for (size_t kind = 0; kind < sets.size(); ++kind)
-    if (*sets[kind])
-      (*sets[kind])->store(answers[kind]);
+    sets[kind]->store(count, answers[kind]);
   return ready;
 }
 

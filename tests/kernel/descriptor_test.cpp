@@ -219,6 +219,15 @@ TEST_F(Descriptors, PollSeesOnlyTheSandboxesOwn) {
   close(hosts);
 }
 
+TEST_F(Descriptors, SelectNeedsOnlyAsMuchOfASetAsItsCountCovers) {
+  Probe probe;
+  const auto [in, out] = makePipe(probe);
+  const Pointer set = probe.copy((uint64_t{1} << in) | (uint64_t{1} << out));
+  EXPECT_EQ(probe.call(SYS_select, out + 1, 0, set, 0, 0), 1);
+  EXPECT_EQ(probe.load<uint64_t>(set), uint64_t{1} << out);
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_select, 65, 0, set, 0, 0); }), "BOUNDS");
+}
+
 TEST_F(Descriptors, ALargeWriteToAPipeArrivesWhole) {
   constexpr int64_t kSize = (int64_t{3} << 20) + 5;
   Probe probe;

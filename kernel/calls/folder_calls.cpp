@@ -18,6 +18,7 @@ template <typename Where> Result makeFolder(Caller &caller, const Where &where, 
   if (!target.isWritable() && target.isKnownToExist())
     return -EEXIST;
   const Target::Entry entry = target.demand(Need::Write).entry();
+  const std::scoped_lock lock(caller.authority().namingMutex());
   return hostCall(SYS_mkdirat, entry.folder.number(), entry.name.c_str(), safeMode(caller, mode));
 }
 
@@ -35,11 +36,11 @@ template <typename Where> Result makeFifo(Caller &caller, const Where &where, mo
               "denied a symbolic link in the place of a granted path; no policy can grant it");
 }
 
-bool isSymbolicLink(const HostFile &folder, const std::string &name) {
+mode_t typeOf(const HostFile &folder, const std::string &name) {
   struct stat status{};
   orThrow(hostCall(SYS_newfstatat, folder.number(), name.c_str(), &status,
                    AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH));
-  return S_ISLNK(status.st_mode);
+  return status.st_mode & S_IFMT;
 }
 
 template <typename Where>
@@ -48,7 +49,7 @@ Result makeSymbolicLink(Caller &caller, const String &text, const Where &where) 
   const Target::Entry entry = target.demand(Need::Write).entry();
   if (target.isGrantItself())
     refuseLinkAsGrant(caller);
-  const std::scoped_lock lock(caller.authority().linkMutex());
+  const std::scoped_lock lock(caller.authority().namingMutex());
   return hostCall(SYS_symlinkat, text.text.c_str(), entry.folder.number(), entry.name.c_str());
 }
 
@@ -74,9 +75,16 @@ Result renameWithFlags(Caller &caller, const Where &oldName, const Where &newNam
   const Target::Entry source = from.entry();
   const Target::Entry target = to.entry();
 
-  std::unique_lock lock(caller.authority().linkMutex());
-  if ((to.isGrantItself() && isSymbolicLink(source.folder, source.name)) ||
-      (exchanges && from.isGrantItself() && isSymbolicLink(target.folder, target.name))) {
+  std::unique_lock lock(caller.authority().namingMutex());
+  // A descriptor of the folder, or a call that has already checked a path through it, would reach
+  // the unreadable files that are moved into it afterwards.
+  if (from.isHiddenByMove(to) && typeOf(source.folder, source.name) == S_IFDIR) {
+    lock.unlock();
+    to.demand(Need::Read);
+    lock.lock();
+  }
+  if ((to.isGrantItself() && typeOf(source.folder, source.name) == S_IFLNK) ||
+      (exchanges && from.isGrantItself() && typeOf(target.folder, target.name) == S_IFLNK)) {
     lock.unlock();
     refuseLinkAsGrant(caller);
   }
@@ -97,9 +105,9 @@ Result linkWithFlags(Caller &caller, const Where &oldName, const Where &newName,
   from.demandNewName(to);
   const HostFile source = from.object();
   const Target::Entry target = to.entry();
-  if (to.isGrantItself() && isSymbolicLink(source, ""))
+  if (to.isGrantItself() && typeOf(source, "") == S_IFLNK)
     refuseLinkAsGrant(caller);
-  const std::scoped_lock lock(caller.authority().linkMutex());
+  const std::scoped_lock lock(caller.authority().namingMutex());
   return hostCall(SYS_linkat, AT_FDCWD, magicLink(source.number()).c_str(), target.folder.number(),
                   target.name.c_str(), AT_SYMLINK_FOLLOW);
 }

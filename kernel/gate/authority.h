@@ -31,8 +31,8 @@ public:
   /// `number` is below `kCallLimit`.
   [[nodiscard]] std::span<const Rule> rules(uint32_t number) const { return rules_[number]; }
 
-  /// Held by each call that can bring a symbolic link to a name, so that a check for one holds.
-  [[nodiscard]] std::mutex &linkMutex() { return linkMutex_; }
+  /// Held by each call that can bring a link or a folder to a name, so that a check for one holds.
+  [[nodiscard]] std::mutex &namingMutex() { return namingMutex_; }
 
   /// The line to log for `event`, or nothing if it has been logged or the log has had enough.
   std::optional<std::string> noteOnce(const std::string &event);
@@ -45,7 +45,7 @@ private:
   FileGrants files_;
   std::array<std::span<const Rule>, kCallLimit> rules_;
 
-  std::mutex linkMutex_;
+  std::mutex namingMutex_;
   std::mutex notedMutex_;
   std::set<std::string> noted_;
 };

@@ -116,6 +116,11 @@ void Target::demandNewName(const Target &to) const {
     caller_->demand(filePermission(path_.text, "read"));
 }
 
+bool Target::isHiddenByMove(const Target &to) const {
+  const FileGrants &grants = caller_->authority().files();
+  return grants.holdsReadable(path_.text) && !grants.mayRead(to.path_.text);
+}
+
 bool Target::isGrantItself() const { return caller_->authority().files().isWriteGrant(path_.text); }
 
 bool Target::isOnlyAncestor() const {

@@ -48,6 +48,8 @@ public:
   [[nodiscard]] bool isWritable() const;
   /// Throws `EACCES` unless this may be renamed or linked to `to`, and gains no right by that.
   void demandNewName(const Target &to) const;
+  /// Whether the policy lets something at or below this be read, and would not at `to`.
+  [[nodiscard]] bool isHiddenByMove(const Target &to) const;
   /// Whether the policy names exactly this for writing.
   [[nodiscard]] bool isGrantItself() const;
   /// Whether something is here, and the sandbox may know that. Logs nothing.

@@ -146,6 +146,16 @@ TEST_F(Paths, ANewNameBringsNoNewRight) {
             -EACCES);
 }
 
+TEST_F(Paths, AReadableFolderCannotBeMovedOutOfSight) {
+  Probe probe(grant("write", "secret") + grantBoth("open"));
+  const int64_t folder = probe.call(SYS_open, at("open/sub"), O_RDONLY | O_DIRECTORY);
+  EXPECT_EQ(probe.call(SYS_rename, at("open/sub"), at("secret/sub")), -EACCES)
+      << "its descriptor, and any look-up under way, would reach what is moved into it there";
+  EXPECT_EQ(probe.call(SYS_rename, at("open/sub"), at("open/other")), 0);
+  EXPECT_EQ(probe.read(probe.call(SYS_openat, folder, "deep", O_RDONLY)), "open/sub/deep");
+  EXPECT_EQ(probe.call(SYS_rename, at("open/file"), at("secret/new")), 0);
+}
+
 TEST_F(Paths, RelativePathsStartAtTheFolderOrTheWorkingDirectory) {
   Probe probe(grant("read", "open"));
   EXPECT_EQ(probe.read(probe.call(SYS_open, fs::relative(at("open/file")), O_RDONLY)), "open/file");

@@ -83,9 +83,7 @@ Word reallocate(ThreadState &thread, Word block, uint64_t size) {
   const uint64_t kept = std::min(size, old->size);
   std::memcpy(at(moved.value), at(old->base), kept);
   if (old->mayHoldTags && kept >= sizeof(uint64_t)) {
-    // No other thread has the new tag yet.
-    Descriptor &descriptor = thread.table()[moved.tag];
-    poke(descriptor.tagMask, peek(descriptor.tagMask) | thread.context().tagMask);
+    expectTags(thread.table()[moved.tag], thread.context().tagMask);
     thread.owner.shadow.copy(moved.value, old->base, kept);
   }
   if (!heap.freeCached(thread.cache, *old))

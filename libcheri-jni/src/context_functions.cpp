@@ -147,7 +147,7 @@ void raiseFault(abi::Context *context, uint32_t site, uint64_t address, Tag tag,
 template <typename Body> Word inMachine(ThreadState &thread, const Body &body) {
   thread.host->moveTo(Place::Machine);
   const Word result = thread.host->call->guard(body);
-  thread.host->moveTo(Place::Sandbox);
+  thread.host->call->enterSandbox();
   return result;
 }
 

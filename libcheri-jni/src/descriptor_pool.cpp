@@ -27,9 +27,6 @@ std::optional<TagBatch> DescriptorPool::takeFresh() {
   if (!first)
     return std::nullopt;
   taken_ += count;
-  // A snapshot may bring these back as they are now, after their tags have been in use.
-  for (Tag tag = *first; tag != top_; tag += kTagStride)
-    poke(table_[tag].base, kNowhere);
   return TagBatch{*first, ~uint64_t{0} >> (64 - count)};
 }
 
@@ -37,6 +34,10 @@ std::optional<Tag> DescriptorPool::takeRun(uint64_t count) {
   if (count > (limit_ - top_) / kTagStride)
     return std::nullopt;
   const Tag first = top_;
+  // A racing thread can come by one of these tags before it is filled, and must not pair a base of
+  // zero with the new ends.
+  for (uint64_t index = 0; index < count; ++index)
+    poke(table_[first + index * kTagStride].base, kNowhere);
   poke(top_, first + count * kTagStride);
   return first;
 }

@@ -128,13 +128,12 @@ void Grants::endDerived(TagRange roots) {
 Grants::Revoked Grants::end(uint32_t index, const ThreadState *by) {
   Slot &ended = slot(index);
   ended.state.store(State::Revoked, std::memory_order_release);
-  if (!ended.rights.sealed()) {
-    Descriptor &descriptor = table_[tags_[index]];
-    empty(descriptor);
-    // A stale tag may race with the slot's next use, and must not pair these with its ends.
-    poke(descriptor.base, kNowhere);
-    poke(descriptor.tagMask, 0);
-  }
+  Descriptor &descriptor = table_[tags_[index]];
+  empty(descriptor);
+  // A stale tag may race with the slot's next use, and must not pair these with its ends. That goes
+  // for a sealed grant too, whose base is still zero.
+  poke(descriptor.base, kNowhere);
+  poke(descriptor.tagMask, 0);
   if (ended.derived()) {
     derived_.erase(ended.rights);
     poke(derivedCount_, derived_.size());

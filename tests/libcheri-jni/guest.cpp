@@ -155,6 +155,8 @@ GUEST_CODE void Guest::spin() {
 
 GUEST_CODE void Guest::runIllegalInstruction() { asm volatile("ud2"); }
 
+abi::Descriptor Guest::descriptor(Word pointer) const { return descriptorOf(context, pointer.tag); }
+
 Word Guest::global() const { return {context.data, kGlobalTag}; }
 Word Guest::constant() { return {numberOf(kHello.data()), kConstantTag}; }
 Word Guest::function() { return {reinterpret_cast<uint64_t>(invokeBody), kRunTag}; }

@@ -48,6 +48,7 @@ public:
   Word loadPointer(Word pointer);
   void storePointer(Word pointer, Word value);
   Word cast(uint64_t address) { return {address, context.lookUp(&context, address, 0)}; }
+  [[nodiscard]] abi::Descriptor descriptor(Word pointer) const;
   void fail(abi::Check check, Word pointer = {});
   /// Loops inside the class's code until a signal unwinds it.
   static void spin();

@@ -85,6 +85,19 @@ TEST_F(Revocation, DelegatedMemoryHoldsNoTags) {
   }
 }
 
+TEST_F(Revocation, AStaleTagKeepsNothingToPairWithTheNextUsesEnds) {
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  run(thread, [&](Guest &guest) {
+    const Word derived = guest.machine(CHERI_MACHINE_SET_BOUNDS, guest.global(), integer(8));
+    for (const Word grant : {newReference(guest), delegate(thread).word(), derived}) {
+      EXPECT_TRUE(thread.revokeShared(Pointer(grant)));
+      EXPECT_EQ(guest.descriptor(grant).base, uint64_t{INT64_MAX});
+      EXPECT_EQ(guest.descriptor(grant).tagMask, 0U);
+    }
+  });
+}
+
 TEST_F(Revocation, ASweepReleasesOnlyWhatHasLeaked) {
   uint64_t handle = 0;
   Word block{};

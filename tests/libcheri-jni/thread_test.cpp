@@ -137,6 +137,16 @@ TEST_F(Threads, ATimeoutStopsASpinOrAWaitAndOnlyThatCall) {
   run(untimed.thread(), [](Guest &g) { g.gate([](Thread &) { EXPECT_EQ(usleep(400'000), 0); }); });
 }
 
+TEST_F(Threads, ATimeoutStopsALoopThatIsAlwaysInTheMachine) {
+  sandbox = create({.timeout = 20ms});
+  EXPECT_TRUE(faults(FaultKind::Timeout, "", [](Guest &guest) {
+    // This loop is outside the class's code, where no signal unwinds.
+    const uint64_t end = guest.pushLocal(1 << 16).value + (1 << 16);
+    while (guest.cast(end).tag != 0)
+      ;
+  }));
+}
+
 TEST_F(Threads, EndlessReentryOnASmallStackIsAFault) {
   if (kSanitized)
     GTEST_SKIP();

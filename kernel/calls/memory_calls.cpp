@@ -84,6 +84,9 @@ Pointer remap(Caller &caller, Opaque start, uint64_t oldSize, uint64_t newSize, 
 }
 
 Result synchronise(Caller &caller, Opaque start, uint64_t size, int flags) {
+  // It reads nothing for the caller, and libraries use this error to test an address.
+  if (caller.thread.remaining(start.pointer) < size)
+    return -ENOMEM;
   const std::span<const std::byte> bytes = caller.thread.readable(start.pointer, size);
   return hostCall(SYS_msync, bytes.data(), bytes.size(), flags);
 }

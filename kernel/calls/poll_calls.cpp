@@ -101,10 +101,28 @@ private:
   Pointer start_;
 };
 
+/// For each of the three sets of `select`.
+constexpr std::array<short, 3> kAsked{POLLIN, POLLOUT, POLLPRI};
+constexpr std::array<short, 3> kReady{POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
+
+bool isReady(const pollfd &entry, size_t kind) {
+  return (entry.events & kAsked[kind]) != 0 && (entry.revents & kReady[kind]) != 0;
+}
+
+/// `poll` always reports a hang-up or an error, but `select` waits on if no set asks for it.
+void waitForSets(Caller &caller, std::vector<pollfd> &entries, Timeout timeout) {
+  const Nanoseconds deadline = now() + timeout.value_or(Nanoseconds());
+  const auto counts = [](const pollfd &entry) {
+    return (entry.revents & POLLNVAL) != 0 || isReady(entry, 0) || isReady(entry, 1) ||
+           isReady(entry, 2);
+  };
+  while (waitFor(caller, entries, timeout ? timeUntil(deadline) : Timeout()) != 0 &&
+         std::ranges::none_of(entries, counts))
+    std::erase_if(entries, [](const pollfd &entry) { return entry.revents != 0; });
+}
+
 Result selectFor(Caller &caller, int count, const std::array<const Set *, 3> &sets,
                  Timeout timeout) {
-  constexpr std::array<short, 3> kAsked{POLLIN, POLLOUT, POLLPRI};
-  constexpr std::array<short, 3> kReady{POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
   if (count < 0)
     return -EINVAL;
   const std::array asked{sets[0]->load(count), sets[1]->load(count), sets[2]->load(count)};
@@ -117,7 +135,7 @@ Result selectFor(Caller &caller, int count, const std::array<const Set *, 3> &se
     if (events != 0)
       entries.push_back({.fd = number, .events = static_cast<short>(events), .revents = 0});
   }
-  waitFor(caller, entries, timeout);
+  waitForSets(caller, entries, timeout);
 
   Result ready = 0;
   std::array<fd_set, 3> answers{};
@@ -125,7 +143,7 @@ Result selectFor(Caller &caller, int count, const std::array<const Set *, 3> &se
     if ((entry.revents & POLLNVAL) != 0)
       return -EBADF;
     for (size_t kind = 0; kind < sets.size(); ++kind) {
-      if ((entry.events & kAsked[kind]) != 0 && (entry.revents & kReady[kind]) != 0) {
+      if (isReady(entry, kind)) {
         FD_SET(entry.fd, &answers[kind]);
         ++ready;
       }

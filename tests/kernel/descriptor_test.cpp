@@ -148,6 +148,7 @@ TEST_F(Descriptors, MappingsAreSharedOrPrivateAndNeverExecutable) {
   Visit(*probe.sandbox).thread().store(shared + 1, 'S');
   EXPECT_EQ(probe.call(SYS_msync, shared, 9, MS_SYNC), 0);
   EXPECT_EQ(contents("open/file"), "oSen/file");
+  EXPECT_EQ(probe.call(SYS_msync, shared, 4097, MS_SYNC), -ENOMEM);
 
   const int64_t reader = probe.call(SYS_open, at("open/file"), O_RDONLY);
   EXPECT_EQ(probe.call(SYS_mmap, 0, 9, writable, MAP_SHARED, reader, 0), -EACCES);
@@ -226,6 +227,20 @@ TEST_F(Descriptors, SelectNeedsOnlyAsMuchOfASetAsItsCountCovers) {
   EXPECT_EQ(probe.call(SYS_select, out + 1, 0, set, 0, 0), 1);
   EXPECT_EQ(probe.load<uint64_t>(set), uint64_t{1} << out);
   EXPECT_EQ(faultOf([&] { probe.call(SYS_select, 65, 0, set, 0, 0); }), "BOUNDS");
+}
+
+TEST_F(Descriptors, SelectWaitsPastAHangUpThatNoSetAsksFor) {
+  Probe probe;
+  const auto [in, out] = makePipe(probe);
+  probe.call(SYS_close, out);
+  const auto select = [&](Pointer readable) {
+    return probe.call(SYS_select, in + 1, readable, 0, probe.copy(uint64_t{1} << in),
+                      probe.copy(timeval{0, 200'000}));
+  };
+  EXPECT_EQ(select(probe.copy(uint64_t{1} << in)), 1);
+  EXPECT_EQ(probe.waitsBegun, 0);
+  EXPECT_EQ(select(Pointer()), 0);
+  EXPECT_EQ(probe.waitsBegun, 1);
 }
 
 TEST_F(Descriptors, ALargeWriteToAPipeArrivesWhole) {

@@ -10,8 +10,8 @@ namespace {
 
 /// So that one sandbox cannot take the mappings that the others need.
 constexpr unsigned kMostFiles = 2048;
-/// A file splits the region's mapping in three.
-constexpr unsigned kMappingsPerFile = 2;
+/// A file splits the region's mapping in three, and may have a standby.
+constexpr unsigned kMappingsPerFile = 3;
 
 } // namespace
 
@@ -30,12 +30,12 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
     errno = ENOMEM;
     return {};
   }
-  Access mostAccess = Access::ReadWrite;
+  std::optional<StandbyFile> standby;
   if (file) {
     // On Linux, a private mapping that is never written follows the file as a shared one does.
     if (file->shared && access != Access::ReadWrite) {
       file->shared = false;
-      mostAccess = Access::Read;
+      standby.emplace(size, *file);
     }
     if (!addFile(span->base, size, *file)) {
       const int error = errno;
@@ -45,9 +45,9 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
     }
   }
   tags = rest;
-  const Mapping mapping{
-      span, {span->base, span->base + size}, access, mostAccess, file.has_value()};
-  publish(tag, mappings_.emplace(tag, mapping).first->second, abi::kNoTagsYet);
+  Mapping mapping{
+      span, {span->base, span->base + size}, access, file.has_value(), std::move(standby)};
+  publish(tag, mappings_.emplace(tag, std::move(mapping)).first->second, abi::kNoTagsYet);
   return {span->base, tag};
 }
 
@@ -97,8 +97,13 @@ bool Mappings::unmap(Word start, uint64_t size) {
 bool Mappings::protect(Word start, uint64_t size, Access access) {
   const std::lock_guard guard(mutex_);
   Mapping *mapping = find(start, size);
-  if (mapping == nullptr || access > mapping->mostAccess)
+  if (mapping == nullptr)
     return false;
+  if (access == Access::ReadWrite && mapping->standby) {
+    if (!mapping->standby->moveTo(mapping->span->base))
+      return false;
+    mapping->standby.reset();
+  }
   const bool whole = size == mapping->bounds.end - mapping->bounds.base;
   mapping->access = whole ? access : std::max(access, mapping->access);
   publish(start.tag, *mapping, tagMask_);

@@ -35,8 +35,9 @@ private:
     Span *span;
     Bounds bounds;
     Access access;
-    Access mostAccess;
     bool file;
+    /// Present while a private mapping stands in for a shared one that allows no stores.
+    std::optional<StandbyFile> standby;
   };
 
   /// The mapping of which the range is whole pages. Rounds `size` up.

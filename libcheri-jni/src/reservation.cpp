@@ -112,6 +112,21 @@ bool overlayFile(uint64_t start, uint64_t size, const FileRange &file) {
       mmap(nullptr, size, kReadWrite, flags, file.descriptor, static_cast<off_t>(file.offset)));
 }
 
+StandbyFile::StandbyFile(uint64_t size, const FileRange &file) {
+  void *start =
+      mmap(nullptr, size, PROT_NONE, MAP_SHARED, file.descriptor, static_cast<off_t>(file.offset));
+  if (start != MAP_FAILED)
+    mapping_ = {start, Unmap{size}};
+}
+
+bool StandbyFile::moveTo(uint64_t start) {
+  const uint64_t size = mapping_.get_deleter().size;
+  return mapping_ != nullptr && mprotect(mapping_.get(), size, kReadWrite) == 0 &&
+         overlay(start, size, mapping_.release());
+}
+
+void StandbyFile::Unmap::operator()(void *start) const { munmap(start, size); }
+
 bool overlayZeroes(uint64_t start, uint64_t size) {
   if (!overlay(start, size, mmap(nullptr, size, kReadWrite, MAP_PRIVATE | kZeroes, -1, 0)))
     return false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "cheri/capability.h"
@@ -17,6 +18,23 @@ void discard(uint64_t start, uint64_t size);
 /// hold the bounds of an earlier block there: only `file.shared` lets stores reach the file.
 /// On failure it sets `errno` and leaves the pages as they were.
 [[nodiscard]] bool overlayFile(uint64_t start, uint64_t size, const FileRange &file);
+
+/// A shared mapping of a file, kept where no capability reaches until stores are asked for.
+class StandbyFile {
+public:
+  StandbyFile() = default;
+  StandbyFile(uint64_t size, const FileRange &file);
+
+  /// False if the file was not opened for writing.
+  [[nodiscard]] bool moveTo(uint64_t start);
+
+private:
+  struct Unmap {
+    uint64_t size;
+    void operator()(void *start) const;
+  };
+  std::unique_ptr<void, Unmap> mapping_;
+};
 
 /// Puts zero pages over whatever is mapped. Safe in a signal handler.
 [[nodiscard]] bool overlayZeroes(uint64_t start, uint64_t size);

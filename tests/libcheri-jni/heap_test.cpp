@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -263,6 +264,23 @@ TEST_F(Heap, MappingsNarrowLosePermissionsAndEnd) {
   EXPECT_TRUE(thread.unmap(start + 4096, 8192));
   EXPECT_TRUE(isFault(storing(4096), FaultKind::Revoked));
   EXPECT_TRUE(thread.map(uint64_t{2} << 30, Access::Read).isNull());
+}
+
+TEST_F(Heap, ASharedFileBecomesWritableOnlyIfItWasOpenedSo) {
+  const int file = memfd_create("mapped", 0);
+  ASSERT_EQ(write(file, "a", 1), 1);
+  const int readOnly = open(("/proc/self/fd/" + std::to_string(file)).c_str(), O_RDONLY);
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  const Pointer reader = thread.map(1, Access::Read, {{readOnly, 0, true}});
+  const Pointer writer = thread.map(1, Access::None, {{file, 0, true}});
+  close(readOnly);
+  close(file);
+  EXPECT_EQ(thread.load<char>(reader), 'a');
+  EXPECT_FALSE(thread.protect(reader, 1, Access::ReadWrite));
+  ASSERT_TRUE(thread.protect(writer, 1, Access::ReadWrite));
+  thread.store(writer, 'b');
+  EXPECT_EQ(thread.load<char>(reader), 'b');
 }
 
 TEST_F(Heap, MappedFilesAreLimitedAndLeaveNoMappingBehind) {

@@ -11,7 +11,7 @@ mkdir -p build/dist "$package/DEBIAN"
 
 tar -czf "build/dist/$name-linux-x86_64.tar.gz" --sort=name --owner=0 --group=0 \
   --transform "s,^stage,$name,S" -C build stage
-cp java/jar/target/"$name"*.jar java/maven-plugin/target/cheri-jni-*.jar build/dist
+cp build/stage/share/java/*.jar build/dist
 
 cp -R build/stage "$package/usr"
 cat >"$package/DEBIAN/control" <<CONTROL

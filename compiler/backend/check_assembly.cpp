@@ -20,7 +20,7 @@ namespace {
 
 // The operands of a check: $0 is a scratch register, $1 the table, $2 the tag and $3 the address.
 
-constexpr StringLiteral kCheckTemplate = R"(
+constexpr const char *kCheckTemplate = R"(
   {0}
 9:
   .pushsection cheri_cold, "ax", @progbits
@@ -37,7 +37,7 @@ constexpr StringLiteral kCheckTemplate = R"(
 
 /// A failed check leaves its operands on the stack and comes here, with its own address in rax.
 /// That becomes a return address, so to an unwinder it looks as if the check had made a call.
-constexpr StringLiteral kFailure = R"(
+constexpr const char *kFailure = R"(
   .pushsection cheri_cold, "ax", @progbits
 cheri.check_failed:
   pop %rsi
@@ -81,11 +81,11 @@ std::string assemblyOf(const Bounds &bounds, uint32_t site) {
   } else if (bounds.first) {
     hot += compare(*bounds.first, base, "jl 8f");
   }
-  return formatv(kCheckTemplate.data(), hot, cold, site);
+  return formatv(kCheckTemplate, hot, cold, site);
 }
 
 /// The operands are the result, the table and the tag.
-constexpr StringLiteral kLiftNoTagsYet = R"(
+constexpr const char *kLiftNoTagsYet = R"(
   mov {0}($1,$2), $0
   test ${{0:k}, ${{0:k}
   jz 8f
@@ -125,14 +125,13 @@ void lower(Module &module, StringRef name, unsigned inputs,
 
 void lowerChecks(Module &module) {
   module.setModuleInlineAsm(
-      formatv(kFailure.data(), abi::kTableOffset, offsetof(abi::Context, fault)).str());
+      formatv(kFailure, abi::kTableOffset, offsetof(abi::Context, fault)).str());
   lower(module, kCheck, 3, [](const CallInst &call) {
     const CheckCall check = CheckCall::of(call);
     return assemblyOf(check.bounds, check.site);
   });
   lower(module, kMaskForStore, 2, [](const CallInst &) {
-    return formatv(kLiftNoTagsYet.data(), offsetof(abi::Descriptor, tagMask),
-                   Log2_64(abi::kNoTagsYet),
+    return formatv(kLiftNoTagsYet, offsetof(abi::Descriptor, tagMask), Log2_64(abi::kNoTagsYet),
                    static_cast<int64_t>(offsetof(abi::Context, tagMask) - abi::kTableOffset))
         .str();
   });

@@ -115,7 +115,6 @@ Member Catalog::describe(JNIEnv *env, jobject reflected) {
   propagate(env);
   member.isStatic = (modifiers & kStaticModifier) != 0;
   member.isFinal = (modifiers & kFinalModifier) != 0;
-  member.isPrivate = (modifiers & kPrivateModifier) != 0;
   member.declaring = intern(get(java.reflection.declaringClass));
   const std::string name = toUtf8(env, static_cast<jstring>(get(java.reflection.name).get()));
   member.name = member.declaring->name + '.' + name;
@@ -129,6 +128,11 @@ Member Catalog::describe(JNIEnv *env, jobject reflected) {
   if (isMethod) {
     member.role = Member::Role::Method;
     member.type = intern(get(java.reflection.returnType));
+    const jint ofClass =
+        env->CallIntMethod(member.declaring->handle, java.reflection.classModifiers);
+    propagate(env);
+    member.isOverridable =
+        (modifiers & (kPrivateModifier | kFinalModifier)) == 0 && (ofClass & kFinalModifier) == 0;
   } else {
     member.role = Member::Role::Constructor;
     member.name = member.declaring->name + ".<init>";
@@ -169,13 +173,20 @@ const Member &Catalog::lookUp(JNIEnv *env, jobject host, const Query &query) {
 }
 
 void Catalog::checkReceiver(JNIEnv *env, jobject host, const Member &method, jobject receiver) {
-  if (method.isFinal || method.isPrivate)
+  if (!method.isOverridable)
     return;
-  const Local<jclass> handle(env, env->GetObjectClass(receiver));
-  const std::atomic_ref last(method.lastReceiver);
-  if (env->IsSameObject(last.load(std::memory_order_acquire), handle.get()))
-    return;
+  // None of these can throw, so they need no `Local` and its question to the JVM.
+  jclass handle = env->GetObjectClass(receiver);
+  jweak last = std::atomic_ref(method.lastReceiver).load(std::memory_order_acquire);
+  const bool isAccepted = last != nullptr && handle != nullptr && env->IsSameObject(last, handle);
+  env->DeleteLocalRef(handle);
+  if (!isAccepted)
+    checkReceiverClass(env, host, method, receiver);
+}
 
+void Catalog::checkReceiverClass(JNIEnv *env, jobject host, const Member &method,
+                                 jobject receiver) {
+  const Local<jclass> handle(env, env->GetObjectClass(receiver));
   const std::pair key(&method, identityHash(env, handle.get()));
   std::unique_lock lock(mutex_);
   auto [entry, end] = receivers_.equal_range(key);
@@ -188,7 +199,7 @@ void Catalog::checkReceiver(JNIEnv *env, jobject host, const Member &method, job
     lock.lock();
     entry = receivers_.emplace(key, Global::weak(env, handle.get()));
   }
-  last.store(entry->second.get(), std::memory_order_release);
+  std::atomic_ref(method.lastReceiver).store(entry->second.get(), std::memory_order_release);
 }
 
 void Catalog::forgetDecisions() {

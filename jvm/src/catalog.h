@@ -32,6 +32,10 @@ enum class Builtin : uint8_t {
 
 constexpr Builtin arrayOf(Kind kind) { return static_cast<Builtin>(kind); }
 
+constexpr Kind elementKind(Builtin array) {
+  return array == Builtin::ObjectArray ? Kind::Object : static_cast<Kind>(array);
+}
+
 /// A Java class, or a primitive type.
 struct Type {
   jclass handle;
@@ -51,7 +55,8 @@ struct Member {
   Role role;
   bool isStatic;
   bool isFinal;
-  bool isPrivate;
+  /// False for a method that is private or final, or whose class is final.
+  bool isOverridable;
   const Type *declaring;
   /// A field's type or a method's result. A constructor has none.
   const Type *type;
@@ -99,6 +104,8 @@ public:
 
 private:
   const Type *find(JNIEnv *env, jint hash, jclass handle);
+  [[gnu::noinline]] void checkReceiverClass(JNIEnv *env, jobject host, const Member &method,
+                                            jobject receiver);
 
   struct KeptType {
     Type type;

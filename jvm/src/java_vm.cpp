@@ -71,6 +71,7 @@ void findReflection(JNIEnv *env) {
       .className = type("getName", "()Ljava/lang/String;"),
       .isPrimitive = type("isPrimitive", "()Z"),
       .classLoader = type("getClassLoader", "()Ljava/lang/ClassLoader;"),
+      .classModifiers = type("getModifiers", "()I"),
       .declaringClass = member("getDeclaringClass", "()Ljava/lang/Class;"),
       .modifiers = member("getModifiers", "()I"),
       .name = member("getName", "()Ljava/lang/String;"),

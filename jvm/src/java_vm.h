@@ -115,8 +115,8 @@ struct Java {
         registerNative, unregisterNatives, fault, warn, denied, securityContext, checkPermission;
   } host;
   struct {
-    jmethodID className, isPrimitive, classLoader, declaringClass, modifiers, name, fieldType,
-        returnType, methodParameters, constructorParameters;
+    jmethodID className, isPrimitive, classLoader, classModifiers, declaringClass, modifiers, name,
+        fieldType, returnType, methodParameters, constructorParameters;
   } reflection;
   /// The static field that holds the security manager. Both are null in a JVM that has none.
   struct {

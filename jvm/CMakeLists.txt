@@ -40,9 +40,10 @@ set_target_properties(cheri-jni-runtime PROPERTIES
   UNITY_BUILD_BATCH_SIZE 0)
 # The sysroot's jni.h serves the host too, but its other headers must not hide the host's own.
 set(JNI_HEADERS "SHELL:-idirafter '${PROJECT_SOURCE_DIR}/sysroot/include'")
-target_compile_options(cheri-jni-runtime PRIVATE "${JNI_HEADERS}" -mtls-dialect=gnu2)
+target_compile_options(cheri-jni-runtime PRIVATE "${JNI_HEADERS}" -flto -mtls-dialect=gnu2)
 target_link_libraries(cheri-jni-runtime PRIVATE cheri-kernel)
-target_link_options(cheri-jni-runtime PRIVATE -static-libstdc++
+target_link_options(cheri-jni-runtime PRIVATE -flto -ffat-lto-objects -mtls-dialect=gnu2
+  -static-libstdc++
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,defs,-z,nodelete")
 
 # cheri-cc links every object in this folder into each sandbox class.

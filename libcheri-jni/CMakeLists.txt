@@ -37,5 +37,7 @@ add_library(cheri-machine STATIC ${sources})
 target_include_directories(cheri-machine PUBLIC include)
 # One translation unit lets the entry and allocation paths be inlined across files.
 set_target_properties(cheri-machine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Programs link its machine code. The JVM runtime links its bitcode, and inlines across the seam.
+target_compile_options(cheri-machine PRIVATE -flto -ffat-lto-objects)
 # Its signal handlers and its watchdog thread must not outlive their code.
 target_link_options(cheri-machine INTERFACE LINKER:-z,nodelete)

@@ -1,5 +1,6 @@
 #include "bound_method.h"
 
+#include <algorithm>
 #include <array>
 
 #include "reference.h"
@@ -27,13 +28,13 @@ bool fits(char letter, Kind kind) {
   }
 }
 
+bool isFloat(Kind kind) { return kind == Kind::Float || kind == Kind::Double; }
+
 /// Nearly every method has few parameters, and none has more than 255 after its `JNIEnv` and class.
 constexpr size_t kFewArguments = 12;
 constexpr size_t kMostArguments = 257;
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuseUnregistered(const Member &method) {
-  throw LoadError(method.name + " was unregistered");
-}
+JNIEnv *envIn(const uint64_t *words) { return reinterpret_cast<JNIEnv *>(words[0]); }
 
 [[gnu::noinline]] Word lookUpHandle(Thread &thread, uint64_t address) {
   return thread.ownPointer(address).value_or(Pointer(integer(address))).word();
@@ -44,15 +45,15 @@ constexpr size_t kMostArguments = 257;
 BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *function,
                          kernel::Scope scope)
     : scopes_(scopes), method_(std::move(method)), function_(function), scope_(scope),
-      result_(method_.type->kind),
+      isGlobal_(function != nullptr && scope == kernel::Scope::Global), result_(method_.type->kind),
       stub_(method_.parameters.size() + 2 <= kFewArguments ? enter<kFewArguments>
                                                            : enter<kMostArguments>,
-            this) {
+            this, std::ranges::any_of(method_.parameters, isFloat, &Type::kind)) {
   if (function == nullptr)
     return;
   ArgumentLayout layout;
   const auto add = [&](Kind kind, Facts facts) {
-    const size_t place = layout.place(kind == Kind::Float || kind == Kind::Double);
+    const size_t place = layout.place(isFloat(kind));
     parameters_.emplace_back(static_cast<uint32_t>(place), kind, facts);
   };
   layout.place(false); // The JNIEnv.
@@ -90,35 +91,48 @@ void BoundMethod::checkSignature() const {
 
 template <size_t kRoom>
 uint64_t BoundMethod::enter(const void *self, const uint64_t *words) noexcept {
-  auto *env = reinterpret_cast<JNIEnv *>(words[0]);
+  const auto &method = *static_cast<const BoundMethod *>(self);
   std::array<Word, kRoom> arguments;
   try {
-    return static_cast<const BoundMethod *>(self)->dispatch(env, words, arguments.data());
+    if (method.isGlobal_) [[likely]] {
+      ThreadState &state = ThreadState::current();
+      const Hazard hazard(state, method.scopes_.global());
+      if (hazard.keepsLiveSandbox()) [[likely]]
+        return method.visit(state, hazard, words, arguments.data());
+    }
+    return method.enterWithLease(words, arguments.data());
   } catch (...) {
-    translateException(env);
+    translateException(envIn(words));
     return 0;
   }
 }
 
-inline uint64_t BoundMethod::dispatch(JNIEnv *env, const uint64_t *words, Word *arguments) const {
+uint64_t BoundMethod::enterWithLease(const uint64_t *words, Word *arguments) const {
   if (function_ == nullptr)
-    refuseUnregistered(method_);
+    throw LoadError(method_.name + " was unregistered");
   ThreadState &state = ThreadState::current();
-  Lease lease(env, state, scopes_, scope_, reinterpret_cast<jobject>(words[1]));
-  Instance &instance = lease.instance();
+  const Lease lease(envIn(words), scopes_, scope_, reinterpret_cast<jobject>(words[1]));
+  return visit(state, lease, words, arguments);
+}
+
+template <typename Keeper>
+inline uint64_t BoundMethod::visit(ThreadState &state, const Keeper &keeper, const uint64_t *words,
+                                   Word *arguments) const {
+  JNIEnv *env = envIn(words);
+  Instance &instance = keeper.instance();
   Global pending;
   uint64_t result = 0;
   try {
-    const Visit visit(instance.sandbox);
-    Call call(state, instance, env, &visit.thread(), pending);
+    const Visit inside(instance.sandbox);
+    Call call(state, instance, env, &inside.thread(), pending);
     result = run(call, words, arguments);
   } catch (const Fault &fault) {
-    lease.settle(env, /*faulted=*/true);
+    keeper.settle(env, /*faulted=*/true);
     instance.library->throwFault(env, fault, pending.get());
     return 0;
   }
-  lease.settle(env, /*faulted=*/false);
-  if (pending)
+  keeper.settle(env, /*faulted=*/false);
+  if (pending) [[unlikely]]
     env->Throw(static_cast<jthrowable>(pending.get()));
   return result;
 }
@@ -130,7 +144,7 @@ inline uint64_t BoundMethod::run(Call &call, const uint64_t *words, Word *argume
     const uint64_t bits = words[parameter.place];
     if (parameter.kind == Kind::Object)
       *next++ = call.sealArgument(reinterpret_cast<jobject>(bits), parameter.facts).word();
-    else if (parameter.isHandle)
+    else if (parameter.isHandle) [[unlikely]]
       *next++ = lookUpHandle(call.thread(), bits);
     else
       *next++ = integer(normalize(parameter.kind, bits));

@@ -29,9 +29,13 @@ private:
 
   /// `kRoom` is at least the number of the function's arguments.
   template <size_t kRoom> static uint64_t enter(const void *self, const uint64_t *words) noexcept;
-  /// These two are flattened, so that the way in is one frame with no calls but the last.
-  [[gnu::always_inline, gnu::flatten]] uint64_t dispatch(JNIEnv *env, const uint64_t *words,
-                                                         Word *arguments) const;
+  /// For all but a thread's outermost call to a Global sandbox that is running.
+  [[gnu::noinline]] uint64_t enterWithLease(const uint64_t *words, Word *arguments) const;
+  /// These two are flattened, so that the way in is one frame with no calls but the last. `Keeper`
+  /// is `Hazard` or `Lease`.
+  template <typename Keeper>
+  [[gnu::always_inline, gnu::flatten]] uint64_t visit(ThreadState &state, const Keeper &keeper,
+                                                      const uint64_t *words, Word *arguments) const;
   [[gnu::always_inline, gnu::flatten]] uint64_t run(Call &call, const uint64_t *words,
                                                     Word *arguments) const;
   [[gnu::noinline]] jobject checkResult(Call &call, Pointer result) const;
@@ -44,6 +48,8 @@ private:
   /// Those that the function takes after its `JNIEnv`, from the receiver on.
   std::vector<Parameter> parameters_;
   size_t arity_ = 0;
+  /// Whether a call can go in under a `Hazard`.
+  bool isGlobal_;
   Kind result_;
   /// C returns 32 bits where Java expects a long, so the sign must be extended.
   bool widensResult_ = false;

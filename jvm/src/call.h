@@ -39,7 +39,7 @@ public:
   Call(const Call &) = delete;
   Call &operator=(const Call &) = delete;
   ~Call() {
-    if (holdsAnything() || !state_.monitors.empty())
+    if (holdsAnything() || !state_.monitors.empty()) [[unlikely]]
       abandon();
     state_.innermost = outer_;
   }

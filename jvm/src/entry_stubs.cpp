@@ -19,6 +19,7 @@ struct StubData {
   void (*common)();
   EntryStub::Handler handler;
   const void *context;
+  bool takesFloats;
 };
 
 constexpr std::array<uint8_t, 10> kStubCode{
@@ -42,9 +43,12 @@ static_assert(sizeof(StubData) <= kStubSize && ArgumentLayout::kFirstOnStack == 
     mov %rcx, 24(%rsp)
     mov %r8, 32(%rsp)
     mov %r9, 40(%rsp)
+    cmpb $0, 24(%r11)
+    je 1f
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7
     movq %xmm\n, 48+8*\n(%rsp)
     .endr
+  1:
     mov 16(%r11), %rdi
     mov %rsp, %rsi
     call *8(%r11)
@@ -81,13 +85,13 @@ void addPage() {
 
 } // namespace
 
-EntryStub::EntryStub(Handler handler, const void *context) {
+EntryStub::EntryStub(Handler handler, const void *context, bool takesFloats) {
   const std::scoped_lock lock(stubPool.mutex);
   if (stubPool.unused.empty())
     addPage();
   code_ = stubPool.unused.back();
   stubPool.unused.pop_back();
-  new (code_ + kPageSize) StubData{saveArguments, handler, context};
+  new (code_ + kPageSize) StubData{saveArguments, handler, context, takesFloats};
 }
 
 EntryStub::~EntryStub() {

@@ -34,7 +34,8 @@ class EntryStub {
 public:
   using Handler = uint64_t (*)(const void *context, const uint64_t *words) noexcept;
 
-  EntryStub(Handler handler, const void *context);
+  /// Without `takesFloats`, the words of the floating-point registers are left unset.
+  EntryStub(Handler handler, const void *context, bool takesFloats);
   ~EntryStub();
   EntryStub(const EntryStub &) = delete;
   EntryStub &operator=(const EntryStub &) = delete;

@@ -52,7 +52,7 @@ Word serveJni(Thread &thread, uint32_t operation) {
   Call &call = *ThreadState::current().innermost;
   call.setThread(thread);
   try {
-    if (!call.isAttached && needsAttachment(static_cast<Operation>(operation)))
+    if (!call.isAttached && needsAttachment(static_cast<Operation>(operation))) [[unlikely]]
       misuse("this thread has not called AttachCurrentThread");
     return run(call, functionTable.entries()[operation]);
   } catch (const Fault &fault) {

@@ -28,11 +28,11 @@ struct Class {
 
 /// A field ID or method ID, as a parameter.
 template <SealType kSeal> struct Id {
-  Id(Call &call, Pointer sealed) : member(unseal(call, sealed)) {}
+  [[gnu::always_inline]] Id(Call &call, Pointer sealed) : member(unseal(call, sealed)) {}
   const Member &member;
 
 private:
-  static const Member &unseal(Call &call, Pointer sealed) {
+  [[gnu::always_inline]] static const Member &unseal(Call &call, Pointer sealed) {
     call.requireClasses();
     if (sealed.isNull())
       misuse("the {} ID is null; if another call cached it, do that in JNI_OnLoad, which runs in "
@@ -69,7 +69,7 @@ public:
   [[nodiscard]] const auto &entries() const { return entries_; }
 
 private:
-  template <typename T> static T decode(Call &call, Word word) {
+  template <typename T> [[gnu::always_inline]] static T decode(Call &call, Word word) {
     if constexpr (std::is_arithmetic_v<T>)
       return fromBits<T>(word.value);
     else if constexpr (std::is_same_v<T, Pointer>)

@@ -163,11 +163,10 @@ Pointer getCritical(Call &call, Reference array, Pointer isCopy) {
   return pin.capability;
 }
 
-void releasePin(Call &call, const Reference &array, Pointer elements, jint mode) {
-  const Pins::Match match = call.pins().release(array.get(), elements, mode);
+[[gnu::cold, gnu::noinline]] void reportMismatch(Call &call, Pins::Match match) {
   if (match == Pins::Match::None)
     misuse("this call does not hold the array; it may have been released already");
-  if (match == Pins::Match::Exact || call.library().warnedOfRelease.exchange(true))
+  if (call.library().warnedOfRelease.exchange(true))
     return;
   JNIEnv *env = call.env();
   jobject host = call.host();
@@ -177,6 +176,12 @@ void releasePin(Call &call, const Reference &array, Pointer elements, jint mode)
     env->CallVoidMethod(host, java.host.warn, newString(env, kWarning).get());
     env->ExceptionClear();
   });
+}
+
+void releasePin(Call &call, const Reference &array, Pointer elements, jint mode) {
+  if (const auto match = call.pins().release(array.get(), elements, mode);
+      match != Pins::Match::Exact)
+    reportMismatch(call, match);
 }
 
 void releaseCritical(Call &call, Object array, Pointer elements, jint mode) {

@@ -8,7 +8,8 @@ namespace {
 template <bool kStatic> using Holder = std::conditional_t<kStatic, Class, Reference>;
 
 template <bool kStatic>
-auto checkField(Call &call, Holder<kStatic> &holder, const Member &field, Kind kind) {
+[[gnu::always_inline]] inline auto checkField(Call &call, Holder<kStatic> &holder,
+                                              const Member &field, Kind kind) {
   if (field.isStatic != kStatic)
     misuse("{} is {}static", field.name, field.isStatic ? "" : "not ");
   if (field.type->kind != kind)

@@ -22,8 +22,8 @@ public:
       if (given < count || (given > count && form == Form::Variadic))
         misuse("{} takes {} arguments, but was given {}", method.name, count, given);
     }
-    if (count > few_.size())
-      many_.resize(count);
+    if (count > few_.size()) [[unlikely]]
+      [[clang::noinline]] many_.resize(count);
     jvalue *values = many_.empty() ? few_.data() : many_.data();
     for (size_t i = 0; i < count; ++i) {
       const Pointer slot = slots + i * sizeof(jvalue);
@@ -40,7 +40,7 @@ private:
     return cheri::format("argument {} of {}", index + 1, method.name);
   }
 
-  jvalue reference(Call &call, Pointer slot, const Member &method, size_t index) {
+  [[gnu::noinline]] jvalue reference(Call &call, Pointer slot, const Member &method, size_t index) {
     Reference value(call, call.thread().loadCapability(slot));
     const Type &type = *method.parameters[index];
     if (!value.isNull() && !value.is(type))
@@ -64,7 +64,7 @@ private:
     return {.j = static_cast<jlong>(normalize(kind, bits))};
   }
 
-  static bool isLocalReference(Call &call, Pointer word) {
+  [[gnu::noinline]] static bool isLocalReference(Call &call, Pointer word) {
     try {
       return word.word().tag != 0 &&
              call.thread().unsealPrivate(word, SealType::Reference) != nullptr;
@@ -78,7 +78,7 @@ private:
   std::vector<Reference> held_;
 };
 
-void checkMethod(const Member &method, bool isStatic, Kind result) {
+[[gnu::always_inline]] inline void checkMethod(const Member &method, bool isStatic, Kind result) {
   if (method.isStatic != isStatic)
     misuse("{} is {}static", method.name, method.isStatic ? "" : "not ");
   const Kind actual = method.type == nullptr ? Kind::Void : method.type->kind;
@@ -130,7 +130,7 @@ Pointer invoke(Call &call, Dispatch dispatch, jobject receiver, const Member &me
     checkTarget(call, dispatch, receiver, method);
     return invokeHost(env, dispatch, receiver, method, kind, arguments.data());
   });
-  if (env->ExceptionCheck()) {
+  if (env->ExceptionCheck()) [[unlikely]] {
     call.takeException();
     return {};
   }

@@ -12,6 +12,10 @@ namespace {
 /// Searching and suspending take time in proportion to the number of pins.
 constexpr uint32_t kMostPins = 1024;
 
+bool isSame(Pointer left, Pointer right) {
+  return left.address() == right.address() && left.word().tag == right.word().tag;
+}
+
 std::byte *pinArray(JNIEnv *env, jobject array) {
   return static_cast<std::byte *>(
       env->GetPrimitiveArrayCritical(static_cast<jarray>(array), nullptr));
@@ -20,7 +24,7 @@ std::byte *pinArray(JNIEnv *env, jobject array) {
 } // namespace
 
 const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
-  if (count_ == kMostPins)
+  if (count_ == kMostPins) [[unlikely]]
     throw Exhausted(cheri::format("a call cannot hold more than {} critical arrays", kMostPins));
   JNIEnv *env = call_.env();
   Pin &pin = stack_.emplace_back();
@@ -63,14 +67,29 @@ void Pins::fillCopy(Pin &pin) {
 }
 
 Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
+  // Nearly every release is of the latest pin, in the array itself, with nothing to write back.
+  if (count_ != 0) [[likely]] {
+    Pin &latest = stack_.back();
+    if (latest.array == array && isSame(latest.capability, elements) && latest.isPinned &&
+        latest.shape.kind != Kind::Long && mode != JNI_COMMIT) [[likely]] {
+      call_.thread().revokePrivate(latest.capability);
+      unpin(latest);
+      stack_.pop_back();
+      --count_;
+      return Match::Exact;
+    }
+  }
+  return findAndRelease(array, elements, mode);
+}
+
+Pins::Match Pins::findAndRelease(jobject array, Pointer elements, jint mode) {
   const auto latestFirst = std::views::reverse(own());
   const auto isOfArray = [&](const Pin &pin) {
     return pin.array == array || call_.env()->IsSameObject(pin.array, array);
   };
   Match match = Match::Exact;
   auto found = std::ranges::find_if(latestFirst, [&](const Pin &pin) {
-    const Word word = pin.capability.word();
-    return word.value == elements.address() && word.tag == elements.word().tag && isOfArray(pin);
+    return isSame(pin.capability, elements) && isOfArray(pin);
   });
   if (found == latestFirst.end()) {
     found = std::ranges::find_if(latestFirst, isOfArray);

@@ -59,6 +59,7 @@ public:
 private:
   [[nodiscard]] std::span<Pin> own() const { return std::span(stack_).last(count_); }
   [[gnu::noinline]] void fillCopy(Pin &pin);
+  [[gnu::noinline]] Match findAndRelease(jobject array, Pointer elements, jint mode);
   void remove(Pin &pin);
   void commit(const Pin &pin);
   void unpin(Pin &pin);

@@ -28,6 +28,12 @@ void Reference::unsealGlobal() {
   }
 }
 
+void Reference::releaseGlobal() {
+  if (ownsHandle_)
+    call_.env()->DeleteLocalRef(handle_);
+  global_.reset();
+}
+
 void Reference::learn(Facts facts) {
   facts_ = facts;
   if (global_ != nullptr)
@@ -64,20 +70,13 @@ const Type &Reference::denoted() {
   return *facts_.denoted();
 }
 
-ArrayShape Reference::shape() {
-  const auto shapeOf = [&](Builtin type) {
-    return ArrayShape{type == Builtin::ObjectArray ? Kind::Object : static_cast<Kind>(type),
-                      arrayLength()};
-  };
+Kind Reference::askElementKind() {
   if (!isNull()) {
-    const uint16_t known = facts_.typeNumber();
-    if (known != 0 && known <= static_cast<uint16_t>(Builtin::ObjectArray))
-      return shapeOf(static_cast<Builtin>(known));
     for (const Builtin type : {arrayOf(Kind::Byte), Builtin::ObjectArray, arrayOf(Kind::Int),
                                arrayOf(Kind::Long), arrayOf(Kind::Float), arrayOf(Kind::Double),
                                arrayOf(Kind::Short), arrayOf(Kind::Char), arrayOf(Kind::Boolean)})
       if (askJvm(builtin(type)))
-        return shapeOf(type);
+        return elementKind(type);
   }
   refuse("an array", "the argument");
 }

@@ -33,10 +33,11 @@ public:
 class Reference {
 public:
   /// Faults unless `sealed` is null or a live reference.
-  Reference(Call &call, Pointer sealed) : call_(call), sealed_(sealed) {
+  [[gnu::always_inline]] Reference(Call &call, Pointer sealed) : call_(call), sealed_(sealed) {
     if (sealed.isNull())
       return;
-    if (const Payload *local = call.thread().unsealPrivate(sealed, SealType::Reference)) {
+    if (const Payload *local = call.thread().unsealPrivate(sealed, SealType::Reference))
+        [[likely]] {
       handle_ = static_cast<jobject>(local->object);
       facts_ = Facts(local->detail);
     } else {
@@ -47,9 +48,9 @@ public:
       : call_(other.call_), sealed_(other.sealed_), handle_(other.handle_), facts_(other.facts_),
         global_(std::move(other.global_)), ownsHandle_(std::exchange(other.ownsHandle_, false)) {}
   Reference &operator=(Reference &&) = delete;
-  ~Reference() {
-    if (ownsHandle_)
-      call_.env()->DeleteLocalRef(handle_);
+  [[gnu::always_inline]] ~Reference() {
+    if (global_ != nullptr) [[unlikely]]
+      releaseGlobal();
   }
 
   template <typename T = jobject> [[nodiscard]] T get() const { return static_cast<T>(handle_); }
@@ -65,19 +66,23 @@ public:
     if (!isNull() && !is(type))
       refuse(type.name, role);
   }
-  void requireNonNull(const Type &type, std::string_view role) {
+  [[gnu::always_inline]] void requireNonNull(const Type &type, std::string_view role) {
     if (isNull() || !is(type))
       refuse(type.name, role);
   }
   /// The reference must not be null.
-  bool is(const Type &type) {
+  [[gnu::always_inline]] bool is(const Type &type) {
     return (type.number != 0 && facts_.typeNumber() == type.number) ||
            &type == &builtin(Builtin::Object) || askJvm(type);
   }
   /// Faults unless this is a `Class`.
   const Type &denoted();
   /// Faults unless this is an array. That of an array of references has the kind `Object`.
-  ArrayShape shape();
+  ArrayShape shape() {
+    const uint16_t known = isNull() ? 0 : facts_.typeNumber();
+    const bool isArray = known != 0 && known <= static_cast<uint16_t>(Builtin::ObjectArray);
+    return {isArray ? elementKind(static_cast<Builtin>(known)) : askElementKind(), arrayLength()};
+  }
   /// The reference must be to an array, or to a string.
   jsize arrayLength();
   jsize stringLength();
@@ -88,6 +93,8 @@ public:
 
 private:
   [[gnu::noinline]] void unsealGlobal();
+  [[gnu::noinline]] void releaseGlobal();
+  [[gnu::noinline]] Kind askElementKind();
   [[gnu::noinline]] bool askJvm(const Type &type);
   void learn(Facts facts);
 
@@ -96,13 +103,14 @@ private:
   jobject handle_ = nullptr;
   Facts facts_;
   std::shared_ptr<GlobalGrant::Target> global_;
+  /// Only ever with `global_`.
   bool ownsHandle_ = false;
 };
 
 /// A reference that is known not to be null, and to be an instance of `kType`.
 template <Builtin kType> class Required : public Reference {
 public:
-  Required(Call &call, Pointer sealed) : Reference(call, sealed) {
+  [[gnu::always_inline]] Required(Call &call, Pointer sealed) : Reference(call, sealed) {
     requireNonNull(builtin(kType), "the argument");
   }
 };

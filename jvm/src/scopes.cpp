@@ -101,6 +101,11 @@ void Slot::dropRetired(std::unique_lock<std::mutex> &lock) {
   lock.lock();
 }
 
+void Slot::settleRetired(JNIEnv *env, const Instance &instance) {
+  exitOrphanedMonitors(env, ThreadState::current(), &instance);
+  dropRetired();
+}
+
 Slot &Scopes::slotOf(JNIEnv *env, jobject object) {
   const jint hash = identityHash(env, object);
   std::unique_lock lock(mutex_);
@@ -178,34 +183,26 @@ void Scopes::close() {
     unload(std::move(instance));
 }
 
-void Lease::acquire(JNIEnv *env, kernel::Scope scope, jobject receiver) {
+Lease::Lease(JNIEnv *env, Scopes &scopes, kernel::Scope scope, jobject receiver) : scopes_(scopes) {
   if (scope == kernel::Scope::Method) {
-    slot_ = nullptr;
-    shared_ = scopes_.takeFresh(env);
-  } else if (scope == kernel::Scope::Object) {
-    slot_ = &scopes_.slotOf(env, receiver);
-    shared_ = slot_->acquire(env, scopes_.library(), receiver);
-  } else {
-    shared_ = slot_->acquire(env, scopes_.library(), nullptr);
+    instance_ = scopes.takeFresh(env);
+    return;
   }
-  instance_ = shared_.get();
+  jobject owner = scope == kernel::Scope::Object ? receiver : nullptr;
+  slot_ = owner != nullptr ? &scopes.slotOf(env, owner) : &scopes.global();
+  instance_ = slot_->acquire(env, scopes.library(), owner);
 }
 
-void Lease::settleSlowly(JNIEnv *env, bool faulted) {
-  if (slot_ == nullptr) {
-    instance_->reusable &= !faulted;
-    exitOrphanedMonitors(env, state_, instance_);
-  } else if (instance_->sandbox.retired()) {
-    exitOrphanedMonitors(env, state_, instance_);
-    slot_->dropRetired();
-  } else {
-    noteActivity(env, *instance_);
-  }
-}
-
-void Lease::release() {
+Lease::~Lease() {
   if (slot_ == nullptr)
-    scopes_.recycle(std::move(shared_));
+    scopes_.recycle(std::move(instance_));
+}
+
+void Lease::settle(JNIEnv *env, bool faulted) const {
+  if (slot_ != nullptr)
+    return slot_->settle(env, *instance_, faulted);
+  instance_->reusable &= !faulted;
+  exitOrphanedMonitors(env, ThreadState::current(), instance_.get());
 }
 
 } // namespace cheri::jvm

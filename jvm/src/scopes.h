@@ -31,7 +31,16 @@ public:
   /// What `peek` would give, with no lock. Publish it as a hazard, then check that it still is.
   [[nodiscard]] Instance *ready() const { return ready_.load(std::memory_order_acquire); }
 
+  /// Call this when a call has left `instance`, which came from this slot.
+  [[gnu::always_inline]] void settle(JNIEnv *env, Instance &instance, bool faulted) {
+    if (faulted && instance.sandbox.retired())
+      settleRetired(env, instance);
+    else
+      noteActivity(env, instance);
+  }
+
 private:
+  [[gnu::cold]] void settleRetired(JNIEnv *env, const Instance &instance);
   void dropRetired(std::unique_lock<std::mutex> &lock);
 
   std::atomic<Instance *> ready_ = nullptr;
@@ -79,61 +88,57 @@ private:
   std::vector<std::shared_ptr<Instance>> pool_;
 };
 
-/// Keeps a sandbox of any scope for one call.
+/// Keeps a Global sandbox for one call, with no lock and no shared count. A thread has one at most.
+class Hazard {
+public:
+  Hazard(ThreadState &state, Slot &slot)
+      : state_(state), slot_(slot),
+        instance_(state.inUse.load(std::memory_order_relaxed) == nullptr ? slot.ready() : nullptr) {
+    if (instance_ != nullptr) [[likely]]
+      state.publish(instance_);
+  }
+  Hazard(const Hazard &) = delete;
+  Hazard &operator=(const Hazard &) = delete;
+  [[gnu::always_inline]] ~Hazard() {
+    if (instance_ == nullptr)
+      return;
+    state_.publish(nullptr);
+    if (slot_.ready() != instance_) [[unlikely]]
+      ThreadState::freeWhenUnused(nullptr);
+  }
+
+  /// If this is false, use a `Lease`.
+  [[nodiscard]] bool keepsLiveSandbox() const {
+    return instance_ != nullptr && slot_.ready() == instance_ && !instance_->sandbox.retired();
+  }
+  [[nodiscard]] Instance &instance() const { return *instance_; }
+  /// As `Lease::settle`.
+  void settle(JNIEnv *env, bool faulted) const { slot_.settle(env, *instance_, faulted); }
+
+private:
+  ThreadState &state_;
+  Slot &slot_;
+  Instance *instance_;
+};
+
+/// Keeps a sandbox of any scope for one call, and starts it if need be.
 class Lease {
 public:
   /// `receiver` is the native method's object or class.
-  Lease(JNIEnv *env, ThreadState &state, Scopes &scopes, kernel::Scope scope, jobject receiver)
-      : state_(state), scopes_(scopes) {
-    if (scope != kernel::Scope::Global || !tryHazard())
-      acquire(env, scope, receiver);
-  }
+  Lease(JNIEnv *env, Scopes &scopes, kernel::Scope scope, jobject receiver);
   Lease(const Lease &) = delete;
   Lease &operator=(const Lease &) = delete;
-  ~Lease() {
-    if (shared_ != nullptr)
-      release();
-    else
-      clearHazard();
-  }
+  ~Lease();
 
   [[nodiscard]] Instance &instance() const { return *instance_; }
   /// Does what the scope needs once the call has left the sandbox, by a return or by a fault.
-  void settle(JNIEnv *env, bool faulted) {
-    if (faulted || slot_ == nullptr)
-      settleSlowly(env, faulted);
-    else
-      noteActivity(env, *instance_);
-  }
+  void settle(JNIEnv *env, bool faulted) const;
 
 private:
-  [[gnu::always_inline]] bool tryHazard() {
-    if (state_.inUse.load(std::memory_order_relaxed) != nullptr)
-      return false;
-    instance_ = scopes_.global().ready();
-    state_.publish(instance_);
-    if (instance_ != nullptr && scopes_.global().ready() == instance_ &&
-        !instance_->sandbox.retired())
-      return true;
-    clearHazard();
-    return false;
-  }
-  [[gnu::always_inline]] void clearHazard() {
-    state_.publish(nullptr);
-    if (scopes_.global().ready() != instance_)
-      ThreadState::freeWhenUnused(nullptr);
-  }
-  [[gnu::noinline]] void acquire(JNIEnv *env, kernel::Scope scope, jobject receiver);
-  [[gnu::noinline]] void settleSlowly(JNIEnv *env, bool faulted);
-  [[gnu::noinline]] void release();
-
-  ThreadState &state_;
   Scopes &scopes_;
-  Instance *instance_ = nullptr;
-  /// Null while the hazard pointer keeps the sandbox.
-  std::shared_ptr<Instance> shared_;
   /// Null for a Method sandbox.
-  Slot *slot_ = &scopes_.global();
+  Slot *slot_ = nullptr;
+  std::shared_ptr<Instance> instance_;
 };
 
 } // namespace cheri::jvm

@@ -39,7 +39,7 @@ public:
   /// Sets `inUse`, ordered before the loads that follow. The cost of that is `freeWhenUnused`'s.
   void publish(Instance *instance) {
     inUse.store(instance, std::memory_order_release);
-    if (needsFence_)
+    if (needsFence_) [[unlikely]]
       std::atomic_thread_fence(std::memory_order_seq_cst);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
@@ -55,7 +55,7 @@ public:
 
 private:
   ThreadState();
-  [[gnu::noinline]] static ThreadState &create();
+  [[gnu::cold, gnu::noinline]] static ThreadState &create();
 
   [[gnu::tls_model(
       "initial-exec")]] static inline constinit thread_local ThreadState *currentState = nullptr;

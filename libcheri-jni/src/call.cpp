@@ -62,7 +62,7 @@ Fault signalledFault(const Call &call) {
   fail(thread, std::move(fault));
 }
 
-[[gnu::cold]] void failIfStopped(ThreadState &thread) {
+[[gnu::cold, gnu::noinline]] void failIfStopped(ThreadState &thread) {
   try {
     TrustedStack::checkStop(thread);
   } catch (Fault &fault) {
@@ -70,8 +70,8 @@ Fault signalledFault(const Call &call) {
   }
 }
 
-[[noreturn, gnu::cold]] void refuseEntry(ThreadState &thread, const abi::Function &function,
-                                         size_t arguments) {
+[[noreturn, gnu::cold, gnu::noinline]] void
+refuseEntry(ThreadState &thread, const abi::Function &function, size_t arguments) {
   if (!isCallable(function, arguments))
     fail(thread, {FaultKind::Seal, cheri::format("'{}' cannot be called with {} arguments",
                                                  function.name, arguments)});
@@ -125,7 +125,7 @@ Word Thread::call(const abi::Function &function, std::span<const Word> arguments
   return run(self, function, arguments);
 }
 
-void Call::keepException() {
+[[gnu::cold, gnu::noinline]] void Call::keepException() {
   thread.host->moveTo(Place::Host);
   try {
     throw;
@@ -143,7 +143,7 @@ void Call::keepException() {
   recordFrames();
 }
 
-[[gnu::cold]] void Call::heedAlert() {
+[[gnu::cold, gnu::noinline]] void Call::heedAlert() {
   thread.host->moveTo(Place::Machine);
   guard([this] {
     TrustedStack::checkStop(thread);

@@ -13,8 +13,8 @@
 namespace cheri {
 namespace {
 
-[[noreturn, gnu::cold]] void refuse(const ThreadState &thread, Access access, Pointer pointer,
-                                    uint64_t size) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(const ThreadState &thread, Access access,
+                                                   Pointer pointer, uint64_t size) {
   throw refusedAccess(thread, access, pointer.word(), size);
 }
 
@@ -38,6 +38,25 @@ Tag *tagAt(const ThreadState &thread, Pointer pointer) {
 /// A handle that comes back from the host as an integer has no tag until it is cast.
 Word withExposedTag(Grants &grants, Word word) {
   return word.tag != 0 ? word : Word{word.value, grants.findExposed(word.value)};
+}
+
+/// The live grant that `word` is the sealed capability of, or null.
+const Grants::Slot *sealedGrant(const Grants &grants, Word word, SealType type) {
+  const Grants::Slot *slot = grants.live(word.tag);
+  return slot != nullptr && slot->rights.type == objectTypeOf(type) &&
+                 slot->rights.sealedAt == word.value
+             ? slot
+             : nullptr;
+}
+
+[[gnu::noinline]] Grant &unsealHandleOrRefuse(const ThreadState &thread, Word sealed,
+                                              SealType type) {
+  Grants &grants = thread.owner.grants;
+  const Word word = withExposedTag(grants, sealed);
+  const Grants::Slot *slot = sealedGrant(grants, word, type);
+  if (slot == nullptr)
+    throw refusedUnseal(thread, word, type);
+  return *slot->grant;
 }
 
 bool changeMapping(ThreadState &thread, Tag tag, bool changed) {
@@ -159,8 +178,8 @@ std::optional<Pointer> Capabilities::ownPointer(uint64_t address) {
   return Pointer({address, lookUp(self, address, 0)});
 }
 
-Pointer Capabilities::delegatePrivate(std::span<std::byte> memory, Access access,
-                                      const char *what) {
+[[gnu::flatten]] Pointer Capabilities::delegatePrivate(std::span<std::byte> memory, Access access,
+                                                       const char *what) {
   ThreadState &self = stateOf(*this);
   const Rights rights = Rights::over(memory, access);
   return Pointer({rights.base, self.privateMemory.delegate(rights, what, self.depth)});
@@ -195,10 +214,11 @@ void Capabilities::resumePrivate(Pointer memory) {
 SealMark Capabilities::pushSeals() { return stateOf(*this).privateSeals.push(); }
 void Capabilities::popSeals(SealMark mark) { stateOf(*this).privateSeals.pop(mark); }
 
-Pointer Capabilities::delegateShared(std::span<std::byte> memory, Access access, const char *what,
-                                     std::unique_ptr<Grant> grant) {
+[[gnu::flatten]] Pointer Capabilities::delegateShared(std::span<std::byte> memory, Access access,
+                                                      const char *what,
+                                                      std::unique_ptr<Grant> grant) {
   ThreadState &self = stateOf(*this);
-  makeRoomForGrant(self);
+  [[clang::noinline]] makeRoomForGrant(self);
   return Pointer(self.owner.grants.delegate(Rights::over(memory, access), what, std::move(grant)));
 }
 
@@ -208,15 +228,11 @@ Pointer Capabilities::sealShared(SealType type, std::unique_ptr<Grant> grant, Li
   return Pointer(self.owner.grants.seal(type, std::move(grant), lifetime));
 }
 
-Grant &Capabilities::unsealShared(Pointer sealed, SealType type) const {
+[[gnu::always_inline]] Grant &Capabilities::unsealShared(Pointer sealed, SealType type) const {
   const ThreadState &self = stateOf(*this);
-  Grants &grants = self.owner.grants;
-  const Word word = withExposedTag(grants, sealed.word());
-  const Grants::Slot *slot = grants.live(word.tag);
-  if (slot == nullptr || slot->rights.type != objectTypeOf(type) ||
-      slot->rights.sealedAt != word.value) [[unlikely]]
-    throw refusedUnseal(self, word, type);
-  return *slot->grant;
+  if (const Grants::Slot *slot = sealedGrant(self.owner.grants, sealed.word(), type)) [[likely]]
+    return *slot->grant;
+  return unsealHandleOrRefuse(self, sealed.word(), type);
 }
 
 Grant *Capabilities::grantOf(Pointer pointer) const {

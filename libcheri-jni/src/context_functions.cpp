@@ -27,14 +27,18 @@ template <typename Body> Word callOut(ThreadState &thread, Place place, const Bo
   return result;
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] void refuseService(Place place) {
+  throw Fault(FaultKind::Abort, place == Place::Gate ? "this sandbox has no system calls"
+                                                     : "this sandbox has no JVM to call");
+}
+
 template <Service SandboxOptions::*kService, Place kPlace>
 Word serve(abi::Context *context, uint32_t operation) {
   ThreadState &thread = ThreadState::of(context);
   return callOut(thread, kPlace, [&] {
     const Service service = thread.owner.options.*kService;
     if (service == nullptr)
-      throw Fault(FaultKind::Abort, kPlace == Place::Gate ? "this sandbox has no system calls"
-                                                          : "this sandbox has no JVM to call");
+      refuseService(kPlace);
     thread.noteEpoch();
     return service(thread, operation);
   });

@@ -41,7 +41,7 @@ private:
   /// With denormals-are-zero and flush-to-zero.
   static constexpr uint32_t kModes = kRounding | 0x40 | 0x8000;
 
-  static void apply(uint32_t modes, uint16_t control) {
+  [[gnu::noinline]] static void apply(uint32_t modes, uint16_t control) {
     __builtin_ia32_ldmxcsr(modes | (__builtin_ia32_stmxcsr() & kFlags));
     asm volatile("fldcw %0" : : "m"(control));
   }

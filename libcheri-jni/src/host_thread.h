@@ -59,7 +59,7 @@ struct alignas(64) HostThread {
   }
 
 private:
-  static HostThread &enrol();
+  [[gnu::cold, gnu::noinline]] static HostThread &enrol();
 
   // NOLINTNEXTLINE(readability-identifier-naming): private, although static.
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local HostThread *current_ =

@@ -8,22 +8,26 @@ namespace {
 /// Descriptors are used in turn, so that a stale tag stays empty for this many delegations or more.
 constexpr size_t kLeastRotation = 128;
 
+[[noreturn, gnu::cold, gnu::noinline]] void refuseDelegation() {
+  throw Fault(FaultKind::Abort, "one thread holds too many pinned arrays and capabilities "
+                                "derived from them: release some");
+}
+
 } // namespace
 
 Tag PrivateMemory::delegate(const Rights &rights, const char *what, uint32_t depth) {
   if (live_.size() >= tags_.size() / 2)
-    throw Fault(FaultKind::Abort, "one thread holds too many pinned arrays and capabilities "
-                                  "derived from them: release some");
+    refuseDelegation();
   const size_t rotation = kLeastRotation + live_.size();
   uint32_t index = 0;
   do {
     index = next_ < rotation ? next_ : 0;
     next_ = index + 1;
-    if (index == history_.size())
-      history_.emplace_back();
+    if (index == history_.size()) [[unlikely]]
+      [[clang::noinline]] history_.emplace_back();
   } while (history_[index].live);
   const Tag tag = tags_[index];
-  live_.push_back({rights, tag, depth, false});
+  [[clang::always_inline]] live_.emplace_back(rights, tag, depth, false);
   history_[index] = {what, nullptr, true};
   fill(table_[tag], rights.descriptor(0));
   return tag;

@@ -34,9 +34,9 @@ public:
         grow();
       index = frame_.top++;
     }
-    lastAddress_ += kStep;
-    slots_[index] = {lastAddress_, payload, abi::kNone, type};
-    return {lastAddress_, tags_[index]};
+    const Word sealed{lastAddress_ += kStep, tags_[index]};
+    slots_[index] = {sealed.value, payload, abi::kNone, type};
+    return sealed;
   }
 
   /// The live slot that `sealed` names exactly, or null.
@@ -67,7 +67,7 @@ public:
 private:
   static constexpr uint64_t kStep = 256;
 
-  void grow();
+  [[gnu::cold, gnu::noinline]] void grow();
 
   TagRange tags_;
   SealMark frame_{0, 0, abi::kNone};

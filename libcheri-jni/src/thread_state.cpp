@@ -33,10 +33,12 @@ void ThreadState::bind(HostThread &user, Resident &ofUser) {
 void ThreadState::resume() {
   for (Activity parked = Activity::Parked;
        !activity.compare_exchange_strong(parked, Activity::Busy); parked = Activity::Parked)
-    const std::lock_guard afterSweep(owner.entryMutex);
+    waitForSweep();
   poke(resumptions, resumptions + 1);
   noteEpoch();
 }
+
+void ThreadState::waitForSweep() const { const std::lock_guard afterSweep(owner.entryMutex); }
 
 void ThreadState::emptyLocals(uint64_t from, uint64_t to) {
   from = alignUp(std::clamp(from, stack.limit, stack.top), abi::kLocalAlignment);
@@ -57,7 +59,7 @@ void ThreadState::emptyLocals(uint64_t from, uint64_t to) {
 }
 
 /// `saved` points at the caller's callee-saved registers, just below the rest of its stack.
-extern "C" void cheriPark(Thread *thread, const uint64_t *saved) noexcept {
+extern "C" [[gnu::used]] void cheriPark(Thread *thread, const uint64_t *saved) noexcept {
   ThreadState &self = stateOf(*thread);
   if (self.borrowers != 0)
     return;

@@ -76,6 +76,7 @@ public:
   /// From `Parked` to `Busy`, after any sweep that is under way.
   void resume();
   void emptyLocals(uint64_t from, uint64_t to);
+  [[gnu::cold, gnu::noinline]] void waitForSweep() const;
 
   // Other threads read these. They have a cache line apart from those that only change rarely.
 

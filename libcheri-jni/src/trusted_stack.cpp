@@ -34,10 +34,12 @@ ThreadState &takeState(SandboxState &sandbox, HostThread &host) {
 Visit::Visit(Sandbox &entered, Timed timed) : deadline_(kNoDeadline), fromOutside_(false) {
   SandboxState &sandbox = stateOf(entered);
   HostThread &host = HostThread::get();
-  if (sandbox.options.timeout.count() > 0 && timed == Timed::Yes)
+  if (sandbox.options.timeout.count() > 0 && timed == Timed::Yes) [[unlikely]]
     deadline_ = deadlineAfter(sandbox.options.timeout);
 
-  ThreadState *thread = TrustedStack::stateIn(host, sandbox);
+  ThreadState *thread = nullptr;
+  if (host.visit != nullptr) [[unlikely]]
+    thread = TrustedStack::stateIn(host, sandbox);
   if (thread == nullptr) [[likely]] {
     thread = &takeState(sandbox, host);
     thread->noteEpoch();
@@ -54,7 +56,7 @@ Visit::Visit(Sandbox &entered, Timed timed) : deadline_(kNoDeadline), fromOutsid
 
   if (sandbox.isRetired) [[unlikely]]
     host.alert = true;
-  if (deadline_ != kNoDeadline) {
+  if (deadline_ != kNoDeadline) [[unlikely]] {
     TrustedStack::publishDeadline(host);
     watchdog::wake();
   }
@@ -65,7 +67,7 @@ Visit::~Visit() {
   HostThread &host = *thread.host;
   Grants &grants = thread.owner.grants;
   host.visit = outer_;
-  if (deadline_ != kNoDeadline)
+  if (deadline_ != kNoDeadline) [[unlikely]]
     TrustedStack::publishDeadline(host);
   thread.privateSeals.pop(seals_);
   thread.privateMemory.revokeFrom(thread.depth);

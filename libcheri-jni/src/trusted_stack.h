@@ -13,7 +13,7 @@ public:
   static Stop stopFor(const ThreadState &thread);
 
   /// Throws the fault for `stopFor`, and leaves the alert set only if some visit must still end.
-  static void checkStop(ThreadState &thread);
+  [[gnu::noinline]] static void checkStop(ThreadState &thread);
 
   static ThreadState *stateIn(const HostThread &host, const Sandbox &sandbox) {
     for (const Visit *visit = host.visit; visit != nullptr; visit = visit->outer_)
@@ -22,7 +22,7 @@ public:
     return nullptr;
   }
 
-  static void publishDeadline(HostThread &host);
+  [[gnu::noinline]] static void publishDeadline(HostThread &host);
 };
 
 } // namespace cheri

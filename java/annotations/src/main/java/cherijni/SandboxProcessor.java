@@ -22,6 +22,7 @@ public final class SandboxProcessor extends AbstractProcessor {
   }
 
   @Override
+  @SuppressWarnings("DoNotClaimAnnotations") // Unclaimed, ours would fail -Xlint:processing.
   public boolean process(Set<? extends TypeElement> annotations, RoundEnvironment round) {
     for (Element element : round.getElementsAnnotatedWith(Sandbox.class)) {
       String name = valueOf(element, "SandboxClass");

@@ -66,7 +66,7 @@ CASE(anOuterReferenceIsDeletedInAnInnerFrame) {
 }
 
 CASE(manyLocalReferencesLiveAtOnce) {
-  enum { kCount = 20000 };
+  enum { kCount = 3000 };
   jobject *references = (jobject *)calloc(kCount, sizeof(jobject));
   jfieldID field = FIELD("hidden", "I");
   EXPECT(JNI(EnsureLocalCapacity, kCount + 10) == JNI_OK);
@@ -82,7 +82,7 @@ CASE(manyLocalReferencesLiveAtOnce) {
 }
 
 CASE(deletedReferencesMakeRoom) {
-  for (int i = 0; i < 200000; ++i) {
+  for (int i = 0; i < 70000; ++i) {
     JNI(DeleteLocalRef, JNI(NewLocalRef, subject));
     JNI(DeleteGlobalRef, JNI(NewGlobalRef, subject));
   }

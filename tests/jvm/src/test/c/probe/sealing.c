@@ -57,7 +57,7 @@ CASE(loadingThroughAReference) { FAULTS(SEAL, *(volatile long *)subject); }
 CASE(storingThroughAReference) { FAULTS(SEAL, *(volatile long *)subject = 0); }
 CASE(loadingThroughAFieldId) { FAULTS(SEAL, *(volatile long *)INT_FIELD); }
 CASE(loadingThroughAMethodId) { FAULTS(SEAL, *(volatile long *)INT_METHOD); }
-CASE(callingAMethodId) { FAULTS(SEAL, ((void (*)(void))(void *)INT_METHOD)()); }
+CASE(callingAMethodId) { FAULTS(SEAL, ((void (*)(void))opaque(INT_METHOD))()); }
 CASE(freeingAReference) { FAULTS(SEAL, free(subject)); }
 
 CASE(aMethodIdAsAFieldId) { FAULTS(SEAL, JNI(SetIntField, subject, (jfieldID)INT_METHOD, 1)); }

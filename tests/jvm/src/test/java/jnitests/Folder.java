@@ -61,7 +61,7 @@ public final class Folder implements AutoCloseable {
   }
 
   private static ServerSocket listen() throws IOException {
-    return new ServerSocket(0, 8, InetAddress.getByName("127.0.0.1"));
+    return new ServerSocket(0, 8, InetAddress.getByAddress(new byte[] {127, 0, 0, 1}));
   }
 
   public Path resolve(String name) {

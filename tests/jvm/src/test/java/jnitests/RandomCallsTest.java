@@ -36,6 +36,18 @@ class RandomCallsTest {
     runSequences(SEQUENCES / 5);
   }
 
+  /** The threads share the C side's variables with no lock, and so each other's stale values. */
+  @Test
+  @Policy("on-fault = continue")
+  void onThreadsThatRace() throws Exception {
+    Threads.inParallel(
+        3,
+        () -> {
+          runSequences(SEQUENCES / 3);
+          return null;
+        });
+  }
+
   private static void runSequences(int count) throws IllegalAccessException {
     Sandboxes.bind(RandomCallsTest.class);
     ByteBuffer progress = ByteBuffer.allocateDirect(4).order(ByteOrder.nativeOrder());

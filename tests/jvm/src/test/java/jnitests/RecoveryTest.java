@@ -233,6 +233,7 @@ class RecoveryTest {
     assertEquals(100, Probe.recurse(100));
   }
 
+  @SuppressWarnings("InfiniteRecursion")
   private static void faultOnTheWayUp() {
     try {
       faultOnTheWayUp();
@@ -282,7 +283,7 @@ class RecoveryTest {
     for (int call = 1; call <= 5; call++) {
       assertEquals(call, object.object());
       Probe.callBack(() -> LockSupport.parkNanos(1000));
-      Thread.yield();
+      LockSupport.parkNanos(1000);
     }
     assertThrows(SandboxFault.class, object::fault);
   }

@@ -17,6 +17,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Future;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 
@@ -109,7 +110,7 @@ class RevokerTest {
 
   @Test
   void aReferenceInARegisterIsKept() {
-    Object[] box = {new StringBuilder("held")};
+    Object[] box = {new AtomicReference<>("held")};
     assertEquals("held", Keeping.holdInRegisters(box, RevokerTest::revokeAndCollect).toString());
   }
 
@@ -118,10 +119,10 @@ class RevokerTest {
     Subject field = new Subject();
     Subject argument = new Subject();
     long[] region = new long[1];
-    long result = Keeping.referenceHandle(new StringBuilder("held"));
-    Keeping.referenceIntoField(new StringBuilder("held"), field);
-    Keeping.referenceIntoArgument(new StringBuilder("held"), argument);
-    Keeping.referenceIntoRegion(new StringBuilder("held"), region);
+    long result = Keeping.referenceHandle(new AtomicReference<>("held"));
+    Keeping.referenceIntoField(new AtomicReference<>("held"), field);
+    Keeping.referenceIntoArgument(new AtomicReference<>("held"), argument);
+    Keeping.referenceIntoRegion(new AtomicReference<>("held"), region);
     revokeAndCollect();
     for (long handle : new long[] {result, field.aLong, argument.aLong, region[0]}) {
       assertEquals("held", Keeping.resolve(handle).toString());

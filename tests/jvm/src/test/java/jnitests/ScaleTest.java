@@ -56,7 +56,7 @@ class ScaleTest {
       assertEquals(1, objects.get(i).touch());
     }
     assertAtMost("Resident bytes per sandbox", 64 * 1024, (Jvm.memory("VmRSS") - memory) / count);
-    assertAtMost("Mappings of 10,000 sandboxes", 6 * count, Jvm.mappings() - mappings);
+    assertAtMost("Mappings of 10,000 sandboxes", 6L * count, Jvm.mappings() - mappings);
     for (Small object : objects) {
       assertEquals(2, object.touch());
     }

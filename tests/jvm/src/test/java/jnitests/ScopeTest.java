@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 
 import cherijni.Sandboxes;
 import java.lang.ref.WeakReference;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 
@@ -149,7 +150,7 @@ class ScopeTest {
   @Test
   void anObjectSandboxKeepsOtherObjectsAlive() {
     Small owner = new Small();
-    owner.hold(new StringBuilder("held"));
+    owner.hold(new AtomicReference<>("held"));
     System.gc();
     assertEquals("held", owner.held().toString());
   }

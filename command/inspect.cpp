@@ -107,7 +107,9 @@ int inspect(const std::string &path) {
   const abi::Class &layout = sandboxClass->layout();
   std::cout << "Sandbox class:  " << printable(layout.name) << '\n'
             << "Format version: " << layout.formatVersion << '\n'
-            << "Options:        " << printable(layout.options) << '\n';
+            << "Options:        " << printable(layout.options) << '\n'
+            << "Spectre:        " << (layout.resistsSpeculation != 0 ? "hardened" : "not hardened")
+            << '\n';
   printExports(layout);
   printHostCalls(layout);
   return 0;

@@ -164,8 +164,8 @@ Error instrument(Module &module, FunctionAnalysisManager &analyses, StringRef cl
   frames->setVisibility(GlobalValue::HiddenVisibility);
   members.append({writer.table(map_to_vector(tables.localNames(),
                                              [&](StringRef name) { return writer.string(name); })),
-                  writer.plainTable(tables.sites()), writer.plainTable(tables.hostCalls()),
-                  frames});
+                  writer.plainTable(tables.sites()), writer.plainTable(tables.hostCalls()), frames,
+                  writer.integer(0)});
   defineClass(module, members);
   return Error::success();
 }

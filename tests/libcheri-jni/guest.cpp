@@ -88,7 +88,8 @@ const abi::Class &guestLayout() {
                                  tableOf(localNames),
                                  tableOf(sites),
                                  {},
-                                 &frames};
+                                 &frames,
+                                 0};
   return layout;
 }
 

@@ -243,12 +243,14 @@ struct Class {
   /// Each `service << 16 | operation` that the code can ask for; 0xffff stands for any operation.
   Table<uint32_t> hostCalls;
   const Frames *frames;
+  /// Nonzero if the code was built with `-fspectre`, so that the runtime must do its part too.
+  uint64_t resistsSpeculation;
 };
 
 static_assert(sizeof(Word) == 16 && sizeof(Descriptor) == 32);
 static_assert(sizeof(Context) <= kTableOffset / 4, "the rest of the page is the runtime's");
 static_assert(sizeof(Function) == 40 && sizeof(Object) == 32 && sizeof(Relocation) == 24);
 static_assert(sizeof(Site) == 16 && sizeof(Location) == 16 && sizeof(CodeRange) == 8);
-static_assert(sizeof(Image) == 48 && sizeof(Frames) == 64 && sizeof(Class) == 224);
+static_assert(sizeof(Image) == 48 && sizeof(Frames) == 64 && sizeof(Class) == 232);
 
 } // namespace cheri::abi

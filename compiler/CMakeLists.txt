@@ -55,6 +55,7 @@ add_executable(cheri-cc
   driver/link.cpp
   driver/main.cpp
   driver/merger.cpp
+  driver/speculation_request.cpp
   driver/toolchain.cpp
   hardening/concealment.cpp
   hardening/instruction_sets.cpp

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/locations.h"
+#include "support/speculation.h"
 
 #include <llvm/Target/TargetMachine.h>
 
@@ -11,6 +12,7 @@ struct ClassOptions {
   std::string name;
   /// For people to read.
   std::string description;
+  Speculation speculation;
 };
 
 llvm::Error sandboxProgram(llvm::Module &module, llvm::TargetMachine &machine,

@@ -1,5 +1,7 @@
 #include "driver/command_line.h"
 
+#include "driver/speculation_request.h"
+
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/CommandLine.h>
@@ -108,12 +110,25 @@ private:
       (option == "-L" ? line_.libraryFolders : line_.roots).push_back(value.str());
   }
 
+  Error addSpeculation(StringRef flag) {
+    using enum Speculation;
+    for (const Speculation speculation : {Ignore, Mask, Fence})
+      if (flag == flagFor(speculation) || (flag == "-fspectre" && speculation == Mask)) {
+        line_.speculation = speculation;
+        return Error::success();
+      }
+    return createStringError("unknown flag '" + flag +
+                             "'; use -fspectre=mask, -fspectre=fence or -fno-spectre");
+  }
+
   Error addFlag(StringRef flag, const char *separateValue) {
     const StringRef value = separateValue ? separateValue : flag.drop_front(2);
     if (isOneOf(flag, kIgnored) || startsWithOneOf(flag, kIgnoredPrefixes))
       return Error::success();
     if (startsWithOneOf(flag, kRefusedPrefixes) || flag == "-T")
       return createStringError("'" + flag + "' is not supported in a sandbox; build without it");
+    if (startsWithOneOf(flag, "-fspectre -fno-spectre"))
+      return addSpeculation(flag);
     if (flag == "-Xlinker")
       return addLinkerWord(value);
     if (flag.consume_front("-Wl,")) {

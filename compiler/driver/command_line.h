@@ -1,6 +1,8 @@
 // Sorts a C compiler's command line into what clang needs and what our linker needs.
 #pragma once
 
+#include "support/speculation.h"
+
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/Support/Error.h>
 
@@ -37,6 +39,7 @@ struct CommandLine {
   std::string output;
   /// Where to write the final IR, for people to read.
   std::string irOutput;
+  Speculation speculation = Speculation::Ignore;
   bool shared = false;
   bool relocatable = false;
   bool debugInfo = false;

@@ -4,6 +4,7 @@
 #include "backend/pipeline.h"
 #include "driver/container.h"
 #include "driver/merger.h"
+#include "driver/speculation_request.h"
 #include "frontend/frontend.h"
 #include "lowering/lowering.h"
 
@@ -79,6 +80,15 @@ std::string className(StringRef output, bool shared) {
   return name.str();
 }
 
+std::string describe(bool debugInfo, Speculation speculation) {
+  std::string description = "cheri-cc " CHERI_VERSION;
+  if (debugInfo)
+    description += " -g";
+  if (speculation != Speculation::Ignore)
+    description += " " + flagFor(speculation).str();
+  return description;
+}
+
 bool hasFullDebugInfo(const Module &module) {
   return any_of(module.debug_compile_units(), [](const DICompileUnit *unit) {
     return unit->getEmissionKind() == DICompileUnit::FullDebug;
@@ -110,6 +120,7 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
   Merger merger(*program);
   if (Error error = addInputs(merger, line))
     return error;
+  requestSpeculation(*program, line.speculation);
   if (line.relocatable)
     return writeFile(output, wrapBitcode(*program));
   const bool debugInfo = line.debugInfo || hasFullDebugInfo(*program);
@@ -120,8 +131,9 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
     return error;
 
   const std::unique_ptr<TargetMachine> machine = createTargetMachine();
-  const ClassOptions options{className(output, line.shared),
-                             std::string("cheri-cc " CHERI_VERSION) + (debugInfo ? " -g" : "")};
+  const Speculation speculation = requestedSpeculation(*program);
+  const ClassOptions options{className(output, line.shared), describe(debugInfo, speculation),
+                             speculation};
   Locations locations;
   if (Error error = sandboxProgram(*program, *machine, options, locations))
     return error;

@@ -2,6 +2,7 @@
 #include "driver/command_line.h"
 #include "driver/container.h"
 #include "driver/link.h"
+#include "driver/speculation_request.h"
 #include "driver/toolchain.h"
 #include "frontend/frontend.h"
 #include "frontend/object_file.h"
@@ -23,7 +24,10 @@ constexpr StringLiteral kHelp = R"(Compiles C or C++ to run in a capability sand
   cheri-cc -O2 -c FILE.c                       an object, for either
 
 It takes clang's flags, and these:
-  --save-ir=FILE   also write the final, checked LLVM IR
+  -fspectre[=mask]     keep a mispredicted check from reading out of bounds, by masking
+  -fspectre=fence      the same, with a barrier at every check
+  -fno-spectre         neither (the default); the strongest among a link and its objects wins
+  --save-ir=FILE       also write the final, checked LLVM IR
   --help, --version
 
 The exit status is 1 when the input is refused.
@@ -42,8 +46,10 @@ Error compile(Toolchain &toolchain, const CommandLine &line, const Input &source
     return createFileError(*bitcode, bytes.getError());
   LLVMContext context;
   Expected<std::unique_ptr<Module>> module = readObject(**bytes, context);
-  if (module)
+  if (module) {
+    requestSpeculation(**module, line.speculation);
     return writeFile(object, wrapBitcode(**module));
+  }
   if (line.debugInfo || source.name == "-")
     return module.takeError();
 

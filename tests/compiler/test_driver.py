@@ -114,6 +114,26 @@ class DropInTest(ToolchainTest):
         self.assertEqual((self.folder / "out.d").read_text(), "out.o: answer.c answer.h\n")
 
 
+class SpectreFlagTest(ToolchainTest):
+    def recorded(self, compiling, linking):
+        self.cc(*compiling, "-c", self.write("answer.c", ANSWER))
+        self.cc(*linking, self.write("main.c", MAIN), "answer.o")
+        return re.findall(rb"cheri-cc [\d.]+(.*?)\0", (self.folder / "a.out").read_bytes())
+
+    def test_the_strongest_request_of_an_object_or_the_link_is_recorded(self):
+        for compiling, linking, expected in (
+            (["-fspectre=fence", "-fno-spectre"], [], b""),
+            (["-fspectre"], ["-fno-spectre"], b" -fspectre=mask"),
+            (["-fspectre=fence"], ["-fspectre=mask"], b" -fspectre=fence"),
+            (["-fspectre=mask"], ["-fspectre=fence"], b" -fspectre=fence"),
+        ):
+            with self.subTest(compiling=compiling, linking=linking):
+                self.assertEqual(self.recorded(compiling, linking), [expected])
+
+    def test_an_unknown_mode_is_refused(self):
+        self.assertIn("-fspectre=fence", self.refusal("-fspectre=all", self.write("main.c", MAIN)))
+
+
 class ReportTest(ToolchainTest):
     def test_a_merged_check_reports_the_access_that_failed_with_its_frames(self):
         source = """#include <stdlib.h>

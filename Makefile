@@ -5,6 +5,7 @@ PREFIX ?= /usr/local
 JAVA ?= java
 JVM_ARGS ?=
 FUZZ_SCALE ?= 10
+FUZZ_SEED ?= 100
 NINJA ?= ninja
 MVN ?= mvn -B --no-transfer-progress
 
@@ -73,6 +74,7 @@ test: ## Run the tests; JAVA=launcher chooses the JVM
 
 # Configuring again finds the tools that set-up has just installed.
 test-builds: toolchain setup-test
+	tools/python.sh -c 'import z3'
 	$(CONFIGURE) -B build
 	$(NINJA) -C build tests/all
 
@@ -99,7 +101,8 @@ test-sanitizers: setup-test
 	  ctest --test-dir build/sanitized --output-on-failure --no-tests=error -R '^machine-test$$'; \
 	done
 
-fuzz: test-builds ## Fuzz the policy parser, the gate and the JNI; FUZZ_SCALE multiplies the length
+fuzz: test-builds ## Fuzz the compiler, the policy parser, the gate and the JNI; FUZZ_SCALE multiplies the length
+	tests/csmith/compare.py --seed $(FUZZ_SEED) --seconds $$((180 * $(FUZZ_SCALE)))
 	build/tests/kernel/kernel-policy-fuzzer -max_total_time=$$((60 * $(FUZZ_SCALE))) -print_funcs=0 \
 	  -seed_inputs=tests/kernel/example.policy
 	ctest --test-dir build --output-on-failure --no-tests=error -R '^kernel-probe$$'

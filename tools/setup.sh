@@ -36,6 +36,9 @@ survey() {
   test)
     need libclang-rt-22-dev clang_finds -print-file-name=libclang_rt.fuzzer-x86_64.a
     need spin has spin
+    need csmith has csmith
+    need libcsmith-dev has_header csmith/csmith.h
+    need python3-venv python3 -c 'import ensurepip'
     ;;
   lint)
     need clang-tidy-22 has clang-tidy-22

@@ -1,0 +1,7 @@
+file(GLOB suites CONFIGURE_DEPENDS test_*.py)
+foreach(suite ${suites})
+  cmake_path(GET suite STEM name)
+  add_test(NAME proof_${name} COMMAND "${PROJECT_SOURCE_DIR}/tools/python.sh" -B -m unittest ${name}
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(proof_${name} PROPERTIES ENVIRONMENT "STAGE=${STAGE}" TIMEOUT 600)
+endforeach()

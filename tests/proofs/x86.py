@@ -1,0 +1,111 @@
+"""Runs the disassembly of a function without loops on symbols, one path at a time."""
+
+import re
+
+import z3
+from executor import Access, fresh, initial_memory
+from ir import split
+from operations import COMPARISONS, resize
+
+JUMPS = {
+    "je": "eq", "jne": "ne",
+    "jb": "ult", "jbe": "ule", "ja": "ugt", "jae": "uge",
+    "jl": "slt", "jle": "sle", "jg": "sgt", "jge": "sge",
+}  # fmt: skip
+WIDTHS = {"b": 8, "w": 16, "l": 32, "q": 64}
+FAILURE = "cheri.check_failed"
+
+# Each name of a register: the whole register, and how many of its low bits.
+REGISTERS = {}
+for names in (
+    *(f"{x}l {x}x e{x}x r{x}x" for x in "abcd"),
+    *(f"{x}l {x} e{x} r{x}" for x in ("si", "di", "bp")),
+    *(f"r{n}b r{n}w r{n}d r{n}" for n in range(8, 16)),
+):
+    for name, width in zip(names.split(), WIDTHS.values(), strict=True):
+        REGISTERS[f"%{name}"] = (names.split()[-1], width)
+
+
+class Listing:
+    """What `llvm-objdump -d --no-show-raw-insn` printed."""
+
+    def __init__(self, text):
+        self.symbols = {n: int(a, 16) for a, n in re.findall(r"(?m)^(\w+) <(.*)>:$", text)}
+        lines = re.findall(r"(?m)^ *([0-9a-f]+):\s+([^#<\n]*)", text)
+        self.code = {int(address, 16): " ".join(line.split()) for address, line in lines}
+        self.following = dict(zip(self.code, list(self.code)[1:], strict=False))
+
+
+class Run:
+    """One call: its `accesses`, and the conditions under which it `returns` or `faults`.
+
+    `edits` replaces instructions, by address. Loads that `is_stable` refuses give arbitrary values.
+    """
+
+    def __init__(self, listing, name, registers, is_stable, edits=None):
+        self.listing, self.is_stable, self.edits = listing, is_stable, edits or {}
+        self.accesses, self.returns, self.faults = [], [], []
+        self.visited = set()
+        self._walk(listing.symbols[name], dict(registers), z3.BoolVal(True))
+
+    def _walk(self, at, registers, when):
+        while at != self.listing.symbols[FAILURE]:
+            self.visited.add(at)
+            mnemonic, _, rest = self.edits.get(at, self.listing.code[at]).partition(" ")
+            at = self.listing.following.get(at)
+            if mnemonic == "retq":
+                self.returns.append(when)
+                return
+            if mnemonic == "jmp":
+                at = int(rest, 16)
+            elif mnemonic in JUMPS:
+                taken = COMPARISONS[JUMPS[mnemonic]](*registers["compared"])
+                self._walk(int(rest, 16), dict(registers), z3.And(when, taken))
+                when = z3.And(when, z3.Not(taken))
+            # Only the way to a fault pushes, to pass on the operands of its check.
+            elif mnemonic != "pushq" and "(%rip)" not in rest:
+                self._step(mnemonic, split(rest), registers, when)
+        self.faults.append(when)
+
+    def _step(self, mnemonic, operands, registers, when):
+        def address_of(operand):
+            offset, parts = re.fullmatch(r"(.*)\((.*)\)", operand).groups()
+            base, index, scale = [*parts.split(","), "", ""][:3]
+            scaled = read(index, 64) * int(scale or 1) if index else 0
+            return read(base, 64) + scaled + int(offset or "0", 16)
+
+        def read(operand, width):
+            if operand.startswith("$"):
+                return z3.BitVecVal(int(operand[1:], 16), width)
+            if operand in REGISTERS:
+                return resize(registers.setdefault(REGISTERS[operand][0], fresh(64)), width)
+            address = address_of(operand)
+            self.accesses.append(Access(when, False, address, width // 8))
+            return initial_memory(address, width) if self.is_stable(address) else fresh(width)
+
+        def write(operand, value):
+            if operand not in REGISTERS:
+                self.accesses.append(Access(when, True, address_of(operand), value.size() // 8))
+                return
+            whole, width = REGISTERS[operand]
+            registers[whole] = resize(value, 64) if width >= 32 else fresh(64)
+
+        width = WIDTHS.get(mnemonic[-1])
+        match mnemonic[:-1], operands:
+            case "mov", [source, target]:
+                write(target, read(source, width))
+            case "movzb" | "movzw", [source, target]:
+                write(target, resize(read(source, WIDTHS[mnemonic[-2]]), width))
+            case "movs", [source, "%xmm0"] if mnemonic == "movsd":
+                read(source, 64)
+            case "lea", [source, target]:
+                write(target, resize(address_of(source), width))
+            case "cmp", [right, left]:
+                registers["compared"] = read(left, width), read(right, width)
+            case "test", [right, left]:
+                registers["compared"] = read(left, width) & read(right, width), 0
+            case "add", [source, target]:
+                write(target, read(target, width) + read(source, width))
+                registers.pop("compared", None)
+            case _:
+                raise NotImplementedError(f"{mnemonic} {', '.join(operands)}")

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# check.sh CC MODEL GUARD...: Spin must find no error in the model, under weak fairness, and must
-# find one when any of the guards is taken out.
+# check.sh CC MODEL GUARD...: Spin must find no failed assertion, deadlock or starvation in the
+# model, and must find one when any of the guards is taken out.
 set -euo pipefail
 
 cc=$1
@@ -10,24 +10,35 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 
-# errors [FLAG]: how many errors a full search finds.
-errors() {
-  spin "-P$cc -E -x c" "$@" -a "$model" >spin.log || { cat spin.log >&2 && return 1; }
-  "$cc" -w -DNOREDUCE -o pan pan.c
-  ./pan -a -f -m100000 -w20 >pan.log
-  if grep -q 'max search depth too small' pan.log; then
-    echo "the search was cut short" >&2
+# search OPTION...: succeeds if a full search finds no error, and ends the script if it is not full.
+search() {
+  ./pan "$@" -m100000 -w20 >pan.log
+  if grep -q 'errors: [1-9]' pan.log; then
     return 1
   fi
-  sed -n 's/.*errors: //p' pan.log
+  if grep -qE 'max search depth too small|Search not completed' pan.log ||
+    ! grep -q 'errors: 0' pan.log; then
+    cat pan.log
+    exit 2
+  fi
 }
 
-if [ "$(errors)" != 0 ]; then
+# holds [FLAG]. Spin looks for deadlock only without the LTL claim, so there are two searches.
+# The second assumes weak fairness.
+holds() {
+  spin "-P$cc -E -x c" "$@" -a "$model" >spin.log || { cat spin.log && exit 2; }
+  "$cc" -w -DNOCLAIM -DSAFETY -o pan pan.c || exit 2
+  search || return
+  "$cc" -w -DNOREDUCE -DNFAIR=3 -o pan pan.c || exit 2
+  search -a -f
+}
+
+if ! holds; then
   cat pan.log
   exit 1
 fi
 for guard in "$@"; do
-  if [ "$(errors "-DWITHOUT_$guard")" != 1 ]; then
+  if holds "-DWITHOUT_$guard"; then
     echo "$model does not fail without $guard"
     exit 1
   fi

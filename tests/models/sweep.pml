@@ -2,10 +2,11 @@
  *
  * Threads move the only tag of a reference between two words of memory and their registers, and
  * enter again as soon as they leave. A sweep must never take the reference for a leak, must finish
- * under that load, and must let the threads run again. Its patience is unlimited here.
+ * under that load, and must let each thread run again. Its patience is unlimited here.
  *
  * Guards: CLAIM keeps each idle or parked thread so. REGISTERS scans what a parked thread holds.
- * DRAIN clears the hints, so that a thread which leaves cannot come straight back. */
+ * DRAIN clears the hints, so that a thread which leaves cannot come straight back. UNCLAIM
+ * gives every thread its activity back, not only the first. */
 
 #define THREADS 2
 
@@ -17,7 +18,7 @@ bool inRegister[THREADS];
 bool inMemory[2];
 bool entryMutex;
 bool swept;
-bool ranAfterwards;
+bool ranAfterwards[THREADS];
 
 inline lock() { atomic { !entryMutex -> entryMutex = true } }
 
@@ -54,7 +55,7 @@ proctype thread(byte me) {
      fi;
      atomic { inMemory[me] = inMemory[me] || inRegister[me]; inRegister[me] = false };
      activity[me] = Idle;
-     ranAfterwards = swept
+     ranAfterwards[me] = swept
   od
 }
 
@@ -88,10 +89,12 @@ init {
   assert(marked);
 #ifndef WITHOUT_CLAIM
   activity[0] = before[0];
+#ifndef WITHOUT_UNCLAIM
   activity[1] = before[1];
+#endif
 #endif
   entryMutex = false;
   swept = true
 }
 
-ltl everyoneGoesOn { []<> ranAfterwards }
+ltl everyoneGoesOn { []<> (ranAfterwards[0] && ranAfterwards[1]) }

@@ -26,6 +26,7 @@ set(sources
   src/shadow.cpp
   src/signals.cpp
   src/snapshot.cpp
+  src/store_bypass.cpp
   src/sweep.cpp
   src/tag_copy.cpp
   src/thread_state.cpp

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "cheri/speculation.h"
+
 namespace cheri::jvm {
 namespace {
 
@@ -49,6 +51,7 @@ void initializeFunctions() {
 Word serveJni(Thread &thread, uint32_t operation) {
   if (operation >= kNames.size())
     misuse("there is no JNI function {}", operation);
+  operation = confine(operation, kNames.size());
   Call &call = *ThreadState::current().innermost;
   call.setThread(thread);
   try {

@@ -86,7 +86,7 @@ private:
       process_.descriptors.closeAll();
       if (fault.kind() != FaultKind::Reset)
         process_.supervisor.threadFaulted(fault);
-    } catch (const Exhausted &error) {
+    } catch (const std::runtime_error &error) {
       if (entered_)
         sandbox_->retire(error.what());
     }

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 
+#include "cheri/speculation.h"
+
 namespace cheri::kernel {
 namespace {
 
@@ -57,14 +59,17 @@ DescriptorTable::Slots &DescriptorTable::changeSlots() {
   return slots_;
 }
 
-void DescriptorTable::checkOpen(int number) const {
-  if (static_cast<size_t>(number) >= slots().size() || !slots()[number].file)
+size_t DescriptorTable::checkOpen(int number) const {
+  const size_t index = confine(number, slots().size());
+  if (static_cast<size_t>(number) >= slots().size() || !slots()[index].file)
     throw Errno{EBADF};
+  return index;
 }
 
 std::shared_ptr<OpenFile> DescriptorTable::find(int number) const {
   const std::scoped_lock lock(mutex_);
-  return static_cast<size_t>(number) < slots().size() ? slots()[number].file : nullptr;
+  const Slots &all = slots();
+  return static_cast<size_t>(number) < all.size() ? all[confine(number, all.size())].file : nullptr;
 }
 
 std::optional<size_t> DescriptorTable::freeNumber(size_t lowest, bool needsTicket) const {
@@ -106,7 +111,7 @@ void DescriptorTable::put(int number, std::shared_ptr<OpenFile> file, bool close
   const std::scoped_lock lock(mutex_);
   Slots &slots = changeSlots();
   slots.resize(std::max<size_t>(slots.size(), number + 1));
-  std::swap(slots[number], slot);
+  std::swap(slots[confine(number, slots.size())], slot);
   if (slot.file)
     dropLocks(*slot.file);
 }
@@ -114,21 +119,20 @@ void DescriptorTable::put(int number, std::shared_ptr<OpenFile> file, bool close
 void DescriptorTable::close(int number) {
   Slot slot;
   const std::scoped_lock lock(mutex_);
-  checkOpen(number);
-  std::swap(changeSlots()[number], slot);
+  const size_t index = checkOpen(number);
+  std::swap(changeSlots()[index], slot);
   dropLocks(*slot.file);
 }
 
 bool DescriptorTable::closesOnExec(int number) const {
   const std::scoped_lock lock(mutex_);
-  checkOpen(number);
-  return slots()[number].closeOnExec;
+  return slots()[checkOpen(number)].closeOnExec;
 }
 
 void DescriptorTable::setCloseOnExec(int number, bool closeOnExec) {
   const std::scoped_lock lock(mutex_);
-  checkOpen(number);
-  changeSlots()[number].closeOnExec = closeOnExec;
+  const size_t index = checkOpen(number);
+  changeSlots()[index].closeOnExec = closeOnExec;
 }
 
 std::shared_ptr<HostFile> DescriptorTable::lockHolder(const OpenFile &file) {

@@ -93,7 +93,8 @@ private:
   [[nodiscard]] const Slots &slots() const;
   Slots &changeSlots();
   [[nodiscard]] std::optional<size_t> freeNumber(size_t lowest, bool needsTicket) const;
-  void checkOpen(int number) const;
+  /// Returns the index of its slot.
+  [[nodiscard]] size_t checkOpen(int number) const;
   void dropLocks(const OpenFile &file);
   void clear(State next);
 

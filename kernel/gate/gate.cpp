@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cheri/speculation.h"
 #include "gate/caller.h"
 #include "policy/text.h"
 
@@ -49,6 +50,7 @@ void demandRule(const Caller &caller, const Row &row, const Words &words) {
 Word admitAndRun(Caller &caller, uint32_t number) {
   if (number >= kCallLimit)
     throw Errno{ENOSYS};
+  number = confine(number, kCallLimit);
   Words words;
   for (size_t index = 0; index < words.size(); ++index)
     words[index] = caller.thread.argument(index);

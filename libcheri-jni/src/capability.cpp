@@ -24,9 +24,10 @@ std::span<std::byte> checked(const ThreadState &thread, Access access, Pointer p
     return {};
   const Descriptor &descriptor = thread.table()[pointer.word().tag];
   const uint64_t end = peek(access == Access::Read ? descriptor.loadEnd : descriptor.storeEnd);
-  if (!covers(peek(descriptor.base), end, pointer.address(), size)) [[unlikely]]
+  const uint64_t allowed = maskIfCovered(peek(descriptor.base), end, pointer.address(), size);
+  if (allowed == 0) [[unlikely]]
     refuse(thread, access, pointer, size);
-  return {at(pointer.address()), size};
+  return {at(pointer.address() & allowed), size & allowed};
 }
 
 /// The tag of the word that `pointer` names, or null if it is in memory that holds no tags.
@@ -80,12 +81,13 @@ std::span<std::byte> Capabilities::writable(Pointer pointer, uint64_t size) cons
 uint64_t Capabilities::remaining(Pointer pointer) const {
   const Descriptor &descriptor = stateOf(*this).table()[pointer.word().tag];
   const uint64_t end = peek(descriptor.loadEnd);
-  return covers(peek(descriptor.base), end, pointer.address(), 0) ? end - pointer.address() : 0;
+  return (end - pointer.address()) &
+         maskIfCovered(peek(descriptor.base), end, pointer.address(), 0);
 }
 
 std::string Capabilities::copyString(Pointer from, size_t limit) const {
   const uint64_t available = std::min(remaining(from), limit);
-  const char *start = at<char>(from.address());
+  const char *start = at<char>(from.address() & maskIfBelow(0, available));
   std::string text(start, available != 0 ? strnlen(start, available) : 0);
   if (text.size() == available && available < limit)
     refuse(stateOf(*this), Access::Read, from, available + 1);

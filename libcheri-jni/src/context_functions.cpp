@@ -15,6 +15,7 @@ namespace cheri {
 namespace {
 
 constexpr size_t kLongestAbortMessage = 2048;
+constexpr uint32_t kMachineCalls = CHERI_MACHINE_UNSEAL + 1;
 
 /// The way out of sandboxed code and back. Stops are delivered on the way back.
 template <typename Body> Word callOut(ThreadState &thread, Place place, const Body &body) {
@@ -48,13 +49,15 @@ Word serve(abi::Context *context, uint32_t operation) {
   return callOut(thread, Place::Machine, [&] { return allocate(thread, {.size = size}); });
 }
 
-Word serveAllocate(abi::Context *context, uint32_t /*operation*/) {
+template <bool kHardened> Word serveAllocate(abi::Context *context, uint32_t /*operation*/) {
   ThreadState &thread = ThreadState::of(context);
   const uint64_t size = context->arguments[0].value;
   if (size < kSmallestLargeBlock) [[likely]] {
     HostThread &host = *thread.host;
     host.moveTo(Place::Machine);
-    const Word block = thread.owner.heap.allocateCached(thread.cache, size, sizeClassOf(size));
+    const unsigned sizeClass =
+        kHardened ? confine(sizeClassOf(size), kSizeClasses) : sizeClassOf(size);
+    const Word block = thread.owner.heap.allocateCached(thread.cache, size, sizeClass);
     host.moveTo(Place::Sandbox);
     if (block.value != 0) [[likely]]
       return block;
@@ -69,7 +72,7 @@ template <typename Block> [[gnu::noinline]] Word freeSlowly(ThreadState &thread,
   });
 }
 
-Word serveFree(abi::Context *context, uint32_t /*operation*/) {
+template <bool kHardened> Word serveFree(abi::Context *context, uint32_t /*operation*/) {
   ThreadState &thread = ThreadState::of(context);
   const Word block = context->arguments[0];
   if (block.value == 0)
@@ -80,17 +83,25 @@ Word serveFree(abi::Context *context, uint32_t /*operation*/) {
   const std::optional<ClaimedBlock> claimed = heap.claim(block);
   if (!claimed) [[unlikely]]
     return freeSlowly(thread, block);
+  if (kHardened)
+    speculationBarrier();
   if (!heap.freeCached(thread.cache, *claimed)) [[unlikely]]
     return freeSlowly(thread, *claimed);
   host.moveTo(Place::Sandbox);
   return {};
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] void refuseOperation(uint32_t operation) {
+  throw Fault(FaultKind::Abort, cheri::format("the machine has no operation {}", operation));
+}
+
 Word machineCall(ThreadState &thread, uint32_t operation) {
   thread.noteEpoch();
   const Word first = thread.argument(0);
   const Word second = thread.argument(1);
-  switch (operation) {
+  if (operation >= kMachineCalls)
+    refuseOperation(operation);
+  switch (confine(operation, kMachineCalls)) {
   case CHERI_MACHINE_ALLOCATE_ZEROED:
     return allocate(thread, {.size = first.value, .zeroed = true});
   case CHERI_MACHINE_ALLOCATE_ALIGNED:
@@ -124,7 +135,7 @@ Word machineCall(ThreadState &thread, uint32_t operation) {
   case CHERI_MACHINE_UNSEAL:
     return derive(thread, static_cast<CheriMachineCall>(operation), first, second);
   default:
-    throw Fault(FaultKind::Abort, cheri::format("the machine has no operation {}", operation));
+    refuseOperation(operation);
   }
 }
 
@@ -170,22 +181,49 @@ void emptyLocals(abi::Context *context, uint64_t from, uint64_t to) {
   });
 }
 
+template <bool kHardened>
 void serveCopyTags(abi::Context *context, uint64_t to, uint64_t from, uint64_t size) {
+  // It relies on the caller's checks.
+  if (kHardened)
+    speculationBarrier();
   copyTags(ThreadState::of(context), to, from, size);
+}
+
+/// Keeps whatever the host worked out on a mispredicted path from reaching sandboxed code.
+template <auto kFunction, typename... Arguments> auto thenBarrier(Arguments... arguments) {
+  const auto result = kFunction(arguments...);
+  speculationBarrier();
+  return result;
+}
+
+template <bool kHardened, auto kFunction> constexpr decltype(kFunction) returning() {
+  if constexpr (kHardened)
+    return thenBarrier<kFunction>;
+  else
+    return kFunction;
+}
+
+/// A class has barriers or not by the functions that it calls: a test could be mispredicted too.
+template <bool kHardened> void install(abi::Context &context) {
+  auto &services = context.services;
+  context.fault = raiseFault;
+  context.copyTags = serveCopyTags<kHardened>;
+  context.emptyLocals = emptyLocals;
+  context.lookUp = returning<kHardened, serveLookUp>();
+  services[CHERI_SERVICE_ALLOCATE] = returning<kHardened, serveAllocate<kHardened>>();
+  services[CHERI_SERVICE_FREE] = serveFree<kHardened>;
+  services[CHERI_SERVICE_MACHINE] = returning<kHardened, serveMachine>();
+  services[CHERI_SERVICE_GATE] = returning<kHardened, serve<&SandboxOptions::gate, Place::Gate>>();
+  services[CHERI_SERVICE_JNI] = returning<kHardened, serve<&SandboxOptions::jni, Place::Host>>();
 }
 
 } // namespace
 
-void installFunctions(abi::Context &context) {
-  context.fault = raiseFault;
-  context.lookUp = serveLookUp;
-  context.copyTags = serveCopyTags;
-  context.emptyLocals = emptyLocals;
-  context.services[CHERI_SERVICE_ALLOCATE] = serveAllocate;
-  context.services[CHERI_SERVICE_FREE] = serveFree;
-  context.services[CHERI_SERVICE_MACHINE] = serveMachine;
-  context.services[CHERI_SERVICE_GATE] = serve<&SandboxOptions::gate, Place::Gate>;
-  context.services[CHERI_SERVICE_JNI] = serve<&SandboxOptions::jni, Place::Host>;
+void installFunctions(abi::Context &context, const abi::Class &layout) {
+  if (layout.resistsSpeculation != 0)
+    install<true>(context);
+  else
+    install<false>(context);
 }
 
 } // namespace cheri

@@ -5,6 +5,6 @@
 
 namespace cheri {
 
-void installFunctions(abi::Context &context);
+void installFunctions(abi::Context &context, const abi::Class &layout);
 
 } // namespace cheri

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "cheri/abi.h"
+#include "cheri/speculation.h"
 
 namespace cheri {
 

@@ -61,9 +61,12 @@ public:
 
   [[nodiscard]] TagRange tags() const { return tags_; }
   [[nodiscard]] const Slot *live(Tag tag) const {
-    if (!tags_.contains(tag) || tags_.indexOf(tag) >= peek(size_))
+    // A tag outside the range gives an index beyond any size.
+    const uint32_t index = tags_.indexOf(tag);
+    const uint32_t size = peek(size_);
+    if (index >= size)
       return nullptr;
-    const Slot &found = slot(tags_.indexOf(tag));
+    const Slot &found = slot(confine(index, size));
     return found.state.load(std::memory_order_acquire) == State::Live ? &found : nullptr;
   }
   [[nodiscard]] uint64_t epoch() const { return epoch_.load(std::memory_order_acquire); }

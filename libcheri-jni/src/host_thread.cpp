@@ -76,6 +76,7 @@ HostThread &HostThread::enrol() {
   record.id = ++all.lastId;
   record.systemId = gettid();
   record.nativeStackFloor = floor;
+  record.forbidsStoreBypass = false;
   pthread_setspecific(exitKey, &record);
   return *(current_ = &record);
 }

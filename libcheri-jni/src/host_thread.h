@@ -50,6 +50,7 @@ struct alignas(64) HostThread {
   uint32_t index = 0;
   /// Below this, the native stack is for services, signal handlers and the JVM's guard pages.
   uint64_t nativeStackFloor = 0;
+  bool forbidsStoreBypass = false;
 
   /// A signal handler on this thread sees the change in program order.
   void moveTo(Place next) {

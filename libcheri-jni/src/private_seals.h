@@ -42,9 +42,10 @@ public:
   /// The live slot that `sealed` names exactly, or null.
   [[nodiscard]] Slot *find(Word sealed) {
     const uint32_t index = tags_.indexOf(sealed.tag);
-    return index < frame_.top && slots_[index].address == sealed.value && sealed.value != 0
-               ? &slots_[index]
-               : nullptr;
+    if (index >= frame_.top || sealed.value == 0)
+      return nullptr;
+    Slot &slot = slots_[confine(index, frame_.top)];
+    return slot.address == sealed.value ? &slot : nullptr;
   }
 
   void revoke(Word sealed) {

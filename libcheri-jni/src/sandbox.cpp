@@ -5,6 +5,7 @@
 
 #include "sandbox_state.h"
 #include "snapshot.h"
+#include "store_bypass.h"
 #include "watchdog.h"
 
 namespace cheri {
@@ -180,6 +181,10 @@ Resident &SandboxState::residentFor(const HostThread &host, Resident::Attachment
 }
 
 ThreadState &SandboxState::admit(HostThread &host) {
+  if (code.layout.resistsSpeculation != 0 && !host.forbidsStoreBypass) {
+    forbidStoreBypass(code.name());
+    host.forbidsStoreBypass = true;
+  }
   // Those of a thread that has ended are destroyed after the lock is released.
   Resident::Attachments stale;
   const std::lock_guard guard(entryMutex);

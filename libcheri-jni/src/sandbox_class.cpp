@@ -93,7 +93,8 @@ const abi::Function &SandboxClass::function(Pointer entry) const {
   if (!self.functionTags.contains(tag))
     throw Fault(FaultKind::Permission,
                 cheri::format("call to {:#x}, which is no function", address));
-  const abi::Function &function = self.layout.functions.data[self.functionTags.indexOf(tag)];
+  const abi::Function &function =
+      self.layout.functions.data[confine(self.functionTags.indexOf(tag), self.functionTags.size())];
   if (addressOf(function.code) != address)
     throw Fault(FaultKind::Seal, cheri::format("call to {:#x} through an altered pointer to '{}'",
                                                address, function.name));

@@ -36,7 +36,8 @@ public:
   SandboxState(std::shared_ptr<SandboxClass> sandboxClass, const SandboxOptions &options);
   ~SandboxState();
 
-  /// Finds or makes a state for `host`, and makes it `Busy`. Throws `Exhausted`.
+  /// Finds or makes a state for `host`, and makes it `Busy`. Every thread first enters this way.
+  /// Throws as `Visit` does.
   ThreadState &admit(HostThread &host);
   [[nodiscard]] std::atomic<ThreadState *> &hintFor(const HostThread &host) {
     return hints[host.index % hints.size()];

@@ -17,7 +17,7 @@ ThreadState::ThreadState(SandboxState &owner, abi::Context &context, const Stack
   context.stackPointer = stack.top;
   context.stackLimit = stack.limit;
   context.localTagBias = stack.firstTag - static_cast<Tag>(stack.limit);
-  installFunctions(context);
+  installFunctions(context, owner.code.layout);
 }
 
 void ThreadState::bind(HostThread &user, Resident &ofUser) {

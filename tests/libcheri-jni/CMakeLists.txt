@@ -26,6 +26,7 @@ add_unit_test(machine-test LIBRARIES ${machine} SOURCES
   race_test.cpp
   revocation_test.cpp
   scope_test.cpp
+  speculation_test.cpp
   thread_test.cpp)
 set_target_properties(machine-test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 

@@ -216,8 +216,9 @@ class Visit {
 public:
   enum class Timed : bool { No, Yes };
 
-  /// Throws `Exhausted`. If the sandbox is retired by now, calls fault with `Reset`: ask
-  /// `Sandbox::retired` after this to move to a fresh one before any code has run.
+  /// Throws `Exhausted`, or `LoadError` if the class resists speculation and this thread cannot. If
+  /// the sandbox is retired by now, calls fault with `Reset`: ask `Sandbox::retired` after this to
+  /// move to a fresh one before any code has run.
   explicit Visit(Sandbox &sandbox, Timed timed = Timed::Yes);
   ~Visit();
   Visit(const Visit &) = delete;

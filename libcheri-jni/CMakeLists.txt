@@ -17,6 +17,8 @@ set(sources
   src/inspection.cpp
   src/look_up.cpp
   src/mappings.cpp
+  src/membarrier.cpp
+  src/occupancy.cpp
   src/pages.cpp
   src/private_memory.cpp
   src/private_seals.cpp

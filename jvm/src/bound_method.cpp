@@ -30,9 +30,14 @@ bool fits(char letter, Kind kind) {
 
 bool isFloat(Kind kind) { return kind == Kind::Float || kind == Kind::Double; }
 
-/// Nearly every method has few parameters, and none has more than 255 after its `JNIEnv` and class.
-constexpr size_t kFewArguments = 12;
-constexpr size_t kMostArguments = 257;
+/// Nearly every method has fewer, counting its `JNIEnv` and receiver.
+constexpr size_t kFewArguments = 24;
+
+/// C may return 32 bits where Java expects a long, and then the sign must be extended.
+Kind kindInC(Kind result, const abi::Function *function) {
+  return result == Kind::Long && function != nullptr && function->signature[0] == 'i' ? Kind::Int
+                                                                                      : result;
+}
 
 JNIEnv *envIn(const uint64_t *words) { return reinterpret_cast<JNIEnv *>(words[0]); }
 
@@ -45,16 +50,20 @@ JNIEnv *envIn(const uint64_t *words) { return reinterpret_cast<JNIEnv *>(words[0
 BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *function,
                          kernel::Scope scope)
     : scopes_(scopes), method_(std::move(method)), function_(function), scope_(scope),
-      isGlobal_(function != nullptr && scope == kernel::Scope::Global), result_(method_.type->kind),
-      stub_(method_.parameters.size() + 2 <= kFewArguments ? enter<kFewArguments>
-                                                           : enter<kMostArguments>,
-            this, std::ranges::any_of(method_.parameters, isFloat, &Type::kind)) {
+      result_(method_.type->kind),
+      returnsNumber_(result_ != Kind::Object && result_ != Kind::Long && result_ != Kind::Boolean),
+      widenResult_(kindInC(result_, function)),
+      stub_(handlerFor(function, scope), this,
+            std::ranges::any_of(method_.parameters, isFloat, &Type::kind)) {
   if (function == nullptr)
     return;
   ArgumentLayout layout;
   const auto add = [&](Kind kind, Facts facts) {
     const size_t place = layout.place(isFloat(kind));
-    parameters_.emplace_back(static_cast<uint32_t>(place), kind, facts);
+    const Passing passing = kind == Kind::Object    ? Passing::Reference
+                            : kind == Kind::Boolean ? Passing::Boolean
+                                                    : Passing::Number;
+    parameters_.emplace_back(static_cast<uint32_t>(place), kind, passing, facts, Widening(kind));
   };
   layout.place(false); // The JNIEnv.
   const Type &declaring = *method_.declaring;
@@ -62,12 +71,21 @@ BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *fun
   for (const Type *type : method_.parameters)
     add(type->kind, Facts::instanceOf(*type));
   checkSignature();
-  arity_ = std::string_view(function->signature).size() - 1;
-  widensResult_ = result_ == Kind::Long && function->signature[0] == 'i';
-  parameters_.resize(std::max<size_t>(arity_, 1) - 1);
+  const std::string_view signature = function->signature;
+  while (!parameters_.empty() && parameters_.size() + 2 > signature.size())
+    parameters_.pop_back();
   for (size_t i = 0; i < parameters_.size(); ++i)
-    parameters_[i].isHandle =
-        parameters_[i].kind == Kind::Long && function->signature[i + 2] == 'p';
+    if (parameters_[i].kind == Kind::Long && signature[i + 2] == 'p')
+      parameters_[i].passing = Passing::Handle;
+}
+
+EntryStub::Handler BoundMethod::handlerFor(const abi::Function *function, kernel::Scope scope) {
+  if (function == nullptr || scope != kernel::Scope::Global)
+    return enterWithLease;
+  constexpr std::array kUnrolled{enter<1>, enter<2>, enter<3>};
+  // The signature starts with the result and the JNIEnv. Too short a one wraps round.
+  const size_t index = std::string_view(function->signature).size() - 3;
+  return index < kUnrolled.size() ? kUnrolled[index] : enter<kAny>;
 }
 
 void BoundMethod::checkSignature() const {
@@ -89,76 +107,98 @@ void BoundMethod::checkSignature() const {
   }
 }
 
-template <size_t kRoom>
+template <size_t kCount>
 uint64_t BoundMethod::enter(const void *self, const uint64_t *words) noexcept {
   const auto &method = *static_cast<const BoundMethod *>(self);
-  std::array<Word, kRoom> arguments;
   try {
-    if (method.isGlobal_) [[likely]] {
-      ThreadState &state = ThreadState::current();
-      const Hazard hazard(state, method.scopes_.global());
-      if (hazard.keepsLiveSandbox()) [[likely]]
-        return method.visit(state, hazard, words, arguments.data());
-    }
-    return method.enterWithLease(words, arguments.data());
+    ThreadState &state = ThreadState::current();
+    const Hazard hazard(state, method.scopes_.global());
+    if (hazard.keepsLiveSandbox()) [[likely]]
+      return method.visit<kCount>(state, hazard, words);
+    return enterWithLease(self, words);
   } catch (...) {
     translateException(envIn(words));
     return 0;
   }
 }
 
-uint64_t BoundMethod::enterWithLease(const uint64_t *words, Word *arguments) const {
-  if (function_ == nullptr)
-    throw LoadError(method_.name + " was unregistered");
-  ThreadState &state = ThreadState::current();
-  const Lease lease(envIn(words), scopes_, scope_, reinterpret_cast<jobject>(words[1]));
-  return visit(state, lease, words, arguments);
+uint64_t BoundMethod::enterWithLease(const void *self, const uint64_t *words) noexcept {
+  const auto &method = *static_cast<const BoundMethod *>(self);
+  try {
+    if (method.function_ == nullptr)
+      throw LoadError(method.method_.name + " was unregistered");
+    ThreadState &state = ThreadState::current();
+    const Lease lease(envIn(words), method.scopes_, method.scope_,
+                      reinterpret_cast<jobject>(words[1]));
+    return method.visit<kAny>(state, lease, words);
+  } catch (...) {
+    translateException(envIn(words));
+    return 0;
+  }
 }
 
-template <typename Keeper>
-inline uint64_t BoundMethod::visit(ThreadState &state, const Keeper &keeper, const uint64_t *words,
-                                   Word *arguments) const {
-  JNIEnv *env = envIn(words);
+template <size_t kCount, typename Keeper>
+inline uint64_t BoundMethod::visit(ThreadState &state, const Keeper &keeper,
+                                   const uint64_t *words) const {
   Instance &instance = keeper.instance();
   Global pending;
   uint64_t result = 0;
   try {
     const Visit inside(instance.sandbox);
-    Call call(state, instance, env, &inside.thread(), pending);
-    result = run(call, words, arguments);
+    Call call(state, instance, envIn(words), &inside.thread(), pending);
+    result = run<kCount>(call, words);
   } catch (const Fault &fault) {
-    keeper.settle(env, /*faulted=*/true);
-    instance.library->throwFault(env, fault, pending.get());
+    keeper.settle(envIn(words), /*faulted=*/true);
+    [[clang::noinline]] instance.library->throwFault(envIn(words), fault, pending.get());
     return 0;
   }
-  keeper.settle(env, /*faulted=*/false);
+  keeper.settle(envIn(words), /*faulted=*/false);
   if (pending) [[unlikely]]
-    env->Throw(static_cast<jthrowable>(pending.get()));
+    envIn(words)->Throw(static_cast<jthrowable>(pending.get()));
   return result;
 }
 
-inline uint64_t BoundMethod::run(Call &call, const uint64_t *words, Word *arguments) const {
-  Word *next = arguments;
-  *next++ = call.instance().env;
-  for (const Parameter &parameter : parameters_) {
+template <size_t kCount> inline uint64_t BoundMethod::run(Call &call, const uint64_t *words) const {
+  const size_t count = kCount == kAny ? parameters_.size() : kCount;
+  std::array<Word, kCount == kAny ? kFewArguments : kCount + 1> few;
+  std::unique_ptr<Word[]> many;
+  if (count >= few.size()) [[unlikely]]
+    many = std::make_unique_for_overwrite<Word[]>(count + 1);
+  Word *arguments = many != nullptr ? many.get() : few.data();
+  const Parameter *parameters = parameters_.data();
+  arguments[0] = call.instance().env;
+  // The receiver comes first.
+  if (count != 0)
+    arguments[1] =
+        call.sealArgument(reinterpret_cast<jobject>(words[1]), parameters[0].facts).word();
+  for (size_t i = 1; i < count; ++i) {
+    const Parameter &parameter = parameters[i];
     const uint64_t bits = words[parameter.place];
-    if (parameter.kind == Kind::Object)
-      *next++ = call.sealArgument(reinterpret_cast<jobject>(bits), parameter.facts).word();
-    else if (parameter.isHandle) [[unlikely]]
-      *next++ = lookUpHandle(call.thread(), bits);
+    if (parameter.passing == Passing::Reference)
+      arguments[i + 1] = call.sealArgument(reinterpret_cast<jobject>(bits), parameter.facts).word();
+    else if (parameter.passing == Passing::Number)
+      arguments[i + 1] = integer(parameter.widening(bits));
+    else if (parameter.passing == Passing::Boolean)
+      arguments[i + 1] = integer(normalize(Kind::Boolean, bits));
     else
-      *next++ = integer(normalize(parameter.kind, bits));
+      arguments[i + 1] = lookUpHandle(call.thread(), bits);
   }
-  const Word result = call.thread().call(*function_, {arguments, arity_});
+  const Word result = call.thread().callMatched(*function_, arguments);
+  if (!returnsNumber_)
+    return finish(call, result);
+  call.finish(nullptr);
+  return widenResult_(result.value);
+}
 
+uint64_t BoundMethod::finish(Call &call, Word result) const {
   // With an exception pending, the JVM ignores the result, and C often leaves it undefined.
   const Kind kind = call.pending() == nullptr ? result_ : Kind::Void;
   if (kind == Kind::Object)
     return reinterpret_cast<uintptr_t>(call.finish(checkResult(call, Pointer(result))));
-  if (kind == Kind::Long) [[clang::noinline]]
+  if (kind == Kind::Long)
     call.thread().expose(result);
   call.finish(nullptr);
-  return normalize(widensResult_ ? Kind::Int : kind, result.value);
+  return kind == Kind::Long ? widenResult_(result.value) : normalize(kind, result.value);
 }
 
 jobject BoundMethod::checkResult(Call &call, Pointer result) const {

@@ -18,26 +18,36 @@ public:
   [[nodiscard]] void *code() const { return stub_.code(); }
 
 private:
+  /// `Handle` is a long that C declares as a pointer.
+  enum class Passing : uint8_t { Reference, Number, Boolean, Handle };
+
   struct Parameter {
     /// In the entry stub's words.
     uint32_t place;
     Kind kind;
+    Passing passing;
     Facts facts;
-    /// A long that C declares as a pointer.
-    bool isHandle = false;
+    Widening widening;
   };
 
-  /// `kRoom` is at least the number of the function's arguments.
-  template <size_t kRoom> static uint64_t enter(const void *self, const uint64_t *words) noexcept;
+  /// In place of a count of parameters: as many as `parameters_` has.
+  static constexpr size_t kAny = SIZE_MAX;
+
+  static EntryStub::Handler handlerFor(const abi::Function *function, kernel::Scope scope);
+  /// For a Global sandbox, and a function with `kCount` parameters after its `JNIEnv`.
+  template <size_t kCount> static uint64_t enter(const void *self, const uint64_t *words) noexcept;
   /// For all but a thread's outermost call to a Global sandbox that is running.
-  [[gnu::noinline]] uint64_t enterWithLease(const uint64_t *words, Word *arguments) const;
+  [[gnu::noinline]] static uint64_t enterWithLease(const void *self,
+                                                   const uint64_t *words) noexcept;
   /// These two are flattened, so that the way in is one frame with no calls but the last. `Keeper`
   /// is `Hazard` or `Lease`.
-  template <typename Keeper>
+  template <size_t kCount, typename Keeper>
   [[gnu::always_inline, gnu::flatten]] uint64_t visit(ThreadState &state, const Keeper &keeper,
-                                                      const uint64_t *words, Word *arguments) const;
-  [[gnu::always_inline, gnu::flatten]] uint64_t run(Call &call, const uint64_t *words,
-                                                    Word *arguments) const;
+                                                      const uint64_t *words) const;
+  template <size_t kCount>
+  [[gnu::always_inline, gnu::flatten]] uint64_t run(Call &call, const uint64_t *words) const;
+  /// For a result that is more than a number.
+  [[gnu::noinline]] uint64_t finish(Call &call, Word result) const;
   [[gnu::noinline]] jobject checkResult(Call &call, Pointer result) const;
   void checkSignature() const;
 
@@ -47,12 +57,9 @@ private:
   kernel::Scope scope_;
   /// Those that the function takes after its `JNIEnv`, from the receiver on.
   std::vector<Parameter> parameters_;
-  size_t arity_ = 0;
-  /// Whether a call can go in under a `Hazard`.
-  bool isGlobal_;
   Kind result_;
-  /// C returns 32 bits where Java expects a long, so the sign must be extended.
-  bool widensResult_ = false;
+  bool returnsNumber_;
+  Widening widenResult_;
   EntryStub stub_;
 };
 

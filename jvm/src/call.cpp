@@ -23,7 +23,7 @@ void exitMonitorsIf(JNIEnv *env, ThreadState &state, const Predicate &shouldExit
 
 jobject Call::finishSlowly(jobject result) {
   pins_.releaseAll(/*commit=*/true);
-  resources_.clear();
+  releaseResources();
   for (Monitor &monitor : state_.monitors)
     if (monitor.call == this)
       monitor.call = nullptr;
@@ -35,7 +35,7 @@ void Call::abandon() {
   if (env_ == nullptr)
     return;
   pins_.releaseAll(/*commit=*/false);
-  resources_.clear();
+  releaseResources();
   popHostFrames(nullptr);
   exitMonitorsIf(env_, state_, [&](const Monitor &monitor) { return monitor.call == this; });
   exitOrphanedMonitors(env_, state_, nullptr);
@@ -45,7 +45,7 @@ void Call::abandon() {
 
 void Call::revokeDelegations() {
   pins_.revokeAll();
-  for (const auto &resource : resources_)
+  for (const auto &resource : resources())
     thread_->revokePrivate(resource->memory);
 }
 
@@ -172,7 +172,16 @@ void Call::exitMonitor(jobject object) {
 
 void Call::hold(std::unique_ptr<CallResource> resource) {
   needsCleanUp_ = true;
-  resources_.push_back(std::move(resource));
+  state_.resources.push_back(std::move(resource));
+  ++resources_;
+}
+
+void Call::releaseResources() {
+  for (; resources_ != 0; --resources_) {
+    // Its destructor may run Java, and so another call.
+    const std::unique_ptr<CallResource> last = std::move(state_.resources.back());
+    state_.resources.pop_back();
+  }
 }
 
 } // namespace cheri::jvm

@@ -17,12 +17,6 @@ template <typename... Arguments>
   throw Fault(FaultKind::JniMisuse, cheri::format(text, arguments...));
 }
 
-/// Keeps memory in place for a call, and lets go of it in its destructor.
-struct CallResource : Attachment {
-  /// Private to the call's thread.
-  Pointer memory;
-};
-
 /// A native method in progress, a sandbox starting, or the whole life of a sandbox's own thread.
 /// Only its thread uses it.
 ///
@@ -109,7 +103,7 @@ public:
 
   void hold(std::unique_ptr<CallResource> resource);
   [[nodiscard]] std::span<const std::unique_ptr<CallResource>> resources() const {
-    return resources_;
+    return std::span(state_.resources).last(resources_);
   }
 
   /// Whether the sandbox may use the JNI on this thread.
@@ -121,6 +115,7 @@ private:
     return thread_->sealPrivate(SealType::Reference, {handle, facts.atDepth(depth_).bits()});
   }
   [[gnu::noinline]] jobject finishSlowly(jobject result);
+  void releaseResources();
   jobject popHostFrames(jobject result);
 
   ThreadState &state_;
@@ -130,8 +125,8 @@ private:
   Global &pending_;
   Call *outer_;
   Pins pins_;
-  std::vector<std::unique_ptr<CallResource>> resources_;
   unsigned depth_;
+  uint32_t resources_ = 0;
   uint32_t references_ = 0;
   uint32_t frames_ = 0;
   bool needsCleanUp_ = false;

@@ -21,19 +21,25 @@ bool needsAttachment(Operation operation) {
   return operation < Operation::DestroyJavaVM && operation != Operation::GetJavaVM;
 }
 
-/// Runs a handler, and gives the sandbox whatever Java exception it causes.
-Word run(Call &call, const FunctionTable::Entry &entry) {
+[[noreturn, gnu::cold, gnu::noinline]] void blame(uint32_t operation, const Fault &fault) {
+  throw Fault(fault.kind(), cheri::format("{}: {}", kNames[operation], fault.message()));
+}
+
+/// Gives the sandbox the JVM's pending exception, or else the one that is being handled.
+[[gnu::cold, gnu::noinline]] Word fail(Call &call, uint32_t operation, bool isPending) {
   try {
-    return entry.handler(call);
-  } catch (const Thrown &) {
+    if (!isPending)
+      call.inJava([&] { translateException(call.env()); });
     call.takeException();
-  } catch (const Exhausted &) {
-    if (call.env() == nullptr)
-      throw;
-    call.inJava([&] { translateException(call.env()); });
-    call.takeException();
+  } catch (const Fault &fault) {
+    blame(operation, fault);
   }
-  return integer(toBits(entry.failure));
+  return integer(toBits(functionTable.entries()[operation].failure));
+}
+
+[[gnu::cold, gnu::noinline]] void checkDetached(uint32_t operation) {
+  if (needsAttachment(static_cast<Operation>(operation)))
+    misuse("{}: this thread has not called AttachCurrentThread", kNames[operation]);
 }
 
 } // namespace
@@ -54,12 +60,18 @@ Word serveJni(Thread &thread, uint32_t operation) {
   operation = confine(operation, kNames.size());
   Call &call = *ThreadState::current().innermost;
   call.setThread(thread);
+  if (!call.isAttached) [[unlikely]]
+    checkDetached(operation);
   try {
-    if (!call.isAttached && needsAttachment(static_cast<Operation>(operation))) [[unlikely]]
-      misuse("this thread has not called AttachCurrentThread");
-    return run(call, functionTable.entries()[operation]);
+    return functionTable.entries()[operation].handler(call);
+  } catch (const Thrown &) {
+    return fail(call, operation, /*isPending=*/true);
+  } catch (const Exhausted &) {
+    if (call.env() == nullptr)
+      throw;
+    return fail(call, operation, /*isPending=*/false);
   } catch (const Fault &fault) {
-    throw Fault(fault.kind(), cheri::format("{}: {}", kNames[operation], fault.message()));
+    blame(operation, fault);
   }
 }
 

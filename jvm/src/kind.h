@@ -104,4 +104,27 @@ constexpr uint64_t normalize(Kind kind, uint64_t bits) {
   return isSigned ? static_cast<int64_t>(bits << unused) >> unused : bits << unused >> unused;
 }
 
+/// `normalize` for one kind other than `Boolean`, worked out beforehand.
+class Widening {
+public:
+  constexpr explicit Widening(Kind kind)
+      : mask_(sizeOf(kind) == 0 ? 0 : UINT64_MAX >> (64 - 8 * sizeOf(kind))),
+        sign_(normalize(kind, mask_) == UINT64_MAX ? mask_ / 2 + 1 : 0) {}
+
+  constexpr uint64_t operator()(uint64_t bits) const { return ((bits & mask_) ^ sign_) - sign_; }
+
+private:
+  uint64_t mask_;
+  uint64_t sign_;
+};
+
+static_assert([] {
+  for (const Kind kind : {Kind::Byte, Kind::Char, Kind::Short, Kind::Int, Kind::Long, Kind::Float,
+                          Kind::Double, Kind::Void})
+    for (const uint64_t bits : {0x7f7f7f7f7f7f7f7fUL, 0x8080808080808080UL, 0x80007f80UL})
+      if (Widening(kind)(bits) != normalize(kind, bits))
+        return false;
+  return true;
+}());
+
 } // namespace cheri::jvm

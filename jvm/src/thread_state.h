@@ -20,6 +20,12 @@ struct Monitor {
   const Call *call;
 };
 
+/// Keeps memory in place for a call, and lets go of it in its destructor.
+struct CallResource : Attachment {
+  /// Private to the call's thread.
+  Pointer memory;
+};
+
 /// What `PopLocalFrame` goes back to.
 struct LocalFrame {
   SealMark seals;
@@ -50,6 +56,7 @@ public:
   /// A hazard pointer, which keeps a Global sandbox alive without a shared count.
   std::atomic<Instance *> inUse = nullptr;
   std::vector<Pin> pins;
+  std::vector<std::unique_ptr<CallResource>> resources;
   std::vector<LocalFrame> frames;
   std::vector<Monitor> monitors;
 

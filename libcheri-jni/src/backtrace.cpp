@@ -12,18 +12,19 @@ namespace {
 _Unwind_Reason_Code recordFrame(_Unwind_Context *frame, void *argument) {
   Call &call = *static_cast<Call *>(argument);
   const ClassState &code = call.thread.owner.code;
+  Call::Ending &ending = call.end();
   int exact = 0;
   const uint64_t next = _Unwind_GetIPInfo(frame, &exact);
   // A return address may be the first of another line, or of another function.
   const uint64_t address = exact != 0 ? next : next - 1;
   if (code.containsCode(address)) {
-    call.frames[call.frameCount++] = address - addressOf(code.layout.frames->code.data);
-    return call.frameCount < Call::kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+    ending.frames[ending.frameCount++] = address - addressOf(code.layout.frames->code.data);
+    return ending.frameCount < Call::kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
   }
   // The host's frames come before the sandbox's, and after them from the landing's stack pointer
   // on.
   const bool pastEntry = _Unwind_GetCFA(frame) > addressOf(call.landing[2]);
-  return call.frameCount != 0 || pastEntry ? _URC_END_OF_STACK : _URC_NO_REASON;
+  return ending.frameCount != 0 || pastEntry ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
 uint32_t locationAt(const abi::Frames &frames, uint32_t offset) {
@@ -35,7 +36,7 @@ uint32_t locationAt(const abi::Frames &frames, uint32_t offset) {
 } // namespace
 
 void Call::recordFrames() {
-  frameCount = 0;
+  end().frameCount = 0;
   _Unwind_Backtrace(recordFrame, this);
 }
 
@@ -48,9 +49,9 @@ std::vector<SourceFrame> Call::sourceFrames() const {
       found.push_back({tables.strings + each.function, tables.strings + each.file, each.line});
     }
   };
-  add(location);
-  for (uint32_t index = found.empty() ? 0 : 1; index < frameCount; ++index)
-    add(locationAt(tables, frames[index]));
+  add(ending->location);
+  for (uint32_t index = found.empty() ? 0 : 1; index < ending->frameCount; ++index)
+    add(locationAt(tables, ending->frames[index]));
   return found;
 }
 

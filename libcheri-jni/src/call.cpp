@@ -7,13 +7,12 @@
 namespace cheri {
 namespace {
 
-/// False if the call was abandoned. The builtin saves every callee-saved register in this frame.
-[[gnu::noinline]] bool enter(Call &call, const abi::Function &function, const Word *arguments) {
+/// The builtin saves every callee-saved register in this frame.
+[[gnu::noinline]] Word enter(Call &call, const abi::Function &function, const Word *arguments) {
   if (__builtin_setjmp(call.landing.data()) != 0)
-    return false;
+    return {};
   call.enterSandbox();
-  call.result = function.invoker(&call.thread.context(), function.code, arguments);
-  return true;
+  return function.invoker(&call.thread.context(), function.code, arguments);
 }
 
 /// An invoker reads one word for each parameter, whatever it was given.
@@ -25,7 +24,7 @@ bool isCallable(const abi::Function &function, size_t arguments) {
 }
 
 Fault signalledFault(const Call &call) {
-  if (call.illegalInstruction)
+  if (call.ending->illegalInstruction)
     return {FaultKind::Abort, "this processor lacks an instruction that the code uses: rebuild it "
                               "without the -march or -m flag that allows it"};
   try {
@@ -45,15 +44,16 @@ Fault signalledFault(const Call &call) {
   throw std::move(fault);
 }
 
-[[gnu::cold, gnu::noinline]] void recover(Call &call, uint64_t stackPointer) {
+[[gnu::cold, gnu::noinline]] Word recover(Call &call, uint64_t stackPointer) {
   ThreadState &thread = call.thread;
   abi::Context &context = thread.context();
   thread.emptyLocals(context.stackPointer, stackPointer);
   poke(context.stackPointer, stackPointer);
   context.unwinding = 0;
-  if (call.left)
-    return;
-  Fault fault = call.fault ? std::move(*call.fault) : signalledFault(call);
+  Call::Ending &ending = call.end();
+  if (ending.result)
+    return *ending.result;
+  Fault fault = ending.fault ? std::move(*ending.fault) : signalledFault(call);
   // One that comes from a call made by a service has that call's frames already.
   std::vector<SourceFrame> frames = fault.frames();
   for (SourceFrame &frame : call.sourceFrames())
@@ -62,7 +62,10 @@ Fault signalledFault(const Call &call) {
   fail(thread, std::move(fault));
 }
 
-[[gnu::cold, gnu::noinline]] void failIfStopped(ThreadState &thread) {
+/// A handle in the result would already be stale.
+[[gnu::cold, gnu::noinline]] void failIfRetired(ThreadState &thread) {
+  if (!thread.owner.isRetired)
+    return;
   try {
     TrustedStack::checkStop(thread);
   } catch (Fault &fault) {
@@ -70,23 +73,19 @@ Fault signalledFault(const Call &call) {
   }
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] void
-refuseEntry(ThreadState &thread, const abi::Function &function, size_t arguments) {
-  if (!isCallable(function, arguments))
-    fail(thread, {FaultKind::Seal, cheri::format("'{}' cannot be called with {} arguments",
-                                                 function.name, arguments)});
+[[noreturn, gnu::cold, gnu::noinline]] void refuseDeepEntry(ThreadState &thread) {
   fail(thread, {FaultKind::StackOverflow,
                 "too little of the thread's stack is left to enter the sandbox: look for endless "
                 "recursion, or give the thread a bigger stack"});
 }
 
 [[gnu::always_inline]] inline Word run(ThreadState &thread, const abi::Function &function,
-                                       std::span<const Word> arguments) {
+                                       const Word *arguments) {
   HostThread &host = *thread.host;
   abi::Context &context = thread.context();
   const uint64_t frame = addressOf(__builtin_frame_address(0));
-  if (!isCallable(function, arguments.size()) || frame < context.nativeStackLimit) [[unlikely]]
-    refuseEntry(thread, function, arguments.size());
+  if (frame < context.nativeStackLimit) [[unlikely]]
+    refuseDeepEntry(thread);
 
   Call call(thread);
   const uint64_t stackPointer = context.stackPointer;
@@ -96,29 +95,41 @@ refuseEntry(ThreadState &thread, const abi::Function &function, size_t arguments
   if (outerTop == 0)
     thread.nativeTop = frame;
 
-  const bool returned = enter(call, function, arguments.data());
+  const Word result = enter(call, function, arguments);
 
   host.moveTo(outerPlace);
   host.call = outerCall;
   thread.nativeTop = outerTop;
   call.floats.leaveSandbox();
-  if (!returned) [[unlikely]]
-    recover(call, stackPointer);
-  else if (host.alert.load(std::memory_order_relaxed) && thread.owner.isRetired) [[unlikely]]
-    // A handle in the result would already be stale.
-    failIfStopped(thread);
-  return call.result;
+  if (call.ending) [[unlikely]]
+    return recover(call, stackPointer);
+  if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
+    failIfRetired(thread);
+  return result;
+}
+
+void requireCallable(ThreadState &thread, const abi::Function &function, size_t arguments) {
+  if (!isCallable(function, arguments))
+    fail(thread, {FaultKind::Seal, cheri::format("'{}' cannot be called with {} arguments",
+                                                 function.name, arguments)});
 }
 
 [[gnu::noinline]] void startThread(ThreadState &thread) {
-  if (const abi::Function *entry = thread.owner.code.threadEntry; entry && thread.nativeTop == 0)
-    run(thread, *entry, {});
+  if (const abi::Function *entry = thread.owner.code.threadEntry; entry && thread.nativeTop == 0) {
+    requireCallable(thread, *entry, 0);
+    run(thread, *entry, nullptr);
+  }
   thread.resident->started = true;
 }
 
 } // namespace
 
 Word Thread::call(const abi::Function &function, std::span<const Word> arguments) {
+  requireCallable(stateOf(*this), function, arguments.size());
+  return callMatched(function, arguments.data());
+}
+
+Word Thread::callMatched(const abi::Function &function, const Word *arguments) {
   ThreadState &self = stateOf(*this);
   if (!self.resident->started) [[unlikely]]
     startThread(self);
@@ -127,11 +138,11 @@ Word Thread::call(const abi::Function &function, std::span<const Word> arguments
 
 [[gnu::cold, gnu::noinline]] void Call::keepException() {
   thread.host->moveTo(Place::Host);
+  std::optional<Fault> &fault = end().fault;
   try {
     throw;
   } catch (const Leave &leave) {
-    left = true;
-    result = leave.result;
+    end().result = leave.result;
     return;
   } catch (Fault &thrown) {
     fault = std::move(thrown);

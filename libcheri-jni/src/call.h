@@ -14,8 +14,22 @@ namespace cheri {
 struct Call {
   static constexpr size_t kMostFrames = 64;
 
+  /// An abandoned call has a fault, or has left with a result, or was stopped by a signal.
+  struct Ending {
+    std::optional<Fault> fault;
+    std::optional<Word> result;
+    bool illegalInstruction = false;
+    /// Of the innermost frame, if a check says so more exactly than its return address.
+    uint32_t location = abi::kNone;
+    uint32_t frameCount = 0;
+    /// Offsets into the class's code.
+    std::array<uint32_t, kMostFrames> frames;
+  };
+
   explicit Call(ThreadState &thread) : thread(thread) {}
 
+  /// Comes before `abandon`. Safe in a signal handler.
+  Ending &end() { return ending ? *ending : ending.emplace(Ending{}); }
   /// Notes where the sandboxed frames are. It is called on top of them.
   void recordFrames();
   [[nodiscard]] std::vector<SourceFrame> sourceFrames() const;
@@ -42,17 +56,8 @@ struct Call {
 
   ThreadState &thread;
   FloatEnvironment floats;
-  /// An abandoned call has a fault, or has left with a result, or was stopped by a signal.
-  std::optional<Fault> fault;
-  bool left = false;
-  bool illegalInstruction = false;
-  Word result{};
-  /// Of the innermost frame, if a check says so more exactly than its return address.
-  uint32_t location = abi::kNone;
-  uint32_t frameCount = 0;
   std::array<void *, 5> landing;
-  /// Offsets into the class's code.
-  std::array<uint32_t, kMostFrames> frames;
+  std::optional<Ending> ending;
 
 private:
   void keepException();

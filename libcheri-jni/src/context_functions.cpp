@@ -150,8 +150,8 @@ void raiseFault(abi::Context *context, uint32_t site, uint64_t address, Tag tag,
   thread.host->moveTo(Place::Host);
   // Not throwing saves most of a fault's time, and of the stack that is left after an overflow.
   call.guard([&] {
-    call.fault = failedCheck(thread, site, {address, tag}, size);
-    call.location = thread.owner.code.layout.sites.data[site].location;
+    call.end().fault = failedCheck(thread, site, {address, tag}, size);
+    call.end().location = thread.owner.code.layout.sites.data[site].location;
     call.recordFrames();
     return Word{};
   });

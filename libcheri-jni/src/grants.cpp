@@ -155,8 +155,8 @@ void Grants::defer(const Revoked &revoked) {
 }
 
 bool Grants::unheld(const Revoked &revoked) const {
-  for (const ThreadState *thread = threads_; thread != nullptr; thread = thread->next)
-    if (thread != revoked.by && thread->activity == Activity::Busy &&
+  for (ThreadState *thread = threads_; thread != nullptr; thread = thread->next)
+    if (thread != revoked.by && thread->occupancy.observe() == Activity::Busy &&
         peek(thread->epoch) < revoked.epoch)
       return false;
   return true;

@@ -36,6 +36,8 @@ struct alignas(64) HostThread {
   std::atomic<Place> place = Place::Host;
   /// Set by whoever thinks that one of this thread's calls should stop; the thread itself decides.
   std::atomic<bool> alert = false;
+  /// Set while the thread is in `Occupancy::retake`.
+  bool retaking = false;
   /// The earliest of its visits'.
   std::atomic<int64_t> deadline = kNoDeadline;
   std::atomic<pid_t> systemId = 0;

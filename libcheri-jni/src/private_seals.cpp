@@ -33,6 +33,7 @@ void PrivateSeals::grow() {
     throw Fault(FaultKind::JniMisuse,
                 "too many local references: delete each when it is no longer needed");
   slots_.resize(std::max<size_t>(8, 2 * slots_.size()));
+  capacity_ = slots_.size();
 }
 
 } // namespace cheri

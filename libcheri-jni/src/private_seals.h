@@ -30,12 +30,15 @@ public:
     if (index != abi::kNone) {
       frame_.firstFree = slots_[index].nextFree;
     } else {
-      if (frame_.top == slots_.size()) [[unlikely]]
+      if (frame_.top == capacity_) [[unlikely]]
         grow();
       index = frame_.top++;
     }
     const Word sealed{lastAddress_ += kStep, tags_[index]};
-    slots_[index] = {sealed.value, payload, abi::kNone, type};
+    Slot &slot = slots_[index];
+    slot.address = sealed.value;
+    slot.payload = payload;
+    slot.type = type;
     return sealed;
   }
 
@@ -64,6 +67,7 @@ public:
 
   SealMark push() { return std::exchange(frame_, {frame_.top, frame_.top, abi::kNone}); }
   void pop(SealMark mark) { frame_ = mark; }
+  void clear() { frame_ = {0, 0, abi::kNone}; }
 
 private:
   static constexpr uint64_t kStep = 256;
@@ -72,6 +76,7 @@ private:
 
   TagRange tags_;
   SealMark frame_{0, 0, abi::kNone};
+  uint32_t capacity_ = 0;
   uint64_t lastAddress_;
   std::vector<Slot> slots_;
 };

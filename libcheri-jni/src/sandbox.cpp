@@ -188,9 +188,8 @@ ThreadState &SandboxState::admit(HostThread &host) {
   // Those of a thread that has ended are destroyed after the lock is released.
   Resident::Attachments stale;
   const std::lock_guard guard(entryMutex);
-  const auto take = [](ThreadState &thread) {
-    Activity idle = Activity::Idle;
-    return thread.activity.compare_exchange_strong(idle, Activity::Busy);
+  const auto take = [&](ThreadState &thread) {
+    return thread.occupancy.take(Activity::Idle, host);
   };
   ThreadState *chosen = nullptr;
   for (const bool anyones : {false, true})
@@ -204,7 +203,7 @@ ThreadState &SandboxState::admit(HostThread &host) {
     Resident &resident = inherits ? *saved->resident : residentFor(host, stale);
     chosen->bind(host, resident);
   } catch (...) {
-    chosen->activity = Activity::Idle;
+    chosen->occupancy.restore(Activity::Idle);
     throw;
   }
   hintFor(host) = chosen;
@@ -240,7 +239,7 @@ void Sandbox::retire(std::string_view reason) {
   self.isRetired = true;
   for (ThreadState *thread = self.threads; thread != nullptr; thread = thread->next)
     if (HostThread *host = std::atomic_ref(thread->host).load();
-        host != nullptr && thread->activity != Activity::Idle)
+        host != nullptr && thread->occupancy.observe() != Activity::Idle)
       watchdog::alert(*host);
 }
 

@@ -106,4 +106,11 @@ inline void ThreadState::noteEpoch() {
     poke(epoch, owner.grants.epoch());
 }
 
+inline void ThreadState::resume() {
+  if (!occupancy.retake(Activity::Parked, *host)) [[unlikely]]
+    takeParked();
+  poke(resumptions, resumptions + 1);
+  noteEpoch();
+}
+
 } // namespace cheri

@@ -120,7 +120,7 @@ void onIllegalInstruction(int signal, siginfo_t *info, void *context) {
     passOnOrDie(previousIllegalAction, signal, info, context);
     return;
   }
-  host->call->illegalInstruction = true;
+  host->call->end().illegalInstruction = true;
   divert(*host, registers);
 }
 

@@ -98,7 +98,7 @@ bool Sandbox::reset() {
     const std::lock_guard guard(self.entryMutex);
     ThreadState &thread = *self.threads;
     if (self.saved == nullptr || !self.resettable || self.isRetired ||
-        thread.activity != Activity::Idle)
+        thread.occupancy.observe() != Activity::Idle)
       return false;
     const auto heapGuard = self.heap.lock();
     self.saved->restore(self, thread);

@@ -143,7 +143,7 @@ public:
     size_t count = 0;
     bool busy = false;
     for (ThreadState *each = sandbox.threads; each != nullptr; each = each->next, ++count)
-      busy |= each->activity == Activity::Busy;
+      busy |= each->occupancy.glance() == Activity::Busy;
     if (busy && patience.count() <= 0)
       return;
     claims_.reserve(count);
@@ -163,7 +163,7 @@ public:
 
   ~Standstill() {
     for (const auto &[thread, activity] : claims_)
-      thread->activity = activity;
+      thread->occupancy.restore(activity);
   }
   Standstill(const Standstill &) = delete;
   Standstill &operator=(const Standstill &) = delete;
@@ -172,9 +172,8 @@ public:
 
 private:
   void claim(ThreadState &thread) {
-    Activity before = thread.activity;
-    if ((before == Activity::Idle || before == Activity::Parked) &&
-        thread.activity.compare_exchange_strong(before, Activity::Claimed))
+    const Activity before = thread.occupancy.glance();
+    if ((before == Activity::Idle || before == Activity::Parked) && thread.occupancy.claim(before))
       claims_.emplace_back(&thread, before);
   }
 
@@ -266,7 +265,7 @@ bool Sandbox::wantsSweep() const {
   if (!self.grants.anyCollectable())
     return false;
   for (const ThreadState *each = self.threads; each != nullptr; each = each->next)
-    if (each->activity == Activity::Busy)
+    if (each->occupancy.glance() == Activity::Busy)
       return true;
   return progressOf(self) != self.progressAtSweep;
 }

@@ -30,15 +30,11 @@ void ThreadState::bind(HostThread &user, Resident &ofUser) {
   context().nativeStackLimit = user.nativeStackFloor + 2 * owner.code.layout.frames->largestFrame;
 }
 
-void ThreadState::resume() {
-  for (Activity parked = Activity::Parked;
-       !activity.compare_exchange_strong(parked, Activity::Busy); parked = Activity::Parked)
-    waitForSweep();
-  poke(resumptions, resumptions + 1);
-  noteEpoch();
+void ThreadState::takeParked() {
+  while (!occupancy.take(Activity::Parked, *host)) {
+    const std::lock_guard afterSweep(owner.entryMutex);
+  }
 }
-
-void ThreadState::waitForSweep() const { const std::lock_guard afterSweep(owner.entryMutex); }
 
 void ThreadState::emptyLocals(uint64_t from, uint64_t to) {
   from = alignUp(std::clamp(from, stack.limit, stack.top), abi::kLocalAlignment);
@@ -66,7 +62,7 @@ extern "C" [[gnu::used]] void cheriPark(Thread *thread, const uint64_t *saved) n
   NativeRoots &roots = self.parkedRoots.emplace_back();
   std::copy_n(saved, roots.registers.size(), roots.registers.begin());
   roots.stackPointer = addressOf(saved + roots.registers.size());
-  self.activity.store(Activity::Parked, std::memory_order_release);
+  self.occupancy.leave(Activity::Parked);
 }
 
 // Sandboxed frames may keep a tag in a callee-saved register, so these are read before any changes.

@@ -9,19 +9,13 @@
 #include "cheri/sandbox.h"
 #include "heap.h"
 #include "host_thread.h"
+#include "occupancy.h"
 #include "private_memory.h"
 #include "private_seals.h"
 
 namespace cheri {
 
 class SandboxState;
-
-enum class Activity : uint8_t {
-  Idle,    ///< No frame is in the sandbox.
-  Busy,    ///< It may hold bounds, spans and grants.
-  Parked,  ///< In `Thread::outside`: it holds tags, but only where a sweep can see them.
-  Claimed, ///< A sweep is keeping it idle or parked.
-};
 
 /// The part of a thread's state that follows the operating-system thread from call to call.
 struct Resident {
@@ -74,13 +68,13 @@ public:
   /// Notes that the thread holds no bounds, span or grant, unless an outer service does.
   inline void noteEpoch();
   /// From `Parked` to `Busy`, after any sweep that is under way.
-  void resume();
+  inline void resume();
   void emptyLocals(uint64_t from, uint64_t to);
-  [[gnu::cold, gnu::noinline]] void waitForSweep() const;
+  [[gnu::noinline]] void takeParked();
 
   // Other threads read these. They have a cache line apart from those that only change rarely.
 
-  std::atomic<Activity> activity = Activity::Idle;
+  Occupancy occupancy;
   uint64_t epoch = 0;
   uint64_t visitsEnded = 0;
   uint64_t resumptions = 0;

@@ -9,18 +9,20 @@
 namespace cheri {
 namespace {
 
-/// The usual way in: one atomic instruction on the state that this thread used last.
+/// With no lock, if the state that this thread used last is still its own.
 ThreadState &takeState(SandboxState &sandbox, HostThread &host) {
   ThreadState *thread = sandbox.hintFor(host).load(std::memory_order_acquire);
-  Activity idle = Activity::Idle;
   if (thread != nullptr && peek(thread->hostId) == host.id &&
-      thread->activity.compare_exchange_strong(idle, Activity::Busy)) [[likely]] {
+      (thread->occupancy.retake(Activity::Idle, host) ||
+       thread->occupancy.take(Activity::Idle, host))) [[likely]] {
     if (thread->hostId == host.id) [[likely]]
       return *thread;
-    thread->activity = Activity::Idle;
+    thread->occupancy.restore(Activity::Idle);
   }
   [[clang::noinline]] return sandbox.admit(host);
 }
+
+[[gnu::cold, gnu::noinline]] void collectGrants(Grants &grants) { grants.collect(); }
 
 [[gnu::noinline]] int64_t deadlineAfter(std::chrono::nanoseconds timeout) {
   // This starts the watchdog while failing to is still simple.
@@ -31,7 +33,45 @@ ThreadState &takeState(SandboxState &sandbox, HostThread &host) {
 
 } // namespace
 
-Visit::Visit(Sandbox &entered, Timed timed) : deadline_(kNoDeadline), fromOutside_(false) {
+Visit::Visit(Sandbox &entered, Timed timed)
+    : outer_(nullptr), deadline_(kNoDeadline), entry_(Entry::Usual) {
+  SandboxState &sandbox = stateOf(entered);
+  HostThread *host = HostThread::find();
+  if (host == nullptr || host->visit != nullptr || sandbox.options.timeout.count() > 0)
+      [[unlikely]] {
+    begin(entered, timed);
+    return;
+  }
+  ThreadState *thread = sandbox.hintFor(*host).load(std::memory_order_acquire);
+  if (thread == nullptr || !thread->occupancy.retake(Activity::Idle, *host)) [[unlikely]]
+    [[clang::noinline]] thread = &takeState(sandbox, *host);
+  poke(thread->epoch, sandbox.grants.epoch());
+  thread->depth = 1;
+  thread_ = thread;
+  host->visit = this;
+  if (sandbox.isRetired) [[unlikely]]
+    host->alert = true;
+}
+
+Visit::~Visit() {
+  if (entry_ != Entry::Usual) [[unlikely]] {
+    end();
+    return;
+  }
+  ThreadState &thread = stateOf(*thread_);
+  Grants &grants = thread.owner.grants;
+  thread.host->visit = nullptr;
+  thread.privateSeals.clear();
+  thread.privateMemory.revokeFrom(1);
+  poke(thread.visitsEnded, thread.visitsEnded + 1);
+  thread.depth = 0;
+  thread.occupancy.leave(Activity::Idle);
+  if (grants.anyRevoked()) [[unlikely]]
+    collectGrants(grants);
+}
+
+void Visit::begin(Sandbox &entered, Timed timed) {
+  entry_ = Entry::Other;
   SandboxState &sandbox = stateOf(entered);
   HostThread &host = HostThread::get();
   if (sandbox.options.timeout.count() > 0 && timed == Timed::Yes) [[unlikely]]
@@ -43,8 +83,8 @@ Visit::Visit(Sandbox &entered, Timed timed) : deadline_(kNoDeadline), fromOutsid
   if (thread == nullptr) [[likely]] {
     thread = &takeState(sandbox, host);
     thread->noteEpoch();
-  } else if (thread->activity != Activity::Busy) {
-    fromOutside_ = true;
+  } else if (thread->occupancy.glance() != Activity::Busy) {
+    entry_ = Entry::FromOutside;
     thread->resume();
   } else {
     ++thread->borrowers;
@@ -62,7 +102,7 @@ Visit::Visit(Sandbox &entered, Timed timed) : deadline_(kNoDeadline), fromOutsid
   }
 }
 
-Visit::~Visit() {
+void Visit::end() {
   ThreadState &thread = stateOf(*thread_);
   HostThread &host = *thread.host;
   Grants &grants = thread.owner.grants;
@@ -74,13 +114,13 @@ Visit::~Visit() {
   poke(thread.visitsEnded, thread.visitsEnded + 1);
 
   if (--thread.depth == 0) [[likely]]
-    thread.activity.store(Activity::Idle, std::memory_order_release);
-  else if (fromOutside_)
-    thread.activity.store(Activity::Parked, std::memory_order_release);
+    thread.occupancy.leave(Activity::Idle);
+  else if (entry_ == Entry::FromOutside)
+    thread.occupancy.leave(Activity::Parked);
   else
     --thread.borrowers;
   if (grants.anyRevoked()) [[unlikely]]
-    [[clang::noinline]] grants.collect();
+    collectGrants(grants);
 }
 
 void TrustedStack::publishDeadline(HostThread &host) {

@@ -170,6 +170,8 @@ public:
   /// Runs `function`, which must have an invoker, with one word for each parameter. Throws `Fault`.
   /// On new thread-locals it runs `__cheri_entry_thread` first. A service may call it too.
   Word call(const abi::Function &function, std::span<const Word> arguments = {});
+  /// The same, for a caller that has already matched its arguments to the function's signature.
+  Word callMatched(const abi::Function &function, const Word *arguments);
 
   /// An argument of the current service. Read them all before anything re-enters the sandbox.
   [[nodiscard]] Word argument(size_t index) const {
@@ -229,14 +231,22 @@ public:
 private:
   friend class TrustedStack;
 
+  enum class Entry : uint8_t {
+    Usual, ///< The thread's only visit, with no deadline. It keeps no `seals_`.
+    Other,
+    FromOutside, ///< It interrupts `Thread::outside` in the same sandbox.
+  };
+
+  [[gnu::noinline]] void begin(Sandbox &entered, Timed timed);
+  [[gnu::noinline]] void end();
+
   Thread *thread_;
   /// The visit before this one on the same operating-system thread, to any sandbox.
   Visit *outer_;
   /// On the monotonic clock, in nanoseconds.
   int64_t deadline_;
   SealMark seals_;
-  /// Whether it interrupts `Thread::outside` in the same sandbox.
-  bool fromOutside_;
+  Entry entry_;
 };
 
 } // namespace cheri

@@ -66,7 +66,7 @@ public:
 
   /// Runs host code that may allocate in the Java heap, wait, or run Java, which may re-enter the
   /// sandbox. No span of guest memory survives it.
-  template <typename Work> decltype(auto) inJava(const Work &work) {
+  template <typename Work> [[gnu::always_inline]] decltype(auto) inJava(const Work &work) {
     struct Suspension {
       Pins &pins;
       ~Suspension() { pins.resume(); }
@@ -81,7 +81,7 @@ public:
   [[nodiscard]] jthrowable pending() const { return static_cast<jthrowable>(pending_.get()); }
   void setPending(jobject throwable) { pending_ = Global::strong(env_, throwable); }
   /// Takes the JVM's pending exception for the sandbox. A host's refusal becomes a fault.
-  void takeException();
+  [[gnu::noinline]] void takeException();
 
   Pointer sealArgument(jobject handle, Facts facts) {
     return handle == nullptr ? Pointer() : seal(handle, facts.with(Facts::kArgument));

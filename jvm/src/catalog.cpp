@@ -173,8 +173,6 @@ const Member &Catalog::lookUp(JNIEnv *env, jobject host, const Query &query) {
 }
 
 void Catalog::checkReceiver(JNIEnv *env, jobject host, const Member &method, jobject receiver) {
-  if (!method.isOverridable)
-    return;
   // None of these can throw, so they need no `Local` and its question to the JVM.
   jclass handle = env->GetObjectClass(receiver);
   jweak last = std::atomic_ref(method.lastReceiver).load(std::memory_order_acquire);

@@ -154,7 +154,7 @@ void setRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointe
               call.thread().readable(from, sizeOf(kKind) * length));
 }
 
-Pointer getCritical(Call &call, Reference array, Pointer isCopy) {
+[[gnu::always_inline]] inline Pointer getCritical(Call &call, Reference array, Pointer isCopy) {
   const ArrayShape shape = array.shape();
   if (shape.kind == Kind::Object)
     array.refuse("an array of primitives", "the argument");
@@ -178,13 +178,15 @@ Pointer getCritical(Call &call, Reference array, Pointer isCopy) {
   });
 }
 
-void releasePin(Call &call, const Reference &array, Pointer elements, jint mode) {
+[[gnu::always_inline]] inline void releasePin(Call &call, const Reference &array, Pointer elements,
+                                              jint mode) {
   if (const auto match = call.pins().release(array.get(), elements, mode);
       match != Pins::Match::Exact)
     reportMismatch(call, match);
 }
 
-void releaseCritical(Call &call, Object array, Pointer elements, jint mode) {
+[[gnu::always_inline]] inline void releaseCritical(Call &call, Object array, Pointer elements,
+                                                   jint mode) {
   checkMode(mode);
   releasePin(call, array, elements, mode);
 }

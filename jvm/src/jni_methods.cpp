@@ -14,28 +14,50 @@ enum class Dispatch : uint8_t { Virtual, Nonvirtual, Static, New };
 /// A call's arguments, copied and then checked against the method's signature.
 class Arguments {
 public:
-  Arguments(Call &call, const Member &method, Pointer slots, Form form) {
+  [[gnu::always_inline]] Arguments(Call &call, const Member &method, Pointer slots, Form form) {
     const size_t count = method.parameters.size();
     if (form != Form::Array) {
       // The owner of a va_list may have put more in it than is meant for this method.
       const uint64_t given = call.thread().remaining(slots) / sizeof(jvalue);
       if (given < count || (given > count && form == Form::Variadic))
-        misuse("{} takes {} arguments, but was given {}", method.name, count, given);
+        misuse("{} takes {} arguments, but was given {}", method.name, size_t{count},
+               uint64_t{given});
     }
-    if (count > few_.size()) [[unlikely]]
-      [[clang::noinline]] many_.resize(count);
-    jvalue *values = many_.empty() ? few_.data() : many_.data();
+    if (count != 0)
+      copy(call, method, slots, form);
+  }
+  Arguments(const Arguments &) = delete;
+  Arguments &operator=(const Arguments &) = delete;
+
+  [[nodiscard]] const jvalue *data() const { return values_; }
+
+private:
+  /// What few calls need.
+  struct Overflow {
+    std::vector<jvalue> values;
+    std::vector<Reference> held;
+  };
+
+  [[gnu::noinline]] Overflow &overflow() {
+    if (overflow_ == nullptr)
+      overflow_ = std::make_unique<Overflow>();
+    return *overflow_;
+  }
+
+  [[gnu::noinline]] void copy(Call &call, const Member &method, Pointer slots, Form form) {
+    const size_t count = method.parameters.size();
+    if (count > few_.size()) [[unlikely]] {
+      overflow().values.resize(count);
+      values_ = overflow_->values.data();
+    }
     for (size_t i = 0; i < count; ++i) {
       const Pointer slot = slots + i * sizeof(jvalue);
       const Type &type = *method.parameters[i];
-      values[i] = type.kind == Kind::Object ? reference(call, slot, method, i)
-                                            : primitive(call, slot, method, i, form);
+      values_[i] = type.kind == Kind::Object ? reference(call, slot, method, i)
+                                             : primitive(call, slot, method, i, form);
     }
   }
 
-  [[nodiscard]] const jvalue *data() const { return many_.empty() ? few_.data() : many_.data(); }
-
-private:
   static std::string role(const Member &method, size_t index) {
     return cheri::format("argument {} of {}", index + 1, method.name);
   }
@@ -47,7 +69,7 @@ private:
       value.refuse(type.name, role(method, index));
     const jvalue result{.l = value.get()};
     if (value.isTransient())
-      held_.push_back(std::move(value));
+      overflow().held.push_back(std::move(value));
     return result;
   }
 
@@ -74,8 +96,8 @@ private:
   }
 
   std::array<jvalue, 8> few_;
-  std::vector<jvalue> many_;
-  std::vector<Reference> held_;
+  jvalue *values_ = few_.data();
+  std::unique_ptr<Overflow> overflow_;
 };
 
 [[gnu::always_inline]] inline void checkMethod(const Member &method, bool isStatic, Kind result) {
@@ -88,99 +110,114 @@ private:
 }
 
 /// Returns the bits of a primitive, or a local handle.
-uint64_t invokeHost(JNIEnv *env, Dispatch dispatch, jobject receiver, const Member &method,
-                    Kind kind, const jvalue *values) {
-  jclass type = method.declaring->handle;
-  const auto invoke = [&]<typename T>() {
+template <typename T>
+[[gnu::always_inline]] inline uint64_t invokeHost(JNIEnv *env, Dispatch dispatch, jobject receiver,
+                                                  const Member &method, const jvalue *values) {
+  const auto invoke = [&]() -> T {
     if (dispatch == Dispatch::Virtual)
       return (env->*Methods<T>::kCall)(receiver, method.method, values);
+    jclass type = method.declaring->handle;
     if (dispatch == Dispatch::Nonvirtual)
       return (env->*Methods<T>::kCallNonvirtual)(receiver, type, method.method, values);
+    if constexpr (std::is_same_v<T, jobject>)
+      if (dispatch == Dispatch::New)
+        return env->NewObjectA(type, method.method, values);
     return (env->*Methods<T>::kCallStatic)(type, method.method, values);
   };
-  uint64_t bits = 0;
-  if (dispatch == Dispatch::New)
-    bits = reinterpret_cast<uintptr_t>(env->NewObjectA(type, method.method, values));
-  else if (kind == Kind::Void)
-    invoke.operator()<void>();
-  else if (kind == Kind::Object)
-    bits = reinterpret_cast<uintptr_t>(invoke.operator()<jobject>());
-  else
-    withPrimitive(kind, [&]<typename T>() { bits = toBits(invoke.operator()<T>()); });
-  return bits;
+  if constexpr (std::is_void_v<T>) {
+    invoke();
+    return 0;
+  } else if constexpr (std::is_same_v<T, jobject>) {
+    return reinterpret_cast<uintptr_t>(invoke());
+  } else {
+    return toBits(invoke());
+  }
 }
 
 /// Has the host refuse a call that would land where the sandbox may not go.
-void checkTarget(Call &call, Dispatch dispatch, jobject receiver, const Member &method) {
+[[gnu::noinline]] void checkTarget(Call &call, Dispatch dispatch, jobject receiver,
+                                   const Member &method) {
   JNIEnv *env = call.env();
   Library &library = call.library();
   if (dispatch == Dispatch::Virtual) {
     library.catalog().checkReceiver(env, library.host(), method, receiver);
-  } else if (dispatch == Dispatch::Nonvirtual && method.role == Member::Role::Method) {
+  } else if (method.role == Member::Role::Method) {
     env->CallVoidMethod(library.host(), java.host.checkNonvirtual, receiver,
                         toReflected(env, method).get());
     propagate(env);
   }
 }
 
-Pointer invoke(Call &call, Dispatch dispatch, jobject receiver, const Member &method, Kind kind,
-               const Arguments &arguments) {
+template <typename T>
+[[gnu::always_inline]] inline Pointer invoke(Call &call, Dispatch dispatch, jobject receiver,
+                                             const Member &method, const Arguments &arguments) {
   JNIEnv *env = call.env();
   const uint64_t bits = call.inJava([&] {
-    checkTarget(call, dispatch, receiver, method);
-    return invokeHost(env, dispatch, receiver, method, kind, arguments.data());
+    if (dispatch == Dispatch::Nonvirtual || (dispatch == Dispatch::Virtual && method.isOverridable))
+      checkTarget(call, dispatch, receiver, method);
+    return invokeHost<T>(env, dispatch, receiver, method, arguments.data());
   });
   if (env->ExceptionCheck()) [[unlikely]] {
     call.takeException();
     return {};
   }
-  if (kind != Kind::Object)
+  if constexpr (!std::is_same_v<T, jobject>)
     return Pointer(integer(bits));
   const Type &type = dispatch == Dispatch::New ? *method.declaring : *method.type;
   return call.newLocal(reinterpret_cast<jobject>(bits), Facts::instanceOf(type));
 }
 
-Pointer callInstance(Call &call, Dispatch dispatch, Reference &receiver, const Member &method,
-                     Kind kind, Pointer slots, Form form) {
-  checkMethod(method, false, kind);
+template <typename T>
+[[gnu::always_inline]] inline Pointer callInstance(Call &call, Dispatch dispatch,
+                                                   Reference &receiver, const Member &method,
+                                                   Pointer slots, Form form) {
+  checkMethod(method, false, kKindOf<T>);
   receiver.requireNonNull(*method.declaring, "the receiver");
   const Arguments arguments(call, method, slots, form);
-  if (method.role == Member::Role::Constructor) {
+  if (method.role == Member::Role::Constructor) [[unlikely]] {
     receiver.beginConstruction(*method.declaring);
     dispatch = Dispatch::Nonvirtual;
   }
-  return invoke(call, dispatch, receiver.get(), method, kind, arguments);
+  return invoke<T>(call, dispatch, receiver.get(), method, arguments);
 }
 
-template <Kind kKind, Form kForm>
-Pointer callVirtual(Call &call, Reference receiver, MethodId id, Pointer slots) {
-  return callInstance(call, Dispatch::Virtual, receiver, id.member, kKind, slots, kForm);
+template <typename T, Form kForm>
+[[gnu::always_inline]] inline Pointer callVirtual(Call &call, Reference receiver, MethodId id,
+                                                  Pointer slots) {
+  return callInstance<T>(call, Dispatch::Virtual, receiver, id.member, slots, kForm);
 }
 
-template <Kind kKind, Form kForm>
-Pointer callNonvirtual(Call &call, Reference receiver, Class named, MethodId id, Pointer slots) {
-  requireInherits(call, named.type, id.member);
-  receiver.requireNonNull(named.type, "the receiver");
-  return callInstance(call, Dispatch::Nonvirtual, receiver, id.member, kKind, slots, kForm);
-}
-
-Pointer callClass(Call &call, const Type &type, const Member &method, Kind kind, Pointer slots,
-                  Form form) {
-  checkMethod(method, true, kind);
+template <typename T>
+[[gnu::noinline]] Pointer callExactly(Call &call, Reference &receiver, const Type &type,
+                                      const Member &method, Pointer slots, Form form) {
   requireInherits(call, type, method);
-  return invoke(call, Dispatch::Static, nullptr, method, kind, {call, method, slots, form});
+  receiver.requireNonNull(type, "the receiver");
+  return callInstance<T>(call, Dispatch::Nonvirtual, receiver, method, slots, form);
 }
 
-template <Kind kKind, Form kForm>
+template <typename T, Form kForm>
+Pointer callNonvirtual(Call &call, Reference receiver, Class named, MethodId id, Pointer slots) {
+  return callExactly<T>(call, receiver, named.type, id.member, slots, kForm);
+}
+
+template <typename T>
+[[gnu::noinline]] Pointer callClass(Call &call, const Type &type, const Member &method,
+                                    Pointer slots, Form form) {
+  checkMethod(method, true, kKindOf<T>);
+  requireInherits(call, type, method);
+  return invoke<T>(call, Dispatch::Static, nullptr, method, {call, method, slots, form});
+}
+
+template <typename T, Form kForm>
 Pointer callStatic(Call &call, Class named, MethodId id, Pointer slots) {
-  return callClass(call, named.type, id.member, kKind, slots, kForm);
+  return callClass<T>(call, named.type, id.member, slots, kForm);
 }
 
 template <Form kForm> Pointer newObject(Call &call, Class named, MethodId id, Pointer slots) {
   const Member &method = id.member;
   if (method.role != Member::Role::Constructor || method.declaring != &named.type)
     misuse("{} is not a constructor of {}", method.name, named.type.name);
-  return invoke(call, Dispatch::New, nullptr, method, Kind::Object, {call, method, slots, kForm});
+  return invoke<jobject>(call, Dispatch::New, nullptr, method, {call, method, slots, kForm});
 }
 
 template <Form kForm> void addForm(FunctionTable &table) {
@@ -189,11 +226,12 @@ template <Form kForm> void addForm(FunctionTable &table) {
   };
   table.add<newObject<kForm>>(kInForm(Operation::NewObject));
   const auto addFamily = [&]<typename T>() {
-    constexpr Kind kKind = kKindOf<T>;
-    const auto of = [](Operation first) { return forKind(kInForm(first), Kind::Object, kKind, 3); };
-    table.add<callVirtual<kKind, kForm>>(of(Operation::CallObjectMethod));
-    table.add<callNonvirtual<kKind, kForm>>(of(Operation::CallNonvirtualObjectMethod));
-    table.add<callStatic<kKind, kForm>>(of(Operation::CallStaticObjectMethod));
+    const auto of = [](Operation first) {
+      return forKind(kInForm(first), Kind::Object, kKindOf<T>, 3);
+    };
+    table.add<callVirtual<T, kForm>>(of(Operation::CallObjectMethod));
+    table.add<callNonvirtual<T, kForm>>(of(Operation::CallNonvirtualObjectMethod));
+    table.add<callStatic<T, kForm>>(of(Operation::CallStaticObjectMethod));
   };
   addFamily.template operator()<jobject>();
   forEachPrimitive(addFamily);

@@ -16,6 +16,10 @@ bool isSame(Pointer left, Pointer right) {
   return left.address() == right.address() && left.word().tag == right.word().tag;
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] void refusePin() {
+  throw Exhausted(cheri::format("a call cannot hold more than {} critical arrays", kMostPins));
+}
+
 std::byte *pinArray(JNIEnv *env, jobject array) {
   return static_cast<std::byte *>(
       env->GetPrimitiveArrayCritical(static_cast<jarray>(array), nullptr));
@@ -25,7 +29,7 @@ std::byte *pinArray(JNIEnv *env, jobject array) {
 
 const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
   if (count_ == kMostPins) [[unlikely]]
-    throw Exhausted(cheri::format("a call cannot hold more than {} critical arrays", kMostPins));
+    refusePin();
   JNIEnv *env = call_.env();
   Pin &pin = stack_.emplace_back();
   ++count_;

@@ -35,10 +35,10 @@ public:
   [[nodiscard]] bool empty() const { return count_ == 0; }
 
   /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
-  const Pin &acquire(Reference &array, ArrayShape shape);
+  [[gnu::always_inline]] const Pin &acquire(Reference &array, ArrayShape shape);
   enum class Match : uint8_t { None, Exact, ArrayOnly };
   /// Ends the pin of `array` that `elements` points to, or failing that its latest.
-  Match release(jobject array, Pointer elements, jint mode);
+  [[gnu::always_inline]] Match release(jobject array, Pointer elements, jint mode);
   /// With `commit`, copies are written back. Without it the call's thread is not used.
   void releaseAll(bool commit);
   void revokeAll();
@@ -60,7 +60,7 @@ private:
   [[nodiscard]] std::span<Pin> own() const { return std::span(stack_).last(count_); }
   [[gnu::noinline]] void fillCopy(Pin &pin);
   [[gnu::noinline]] Match findAndRelease(jobject array, Pointer elements, jint mode);
-  void remove(Pin &pin);
+  [[gnu::noinline]] void remove(Pin &pin);
   void commit(const Pin &pin);
   void unpin(Pin &pin);
   [[gnu::noinline]] void unpinAll();

@@ -78,7 +78,7 @@ public:
   /// Faults unless this is a `Class`.
   const Type &denoted();
   /// Faults unless this is an array. That of an array of references has the kind `Object`.
-  ArrayShape shape() {
+  [[gnu::always_inline]] ArrayShape shape() {
     const uint16_t known = isNull() ? 0 : facts_.typeNumber();
     const bool isArray = known != 0 && known <= static_cast<uint16_t>(Builtin::ObjectArray);
     return {isArray ? elementKind(static_cast<Builtin>(known)) : askElementKind(), arrayLength()};

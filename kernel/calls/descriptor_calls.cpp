@@ -39,8 +39,8 @@ Result writeWithoutSignal(int host, iovec bytes, off_t offset) {
 }
 
 template <Direction kDirection>
-Result moveBytes(Caller &caller, const OpenFile &file, std::span<const Range> ranges,
-                 off_t offset) {
+[[gnu::noinline]] Result moveIndirectly(Caller &caller, const OpenFile &file,
+                                        std::span<const Range> ranges, off_t offset) {
   constexpr bool kReads = kDirection == Direction::Out;
   if (file.mayBlock) {
     const Pieces pieces = kReads || offset != kHere ? Pieces::One : Pieces::All;
@@ -48,10 +48,6 @@ Result moveBytes(Caller &caller, const OpenFile &file, std::span<const Range> ra
       return kReads || caller.isProgram() ? moveOne<kDirection>(file.host, piece, offset)
                                           : writeWithoutSignal(file.host, piece, offset);
     });
-  }
-  if (ranges.size() == 1) {
-    const iovec bytes = check(caller.thread, kDirection, ranges.front());
-    return caller.retry([&] { return moveOne<kDirection>(file.host, bytes, offset); });
   }
   std::vector<iovec> vectors;
   vectors.reserve(ranges.size());
@@ -61,6 +57,15 @@ Result moveBytes(Caller &caller, const OpenFile &file, std::span<const Range> ra
     return hostCall(kReads ? SYS_preadv2 : SYS_pwritev2, file.host, vectors.data(), vectors.size(),
                     offset, 0L, 0);
   });
+}
+
+template <Direction kDirection>
+[[gnu::always_inline]] inline Result moveBytes(Caller &caller, const OpenFile &file,
+                                               std::span<const Range> ranges, off_t offset) {
+  if (file.mayBlock || ranges.size() != 1)
+    return moveIndirectly<kDirection>(caller, file, ranges, offset);
+  const iovec bytes = check(caller.thread, kDirection, ranges.front());
+  return caller.retry([&] { return moveOne<kDirection>(file.host, bytes, offset); });
 }
 
 template <template <Direction> typename Data>

@@ -6,8 +6,10 @@ Authority::Authority(Kind kind, std::string name, std::shared_ptr<const ClassPol
                      std::shared_ptr<Learner> learner)
     : kind_(kind), name_(std::move(name)), policy_(std::move(policy)), learner_(std::move(learner)),
       files_(*policy_) {
+  for (uint32_t number = 0; number < kCallLimit; ++number)
+    calls_[number].row = findRow(number);
   for (const auto &[call, rules] : policy_->rules)
-    rules_[findCallNumber(call).value()] = rules;
+    calls_[findCallNumber(call).value()].rules = rules;
 }
 
 std::optional<std::string> Authority::noteOnce(const std::string &event) {

@@ -20,6 +20,12 @@ class Authority {
 public:
   enum class Kind : bool { SandboxClass, Program };
 
+  struct SystemCall {
+    /// Null if the gate has no such call.
+    const Row *row = nullptr;
+    std::span<const Rule> rules;
+  };
+
   Authority(Kind kind, std::string name, std::shared_ptr<const ClassPolicy> policy,
             std::shared_ptr<Learner> learner);
 
@@ -29,7 +35,7 @@ public:
   [[nodiscard]] Learner *learner() const { return learner_.get(); }
   [[nodiscard]] const FileGrants &files() const { return files_; }
   /// `number` is below `kCallLimit`.
-  [[nodiscard]] std::span<const Rule> rules(uint32_t number) const { return rules_[number]; }
+  [[nodiscard]] const SystemCall &call(uint32_t number) const { return calls_[number]; }
 
   /// Held by each call that can bring a link or a folder to a name, so that a check for one holds.
   [[nodiscard]] std::mutex &namingMutex() { return namingMutex_; }
@@ -43,7 +49,7 @@ private:
   std::shared_ptr<const ClassPolicy> policy_;
   std::shared_ptr<Learner> learner_;
   FileGrants files_;
-  std::array<std::span<const Rule>, kCallLimit> rules_;
+  std::array<SystemCall, kCallLimit> calls_;
 
   std::mutex namingMutex_;
   std::mutex notedMutex_;

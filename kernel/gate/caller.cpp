@@ -41,6 +41,8 @@ void Caller::demand(const Permission &permission) const {
                hasAction ? compose(", \"{}\"", permission.action) : ""));
 }
 
+void Caller::demandFor(Admission admission) const { demand(runtimePermission(admission)); }
+
 bool Caller::securityManagerDecides() const {
   return authority().policy().securityManager == SecurityManagerRole::Decides &&
          process.supervisor.hasSecurityManager();

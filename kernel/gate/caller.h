@@ -58,7 +58,7 @@ public:
   /// The same, for the `RuntimePermission` that goes with an admission.
   void demand(Admission admission) const {
     if (admission != Admission::Free && process.supervisor.hasSecurityManager())
-      demand(runtimePermission(admission));
+      demandFor(admission);
   }
   /// Has the learner record a missing policy line, or else logs it and throws `EACCES`.
   void grantOrDeny(const std::string &action, const std::string &key,
@@ -104,6 +104,9 @@ public:
 
   Thread &thread;
   ProcessState &process;
+
+private:
+  void demandFor(Admission admission) const;
 };
 
 } // namespace cheri::kernel

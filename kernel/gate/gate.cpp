@@ -14,8 +14,8 @@ namespace cheri::kernel {
 namespace {
 
 /// Returns whether a rule allows the call outright, and throws if one refuses it.
-bool applyRules(const Caller &caller, std::span<const Rule> rules, uint32_t number, const Row *row,
-                const Words &words) {
+[[gnu::noinline]] bool applyRules(const Caller &caller, std::span<const Rule> rules,
+                                  uint32_t number, const Row *row, const Words &words) {
   RuleArguments arguments{};
   if (row != nullptr)
     arguments = row->ruleArguments(words);
@@ -33,7 +33,7 @@ bool applyRules(const Caller &caller, std::span<const Rule> rules, uint32_t numb
 
 /// For a call that needs a rule and has none. A security manager cannot stand in for the rule: its
 /// `syscall` permission is the one that harmless calls need too.
-void demandRule(const Caller &caller, const Row &row, const Words &words) {
+[[gnu::noinline]] void demandRule(const Caller &caller, const Row &row, const Words &words) {
   std::string rule = "allow";
   if (row.number == SYS_ioctl) {
     const RuleArguments arguments = row.ruleArguments(words);
@@ -47,6 +47,10 @@ void demandRule(const Caller &caller, const Row &row, const Words &words) {
   caller.grantOrDeny(name, "syscall." + name, rule);
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] void refuseCall(const Caller &caller, uint32_t number) {
+  caller.deny(ENOSYS, compose("{} is not available in a sandbox", callName(number)));
+}
+
 Word admitAndRun(Caller &caller, uint32_t number) {
   if (number >= kCallLimit)
     throw Errno{ENOSYS};
@@ -55,11 +59,10 @@ Word admitAndRun(Caller &caller, uint32_t number) {
   for (size_t index = 0; index < words.size(); ++index)
     words[index] = caller.thread.argument(index);
 
-  const Row *row = findRow(number);
-  const std::span<const Rule> rules = caller.authority().rules(number);
+  const auto &[row, rules] = caller.authority().call(number);
   const bool allowed = !rules.empty() && applyRules(caller, rules, number, row, words);
   if (row == nullptr || (row->admission == Admission::ProgramOnly && !caller.isProgram()))
-    caller.deny(ENOSYS, compose("{} is not available in a sandbox", callName(number)));
+    refuseCall(caller, number);
   if (row->admission == Admission::ByRule && !allowed && !caller.isProgram())
     demandRule(caller, *row, words);
   caller.demand(row->admission);

@@ -4,9 +4,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 namespace cheri::kernel {
@@ -19,9 +21,24 @@ struct Errno {
   int number;
 };
 
+template <typename T> long toRegister(T argument) {
+  if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T>)
+    return reinterpret_cast<long>(argument);
+  else
+    return static_cast<long>(argument);
+}
+
+/// Inline, because each return that follows a system call is slow. It leaves `errno` alone.
 template <typename... Arguments> Result hostCall(long number, Arguments... arguments) {
-  const long result = syscall(number, arguments...);
-  return result == -1 ? -errno : result;
+  const auto [first, second, third, r10, r8, r9] = std::array<long, 6>{toRegister(arguments)...};
+  register long fourth asm("r10") = r10;
+  register long fifth asm("r8") = r8;
+  register long sixth asm("r9") = r9;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(first), "S"(second), "d"(third), "r"(fourth), "r"(fifth), "r"(sixth)
+               : "rcx", "r11", "memory");
+  return number;
 }
 
 inline Result orThrow(Result result) {

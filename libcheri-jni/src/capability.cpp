@@ -180,8 +180,8 @@ std::optional<Pointer> Capabilities::ownPointer(uint64_t address) {
   return Pointer({address, lookUp(self, address, 0)});
 }
 
-[[gnu::flatten]] Pointer Capabilities::delegatePrivate(std::span<std::byte> memory, Access access,
-                                                       const char *what) {
+[[gnu::always_inline, gnu::flatten]] Pointer
+Capabilities::delegatePrivate(std::span<std::byte> memory, Access access, const char *what) {
   ThreadState &self = stateOf(*this);
   const Rights rights = Rights::over(memory, access);
   return Pointer({rights.base, self.privateMemory.delegate(rights, what, self.depth)});

@@ -1,5 +1,6 @@
 #include "occupancy.h"
 
+#include <mutex>
 #include <thread>
 
 #include "membarrier.h"
@@ -43,7 +44,7 @@ Activity Occupancy::observe() {
 }
 
 [[gnu::cold, gnu::noinline]] bool Occupancy::recall() {
-  const std::lock_guard guard(recallMutex_);
+  const std::lock_guard guard(recallLock_);
   uint8_t seen = state_;
   const uint8_t activity = seen & kActivity;
   uint8_t recalled = activity | kRecalled;

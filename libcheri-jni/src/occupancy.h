@@ -3,10 +3,10 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 
 #include "descriptor.h"
 #include "host_thread.h"
+#include "spin_lock.h"
 
 namespace cheri {
 
@@ -72,7 +72,7 @@ private:
   uint64_t holderId_ = 0;
   HostThread *holder_ = nullptr;
   /// Without it, one recall could finish another that has not yet fenced.
-  std::mutex recallMutex_;
+  SpinLock recallLock_;
 };
 
 } // namespace cheri

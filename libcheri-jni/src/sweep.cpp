@@ -45,8 +45,8 @@ public:
   /// Tags in registers and spills cannot be told from numbers, so what they might name is kept.
   /// Comes after `scanMemory`.
   void scanNative(const ThreadState &thread, uint64_t stackPointer) {
-    for (const NativeRoots &roots : thread.parkedRoots)
-      scanWords(thread, roots.registers);
+    for (const auto *each = thread.parking; each != nullptr; each = each->outer)
+      scanWords(thread, each->registers);
     if (thread.nativeTop != 0)
       scanWords(thread, {at<uint64_t>(stackPointer), at<uint64_t>(thread.nativeTop)});
     for (const Word &argument : thread.context().arguments)
@@ -196,8 +196,8 @@ bool sweepAtStandstill(SandboxState &sandbox, std::chrono::nanoseconds patience,
   Sweep sweep(sandbox);
   sweep.scanMemory();
   for (const ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
-    if (!each->parkedRoots.empty())
-      sweep.scanNative(*each, each->parkedRoots.back().stackPointer);
+    if (each->parking != nullptr)
+      sweep.scanNative(*each, each->parking->stackPointer);
   sandbox.code.leaksReleased += sandbox.grants.revokeUnmarked(derivedOnly);
   sweep.finish();
   if (!derivedOnly) {

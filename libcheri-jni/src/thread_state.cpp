@@ -54,40 +54,35 @@ void ThreadState::emptyLocals(uint64_t from, uint64_t to) {
     owner.grants.revokeDerived({stack.tagAt(from), stack.tagAt(to)});
 }
 
-/// `saved` points at the caller's callee-saved registers, just below the rest of its stack.
-extern "C" [[gnu::used]] void cheriPark(Thread *thread, const uint64_t *saved) noexcept {
-  ThreadState &self = stateOf(*thread);
-  if (self.borrowers != 0)
-    return;
-  NativeRoots &roots = self.parkedRoots.emplace_back();
-  std::copy_n(saved, roots.registers.size(), roots.registers.begin());
-  roots.stackPointer = addressOf(saved + roots.registers.size());
-  self.occupancy.leave(Activity::Parked);
-}
-
 // Sandboxed frames may keep a tag in a callee-saved register, so these are read before any changes.
-[[gnu::naked]] void Thread::park() {
+[[gnu::naked]] void Thread::saveRegisters(Parking * /*into*/) noexcept {
   asm(R"(
-    .irp register, rbx, rbp, r12, r13, r14, r15
-      push %\register
-      .cfi_adjust_cfa_offset 8
-    .endr
-    mov %rsp, %rsi
-    push %rax
-    .cfi_adjust_cfa_offset 8
-    call cheriPark
-    add $56, %rsp
-    .cfi_adjust_cfa_offset -56
+    mov %rbx, 0(%rdi)
+    mov %rbp, 8(%rdi)
+    mov %r12, 16(%rdi)
+    mov %r13, 24(%rdi)
+    mov %r14, 32(%rdi)
+    mov %r15, 40(%rdi)
+    lea 8(%rsp), %rax
+    mov %rax, 48(%rdi)
     ret
   )");
 }
 
-void Thread::unpark() {
+void Thread::park(Parking &parking) {
+  ThreadState &self = stateOf(*this);
+  if (self.borrowers != 0)
+    return;
+  parking.outer = std::exchange(self.parking, &parking);
+  self.occupancy.leave(Activity::Parked);
+}
+
+void Thread::unpark(const Parking &parking) {
   ThreadState &self = stateOf(*this);
   if (self.borrowers != 0)
     return;
   self.resume();
-  self.parkedRoots.pop_back();
+  self.parking = parking.outer;
 }
 
 std::unique_ptr<Attachment> &Thread::attachment(Layer layer) {

@@ -4,7 +4,6 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <vector>
 
 #include "cheri/sandbox.h"
 #include "heap.h"
@@ -39,12 +38,6 @@ struct Stack {
   [[nodiscard]] bool contains(uint64_t address) const { return address - limit < top - limit; }
   [[nodiscard]] Tag tagAt(uint64_t address) const { return firstTag + (address - limit); }
   [[nodiscard]] TagRange tags() const { return {firstTag, tagAt(top)}; }
-};
-
-/// Where a parked thread's frames keep their tags.
-struct NativeRoots {
-  std::array<uint64_t, 6> registers;
-  uint64_t stackPointer;
 };
 
 /// A view, a sandbox stack and a heap cache, which operating-system threads take turns to use. It
@@ -86,8 +79,8 @@ public:
   uint64_t busError = 0;
   /// The native stack's address at the outermost call, or zero.
   uint64_t nativeTop = 0;
-  /// One for each `outside` in progress.
-  std::vector<NativeRoots> parkedRoots;
+  /// The innermost `outside` in progress.
+  const Parking *parking = nullptr;
 
   alignas(64) SandboxState &owner;
   const Stack stack;

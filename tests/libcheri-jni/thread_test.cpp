@@ -52,6 +52,53 @@ TEST_F(Threads, ThreadLocalsFollowTheThreadAndStartAfreshForANewOne) {
   }
 }
 
+// A thread that has come back this often has reserved its state.
+constexpr int kManyCalls = 5000;
+
+TEST_F(Threads, AReservedStatePassesToAnotherThreadAndBack) {
+  std::atomic<const abi::Context *> first = nullptr;
+  const auto callOften = [&] {
+    for (int call = 0; call < kManyCalls; ++call)
+      run(*sandbox, [&](Guest &guest) {
+        const abi::Context *none = nullptr;
+        first.compare_exchange_strong(none, &guest.context);
+        EXPECT_EQ(first, &guest.context);
+      });
+  };
+  callOften();
+  std::thread(callOften).join();
+  callOften();
+  std::thread([&] { EXPECT_TRUE(sandbox->sweep()); }).join();
+}
+
+TEST_F(Threads, NoTwoShareAStateWhileReservationsAreRecalled) {
+  std::atomic<int> running = 3;
+  std::atomic<int> clashes = 0;
+  const auto useAlone = [&](Guest &guest) {
+    // Nothing else in this test uses the member.
+    std::atomic_ref inUse(guest.context.callee.value);
+    clashes += inUse.exchange(1) != 0 ? 1 : 0;
+    guest.gate([](Thread &thread) { thread.outside([] {}); });
+    inUse = 0;
+  };
+  inParallel(4, [&](int index) {
+    if (index == 0) {
+      while (running != 0) {
+        sandbox->sweep(1ms);
+        std::this_thread::sleep_for(1ms);
+      }
+      return;
+    }
+    for (int burst = 0; burst < (kSanitized ? 5 : 100); ++burst) {
+      for (int call = 0; call < kManyCalls; ++call)
+        run(*sandbox, useAlone);
+      std::this_thread::sleep_for(100us);
+    }
+    --running;
+  });
+  EXPECT_EQ(clashes, 0);
+}
+
 TEST_F(Threads, RunAtOnceAndShareTheirLocals) {
   std::array<Word, 4> locals{};
   std::barrier together(4);

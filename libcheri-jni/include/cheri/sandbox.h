@@ -186,13 +186,8 @@ public:
 
   /// Runs `wait`, which may take long, without holding up sweeps or the release of grants. It must
   /// use no span or grant, and nothing of this thread but `checkStop` or a new `Visit`.
-  template <typename Wait> decltype(auto) outside(const Wait &wait) {
-    struct Guard {
-      Thread &thread;
-      ~Guard() { thread.unpark(); }
-    };
-    park();
-    const Guard guard{*this};
+  template <typename Wait> [[gnu::always_inline]] decltype(auto) outside(const Wait &wait) {
+    const Parking parking(*this);
     return wait();
   }
 
@@ -204,9 +199,26 @@ protected:
   Thread(Sandbox &sandbox, abi::Context &context) : sandbox_(&sandbox), context_(&context) {}
   ~Thread() = default;
 
+  /// Where a parked thread's frames keep their tags. `saveRegisters` fills the first two members.
+  struct Parking {
+    [[gnu::always_inline]] explicit Parking(Thread &thread) : thread(thread) {
+      saveRegisters(this);
+      thread.park(*this);
+    }
+    [[gnu::always_inline]] ~Parking() { thread.unpark(*this); }
+    Parking(const Parking &) = delete;
+    Parking &operator=(const Parking &) = delete;
+
+    std::array<uint64_t, 6> registers;
+    uint64_t stackPointer;
+    const Parking *outer;
+    Thread &thread;
+  };
+
 private:
-  void park();
-  void unpark();
+  static void saveRegisters(Parking *into) noexcept;
+  void park(Parking &parking);
+  void unpark(const Parking &parking);
 
   Sandbox *sandbox_;
   abi::Context *context_;

@@ -18,6 +18,10 @@ build/%/bench-lua: bench/workloads/lua.c $(WORKLOAD_FILES) build/%/lua.a
 build/%/bench-system: bench/workloads/system.c $(WORKLOAD_FILES) $(COMPILER)
 	$(WORKLOAD)
 
+CC_spectre = $(CC_sandboxed) -fspectre
+CC_fence = $(CC_sandboxed) -fspectre=fence
+build/spectre/compiler.stamp build/fence/compiler.stamp: build/sandboxed/compiler.stamp
+
 WORKLOAD_FLAGS_wasm := -Wl,-z,stack-size=1048576
 build/wasm/sqlite.a: SQLITE_FLAGS += -DSQLITE_THREADSAFE=0 -DSQLITE_OMIT_WAL
 
@@ -44,9 +48,12 @@ build/copy/libbench.so build/process/libbench.so: build/%/libbench.so: \
 BENCH_JAVA = $(if $(filter file,$(origin JAVA)),$(shell tools/jdk.sh 25 2>/dev/null || echo java),$(JAVA))
 BENCH = tools/python.sh -m bench.harness --java "$(BENCH_JAVA)" $(BENCH_ARGS)
 
-.PHONY: bench bench-quick bench-jar
-bench: setup-bench ## Compare every contender on every row; about half an hour
+.PHONY: bench bench-build bench-quick bench-jar
+bench: setup-bench ## Compare every contender on every row; about 15 minutes once built
 	+$(BENCH)
+
+bench-build: setup-bench ## Build all that the benchmarks need, and run none
+	+$(BENCH) --build-only
 
 bench-quick: ## Compare the sandbox with plain code on the main rows; under five minutes once built
 	+$(BENCH) --quick

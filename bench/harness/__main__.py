@@ -27,14 +27,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("rows", nargs="*", help=f"any of: {' '.join(row.name for row in ROWS)}")
     parser.add_argument("--quick", action="store_true", help="the sandbox only; the main rows")
     parser.add_argument("--only", choices=CONTENDERS, help="compare just this contender")
-    parser.add_argument("--rounds", type=int, help="5 by default, or 3 with --quick")
+    parser.add_argument("--rounds", type=int, help="by default up to 5, or 3 with --quick")
+    parser.add_argument("--build-only", action="store_true", help="build, and measure nothing")
     parser.add_argument("--java", default="java", help="the JVM's launcher")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - {row.name for row in ROWS}:
         parser.error(f"no such row: {' '.join(sorted(unknown))}")
-    if arguments.rounds is None:
-        arguments.rounds = 3 if arguments.quick else 5
-    if arguments.rounds < 2:
+    if arguments.rounds is not None and arguments.rounds < 2:
         parser.error("a confidence interval needs at least 2 rounds")
     return arguments
 
@@ -44,6 +43,16 @@ def choose_rows(names: list[str], quick: bool, only: str | None) -> list[Row]:
     if only := only or ("sandboxed" if quick else None):
         return [replace(row, contenders=(only,)) for row in rows if only in row.contenders]
     return rows
+
+
+def schedule(rows: list[Row], quick: bool, rounds: int | None) -> list[list[Row]]:
+    """The rows of each round."""
+    if rounds:
+        return [rows] * rounds
+    every = [
+        [row for row in rows if n <= (row.most_rounds or n)] for n in range(1, 4 if quick else 6)
+    ]
+    return [in_round for in_round in every if in_round]
 
 
 def plan(rows: list[Row]) -> list[list[Measurement]]:
@@ -56,15 +65,15 @@ def plan(rows: list[Row]) -> list[list[Measurement]]:
     return [group for group in groups if group]
 
 
-def collect(groups: list[list[Measurement]], rounds: int, setting: Setting) -> Samples:
+def collect(rounds: list[list[Row]], setting: Setting) -> Samples:
     samples: Samples = defaultdict(list)
     results: dict[Probe, str] = {}
     order = random.Random(0)
-    for number in range(1, rounds + 1):
+    for number, rows in enumerate(rounds, 1):
+        groups = plan(rows)
         for place, group in enumerate(groups, 1):
-            print(
-                f"Round {number} of {rounds}, {place} of {len(groups)}: {group[0][0]}", flush=True
-            )
+            progress = f"Round {number} of {len(rounds)}, {place} of {len(groups)}"
+            print(f"{progress}: {group[0][0]}", flush=True)
             for probe, contender in order.sample(group, len(group)):
                 sample = probe.measure(contender, setting)
                 if results.setdefault(probe, sample.result) != sample.result:
@@ -89,13 +98,15 @@ def main() -> None:
     rows = choose_rows(arguments.rows, arguments.quick, arguments.only)
     if not rows:
         raise BenchmarkError("that contender takes part in none of those rows")
-    groups = plan(rows)
-    targets = {need for group in groups for probe, who in group for need in probe.needs(who)}
+    targets = {need for group in plan(rows) for probe, who in group for need in probe.needs(who)}
     subprocess.run(["make", *sorted(targets)], close_fds=False, check=True)
+    if arguments.build_only:
+        return
 
     machine = describe_machine(arguments.java)
     corpus = Path(run(["tools/fetch.py", "sqlite"]).strip()) / "sqlite3.c"
-    samples = collect(groups, arguments.rounds, Setting(arguments.java, corpus))
+    rounds = schedule(rows, arguments.quick, arguments.rounds)
+    samples = collect(rounds, Setting(arguments.java, corpus))
     results = [summarise(row, samples) for row in rows]
 
     REPORT.mkdir(parents=True, exist_ok=True)
@@ -103,7 +114,7 @@ def main() -> None:
         old.unlink()
     report = {"machine": machine, "rows": [asdict(result) for result in results]}
     (REPORT / "results.json").write_text(json.dumps(report, indent=1) + "\n", "utf-8")
-    text = f"{'; '.join(machine.values())}; {arguments.rounds} rounds.\n\n{tables(results)}"
+    text = f"{'; '.join(machine.values())}; up to {len(rounds)} rounds.\n\n{tables(results)}"
     (REPORT / "results.md").write_text(text, "utf-8")
     write_plots(results, REPORT)
     print(f"\n{text}\nThe JSON, these tables and the plots are in {REPORT}.")

@@ -11,9 +11,16 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from .results import Ratio, Result
 from .rows import CONTENDERS, CURVES, LIBRARIES
 
-COLOURS = dict(
-    zip(CONTENDERS, ["#0072b2", "#999999", "#cc79a7", "#d55e00", "#e69f00", "#009e73"], strict=True)
-)
+COLOURS = {
+    "sandboxed": "#0072b2",
+    "spectre": "#56b4e9",
+    "fence": "#332288",
+    "copy": "#999999",
+    "xcheck": "#cc79a7",
+    "process": "#d55e00",
+    "asan": "#e69f00",
+    "wasm2c": "#009e73",
+}
 
 
 def series(results: list[Result], contender: str) -> dict[int, Ratio]:
@@ -68,7 +75,7 @@ def write_plots(results: list[Result], folder: Path) -> None:
         return [result for result in results if result.section == section]
 
     if libraries := within(LIBRARIES):
-        figure = Figure((8, 1.2 + 0.45 * len(libraries)), layout="constrained")
+        figure = Figure((8, 1.2 + 0.6 * len(libraries)), layout="constrained")
         draw_bars(figure.subplots(), libraries)
         figure.savefig(folder / "libraries.png")
     if sections := [section for section in CURVES if within(section)]:

@@ -44,8 +44,9 @@ def estimate(rounds: list[float]) -> Ratio:
 
 
 def ratios_by_round(row: Row, contender: str, samples: Samples) -> list[float]:
+    # A measurement that another row shares may have gone on for more rounds.
     by_probe = [
-        [a / b for a, b in zip(samples[above], samples[below], strict=True)]
+        [a / b for a, b in zip(samples[above], samples[below], strict=False)]
         for above, below in row.pairs(contender)
     ]
     return [geometric_mean(in_round) for in_round in zip(*by_probe, strict=True)]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .probes import BuildTime, Jmh, PeakMemory, Probe, Workload
 
 CONTENDERS = {
     "sandboxed": "CHERI JNI",
+    "spectre": "-fspectre",
+    "fence": "-fspectre=fence",
     "copy": "JNI with a copy",
     "xcheck": "-Xcheck:jni",
     "process": "Helper process",
@@ -15,7 +17,7 @@ CONTENDERS = {
     "wasm2c": "wasm2c",
 }
 SANDBOX = ("sandboxed",)
-LIBRARY = ("sandboxed", "asan", "wasm2c")
+LIBRARY = ("sandboxed", "spectre", "fence", "asan", "wasm2c")
 CALL = ("sandboxed", "xcheck", "asan")
 JOB = ("sandboxed", "copy", "xcheck", "process", "asan")
 
@@ -36,6 +38,8 @@ class Row:
     # By default, the same probe in a plain build.
     baseline: Measurement | None = None
     quick: bool = False
+    # For rows that are slow or many. `--rounds` overrides it.
+    most_rounds: int | None = None
 
     def pairs(self, contender: str) -> list[tuple[Measurement, Measurement]]:
         """Each ratio's numerator and denominator."""
@@ -66,8 +70,7 @@ PLAIN_EMPTY = (Jmh("Calls.empty"), "plain")
 def library(
     name: str, title: str, probe: Probe, target: float | None, among: tuple[str, ...] = LIBRARY
 ) -> Row:
-    quick = not isinstance(probe, BuildTime)
-    return Row(name, title, LIBRARIES, (probe,), among, target, quick=quick)
+    return Row(name, title, LIBRARIES, (probe,), among, target, quick=True)
 
 
 def call(name: str, title: str, method: str, target: float, allowance: float = 0) -> Row:
@@ -85,10 +88,11 @@ def scaling(name: str, title: str, probe: Probe, base: Probe, target: float | No
 
 
 def curve(name: str, section: str, method: str, targets: dict[int, float | None]) -> list[Row]:
-    return [
-        Row(f"{name}-{size}", str(size), section, (Jmh(method, size),), JOB, goal, quick=bool(goal))
-        for size, goal in targets.items()
-    ]
+    def point(size: int, target: float | None) -> Row:
+        row = Row(f"{name}-{size}", str(size), section, (Jmh(method, size),), JOB, target)
+        return replace(row, quick=True) if target else replace(row, most_rounds=3)
+
+    return [point(size, target) for size, target in targets.items()]
 
 
 def churn(megabytes: int) -> Probe:
@@ -105,8 +109,10 @@ ROWS = [
         quick=True),
     library("sqlite-insert", "SQLite inserts", Workload("sqlite", "insert", 3), 1.8),
     library("sqlite-query", "SQLite queries", Workload("sqlite", "query", 3), 1.8),
-    library("sqlite-memory", "SQLite, peak memory", PeakMemory("sqlite", "query", 1), 1.6),
-    library("sqlite-build", "SQLite, building", BuildTime("sqlite"), 2.5, SANDBOX),
+    library("sqlite-memory", "SQLite, peak memory", PeakMemory("sqlite", "query", 1), 1.6,
+            ("sandboxed", "asan", "wasm2c")),
+    Row("sqlite-build", "SQLite, building", LIBRARIES, (BuildTime("sqlite"),), SANDBOX, 2.5,
+        most_rounds=2),
     # wasm2c has no setjmp.
     library("lua", "Lua", Workload("lua", "run", 5), None, ("sandboxed", "asan")),
     library("getpid", "100,000 getpid calls, which the gate answers",

@@ -11,10 +11,13 @@ static long long nanoseconds(void) {
   return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
+/// A slow contender stops early, once it has had a warm run.
 static void measure(const Row *row, long runs) {
+  const long long kPatience = 500000000;
   long long fastest = LLONG_MAX;
   row->prepare();
-  for (long i = 0; i < runs; i++) {
+  long long deadline = nanoseconds() + kPatience;
+  for (long i = 0; i < runs && (i < 2 || nanoseconds() < deadline); i++) {
     long long start = nanoseconds();
     row->run();
     long long elapsed = nanoseconds() - start;

@@ -12,6 +12,7 @@ static pid_t self;
 static void notePid(void) { self = getpid(); }
 
 static void callGetpid(void) {
+  count = 0;
   for (int i = 0; i < kCalls; i++)
     count += getpid() == self;
 }
@@ -21,6 +22,7 @@ static uid_t user;
 static void noteUid(void) { user = getuid(); }
 
 static void callGetuid(void) {
+  count = 0;
   for (int i = 0; i < kCalls; i++)
     count += getuid() == user;
 }
@@ -31,6 +33,7 @@ static unsigned long long hashPage(void) { return count + hashBytes(page.data, p
 
 static void readPages(void) {
   enum { kPagesPerPass = 100 };
+  count = 0;
   for (int i = 0; i < kCalls; i++) {
     if (i % kPagesPerPass == 0)
       REQUIRE(lseek(STDIN_FILENO, 0, SEEK_SET) == 0);

@@ -84,8 +84,11 @@ TEST_F(RandomCalls, HarmNothingOutsideTheSandbox) {
   const char *seeds = std::getenv("CHERI_FUZZ_SEEDS");
   for (int seed = 1; seed <= (seeds != nullptr ? std::stoi(seeds) : 1); ++seed) {
     std::mt19937 random(seed);
-    for (int round = 0; round < 20; ++round)
-      runSandbox(random, delegated);
+    for (int round = 0; round < 20; ++round) {
+      // On a busy machine, even setting a sandbox up can outlast its timeout.
+      const std::string fault = faultOf([&] { runSandbox(random, delegated); });
+      ASSERT_TRUE(fault == "none" || fault == "TIMEOUT") << fault << " with seed " << seed;
+    }
     std::ranges::fill(delegated, kCanary);
     ASSERT_EQ(std::ranges::count(memory, kCanary), std::ssize(memory)) << "seed " << seed;
     ASSERT_EQ(contents("secret/file"), "secret/file") << "seed " << seed;

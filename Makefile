@@ -108,7 +108,9 @@ fuzz: test-builds ## Fuzz the compiler, the policy parser, the gate and the JNI;
 	ctest --test-dir build --output-on-failure --no-tests=error -R '^kernel-probe$$'
 	CHERI_FUZZ_SEEDS=$$((10 * $(FUZZ_SCALE))) build/tests/kernel/kernel-tests \
 	  '--gtest_filter=RandomCalls.*'
-	$(MVN_TEST) -pl tests/jvm -am -Dsuites.sequences=$$((20000 * $(FUZZ_SCALE)))
+	$(MVN_TEST) -pl tests/jvm -am -Dsuites.sequences=$$((20000 * $(FUZZ_SCALE))) \
+	  -Djunit.jupiter.execution.timeout.default=$$((5 * $(FUZZ_SCALE)))m \
+	  -Dsurefire.timeout=$$((1200 * $(FUZZ_SCALE)))
 
 lint: setup-lint test-builds ## Run every linter
 	tools/lint.sh

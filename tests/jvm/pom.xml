@@ -16,6 +16,7 @@
     <!-- CMake builds the native side there. -->
     <suites.natives>${cheri.stage}/../tests/jvm</suites.natives>
     <test.jvmArgs/>
+    <surefire.timeout>1200</surefire.timeout>
     <maven.install.skip>true</maven.install.skip>
   </properties>
 
@@ -38,7 +39,6 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <argLine>-Xmx512m -Djava.library.path=${suites.natives}/sandboxed ${test.jvmArgs}</argLine>
-          <forkedProcessTimeoutInSeconds>1200</forkedProcessTimeoutInSeconds>
           <systemPropertyVariables>
             <suites.natives>${suites.natives}</suites.natives>
           </systemPropertyVariables>

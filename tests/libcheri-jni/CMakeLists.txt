@@ -13,6 +13,8 @@ if(MACHINE_SANITIZERS)
   target_compile_options(${machine} PUBLIC -O1 -g -fsanitize=${MACHINE_SANITIZERS}
     -fno-sanitize-recover=all -fsanitize-address-use-after-return=never
     -fno-sanitize-thread-func-entry-exit -Wno-unused-command-line-argument)
+  # A tail call from a test's body would put two frames of the hand-built class side by side.
+  target_compile_options(${machine} PUBLIC -fno-optimize-sibling-calls)
   target_compile_definitions(${machine} PUBLIC SANITIZED)
   target_link_options(${machine} PUBLIC -fsanitize=${MACHINE_SANITIZERS})
 endif()

@@ -1,10 +1,11 @@
-# Spin models of the machine's concurrent protocols. They assume sequential consistency.
+# Spin models of the machine's concurrent protocols.
 
 function(add_model name)
   add_test(NAME model-${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check.sh"
     "${CMAKE_C_COMPILER}" "${CMAKE_CURRENT_SOURCE_DIR}/${name}.pml" ${ARGN})
 endfunction()
 
+add_model(occupancy FENCE WAIT LOCK RECALL)
 add_model(release GRACE ORDER BORROWERS)
 add_model(sweep CLAIM REGISTERS DRAIN UNCLAIM)
 add_model(stop ENTRY REPEAT PLACE)

@@ -4,9 +4,9 @@
  * use a sandbox that is freed, or not yet started, or was retired before the call began. The old
  * sandbox, with the JVM memory that it holds, must be freed, and each thread must go on calling.
  *
- * Guards: HAZARD spares a sandbox that a thread has published. RECHECK looks at the slot again after
- * publishing. RETIRED keeps the fast path out of a retired sandbox. WAIT holds callers back while a
- * sandbox starts. LAST has the thread that leaves a replaced sandbox free it. */
+ * Guards: HAZARD spares a sandbox that a thread has published. RECHECK looks at the slot again
+ * after publishing. RETIRED keeps the fast path out of a retired sandbox. WAIT holds callers back
+ * while a sandbox starts. LAST has the thread that leaves a replaced sandbox free it. */
 
 #define THREADS 2
 #define NONE 0

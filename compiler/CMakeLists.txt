@@ -19,6 +19,7 @@ add_library(cheri-frontend STATIC
   frontend/frontend.cpp
   frontend/inline_assembly.cpp
   frontend/math_calls.cpp
+  frontend/member_marks.cpp
   frontend/object_file.cpp
   frontend/vector_accesses.cpp
   support/refusals.cpp)
@@ -26,6 +27,13 @@ target_link_libraries(cheri-frontend PUBLIC cheri-llvm)
 target_precompile_headers(cheri-frontend PRIVATE
   <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/IR/PassManager.h>
   <llvm/Analysis/LoopInfo.h> <llvm/IR/Dominators.h>)
+
+# Clang supplies its symbols when it loads this.
+add_library(cheri-clang-plugin MODULE clang_plugin/member_notes.cpp)
+target_link_libraries(cheri-clang-plugin PRIVATE cheri-llvm)
+target_compile_options(cheri-clang-plugin PRIVATE -fno-rtti)
+set_target_properties(cheri-clang-plugin PROPERTIES PREFIX "" OUTPUT_NAME clang-plugin
+                      LIBRARY_OUTPUT_DIRECTORY "${STAGE}/lib/cheri-jni")
 
 add_executable(cheri-cc
   backend/check_assembly.cpp
@@ -53,6 +61,7 @@ add_executable(cheri-cc
   driver/command_line.cpp
   driver/container.cpp
   driver/link.cpp
+  driver/linker_flags.cpp
   driver/main.cpp
   driver/merger.cpp
   driver/speculation_request.cpp
@@ -60,14 +69,17 @@ add_executable(cheri-cc
   hardening/concealment.cpp
   hardening/instruction_sets.cpp
   hardening/undefined_behaviour.cpp
+  hardening/whole_words.cpp
   lowering/arguments.cpp
   lowering/computed_goto.cpp
   lowering/constructors.cpp
+  lowering/member_bounds.cpp
   lowering/normalise.cpp
   lowering/set_jump.cpp
   lowering/unwinding.cpp
   support/builtins.cpp)
 target_link_libraries(cheri-cc PRIVATE cheri-frontend)
+add_dependencies(cheri-cc cheri-clang-plugin)
 target_precompile_headers(cheri-cc REUSE_FROM cheri-frontend)
 set_source_files_properties(driver/link.cpp driver/main.cpp driver/toolchain.cpp
   PROPERTIES COMPILE_DEFINITIONS

@@ -6,8 +6,8 @@ set -euo pipefail
 job=${1:-build}
 missing=()
 # Its compiler sees only its own libraries, so an environment from conda-forge holds everything.
-conda="clang=22 clangxx=22 clang-tools=22 compiler-rt=22 llvmdev=22 lld=22 cmake ninja gtest"
-conda+=" openjdk=17 maven python pip rust shellcheck"
+conda="clang=22 clangxx=22 clang-tools=22 compiler-rt=22 llvmdev=22 clangdev=22 lld=22 cmake"
+conda+=" ninja gtest openjdk=17 maven python pip rust shellcheck"
 
 # need DEBIAN-PACKAGE PROBE...
 need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
@@ -15,14 +15,15 @@ need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
 has() { command -v "$1"; }
 has_header() { printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | clang++-22 -E -xc++ -; }
 clang_finds() { [ -e "$(clang-22 "$@")" ]; }
-has_llvm() { [ -e "$("$(clang-22 -print-prog-name=llvm-config)" --includedir)/llvm/Pass.h" ]; }
+has_llvm() { [ -e "$("$(clang-22 -print-prog-name=llvm-config)" --includedir)/$1" ]; }
 
 survey() {
   missing=()
   case $job in
   build)
     need clang-22 has_header span
-    need llvm-22-dev has_llvm
+    need llvm-22-dev has_llvm llvm/Pass.h
+    need libclang-22-dev has_llvm clang/AST/Decl.h
     need lld-22 clang_finds -print-prog-name=ld.lld
     need cmake has cmake
     need ninja-build has ninja

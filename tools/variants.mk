@@ -1,5 +1,6 @@
 # One recipe builds a library in several ways. In a rule for build/%/NAME, the stem is the variant:
 #   sandboxed  cheri-cc
+#   subobject  cheri-cc -fsubobject-bounds
 #   plain      the best ordinary clang build, which benchmarks compare with
 #   reference  a plain build that is quick to make, which tests compare with
 #   asan, wasm the other contenders in benchmarks
@@ -10,6 +11,7 @@ HOST_FLAGS = -fPIC -fvisibility=hidden -fuse-ld=lld -Qunused-arguments \
 
 CC_sandboxed = "$(CURDIR)/$(STAGE)/bin/cheri-cc" -O2 -g
 CXX_sandboxed = "$(CURDIR)/$(STAGE)/bin/cheri-c++" -O2 -g
+CC_subobject = $(CC_sandboxed) -fsubobject-bounds
 CC_plain = clang-22 -O2 -flto $(HOST_FLAGS)
 CC_reference = clang-22 -O0 $(HOST_FLAGS)
 CC_asan = $(CC_plain) -fsanitize=address
@@ -32,7 +34,7 @@ COMPILER = build/$$*/compiler.stamp
 build/%/compiler.stamp: tools/variants.mk tools/sources.lock | setup-build
 	mkdir -p $(@D) && touch $@
 
-build/sandboxed/compiler.stamp: toolchain
+build/sandboxed/compiler.stamp build/subobject/compiler.stamp: toolchain
 	mkdir -p $(@D)
 	[ -e $@ ] && [ -z "$$(find $(STAGE)/bin $(STAGE)/lib tools -type f -newer $@ \
 	  \( -path '$(STAGE)/*' -o -name '*.mk' -o -name sources.lock \))" ] || touch $@

@@ -8,6 +8,7 @@
 #include "hardening/instruction_sets.h"
 #include "hardening/undefined_behaviour.h"
 #include "lowering/lowering.h"
+#include "lowering/member_bounds.h"
 #include "support/ir.h"
 
 #include <llvm/IR/Verifier.h>
@@ -48,6 +49,7 @@ Error simplify(Module &module, TargetMachine &machine) {
     markExplicitCasts(*function);
     concealLocals(*function);
     stripPromises(*function, Stage::BeforeOptimisation);
+    checkMemberAccesses(*function);
     defineBehaviour(*function);
   }
   concealGlobals(module);
@@ -56,6 +58,7 @@ Error simplify(Module &module, TargetMachine &machine) {
 
   optimiser.optimise(module);
   revealEverything(module);
+  narrowMembers(module);
   lowerUnwinding(module);
   keepUnwindingSupport(module, false);
   optimiser.removeDeadGlobals(module);

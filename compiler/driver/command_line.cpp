@@ -1,5 +1,6 @@
 #include "driver/command_line.h"
 
+#include "driver/linker_flags.h"
 #include "driver/speculation_request.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -23,10 +24,6 @@ constexpr StringLiteral kTakesValue =
     "-iprefix -MF -MT "
     "-MQ -MJ -Xclang -Xpreprocessor -Xlinker -Xassembler -mllvm -u -z -T -e -target --param "
     "--sysroot --output";
-
-constexpr StringLiteral kLinkerTakesValue =
-    "-l -L -u -soname --soname -h -rpath --rpath -rpath-link -Map --version-script -version-script "
-    "--exclude-libs -z";
 
 /// These shape a native link or harden native code. A sandbox class has no use for them.
 constexpr StringLiteral kIgnored =
@@ -78,36 +75,52 @@ private:
                             language_.str(), wholeArchive_});
   }
 
-  /// Takes the words for the linker one at a time. Those that only shape native code are dropped.
+  /// Takes the words for the linker one at a time.
   Error addLinkerWord(StringRef word) {
-    const StringRef option = std::exchange(linkerOption_, "");
-    if (isOneOf(option, "-l -L -u"))
-      addLinkerValue(option, word);
-    else if (!option.empty())
-      return Error::success();
-    else if (isOneOf(word, kLinkerTakesValue))
-      linkerOption_ = word;
-    else if (startsWithOneOf(word, "--wrap -wrap --defsym"))
-      return createStringError("the linker flag '" + word +
-                               "' is not supported; rename the symbol with -D instead");
-    else if (isOneOf(word, "--whole-archive --no-whole-archive"))
-      wholeArchive_ = word == "--whole-archive";
-    else if (word == "--version")
-      line_.action = CommandLine::Action::LinkerVersion;
-    else if (word.consume_front("--undefined="))
-      addLinkerValue("-u", word);
-    else if (startsWithOneOf(word, "-l -L"))
-      addLinkerValue(word.take_front(2), word.drop_front(2));
-    else if (isOneOf(sys::path::extension(word), ".a .o .so") && !word.starts_with("-"))
-      addPath(word);
+    if (const auto meaning = std::exchange(awaitingValue_, std::nullopt)) {
+      applyLinkerFlag(*meaning, word);
+    } else if (word.starts_with("-")) {
+      Expected<LinkerFlag> flag = parseLinkerFlag(word);
+      if (!flag)
+        return flag.takeError();
+      if (flag->value)
+        applyLinkerFlag(flag->meaning, *flag->value);
+      else
+        awaitingValue_ = flag->meaning;
+    } else if (!word.empty()) {
+      line_.inputs.push_back({Input::Kind::File, word.str(), "", wholeArchive_});
+    }
     return Error::success();
   }
 
-  void addLinkerValue(StringRef option, StringRef value) {
-    if (option == "-l")
+  void applyLinkerFlag(LinkerFlag::Meaning meaning, StringRef value) {
+    using enum LinkerFlag::Meaning;
+    switch (meaning) {
+    case Library:
       line_.inputs.push_back({Input::Kind::Library, value.str(), "", wholeArchive_});
-    else
-      (option == "-L" ? line_.libraryFolders : line_.roots).push_back(value.str());
+      break;
+    case Folder:
+      line_.libraryFolders.push_back(value.str());
+      break;
+    case Root:
+      line_.roots.push_back(value.str());
+      break;
+    case WholeArchive:
+    case NoWholeArchive:
+      wholeArchive_ = meaning == WholeArchive;
+      break;
+    case PushState:
+      pushedStates_.push_back(wholeArchive_);
+      break;
+    case PopState:
+      wholeArchive_ = !pushedStates_.empty() && pushedStates_.pop_back_val();
+      break;
+    case Version:
+      line_.action = CommandLine::Action::LinkerVersion;
+      break;
+    case None:
+      break;
+    }
   }
 
   Error addSpeculation(StringRef flag) {
@@ -141,8 +154,8 @@ private:
       line_.output = value;
     } else if (flag.starts_with("-x")) {
       language_ = value == "none" ? "" : value;
-    } else if (startsWithOneOf(flag, "-l -L") || flag == "-u") {
-      addLinkerValue(flag.take_front(2), value);
+    } else if (startsWithOneOf(flag, "-l -L -u") && !startsWithOneOf(flag, "-undef -unwindlib")) {
+      applyLinkerFlag(cantFail(parseLinkerFlag(flag.take_front(2))).meaning, value);
     } else if (!addMode(flag)) {
       line_.compileFlags.push_back(flag.str());
       if (separateValue)
@@ -156,6 +169,10 @@ private:
     using enum CommandLine::Action;
     if (isOneOf(flag, "-shared --shared -r")) {
       (flag == "-r" ? line_.relocatable : line_.shared) = true;
+      return true;
+    }
+    if (isOneOf(flag, "-fsubobject-bounds -fno-subobject-bounds")) {
+      line_.subobjectBounds = flag == "-fsubobject-bounds";
       return true;
     }
     if (flag == "-c") {
@@ -180,8 +197,9 @@ private:
   CommandLine line_;
   StringRef language_;
   StringRef assembly_;
-  /// The linker option whose value comes next.
-  StringRef linkerOption_;
+  /// Of the linker flag whose value comes next.
+  std::optional<LinkerFlag::Meaning> awaitingValue_;
+  SmallVector<bool> pushedStates_;
   bool wholeArchive_ = false;
 };
 

@@ -43,6 +43,7 @@ struct CommandLine {
   bool shared = false;
   bool relocatable = false;
   bool debugInfo = false;
+  bool subobjectBounds = false;
   bool standardIncludes = true;
   bool standardCxxIncludes = true;
 

@@ -7,6 +7,7 @@
 #include "driver/speculation_request.h"
 #include "frontend/frontend.h"
 #include "lowering/lowering.h"
+#include "lowering/member_bounds.h"
 
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/Pass.h>
@@ -127,6 +128,7 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
   SmallVector<std::string> objects;
   if (line.shared)
     objects.push_back(wrapBitcode(*program));
+  exemptContainedMembers(*program);
   if (Error error = addSysroot(merger, *program, toolchain, line.shared))
     return error;
 

@@ -27,6 +27,7 @@ It takes clang's flags, and these:
   -fspectre[=mask]     keep a mispredicted check from reading out of bounds, by masking
   -fspectre=fence      the same, with a barrier at every check
   -fno-spectre         neither (the default); the strongest among a link and its objects wins
+  -fsubobject-bounds   give each array in a structure bounds of its own, and honour counted_by
   --save-ir=FILE       also write the final, checked LLVM IR
   --help, --version
 
@@ -61,13 +62,14 @@ Error compile(Toolchain &toolchain, const CommandLine &line, const Input &source
   return compile(toolchain, detailed, source, object, target);
 }
 
+bool isSource(const Input &input) { return input.kind == Input::Kind::Source; }
+
 std::string outputFor(const CommandLine &line, const Input &source) {
   return line.output.empty() ? sys::path::stem(source.name).str() + ".o" : line.output;
 }
 
 Error compileEach(Toolchain &toolchain, const CommandLine &line) {
-  const auto sources = make_filter_range(
-      line.inputs, [](const Input &input) { return input.kind == Input::Kind::Source; });
+  const auto sources = make_filter_range(line.inputs, isSource);
   if (sources.empty())
     return createStringError("no source files");
   if (!line.output.empty() && !hasSingleElement(sources))
@@ -82,8 +84,11 @@ Error compileEach(Toolchain &toolchain, const CommandLine &line) {
 Error compileAndLink(Toolchain &toolchain, CommandLine line) {
   if (line.inputs.empty())
     return createStringError("no input files");
+  if (none_of(line.inputs, isSource))
+    if (Error error = toolchain.checkFlags(line))
+      return error;
   for (Input &input : line.inputs) {
-    if (input.kind != Input::Kind::Source)
+    if (!isSource(input))
       continue;
     Expected<std::string> object = toolchain.temporaryFile("o");
     if (!object)

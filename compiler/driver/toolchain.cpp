@@ -60,6 +60,11 @@ Arguments Toolchain::compileFlags(const CommandLine &line) const {
       append(flags, {"-stdlib++-isystem", home_ + "/sysroot/include/c++/v1"});
     append(flags, {"-Xclang", "-internal-isystem", "-Xclang", home_ + "/sysroot/include"});
   }
+  // Without AddressSanitizer, the second flag only keeps the implicit copies of C++ from copying
+  // several members through the address of the first.
+  if (line.subobjectBounds)
+    append(flags, {"-fplugin=" + home_ + "/clang-plugin.so", "-Xclang",
+                   "-fsanitize-address-field-padding=1"});
   // Refusals and fault reports need lines and the names of locals. Type-based alias information is
   // never used to optimise: it tells the stores of plain integers from copies of pointers.
   if (!line.debugInfo)
@@ -78,6 +83,15 @@ Error Toolchain::delegate(const CommandLine &line) const {
   for (const Input &input : line.inputs)
     if (input.kind != Input::Kind::Library)
       appendInput(arguments, input);
+  return runClang(arguments);
+}
+
+Error Toolchain::checkFlags(const CommandLine &line) const {
+  if (line.compileFlags.empty())
+    return Error::success();
+  Arguments arguments = compileFlags(line);
+  llvm::erase(arguments, "-v");
+  append(arguments, {"-fdriver-only", "-w", "/dev/null"});
   return runClang(arguments);
 }
 

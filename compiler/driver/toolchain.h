@@ -27,6 +27,9 @@ public:
   /// Runs clang on the whole command line, with the sandbox's target and headers.
   [[nodiscard]] llvm::Error delegate(const CommandLine &line) const;
 
+  /// Refuses the flags that clang does not know, for a link that compiles nothing.
+  [[nodiscard]] llvm::Error checkFlags(const CommandLine &line) const;
+
   /// Build systems ask this to learn which flags the linker takes.
   static llvm::Error printLinkerVersion();
 

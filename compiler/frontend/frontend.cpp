@@ -60,6 +60,7 @@ Error admit(Module &module) {
   Refusals refusals;
   for (Function *function : definitions(module)) {
     replacePersonality(*function);
+    markMembers(*function);
     dropHints(*function);
     lowerInlineAssembly(*function, refusals);
     lowerVectorAccesses(*function);

@@ -22,6 +22,9 @@ llvm::Error admit(llvm::Module &module);
 /// Splits C++ coroutines into ordinary functions, with their frames on the heap.
 void lowerCoroutines(llvm::Module &module);
 
+/// Turns the annotations that -fsubobject-bounds puts on members into marks for the link.
+void markMembers(llvm::Function &function);
+
 /// Replaces the idioms of inline assembly that we know with IR, and refuses the others.
 void lowerInlineAssembly(llvm::Function &function, Refusals &refusals);
 

@@ -1,5 +1,7 @@
 #include "hardening/concealment.h"
 
+#include "hardening/whole_words.h"
+#include "lowering/member_bounds.h"
 #include "support/builtins.h"
 #include "support/ir.h"
 #include "support/objects.h"
@@ -32,11 +34,14 @@ std::optional<uint64_t> accessSize(const Use &use, bool writable) {
   return std::nullopt;
 }
 
-/// Whether the address of `object` goes nowhere but into accesses at constant, valid offsets.
-bool isSafe(const Value &object, const DataLayout &layout, bool writable) {
+/// The accesses of `object`, if its address goes nowhere else and their offsets are constant and
+/// valid.
+std::optional<SmallVector<Slice>> safeAccesses(const Value &object, const DataLayout &layout,
+                                               bool writable) {
   const std::optional<uint64_t> size = objectSize(object);
   if (!size)
-    return false;
+    return std::nullopt;
+  SmallVector<Slice> slices;
   DenseMap<const Value *, int64_t> offsets{{&object, 0}};
   SmallVector<const Value *> pending{&object};
   while (!pending.empty()) {
@@ -50,14 +55,16 @@ bool isSafe(const Value &object, const DataLayout &layout, bool writable) {
         if (isNew)
           pending.push_back(user);
         else if (known->second != offset.getSExtValue())
-          return false;
+          return std::nullopt;
       } else if (const std::optional<uint64_t> bytes = accessSize(use, writable);
                  !bytes || !fits(offset.getSExtValue(), *bytes, *size)) {
-        return false;
+        return std::nullopt;
+      } else if (*bytes != 0) {
+        slices.push_back({&use, offset.getZExtValue(), offset.getZExtValue() + *bytes});
       }
     }
   }
-  return true;
+  return slices;
 }
 
 SmallVector<Instruction *> markersOf(AllocaInst &local, Intrinsic::ID marker) {
@@ -159,7 +166,11 @@ bool unpinSafeLocals(Function &function) {
       continue;
     SmallVector<User *> pins(local.users());
     erase_if(pins, [](User *user) { return !isCallTo(*user, kPin); });
-    if (pins.empty() || !isSafe(local, function.getDataLayout(), /*writable=*/true))
+    const auto slices = pins.empty()
+                            ? std::nullopt
+                            : safeAccesses(local, function.getDataLayout(), /*writable=*/true);
+    if (!slices ||
+        !keepWordsWhole(cast<AllocaInst>(local), *slices, *cast<Instruction>(pins.front())))
       continue;
     for (User *call : pins)
       cast<Instruction>(call)->eraseFromParent();
@@ -220,7 +231,8 @@ void concealLocals(Function &function) {
 void concealGlobals(Module &module) {
   for (GlobalVariable &global : module.globals()) {
     global.removeDeadConstantUsers();
-    if (global.isDeclaration() || isSafe(global, module.getDataLayout(), !global.isConstant()))
+    if (global.isDeclaration() ||
+        safeAccesses(global, module.getDataLayout(), !global.isConstant()))
       continue;
     if (global.isConstant())
       global.addAttribute(kConcealedConstant);
@@ -234,9 +246,13 @@ void concealGlobals(Module &module) {
 PreservedAnalyses RevealPass::run(Function &function, FunctionAnalysisManager &analyses) {
   PreservedAnalyses preserved = PreservedAnalyses::all();
   const auto noteChange = [&] {
-    preserved = PreservedAnalyses::allInSet<CFGAnalyses>();
+    preserved.intersect(PreservedAnalyses::allInSet<CFGAnalyses>());
     analyses.invalidate(function, preserved);
   };
+  if (checkMemberAccesses(function)) {
+    preserved = PreservedAnalyses::none();
+    noteChange();
+  }
   if (foldConstants(function))
     noteChange();
   // Promoting one local can make another safe, whose address it held.

@@ -13,7 +13,8 @@ void concealLocals(llvm::Function &function);
 /// Makes globals look as if unseen code could read and write them.
 void concealGlobals(llvm::Module &module);
 
-/// Unpins the locals that have become safe, and folds in-bounds loads of concealed constants.
+/// Unpins the locals that have become safe, and folds in-bounds loads of concealed constants. A
+/// member's mark conceals too, so it first checks the accesses that inlining has brought to one.
 struct RevealPass : llvm::PassInfoMixin<RevealPass> {
   static llvm::PreservedAnalyses run(llvm::Function &function,
                                      llvm::FunctionAnalysisManager &analyses);

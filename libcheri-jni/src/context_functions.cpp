@@ -134,6 +134,10 @@ Word machineCall(ThreadState &thread, uint32_t operation) {
   case CHERI_MACHINE_SEAL:
   case CHERI_MACHINE_UNSEAL:
     return derive(thread, static_cast<CheriMachineCall>(operation), first, second);
+  case CHERI_MACHINE_NARROW_TO_MEMBER:
+    return narrowToMember(thread, first, second.value);
+  case CHERI_MACHINE_OUTSIDE_MEMBER:
+    throw outsideMember(thread);
   default:
     refuseOperation(operation);
   }

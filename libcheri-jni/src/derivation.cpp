@@ -1,13 +1,21 @@
 #include "derivation.h"
 
+#include <algorithm>
 #include <optional>
 
+#include "cheri/format.h"
 #include "inspection.h"
 #include "sandbox_state.h"
 #include "sweep.h"
 
 namespace cheri {
 namespace {
+
+/// These leave room for the capabilities that a program cannot do without. What is derived from a
+/// pin stays until its release, and is found by a linear search.
+constexpr uint32_t kMostMembers = Reservation::kGrants / 4;
+constexpr size_t kMostPinnedMembers = 64;
+constexpr size_t kLongestMemberName = 4096;
 
 bool isValid(const Inspection &capability, uint64_t address) {
   return capability.live && (!capability.rights.sealed() || capability.rights.sealedAt == address);
@@ -67,6 +75,16 @@ Tag publish(ThreadState &thread, const Rights &rights) {
   return tag;
 }
 
+bool hasRoomForMember(ThreadState &thread, Tag root) {
+  if (thread.privateMemory.tags().contains(root))
+    return thread.privateMemory.liveCount() < kMostPinnedMembers;
+  if (thread.owner.grants.derivedCount() < kMostMembers)
+    return true;
+  // The count has stopped growing, so each refusal brings the next collection nearer instead.
+  --thread.owner.derivedLimit;
+  return false;
+}
+
 } // namespace
 
 uint64_t fieldOf(const ThreadState &thread, Word capability, uint64_t field) {
@@ -113,6 +131,31 @@ Word derive(ThreadState &thread, CheriMachineCall operation, Word parent, Word o
   if (rights->root != 0 && *rights == inspect(thread, {parent.value, rights->root}).rights)
     return {parent.value, rights->root};
   return {parent.value, publish(thread, *rights)};
+}
+
+Word narrowToMember(ThreadState &thread, Word member, uint64_t length) {
+  collectDerived(thread);
+  const Inspection found = inspect(thread, member);
+  if (!found.live || found.rights.sealed())
+    return member;
+  Rights rights = found.rights;
+  const uint64_t end = member.value + std::min(length, UINT64_MAX - member.value);
+  rights.base =
+      std::clamp(member.value, found.rights.base, std::max(found.rights.base, found.rights.end));
+  rights.end = std::max(rights.base, std::min(end, found.rights.end));
+  if (rights == found.rights || !hasRoomForMember(thread, rights.root))
+    return member;
+  return {member.value, publish(thread, rights)};
+}
+
+Fault outsideMember(ThreadState &thread) {
+  const std::string name = thread.copyString(Pointer(thread.argument(0)), kLongestMemberName);
+  const uint64_t size = thread.argument(3).value;
+  return {FaultKind::Bounds,
+          cheri::format("{} of {} byte{} at offset {} is outside the {}-byte member '{}'",
+                        thread.argument(4).value != 0 ? "store" : "load", size,
+                        size == 1 ? "" : "s", static_cast<int64_t>(thread.argument(2).value),
+                        thread.argument(1).value, printable(name.substr(0, name.find(' '))))};
 }
 
 } // namespace cheri

@@ -10,7 +10,14 @@ namespace cheri {
 uint64_t fieldOf(const ThreadState &thread, Word capability, uint64_t field);
 Word newSealingKey(ThreadState &thread);
 
-/// `operation` is one of those from `CHERI_MACHINE_SET_BOUNDS` on.
+/// `operation` is one of those from `CHERI_MACHINE_SET_BOUNDS` to `CHERI_MACHINE_UNSEAL`.
 Word derive(ThreadState &thread, CheriMachineCall operation, Word parent, Word operand);
+
+/// The source did not ask for this, so it never takes the tag away: `member` comes back as it is if
+/// it cannot be narrowed, or if too many narrowed capabilities are alive.
+Word narrowToMember(ThreadState &thread, Word member, uint64_t length);
+
+/// The report that the arguments of `CHERI_MACHINE_OUTSIDE_MEMBER` describe.
+Fault outsideMember(ThreadState &thread);
 
 } // namespace cheri

@@ -29,6 +29,7 @@ public:
   PrivateMemory(Table table, TagRange tags) : table_(table), tags_(tags) {}
 
   [[nodiscard]] TagRange tags() const { return tags_; }
+  [[nodiscard]] size_t liveCount() const { return live_.size(); }
 
   Tag delegate(const Rights &rights, const char *what, uint32_t depth);
   /// `rights.root` is live. The same rights give the same tag.

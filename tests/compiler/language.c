@@ -86,6 +86,78 @@ CASE(unions_carry_pointers, OK) {
   EXPECT(indirect(same(values[1])).pointer[100] == 3 && values[0].real == 1.5);
 }
 
+typedef struct {
+  union {
+    int small;
+    float single;
+    double real;
+    int *pointer;
+  };
+  long kind;
+} Mixed;
+static Mixed choose(const Mixed *from, int how) {
+  if (how == 0)
+    return (Mixed){.small = how};
+  if (how == 2)
+    return (Mixed){.single = how};
+  return *from;
+}
+OPAQUE static void assignChosen(Mixed *to, const Mixed *from, int how) { *to = choose(from, how); }
+CASE(unions_with_narrow_members_stay_whole, OK) {
+  const Mixed value = {.pointer = boxed(6), .kind = one};
+  Mixed chosen[2];
+  assignChosen(&chosen[0], &value, one);
+  assignChosen(&chosen[1], &value, 2 * one);
+  EXPECT(*chosen[0].pointer == 6 && chosen[1].single == 2);
+}
+
+OPAQUE static void relayMixed(Mixed *to, const Mixed *from) {
+  Mixed passing = *from;
+  if (passing.kind == 0)
+    passing.small += one;
+  else if (passing.kind == 2)
+    passing.single *= 2;
+  *to = passing;
+}
+CASE(unions_stay_whole_between_copies, OK) {
+  Mixed from = {.pointer = boxed(6), .kind = one}, to;
+  relayMixed(&to, &from);
+  EXPECT(*to.pointer == 6);
+}
+
+typedef union {
+  struct {
+    long kind;
+    int low, high;
+  } numbers;
+  struct {
+    long kind;
+    int *pointer;
+  } boxed;
+} Variant;
+OPAQUE static void relayVariant(Variant *to, const Variant *from) {
+  Variant passing = *from;
+  if (passing.numbers.kind == 0)
+    passing.numbers.high = passing.numbers.low;
+  *to = passing;
+}
+CASE(unions_declared_with_narrow_members_first_stay_whole, OK) {
+  Variant from = {.boxed = {one, boxed(6)}}, to;
+  relayVariant(&to, &from);
+  EXPECT(*to.boxed.pointer == 6);
+}
+
+OPAQUE static int relayBytes(void *to, const void *from) {
+  _Alignas(8) unsigned char storage[24];
+  memcpy(storage, from, sizeof storage);
+  memcpy(to, storage, sizeof storage);
+  return storage[9];
+}
+CASE(storage_of_bytes_stays_whole_when_one_is_read, OK) {
+  int *from[3] = {boxed(1), boxed(2), boxed(3)}, *to[3];
+  EXPECT(relayBytes(to, from) == (unsigned char)((uintptr_t)from[1] >> 8) && *to[1] == 2);
+}
+
 CASE(copies_carry_tags_at_any_alignment, OK) {
   int *original[3] = {boxed(1), boxed(2), boxed(3)};
   char *bytes = malloc(64);

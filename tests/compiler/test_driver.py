@@ -108,6 +108,22 @@ class DropInTest(ToolchainTest):
         self.cc(self.write("main.c", MAIN), "part.o")
         self.assertEqual(self.run_command("./a.out").returncode, 42)
 
+    def test_the_linker_flags_of_build_systems_are_accepted(self):
+        self.cc("-c", self.write("main.c", MAIN), self.write("answer.c", ANSWER))
+        self.succeed("ar", "rcs", "libanswer.a", "answer.o")
+        flags = """-O2 -pthread -fPIC -std=c++20 -Wl,-z,relro,-znow,-O1,--build-id=sha1,-soname,x.so
+            -Wl,-rpath -Wl,/lib -Xlinker --version-script=x.map -Wl,--hash-style=gnu,--no-undefined
+            -Wl,--push-state,--whole-archive,libanswer.a,--pop-state libanswer.a"""
+        self.cc("main.o", *flags.split())
+        self.assertEqual(self.run_command("./a.out").returncode, 42)
+
+    def test_unknown_flags_are_refused_at_the_link(self):
+        self.cc("-c", self.write("main.c", MAIN), self.write("answer.c", ANSWER))
+        for flag in ("-Wl,--no-such", "-Wl,-Tx.ld", "-Wl,-init,f", "-Wl,absent", "-fno-such"):
+            with self.subTest(flag):
+                named = flag.split(",")[1] if "," in flag else flag
+                self.assertIn(f"'{named}'", self.refusal("main.o", "answer.o", flag))
+
     def test_dependency_files_name_the_object(self):
         self.write("answer.h", "")
         self.cc("-MMD", "-c", self.write("answer.c", '#include "answer.h"\n'), "-o", "out.o")

@@ -38,3 +38,16 @@ class ToolchainTest(unittest.TestCase):
         result = self.run_command(BIN / "cheri-cc", *arguments)
         self.assertEqual(result.returncode, 1, result.stderr)
         return result.stderr
+
+    def check_cases(self, source, *flags):
+        self.cc(*flags, "-w", HERE / source, "-o", "cases")
+        listed = self.succeed("./cases").splitlines()
+        self.assertEqual(len(listed), (HERE / source).read_text().count("\nCASE("))
+        for name, outcome in map(str.split, listed):
+            with self.subTest(name):
+                result = self.run_command("./cases", name)
+                if outcome == "OK":
+                    self.assertEqual(result.returncode, 0, result.stderr)
+                else:
+                    self.assertEqual(result.returncode, FAULT_STATUS, result.stderr)
+                    self.assertIn(f" {outcome} fault", result.stderr)

@@ -7,6 +7,7 @@ CORPUS = $(call source,sqlite)/sqlite3.c
 
 .PHONY: test-programs
 test-programs: $(addprefix check-,$(CODECS) sqlite lua zlib-example pngtest own-builds)
+test-programs: check-subobject-zlib check-subobject-lz4
 
 define codec_test
 build/%/test-$1: $(PROGRAMS)/codec.c $(PROGRAMS)/codec_$1.c $(wildcard $(PROGRAMS)/*.h) build/%/$1.a
@@ -14,6 +15,9 @@ build/%/test-$1: $(PROGRAMS)/codec.c $(PROGRAMS)/codec_$1.c $(wildcard $(PROGRAM
 
 check-$1: build/reference/test-$1 build/sandboxed/test-$1
 	$(PROGRAMS)/compare.sh test-$1 $$(CORPUS)
+
+check-subobject-$1: build/reference/test-$1 build/subobject/test-$1
+	$(PROGRAMS)/compare.sh test-$1 $$(CORPUS) subobject
 endef
 $(foreach codec,$(CODECS),$(eval $(call codec_test,$(codec))))
 
@@ -23,6 +27,9 @@ build/%/test-$1: $(PROGRAMS)/$1.c build/%/$1.a
 
 check-$1: build/reference/test-$1 build/sandboxed/test-$1
 	$(PROGRAMS)/compare.sh test-$1 $(PROGRAMS)/$1.$2
+
+check-subobject-$1: build/reference/test-$1 build/subobject/test-$1
+	$(PROGRAMS)/compare.sh test-$1 $(PROGRAMS)/$1.$2 subobject
 endef
 $(eval $(call interpreter_test,sqlite,sql))
 $(eval $(call interpreter_test,lua,lua))

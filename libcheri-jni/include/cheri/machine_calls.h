@@ -41,6 +41,13 @@ enum CheriMachineCall {
   CHERI_MACHINE_SEAL,
   /// (sealed capability, key).
   CHERI_MACHINE_UNSEAL,
+
+  // The compiler calls these for -fsubobject-bounds.
+
+  /// (member, length) -> a capability for as much of that range as `member` has.
+  CHERI_MACHINE_NARROW_TO_MEMBER,
+  /// (name, length, offset, size, is a store). A BOUNDS fault. The name ends at a space.
+  CHERI_MACHINE_OUTSIDE_MEMBER,
 };
 
 enum CheriField {

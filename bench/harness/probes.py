@@ -119,17 +119,19 @@ class Jmh:
 
     def measure(self, contender: str, setting: Setting) -> Sample:
         options = [f"-Djava.library.path={self.folder(contender)}", "-Xms256m"]
-        options += [f"-Dbench.corpus={setting.corpus}"]
         options += {"sandboxed": ["-Dbench.sandboxed=true"], "xcheck": ["-Xcheck:jni"]}.get(
             contender, []
         )
-        command = [setting.java, *options, "-cp", "bench/target/classes:bench/target/dependency/*"]
-        command += ["org.openjdk.jmh.Main", f"{self.name}$", "-t", str(self.threads)]
+        # The first JVM only starts the one that is measured, so it should start quickly.
+        command = [setting.java, "-XX:TieredStopAtLevel=1", "-Djmh.blackhole.autoDetect=false"]
+        command += ["-cp", "bench/target/classes:bench/target/dependency/*", "org.openjdk.jmh.Main"]
+        command += [f"{self.name}$", "-t", str(self.threads), "-jvmArgs", " ".join(options)]
         command += ["-bm", "avgt", "-tu", "ns", "-f", "1", "-foe", "true"]
-        command += ["-wi", "3", "-w", "150ms", "-i", "5", "-r", "100ms"]
+        command += ["-wi", "3", "-w", "100ms", "-i", "6", "-r", "50ms"]
         command += ["-p", f"size={self.size}"] if self.size else []
+        environment = {"BENCH_CORPUS": str(setting.corpus), **self.environment(contender)}
         with tempfile.NamedTemporaryFile("r") as report:
-            run([*command, "-rf", "json", "-rff", report.name], env=self.environment(contender))
+            run([*command, "-rf", "json", "-rff", report.name], env=environment)
             (benchmark,) = json.load(report)
         return Sample(min(benchmark["primaryMetric"]["rawData"][0]))
 

@@ -126,6 +126,7 @@ ROWS = [
     call("field", "A field read", "readField", 1.5, 10),
     call("upcall", "A call into Java", "callJava", 1.5, 10),
     call("elements", "Get and release the elements of 1 MiB", "elements", 0.05),
+    Row("few-elements", "... of 16 bytes", CALLS, (Jmh("Calls.fewElements"),), SANDBOX),
     Row("jni-getpid", "getpid", CALLS, (Jmh("Calls.getpid"),), CALL),
     Row("round-trip", "Round trip to a process", CALLS, (Jmh("Calls.emptyJob"),), ("process",),
         baseline=PLAIN_EMPTY),

@@ -13,7 +13,7 @@ static long long nanoseconds(void) {
 
 /// A slow contender stops early, once it has had a warm run.
 static void measure(const Row *row, long runs) {
-  const long long kPatience = 500000000;
+  const long long kPatience = 350000000;
   long long fastest = LLONG_MAX;
   row->prepare();
   long long deadline = nanoseconds() + kPatience;

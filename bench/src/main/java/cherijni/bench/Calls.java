@@ -62,6 +62,12 @@ public class Calls {
   }
 
   @Benchmark
+  public void fewElements() {
+    int next = left[0] + 1;
+    check(natives.elements(left) == next && left[0] == next);
+  }
+
+  @Benchmark
   public void getpid() {
     check(natives.getpid() == pid);
   }

@@ -37,7 +37,7 @@ public class Compression {
 
   @Setup
   public void readCorpus() throws IOException {
-    byte[] corpus = Files.readAllBytes(Paths.get(System.getProperty("bench.corpus")));
+    byte[] corpus = Files.readAllBytes(Paths.get(System.getenv("BENCH_CORPUS")));
     text = Arrays.copyOfRange(corpus, corpus.length / 2, corpus.length / 2 + size);
     byte[] room = new byte[2 * size + 64];
     Deflater deflater = new Deflater();

@@ -52,9 +52,7 @@ BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *fun
     : scopes_(scopes), method_(std::move(method)), function_(function), scope_(scope),
       result_(method_.type->kind),
       returnsNumber_(result_ != Kind::Object && result_ != Kind::Long && result_ != Kind::Boolean),
-      widenResult_(kindInC(result_, function)),
-      stub_(handlerFor(function, scope), this,
-            std::ranges::any_of(method_.parameters, isFloat, &Type::kind)) {
+      widenResult_(kindInC(result_, function)), stub_(makeStub()) {
   if (function == nullptr)
     return;
   ArgumentLayout layout;
@@ -79,13 +77,17 @@ BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *fun
       parameters_[i].passing = Passing::Handle;
 }
 
-EntryStub::Handler BoundMethod::handlerFor(const abi::Function *function, kernel::Scope scope) {
-  if (function == nullptr || scope != kernel::Scope::Global)
-    return enterWithLease;
-  constexpr std::array kUnrolled{enter<1>, enter<2>, enter<3>};
+EntryStub BoundMethod::makeStub() const {
+  const bool takesFloats = std::ranges::any_of(method_.parameters, isFloat, &Type::kind);
+  if (function_ == nullptr || scope_ != kernel::Scope::Global || !ThreadState::canPublish())
+    return {enterWithLease, this, takesFloats};
+  constexpr std::array kDirect{enterDirectly<1>, enterDirectly<2>, enterDirectly<3>,
+                               enterDirectly<4>};
   // The signature starts with the result and the JNIEnv. Too short a one wraps round.
-  const size_t index = std::string_view(function->signature).size() - 3;
-  return index < kUnrolled.size() ? kUnrolled[index] : enter<kAny>;
+  const size_t index = std::string_view(function_->signature).size() - 3;
+  if (index < kDirect.size() && !takesFloats && !isFloat(result_))
+    return {kDirect[index], this};
+  return {enter<kAny>, this, takesFloats};
 }
 
 void BoundMethod::checkSignature() const {
@@ -108,7 +110,16 @@ void BoundMethod::checkSignature() const {
 }
 
 template <size_t kCount>
-uint64_t BoundMethod::enter(const void *self, const uint64_t *words) noexcept {
+uint64_t BoundMethod::enterDirectly(uint64_t env, uint64_t receiver, uint64_t first,
+                                    uint64_t second, uint64_t third, const void *self) noexcept {
+  const std::array all{env, receiver, first, second, third};
+  std::array<uint64_t, kCount + 1> words;
+  std::copy_n(all.begin(), words.size(), words.begin());
+  return enter<kCount>(self, words.data());
+}
+
+template <size_t kCount>
+inline uint64_t BoundMethod::enter(const void *self, const uint64_t *words) noexcept {
   const auto &method = *static_cast<const BoundMethod *>(self);
   try {
     ThreadState &state = ThreadState::current();
@@ -173,7 +184,7 @@ template <size_t kCount> inline uint64_t BoundMethod::run(Call &call, const uint
         call.sealArgument(reinterpret_cast<jobject>(words[1]), parameters[0].facts).word();
   for (size_t i = 1; i < count; ++i) {
     const Parameter &parameter = parameters[i];
-    const uint64_t bits = words[parameter.place];
+    const uint64_t bits = words[kCount == kAny ? parameter.place : i + 1];
     if (parameter.passing == Passing::Reference)
       arguments[i + 1] = call.sealArgument(reinterpret_cast<jobject>(bits), parameter.facts).word();
     else if (parameter.passing == Passing::Number)

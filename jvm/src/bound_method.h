@@ -30,12 +30,17 @@ private:
     Widening widening;
   };
 
-  /// In place of a count of parameters: as many as `parameters_` has.
+  /// In place of a count of parameters: as many as `parameters_` has. Any other count means
+  /// that their words are in order.
   static constexpr size_t kAny = SIZE_MAX;
 
-  static EntryStub::Handler handlerFor(const abi::Function *function, kernel::Scope scope);
+  [[nodiscard]] EntryStub makeStub() const;
   /// For a Global sandbox, and a function with `kCount` parameters after its `JNIEnv`.
-  template <size_t kCount> static uint64_t enter(const void *self, const uint64_t *words) noexcept;
+  template <size_t kCount>
+  [[gnu::always_inline]] static uint64_t enter(const void *self, const uint64_t *words) noexcept;
+  template <size_t kCount>
+  static uint64_t enterDirectly(uint64_t env, uint64_t receiver, uint64_t first, uint64_t second,
+                                uint64_t third, const void *self) noexcept;
   /// For all but a thread's outermost call to a Global sandbox that is running.
   [[gnu::noinline]] static uint64_t enterWithLease(const void *self,
                                                    const uint64_t *words) noexcept;

@@ -22,7 +22,7 @@ void exitMonitorsIf(JNIEnv *env, ThreadState &state, const Predicate &shouldExit
 } // namespace
 
 jobject Call::finishSlowly(jobject result) {
-  pins_.releaseAll(/*commit=*/true);
+  pins().releaseAll(/*commit=*/true);
   releaseResources();
   for (Monitor &monitor : state_.monitors)
     if (monitor.call == this)
@@ -34,7 +34,7 @@ jobject Call::finishSlowly(jobject result) {
 void Call::abandon() {
   if (env_ == nullptr)
     return;
-  pins_.releaseAll(/*commit=*/false);
+  pins().releaseAll(/*commit=*/false);
   releaseResources();
   popHostFrames(nullptr);
   exitMonitorsIf(env_, state_, [&](const Monitor &monitor) { return monitor.call == this; });
@@ -44,7 +44,7 @@ void Call::abandon() {
 }
 
 void Call::revokeDelegations() {
-  pins_.revokeAll();
+  pins().revokeAll();
   for (const auto &resource : resources())
     thread_->revokePrivate(resource->memory);
 }

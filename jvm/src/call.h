@@ -22,14 +22,16 @@ template <typename... Arguments>
 ///
 /// An exception that is pending for the sandbox is kept here and not in the JVM, so no order of JNI
 /// calls can reach the JVM in a state that it does not expect.
-class Call {
+class Call : private Pins {
 public:
   /// `env` and `thread` are null for a sandbox's own thread, which has neither yet. `pending`
   /// outlives the call, and is left with its exception.
   Call(ThreadState &state, Instance &instance, JNIEnv *env, Thread *thread, Global &pending)
-      : state_(state), instance_(instance), env_(env), thread_(thread), pending_(pending),
-        outer_(std::exchange(state.innermost, this)), pins_(*this, state.pins),
-        depth_(outer_ == nullptr ? 0 : std::min(outer_->depth_ + 1, Facts::kDeepest)) {}
+      : instance_(instance), env_(env), thread_(thread), pending_(pending),
+        outer_(std::exchange(state.innermost, this)), state_(state) {
+    if (outer_ != nullptr) [[unlikely]]
+      depth_ = std::min<unsigned>(outer_->depth_ + 1, Facts::kDeepest);
+  }
   Call(const Call &) = delete;
   Call &operator=(const Call &) = delete;
   ~Call() {
@@ -51,7 +53,7 @@ public:
   [[nodiscard]] Instance &instance() const { return instance_; }
   [[nodiscard]] Library &library() const { return *instance_.library; }
   [[nodiscard]] const Call *outer() const { return outer_; }
-  [[nodiscard]] Pins &pins() { return pins_; }
+  [[nodiscard]] Pins &pins() { return *this; }
   void setEnv(JNIEnv *env) { env_ = env; }
   void setThread(Thread &thread) { thread_ = &thread; }
   /// Faults once the library's classes are gone, as they are in `JNI_OnUnload`.
@@ -71,8 +73,8 @@ public:
       Pins &pins;
       ~Suspension() { pins.resume(); }
     };
-    pins_.suspend();
-    const Suspension suspension{pins_};
+    pins().suspend();
+    const Suspension suspension{pins()};
     return thread_->outside(work);
   }
   /// Throws a new exception in the sandbox, by way of `Thrown`.
@@ -107,10 +109,22 @@ public:
   }
 
   /// Whether the sandbox may use the JNI on this thread.
-  bool isAttached = true;
+  [[nodiscard]] bool isAttached() const { return !isDetached_; }
+  void setAttached(bool attached) { isDetached_ = !attached; }
+
+  /// Spares a loop of virtual calls on one local reference all but the first check of its class.
+  [[nodiscard]] bool hasAccepted(const Member &method, Pointer receiver) const {
+    return acceptedMethod_ == &method && acceptedReceiver_ == receiver.address();
+  }
+  void noteAccepted(const Member &method, Pointer receiver) {
+    acceptedMethod_ = &method;
+    acceptedReceiver_ = receiver.address();
+  }
 
 private:
-  [[nodiscard]] bool holdsAnything() const { return needsCleanUp_ || !pins_.empty(); }
+  friend class Pins;
+
+  [[nodiscard]] bool holdsAnything() const { return needsCleanUp_ || !Pins::empty(); }
   Pointer seal(jobject handle, Facts facts) {
     return thread_->sealPrivate(SealType::Reference, {handle, facts.atDepth(depth_).bits()});
   }
@@ -118,18 +132,21 @@ private:
   void releaseResources();
   jobject popHostFrames(jobject result);
 
-  ThreadState &state_;
+  // What starts as zero comes first, so that two stores clear it.
+  const Member *acceptedMethod_ = nullptr;
+  uint32_t references_ = 0;
+  uint32_t frames_ = 0;
+  uint32_t resources_ = 0;
+  uint16_t depth_ = 0;
+  bool needsCleanUp_ = false;
+  bool isDetached_ = false;
+  uint64_t acceptedReceiver_;
   Instance &instance_;
   JNIEnv *env_;
   Thread *thread_;
   Global &pending_;
   Call *outer_;
-  Pins pins_;
-  unsigned depth_;
-  uint32_t resources_ = 0;
-  uint32_t references_ = 0;
-  uint32_t frames_ = 0;
-  bool needsCleanUp_ = false;
+  ThreadState &state_;
 };
 
 /// Exits the monitors that the current thread holds for sandboxes that have ended, and for

@@ -22,6 +22,12 @@ struct StubData {
   bool takesFloats;
 };
 
+struct DirectStubData {
+  void (*common)();
+  EntryStub::DirectHandler handler;
+  const void *context;
+};
+
 constexpr std::array<uint8_t, 10> kStubCode{
     0x4c, 0x8d, 0x1d, 0xf9, 0x0f, 0x00, 0x00, // lea kPageSize-7(%rip), %r11
     0x41, 0xff, 0x23,                         // jmp *(%r11)
@@ -59,6 +65,13 @@ static_assert(sizeof(StubData) <= kStubSize && ArgumentLayout::kFirstOnStack == 
   )");
 }
 
+[[gnu::naked]] void passContext() {
+  asm(R"(
+    mov 16(%r11), %r9
+    jmp *8(%r11)
+  )");
+}
+
 struct StubPool {
   std::mutex mutex;
   std::vector<std::byte *> unused;
@@ -85,12 +98,19 @@ void addPage() {
 
 } // namespace
 
-EntryStub::EntryStub(Handler handler, const void *context, bool takesFloats) {
+EntryStub::EntryStub() {
   const std::scoped_lock lock(stubPool.mutex);
   if (stubPool.unused.empty())
     addPage();
   code_ = stubPool.unused.back();
   stubPool.unused.pop_back();
+}
+
+EntryStub::EntryStub(DirectHandler handler, const void *context) : EntryStub() {
+  new (code_ + kPageSize) DirectStubData{passContext, handler, context};
+}
+
+EntryStub::EntryStub(Handler handler, const void *context, bool takesFloats) : EntryStub() {
   new (code_ + kPageSize) StubData{saveArguments, handler, context, takesFloats};
 }
 

@@ -34,6 +34,12 @@ class EntryStub {
 public:
   using Handler = uint64_t (*)(const void *context, const uint64_t *words) noexcept;
 
+  /// For a method with no floating-point values. It gets the first five integer registers as they
+  /// are.
+  using DirectHandler = uint64_t (*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
+                                     const void *context) noexcept;
+
+  EntryStub(DirectHandler handler, const void *context);
   /// Without `takesFloats`, the words of the floating-point registers are left unset.
   EntryStub(Handler handler, const void *context, bool takesFloats);
   ~EntryStub();
@@ -43,6 +49,8 @@ public:
   [[nodiscard]] void *code() const { return code_; }
 
 private:
+  EntryStub();
+
   std::byte *code_;
 };
 

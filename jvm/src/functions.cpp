@@ -60,7 +60,7 @@ Word serveJni(Thread &thread, uint32_t operation) {
   operation = confine(operation, kNames.size());
   Call &call = *ThreadState::current().innermost;
   call.setThread(thread);
-  if (!call.isAttached) [[unlikely]]
+  if (!call.isAttached()) [[unlikely]]
     checkDetached(operation);
   try {
     return functionTable.entries()[operation].handler(call);

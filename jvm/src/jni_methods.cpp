@@ -135,27 +135,34 @@ template <typename T>
 }
 
 /// Has the host refuse a call that would land where the sandbox may not go.
-[[gnu::noinline]] void checkTarget(Call &call, Dispatch dispatch, jobject receiver,
+[[gnu::noinline]] void checkTarget(Call &call, Dispatch dispatch, const Reference &receiver,
                                    const Member &method) {
   JNIEnv *env = call.env();
   Library &library = call.library();
   if (dispatch == Dispatch::Virtual) {
-    library.catalog().checkReceiver(env, library.host(), method, receiver);
+    // A local reference's address never repeats, but a global one's can in the end.
+    if (!receiver.isTransient() && call.hasAccepted(method, receiver.sealed()))
+      return;
+    library.catalog().checkReceiver(env, library.host(), method, receiver.get());
+    if (!receiver.isTransient())
+      call.noteAccepted(method, receiver.sealed());
   } else if (method.role == Member::Role::Method) {
-    env->CallVoidMethod(library.host(), java.host.checkNonvirtual, receiver,
+    env->CallVoidMethod(library.host(), java.host.checkNonvirtual, receiver.get(),
                         toReflected(env, method).get());
     propagate(env);
   }
 }
 
 template <typename T>
-[[gnu::always_inline]] inline Pointer invoke(Call &call, Dispatch dispatch, jobject receiver,
-                                             const Member &method, const Arguments &arguments) {
+[[gnu::always_inline]] inline Pointer invoke(Call &call, Dispatch dispatch,
+                                             const Reference *receiver, const Member &method,
+                                             const Arguments &arguments) {
   JNIEnv *env = call.env();
   const uint64_t bits = call.inJava([&] {
     if (dispatch == Dispatch::Nonvirtual || (dispatch == Dispatch::Virtual && method.isOverridable))
-      checkTarget(call, dispatch, receiver, method);
-    return invokeHost<T>(env, dispatch, receiver, method, arguments.data());
+      checkTarget(call, dispatch, *receiver, method);
+    return invokeHost<T>(env, dispatch, receiver != nullptr ? receiver->get() : nullptr, method,
+                         arguments.data());
   });
   if (env->ExceptionCheck()) [[unlikely]] {
     call.takeException();
@@ -178,7 +185,7 @@ template <typename T>
     receiver.beginConstruction(*method.declaring);
     dispatch = Dispatch::Nonvirtual;
   }
-  return invoke<T>(call, dispatch, receiver.get(), method, arguments);
+  return invoke<T>(call, dispatch, &receiver, method, arguments);
 }
 
 template <typename T, Form kForm>

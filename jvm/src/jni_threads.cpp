@@ -29,14 +29,14 @@ Status getJavaVm(Call &call, Pointer vm) {
 Status destroyJavaVm(Call & /*call*/) { misuse("a sandbox cannot destroy the JVM"); }
 
 Status getEnv(Call &call, Pointer /*env*/, jint version) {
-  if (!call.isAttached)
+  if (!call.isAttached())
     return {JNI_EDETACHED};
   return {isJniVersion(version) ? JNI_OK : JNI_EVERSION};
 }
 
 /// The thread group among the arguments is ignored.
 template <bool kDaemon> Status attach(Call &call, Pointer /*env*/, Pointer arguments) {
-  if (call.isAttached)
+  if (call.isAttached())
     return {};
   std::string name;
   if (!arguments.isNull()) {
@@ -51,7 +51,7 @@ Status detach(Call &call) {
   Worker *worker = Worker::of(call);
   if (worker == nullptr)
     misuse("a sandbox cannot detach a thread that is running Java");
-  if (call.isAttached)
+  if (call.isAttached())
     worker->detach();
   return {};
 }

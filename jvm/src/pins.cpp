@@ -27,11 +27,14 @@ std::byte *pinArray(JNIEnv *env, jobject array) {
 
 } // namespace
 
+Call &Pins::call() { return static_cast<Call &>(*this); }
+std::vector<Pin> &Pins::stack() { return call().state_.pins; }
+
 const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
   if (count_ == kMostPins) [[unlikely]]
     refusePin();
-  JNIEnv *env = call_.env();
-  Pin &pin = stack_.emplace_back();
+  JNIEnv *env = call().env();
+  Pin &pin = stack().emplace_back();
   ++count_;
   try {
     pin.shape = shape;
@@ -42,7 +45,7 @@ const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
     }
     // In the array itself, a boolean could be given a value that is neither true nor false.
     if (java.pinning == Pinning::Copies || shape.kind == Kind::Boolean ||
-        call_.instance().policy().arrays == kernel::Arrays::Copy) {
+        call().instance().policy().arrays == kernel::Arrays::Copy) {
       fillCopy(pin);
     } else {
       pin.elements = pinArray(env, pin.array);
@@ -50,8 +53,8 @@ const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
         throw Exhausted("the JVM could not pin an array");
       pin.isPinned = true;
     }
-    pin.capability = call_.thread().delegatePrivate({pin.elements, shape.bytes()},
-                                                    Access::ReadWrite, "Java array");
+    pin.capability = call().thread().delegatePrivate({pin.elements, shape.bytes()},
+                                                     Access::ReadWrite, "Java array");
     return pin;
   } catch (...) {
     remove(pin);
@@ -61,11 +64,11 @@ const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
 
 void Pins::fillCopy(Pin &pin) {
   for (const Pin &other : own())
-    if (other.copy != nullptr && call_.env()->IsSameObject(other.array, pin.array))
+    if (other.copy != nullptr && call().env()->IsSameObject(other.array, pin.array))
       pin.copy = other.copy;
   if (pin.copy == nullptr) {
-    pin.copy = std::make_shared<ChargedMemory>(call_.thread(), pin.shape.bytes());
-    readRegion(call_.env(), pin.array, pin.shape.kind, 0, pin.copy->bytes());
+    pin.copy = std::make_shared<ChargedMemory>(call().thread(), pin.shape.bytes());
+    readRegion(call().env(), pin.array, pin.shape.kind, 0, pin.copy->bytes());
   }
   pin.elements = pin.copy->bytes().data();
 }
@@ -73,12 +76,12 @@ void Pins::fillCopy(Pin &pin) {
 Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
   // Nearly every release is of the latest pin, in the array itself, with nothing to write back.
   if (count_ != 0) [[likely]] {
-    Pin &latest = stack_.back();
+    Pin &latest = stack().back();
     if (latest.array == array && isSame(latest.capability, elements) && latest.isPinned &&
         latest.shape.kind != Kind::Long && mode != JNI_COMMIT) [[likely]] {
-      call_.thread().revokePrivate(latest.capability);
+      call().thread().revokePrivate(latest.capability);
       unpin(latest);
-      stack_.pop_back();
+      stack().pop_back();
       --count_;
       return Match::Exact;
     }
@@ -89,7 +92,7 @@ Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
 Pins::Match Pins::findAndRelease(jobject array, Pointer elements, jint mode) {
   const auto latestFirst = std::views::reverse(own());
   const auto isOfArray = [&](const Pin &pin) {
-    return pin.array == array || call_.env()->IsSameObject(pin.array, array);
+    return pin.array == array || call().env()->IsSameObject(pin.array, array);
   };
   Match match = Match::Exact;
   auto found = std::ranges::find_if(latestFirst, [&](const Pin &pin) {
@@ -109,43 +112,43 @@ Pins::Match Pins::findAndRelease(jobject array, Pointer elements, jint mode) {
   if (mode == JNI_COMMIT)
     return match;
   if (!pin.isLost)
-    call_.thread().revokePrivate(pin.capability);
+    call().thread().revokePrivate(pin.capability);
   remove(pin);
   return match;
 }
 
 void Pins::remove(Pin &pin) {
   unpin(pin);
-  if (&pin != &stack_.back())
-    std::move(&pin + 1, &stack_.back() + 1, &pin);
-  stack_.pop_back();
+  if (&pin != &stack().back())
+    std::move(&pin + 1, &stack().back() + 1, &pin);
+  stack().pop_back();
   --count_;
 }
 
 void Pins::commit(const Pin &pin) {
   if (pin.copy != nullptr)
-    writeRegion(call_.env(), call_.thread(), pin.array, pin.shape.kind, 0, pin.copy->bytes());
+    writeRegion(call().env(), call().thread(), pin.array, pin.shape.kind, 0, pin.copy->bytes());
   else if (pin.shape.kind == Kind::Long && pin.isPinned)
-    exposeLongs(call_.thread(), {pin.elements, pin.shape.bytes()});
+    exposeLongs(call().thread(), {pin.elements, pin.shape.bytes()});
 }
 
 void Pins::releaseAll(bool commit) {
   while (count_ != 0) {
     if (commit)
-      this->commit(stack_.back());
-    remove(stack_.back());
+      this->commit(stack().back());
+    remove(stack().back());
   }
 }
 
 void Pins::revokeAll() {
   for (const Pin &pin : own())
     if (!pin.isLost)
-      call_.thread().revokePrivate(pin.capability);
+      call().thread().revokePrivate(pin.capability);
 }
 
 void Pins::unpin(Pin &pin) {
   if (std::exchange(pin.isPinned, false))
-    call_.env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), pin.elements, 0);
+    call().env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), pin.elements, 0);
 }
 
 void Pins::unpinAll() {
@@ -153,27 +156,27 @@ void Pins::unpinAll() {
     return;
   for (Pin &pin : own()) {
     if (pin.isPinned) {
-      call_.thread().suspendPrivate(pin.capability);
+      call().thread().suspendPrivate(pin.capability);
       unpin(pin);
     }
   }
 }
 
 void Pins::repinAll() {
-  JNIEnv *env = call_.env();
+  JNIEnv *env = call().env();
   for (Pin &pin : own()) {
     if (pin.isPinned || pin.isLost || pin.copy != nullptr)
       continue;
     std::byte *elements = pinArray(env, pin.array);
     if (elements == pin.elements) {
       pin.isPinned = true;
-      call_.thread().resumePrivate(pin.capability);
+      call().thread().resumePrivate(pin.capability);
       continue;
     }
     if (elements != nullptr)
       env->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), elements, JNI_ABORT);
     pin.isLost = true;
-    call_.thread().revokePrivate(
+    call().thread().revokePrivate(
         pin.capability, "the array moved while the sandbox called Java or waited inside a critical "
                         "region; release it first, or set arrays = copy in the policy");
   }

@@ -27,11 +27,10 @@ struct Pin {
   bool isLost = false;
 };
 
-/// One call's pins, which are the last entries of its thread's stack of them.
+/// One call's pins, which are the last entries of its thread's stack of them. It is a base of
+/// its `Call`, so that a call with no pins pays only for two zeroes.
 class Pins {
 public:
-  Pins(Call &call, std::vector<Pin> &stack) : call_(call), stack_(stack) {}
-
   [[nodiscard]] bool empty() const { return count_ == 0; }
 
   /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
@@ -57,7 +56,12 @@ public:
   }
 
 private:
-  [[nodiscard]] std::span<Pin> own() const { return std::span(stack_).last(count_); }
+  friend class Call;
+
+  Pins() = default;
+  [[nodiscard]] Call &call();
+  [[nodiscard]] std::vector<Pin> &stack();
+  [[nodiscard]] std::span<Pin> own() { return std::span(stack()).last(count_); }
   [[gnu::noinline]] void fillCopy(Pin &pin);
   [[gnu::noinline]] Match findAndRelease(jobject array, Pointer elements, jint mode);
   [[gnu::noinline]] void remove(Pin &pin);
@@ -66,8 +70,6 @@ private:
   [[gnu::noinline]] void unpinAll();
   [[gnu::noinline]] void repinAll();
 
-  Call &call_;
-  std::vector<Pin> &stack_;
   uint32_t count_ = 0;
   uint32_t suspensions_ = 0;
 };

@@ -88,7 +88,8 @@ private:
   std::vector<std::shared_ptr<Instance>> pool_;
 };
 
-/// Keeps a Global sandbox for one call, with no lock and no shared count. A thread has one at most.
+/// Keeps a Global sandbox for one call, with no lock and no shared count. A thread has one at most,
+/// and only if `ThreadState::canPublish`.
 class Hazard {
 public:
   Hazard(ThreadState &state, Slot &slot)

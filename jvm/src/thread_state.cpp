@@ -25,7 +25,7 @@ Threads &threads = *new Threads;
 
 } // namespace
 
-ThreadState::ThreadState() : needsFence_(!threads.hasMembarrier) {
+ThreadState::ThreadState() {
   const std::scoped_lock lock(threads.mutex);
   threads.all.insert(this);
 }
@@ -35,6 +35,8 @@ ThreadState::~ThreadState() {
   const std::scoped_lock lock(threads.mutex);
   threads.all.erase(this);
 }
+
+bool ThreadState::canPublish() { return threads.hasMembarrier; }
 
 ThreadState &ThreadState::create() {
   static thread_local std::unique_ptr<ThreadState> owned;

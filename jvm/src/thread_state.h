@@ -42,11 +42,11 @@ public:
   /// it there. With a null argument, only frees what it can.
   [[gnu::noinline]] static void freeWhenUnused(std::shared_ptr<Instance> instance);
 
-  /// Sets `inUse`, ordered before the loads that follow. The cost of that is `freeWhenUnused`'s.
+  /// False where Linux lacks the fence that `publish` leaves to `freeWhenUnused`.
+  static bool canPublish();
+  /// Sets `inUse`, ordered before the loads that follow.
   void publish(Instance *instance) {
     inUse.store(instance, std::memory_order_release);
-    if (needsFence_) [[unlikely]]
-      std::atomic_thread_fence(std::memory_order_seq_cst);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
 
@@ -66,7 +66,6 @@ private:
 
   [[gnu::tls_model(
       "initial-exec")]] static inline constinit thread_local ThreadState *currentState = nullptr;
-  bool needsFence_;
 };
 
 } // namespace cheri::jvm

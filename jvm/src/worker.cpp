@@ -12,7 +12,7 @@ constinit thread_local Worker *currentWorker = nullptr;
 Worker::Worker(Instance &instance, jobject securityContext)
     : securityContext_(securityContext),
       call_(ThreadState::current(), instance, nullptr, nullptr, pending_) {
-  call_.isAttached = false;
+  call_.setAttached(false);
   currentWorker = this;
 }
 
@@ -52,7 +52,7 @@ jint Worker::attach(std::string name, bool asDaemon) {
   if (!host_)
     return JNI_ERR;
   seals_ = call_.thread().pushSeals();
-  call_.isAttached = true;
+  call_.setAttached(true);
   return JNI_OK;
 }
 
@@ -74,7 +74,7 @@ void Worker::leaveJvm() {
     env->Throw(call_.pending());
   pending_ = {};
   host_ = {};
-  call_.isAttached = false;
+  call_.setAttached(false);
   java.vm->DetachCurrentThread();
   call_.setEnv(nullptr);
 }

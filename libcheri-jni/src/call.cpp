@@ -7,13 +7,39 @@
 namespace cheri {
 namespace {
 
-/// The builtin saves every callee-saved register in this frame.
-[[gnu::noinline]] Word enter(Call &call, const abi::Function &function, const Word *arguments) {
-  if (__builtin_setjmp(call.landing.data()) != 0)
-    return {};
-  call.enterSandbox();
-  return function.invoker(&call.thread.context(), function.code, arguments);
+/// Takes the invoker's place when a stop may be due.
+extern "C" [[gnu::used, gnu::cold]] Word cheriEnterAlerted(abi::Context *context, const void *code,
+                                                           const Word *arguments,
+                                                           abi::Invoker invoker) {
+  ThreadState::of(context).host->call->enterSandbox();
+  return invoker(context, code, arguments);
 }
+
+/// Fills in the landing, as `__builtin_setjmp` would, so that an abandoned call returns from here.
+/// Then it does what `Call::enterSandbox` does, and goes on to the invoker. With this convention
+/// the caller saves every register but %rbp, and the arguments are in %r12 to %r15 and %rdi.
+[[gnu::naked, gnu::noinline, clang::preserve_none]] Word
+enter(void ** /*landing*/, HostThread * /*host*/, const abi::Function * /*function*/,
+      const Word * /*arguments*/, abi::Context * /*context*/) {
+  asm(R"(
+    mov (%rsp), %rax
+    lea 8(%rsp), %rcx
+    mov %rbp, 0(%r12)
+    mov %rax, 8(%r12)
+    mov %rcx, 16(%r12)
+    mov 0(%r14), %rsi
+    mov %r15, %rdx
+    mov 8(%r14), %rcx
+    movb $3, 0(%r13)
+    cmpb $0, 1(%r13)
+    jne cheriEnterAlerted
+    jmp *%rcx
+  )");
+}
+
+static_assert(offsetof(HostThread, place) == 0 && offsetof(HostThread, alert) == 1 &&
+              static_cast<int>(Place::Sandbox) == 3);
+static_assert(offsetof(abi::Function, code) == 0 && offsetof(abi::Function, invoker) == 8);
 
 /// An invoker reads one word for each parameter, whatever it was given.
 bool isCallable(const abi::Function &function, size_t arguments) {
@@ -95,7 +121,7 @@ Fault signalledFault(const Call &call) {
   if (outerTop == 0)
     thread.nativeTop = frame;
 
-  const Word result = enter(call, function, arguments);
+  const Word result = enter(call.landing.data(), &host, &function, arguments, &context);
 
   host.moveTo(outerPlace);
   host.call = outerCall;

@@ -47,9 +47,10 @@ private:
   }
 
   bool changed_ = false;
-  uint16_t hostControl_ = 0;
-  uint16_t hostModes_ = 0;
-  uint16_t modes_ = 0;
+  // These mean something only while `changed_`.
+  uint16_t hostControl_;
+  uint16_t hostModes_;
+  uint16_t modes_;
 };
 
 } // namespace cheri

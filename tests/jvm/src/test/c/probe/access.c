@@ -125,6 +125,17 @@ CASE(anObjectOutOfReachOpensNothing) {
                 JNI(GetMethodID, type, "first", "()I"));
 }
 
+CASE_UNDER("java = java.lang.Runnable#run", anAcceptedReceiverVouchesForNoOther) {
+  jmethodID run = METHOD_OF("java/lang/Runnable", "run", "()V");
+  jobject idle = MAKE("idle task");
+  JNI(CallVoidMethod, idle, run);
+  JNI(CallVoidMethod, idle, run);
+  // The next reference may take the same slot.
+  JNI(DeleteLocalRef, idle);
+  jobject task = MAKE("native task");
+  FAULTS_SAYING(PERMISSION, "run", JNI(CallVoidMethod, task, run));
+}
+
 CASE_UNDER("java = java.lang.Runnable#run", anOverrideIsNoWayToAnUnsandboxedNativeMethod) {
   jobject task = MAKE("native task");
   FAULTS_SAYING(PERMISSION, "run",

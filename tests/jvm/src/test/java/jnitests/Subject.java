@@ -129,6 +129,8 @@ public class Subject {
         return Collections.unmodifiableList(Arrays.asList(strings));
       case "guarded list":
         return Outsider.guardedList();
+      case "idle task":
+        return new IdleTask();
       case "native task":
         return new NativeTask();
       case "outsider":
@@ -364,6 +366,11 @@ public class Subject {
     public void printStackTrace(PrintStream to) {
       to.println(this);
     }
+  }
+
+  static final class IdleTask implements Runnable {
+    @Override
+    public void run() {}
   }
 
   static final class NativeTask implements Runnable {

@@ -15,7 +15,6 @@ namespace cheri {
 namespace {
 
 constexpr size_t kLongestAbortMessage = 2048;
-constexpr uint32_t kMachineCalls = CHERI_MACHINE_UNSEAL + 1;
 
 /// The way out of sandboxed code and back. Stops are delivered on the way back.
 template <typename Body> Word callOut(ThreadState &thread, Place place, const Body &body) {
@@ -99,9 +98,9 @@ Word machineCall(ThreadState &thread, uint32_t operation) {
   thread.noteEpoch();
   const Word first = thread.argument(0);
   const Word second = thread.argument(1);
-  if (operation >= kMachineCalls)
+  if (operation >= CHERI_MACHINE_CALL_COUNT)
     refuseOperation(operation);
-  switch (confine(operation, kMachineCalls)) {
+  switch (confine(operation, CHERI_MACHINE_CALL_COUNT)) {
   case CHERI_MACHINE_ALLOCATE_ZEROED:
     return allocate(thread, {.size = first.value, .zeroed = true});
   case CHERI_MACHINE_ALLOCATE_ALIGNED:

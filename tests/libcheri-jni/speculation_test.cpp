@@ -108,7 +108,7 @@ TEST_F(Speculation, AHardenedClassHasTheSameServicesAndFaults) {
               "no fault");
     EXPECT_TRUE(isFault(outcomeOf([&](Guest &guest) { guest.free(block); }), FaultKind::Revoked));
     const std::string unknown = outcomeOf(
-        [](Guest &guest) { guest.host(CHERI_SERVICE_MACHINE, CHERI_MACHINE_UNSEAL + 1); });
+        [](Guest &guest) { guest.host(CHERI_SERVICE_MACHINE, CHERI_MACHINE_CALL_COUNT); });
     EXPECT_TRUE(isFault(unknown, FaultKind::Abort, "no operation"));
   }).join();
 }

@@ -48,6 +48,8 @@ enum CheriMachineCall {
   CHERI_MACHINE_NARROW_TO_MEMBER,
   /// (name, length, offset, size, is a store). A BOUNDS fault. The name ends at a space.
   CHERI_MACHINE_OUTSIDE_MEMBER,
+
+  CHERI_MACHINE_CALL_COUNT,
 };
 
 enum CheriField {

@@ -65,9 +65,13 @@ Error addSysroot(Merger &merger, Module &program, const Toolchain &toolchain, bo
                                        shared ? "__cheri_entry_jni_env" : "__cheri_entry_main"};
   if (Error error = merger.resolve(roots))
     return error;
-  for (const StringRef root : roots)
-    if (const GlobalValue *found = program.getNamedValue(root); !found || found->isDeclaration())
+  for (const StringRef root : roots) {
+    const GlobalValue *found = program.getNamedValue(root);
+    if (!found || found->isDeclaration())
       return createStringError("the sysroot lacks " + root + "; install CHERI JNI again");
+    if (!isa<Function>(found))
+      return createStringError("the name '" + root + "' is reserved; rename the symbol");
+  }
   return program.getFunction(kPersonality) ? merger.resolve({kCatchesException}) : Error::success();
 }
 

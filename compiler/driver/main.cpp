@@ -7,9 +7,12 @@
 #include "frontend/frontend.h"
 #include "frontend/object_file.h"
 
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/InitLLVM.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
+#include <llvm/Support/Process.h>
+#include <llvm/Support/Signals.h>
 #include <llvm/Support/TargetSelect.h>
 
 using namespace llvm;
@@ -125,6 +128,20 @@ Error run(ArrayRef<const char *> arguments) {
   return toolchain.delegate(*line);
 }
 
+/// LLVM gives up on some inputs that are hostile, or that lack an instruction set. That is a
+/// refusal.
+void refuseInsteadOfAborting() {
+  // This upgrade would give up on invalid bitcode before `readObject` can name the file.
+  cl::getRegisteredOptions()
+      .lookup("disable-auto-upgrade-debug-info")
+      ->addOccurrence(0, "", "true");
+  install_fatal_error_handler([](void *, const char *reason, bool) {
+    errs() << "cheri-cc: error: " << printable(StringRef(reason).split('\n').first) << '\n';
+    sys::RunInterruptHandlers();
+    sys::Process::Exit(1, /*NoCleanup=*/true);
+  });
+}
+
 } // namespace
 } // namespace cheri::compiler
 
@@ -136,6 +153,7 @@ int main(int argc, const char **argv) {
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
   LLVMInitializeX86AsmParser();
+  refuseInsteadOfAborting();
 
   Error error = run(ArrayRef(argv, argc));
   if (!error)

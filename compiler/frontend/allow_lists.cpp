@@ -14,6 +14,9 @@ namespace {
 /// Bounds the outgoing arguments, which code generation may push beyond a function's frame.
 constexpr unsigned kMostParameters = 300;
 
+/// A loader need not honour more than a page, and the optimiser believes it.
+constexpr uint64_t kLargestAlignment = 4096;
+
 /// Target-independent intrinsics, without `llvm.`. Those that compute only:
 constexpr StringLiteral kArithmetic =
     "abs smax smin umax umin scmp ucmp bswap bitreverse ctpop ctlz cttz fshl fshr "
@@ -67,6 +70,37 @@ bool isAllowed(const Type *type) {
   return all_of(type->subtypes(), [](const Type *part) { return isAllowed(part); });
 }
 
+/// Constants nest, and share their parts.
+class ConstantChecker {
+public:
+  bool allows(const Value *value) {
+    const auto *constant = dyn_cast<Constant>(value);
+    if (!constant || isa<GlobalValue, BlockAddress>(constant))
+      return true;
+    if (isa<ConstantData>(constant))
+      return isAllowed(constant->getType());
+    return allowed_.contains(constant) ||
+           (isa<ConstantAggregate, ConstantExpr>(constant) && isAllowed(constant->getType()) &&
+            all_of(constant->operands(), [&](const Value *part) { return allows(part); }) &&
+            allowed_.insert(constant).second);
+  }
+
+private:
+  SmallPtrSet<const Constant *, 32> allowed_;
+};
+
+/// A check would see only the low bits of a wider size.
+bool isAllowedSize(const Value *size) { return size->getType()->getIntegerBitWidth() <= 64; }
+
+bool isAllowedForm(const Instruction &instruction) {
+  if (const auto *local = dyn_cast<AllocaInst>(&instruction))
+    return !local->isSwiftError() && !local->isUsedWithInAlloca() &&
+           isAllowedSize(local->getArraySize());
+  if (const auto *block = dyn_cast<MemIntrinsic>(&instruction))
+    return isAllowedSize(block->getLength());
+  return !isa<VAArgInst, AddrSpaceCastInst, FuncletPadInst, CatchSwitchInst>(instruction);
+}
+
 bool isAllowedConvention(CallingConv::ID convention) {
   return is_contained<CallingConv::ID>({CallingConv::C, CallingConv::Fast, CallingConv::Cold,
                                         CallingConv::PreserveMost, CallingConv::PreserveNone},
@@ -94,21 +128,25 @@ void checkCall(const CallBase &call, Refusals &refusals) {
                  "pass a structure instead");
 }
 
-void checkInstruction(const Instruction &instruction, Refusals &refusals) {
+void checkInstruction(const Instruction &instruction, ConstantChecker &constants,
+                      Refusals &refusals) {
   if (!isAllowed(instruction.getType()) || any_of(instruction.operands(), [](const Value *operand) {
         return !isAllowed(operand->getType());
       }))
     refusals.add(instruction, "another address space, or a target-specific type, cannot be checked",
                  "use plain pointers; for per-thread data use _Thread_local");
+  else if (!all_of(instruction.operands(),
+                   [&](const Value *operand) { return constants.allows(operand); }))
+    refusals.add(instruction, "this kind of constant is not supported", "use a plain address");
   if (const auto *call = dyn_cast<CallBase>(&instruction))
     checkCall(*call, refusals);
-  else if (isa<VAArgInst, AddrSpaceCastInst, FuncletPadInst, CatchSwitchInst>(instruction))
+  if (!isAllowedForm(instruction))
     refusals.add(instruction,
-                 Twine("the instruction '") + instruction.getOpcodeName() + "' is not supported",
+                 Twine("this '") + instruction.getOpcodeName() + "' instruction is not supported",
                  "compile the source with cheri-cc");
 }
 
-void checkFunction(const Function &function, Refusals &refusals) {
+void checkFunction(const Function &function, ConstantChecker &constants, Refusals &refusals) {
   if (function.hasFnAttribute(Attribute::Naked) || function.hasPrefixData() ||
       function.hasPrologueData() || function.hasGC())
     refusals.add(function, "the naked function '" + function.getName() + "' cannot be checked",
@@ -117,8 +155,11 @@ void checkFunction(const Function &function, Refusals &refusals) {
     refusals.add(function,
                  "the calling convention of '" + function.getName() + "' is not supported",
                  "use the default one");
+  if (function.getAlign().valueOrOne() > kLargestAlignment)
+    refusals.add(function, "'" + function.getName() + "' is too strictly aligned",
+                 "align it to at most " + Twine(kLargestAlignment) + " bytes");
   for (const Instruction &instruction : instructions(function))
-    checkInstruction(instruction, refusals);
+    checkInstruction(instruction, constants, refusals);
 }
 
 /// Bitcode does not say where file-scope assembly came from, so this looks for its first word.
@@ -163,8 +204,13 @@ void checkAllowLists(const Module &module, Refusals &refusals) {
       refusals.add(global, "'" + global.getName() + "' uses another address space",
                    "use plain pointers; for per-thread data use _Thread_local");
   }
+  ConstantChecker constants;
+  for (const GlobalValue &global : module.global_values())
+    if (!all_of(global.operands(), [&](const Value *operand) { return constants.allows(operand); }))
+      refusals.add(global, "the kind of constant in '" + global.getName() + "' is not supported",
+                   "use a plain address");
   for (const Function &function : module)
-    checkFunction(function, refusals);
+    checkFunction(function, constants, refusals);
 }
 
 } // namespace cheri::compiler

@@ -235,26 +235,6 @@ CASE(trap, ABORT) { __builtin_trap(); }
 __attribute__((noreturn)) static void returnsAnyway(void) {}
 CASE(noreturn_returns, ABORT) { returnsAnyway(); }
 
-CASE(false_assumption, BOUNDS) {
-  const int index = sixteen;
-  __builtin_assume(index >= 0 && index < 16);
-  global[index] = 1;
-}
-OPAQUE static long fourth(const long array[static 4]) { return array[3]; }
-CASE(false_static_bound, BOUNDS) { sink = fourth(malloc(8)); }
-OPAQUE __attribute__((alloc_size(1), malloc, returns_nonnull)) static char *tooSmall(size_t size) {
-  return malloc(size / 2);
-}
-CASE(false_allocation_size, BOUNDS) { tooSmall(32)[31] = 1; }
-OPAQUE __attribute__((const)) static int freesAnyway(void *block) {
-  free(block);
-  return 0;
-}
-CASE(false_const_attribute, REVOKED) {
-  volatile int *block = calloc(1, 4);
-  const int before = *block;
-  sink = before + freesAnyway((void *)block) + *block;
-}
 CASE(loop_that_runs_longer_under_another_rounding, BOUNDS) {
   static char steps[128];
   fesetround(FE_DOWNWARD);

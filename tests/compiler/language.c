@@ -97,7 +97,9 @@ typedef struct {
 } Mixed;
 static Mixed choose(const Mixed *from, int how) {
   if (how == 0)
-    return (Mixed){.small = how};
+    return (Mixed){.small = one};
+  if (how == 3)
+    return from[one];
   if (how == 2)
     return (Mixed){.single = how};
   return *from;

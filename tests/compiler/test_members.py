@@ -7,11 +7,14 @@ RECORD = """#include <stddef.h>
 #include <string.h>
 struct Record { long value; char name[8]; long after; };
 """
-INDEXING = RECORD + """int main(int count, char **words) {
+INDEXING = (
+    RECORD
+    + """int main(int count, char **words) {
   static struct Record record;
   memcpy(record.name, words[0], count);
   return record.name[count + 7];
 }"""
+)
 
 
 class MembersTest(ToolchainTest):

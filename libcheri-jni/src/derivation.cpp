@@ -1,10 +1,10 @@
 #include "derivation.h"
 
-#include <algorithm>
 #include <optional>
 
 #include "cheri/format.h"
 #include "inspection.h"
+#include "intersection.h"
 #include "sandbox_state.h"
 #include "sweep.h"
 
@@ -138,11 +138,7 @@ Word narrowToMember(ThreadState &thread, Word member, uint64_t length) {
   const Inspection found = inspect(thread, member);
   if (!found.live || found.rights.sealed())
     return member;
-  Rights rights = found.rights;
-  const uint64_t end = member.value + std::min(length, UINT64_MAX - member.value);
-  rights.base =
-      std::clamp(member.value, found.rights.base, std::max(found.rights.base, found.rights.end));
-  rights.end = std::max(rights.base, std::min(end, found.rights.end));
+  const Rights rights = intersection(found.rights, member.value, length);
   if (rights == found.rights || !hasRoomForMember(thread, rights.root))
     return member;
   return {member.value, publish(thread, rights)};

@@ -36,6 +36,7 @@ INTRINSICS = {
     "umax": lambda a, b: z3.If(z3.ULT(a, b), b, a),
     "smin": lambda a, b: z3.If(a < b, a, b),
     "smax": lambda a, b: z3.If(a < b, b, a),
+    "uadd.sat": lambda a, b: z3.If(z3.ULT(a + b, a), z3.BitVecVal(-1, a.size()), a + b),
     "usub.sat": lambda a, b: z3.If(z3.ULT(a, b), 0, a - b),
 }
 

@@ -9,11 +9,19 @@ from proof import ROOT, Proof, call, native, solve_bits, within
 
 DESCRIPTOR = (ROOT / "libcheri-jni/src/descriptor.h").read_text()
 DERIVATION = (ROOT / "libcheri-jni/src/derivation.cpp").read_text()
+INTERSECTION = (ROOT / "libcheri-jni/src/intersection.h").read_text()
 
 # Each of these follows the text of the source, and gives its arithmetic a signature of integers.
 COVERS = """
 extern "C" bool entry(uint64_t base, uint64_t end, uint64_t address, uint64_t size) {
   return cheri::covers(base, end, address, size);
+}
+"""
+MEMBER = """
+extern "C" void entry(volatile uint64_t *out, uint64_t base, uint64_t end, uint64_t address,
+                      uint64_t size) {
+  const cheri::Rights member = cheri::intersection({.base = base, .end = end}, address, size);
+  *out = member.base, *out = member.end;
 }
 """
 NARROW = """
@@ -106,3 +114,18 @@ class Narrowing(Proof):
     def test_an_off_by_one_is_found(self):
         source = self.planted(DERIVATION, "rights.end = address +", "rights.end = 1 + address +")
         self.refute(Derivation(source).is_monotonic())
+
+
+class NarrowingToAMember(Proof):
+    def is_exact(self, source):
+        run = call(native(source + MEMBER), "entry", fresh(64), BASE, END, ADDRESS, SIZE)
+        base, end = (access.value for access in run.accesses)
+        in_member = z3.And(z3.ULE(ADDRESS, BYTE), z3.ULT(BYTE - ADDRESS, SIZE))
+        return within(BYTE, 1, base, end) == z3.And(within(BYTE, 1, BASE, END), in_member)
+
+    def test_keeps_exactly_the_bytes_that_the_parent_and_the_member_share(self):
+        self.prove(self.is_exact(INTERSECTION))
+
+    def test_an_off_by_one_is_found(self):
+        source = self.planted(INTERSECTION, "min(end, rights.end)", "min(end, rights.end + 1)")
+        self.refute(self.is_exact(source))

@@ -25,15 +25,14 @@ def output_of(*command, text=None):
 
 
 def sandboxed(source, *options):
-    """The final IR and the disassembly of the sandbox class that cheri-cc makes of `source`."""
-    objdump = output_of("clang-22", "-print-prog-name=llvm-objdump").strip()
+    """The final IR and the bytes of the sandbox class that cheri-cc makes of `source`."""
     with tempfile.TemporaryDirectory() as folder:
         c, ir, library = (Path(folder, name) for name in ("sample.c", "sample.ll", "libsample.so"))
         c.write_text(source)
         output_of(
             STAGE / "bin/cheri-cc", "-O2", "-shared", f"--save-ir={ir}", *options, "-o", library, c
         )
-        return ir.read_text(), output_of(objdump, "-d", "--no-show-raw-insn", library)
+        return ir.read_text(), library.read_bytes()
 
 
 def native(source, *options):

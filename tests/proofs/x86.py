@@ -1,11 +1,14 @@
 """Runs the disassembly of a function without loops on symbols, one path at a time."""
 
+import itertools
 import re
+import subprocess
 
 import z3
 from executor import Access, fresh, initial_memory
 from ir import split
 from operations import COMPARISONS, resize
+from proof import output_of
 
 JUMPS = {
     "je": "eq", "jne": "ne",
@@ -27,13 +30,32 @@ for names in (
 
 
 class Listing:
-    """What `llvm-objdump -d --no-show-raw-insn` printed."""
+    """The disassembly of a library, which is given as its bytes."""
 
-    def __init__(self, text):
+    def __init__(self, library):
+        self.library = library
+        self.objdump = output_of("clang-22", "-print-prog-name=llvm-objdump").strip()
+        self.code, self.following = {}, {}
+        text = self._disassemble()
         self.symbols = {n: int(a, 16) for a, n in re.findall(r"(?m)^(\w+) <(.*)>:$", text)}
+
+    def _dump(self, *options):
+        command = [self.objdump, *options, "-"]
+        return subprocess.check_output(command, input=self.library).decode()
+
+    def _disassemble(self, *options):
+        text = self._dump("-d", "--no-show-raw-insn", *options)
         lines = re.findall(r"(?m)^ *([0-9a-f]+):\s+([^#<\n]*)", text)
-        self.code = {int(address, 16): " ".join(line.split()) for address, line in lines}
-        self.following = dict(zip(self.code, list(self.code)[1:], strict=False))
+        code = {int(address, 16): " ".join(line.split()) for address, line in lines}
+        self.code |= code
+        self.following |= itertools.pairwise(code)
+        return text
+
+    def instruction(self, at):
+        # Data among the code puts the disassembler out of step.
+        if at not in self.code:
+            self._disassemble(f"--start-address={at}")
+        return self.code[at]
 
 
 class Run:
@@ -51,7 +73,7 @@ class Run:
     def _walk(self, at, registers, when):
         while at != self.listing.symbols[FAILURE]:
             self.visited.add(at)
-            mnemonic, _, rest = self.edits.get(at, self.listing.code[at]).partition(" ")
+            mnemonic, _, rest = self.edits.get(at, self.listing.instruction(at)).partition(" ")
             at = self.listing.following.get(at)
             if mnemonic == "retq":
                 self.returns.append(when)

@@ -76,7 +76,7 @@ def collect(rounds: list[list[Row]], setting: Setting) -> Samples:
             print(f"{progress}: {group[0][0]}", flush=True)
             for probe, contender in order.sample(group, len(group)):
                 sample = probe.measure(contender, setting)
-                if results.setdefault(probe, sample.result) != sample.result:
+                if sample.result and results.setdefault(probe, sample.result) != sample.result:
                     raise BenchmarkError(f"{probe}: {contender} disagrees with an earlier result")
                 samples[probe, contender].append(sample.value)
     return samples

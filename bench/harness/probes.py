@@ -7,7 +7,7 @@ import os
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
 
@@ -25,8 +25,8 @@ class Setting:
 @dataclass(frozen=True)
 class Sample:
     value: float
-    # Must be the same for every contender. A Java benchmark checks its own result instead.
-    result: str = ""
+    # Must be the same for every contender that has one. The others check their own.
+    result: str | None = None
 
 
 class Probe(Protocol):
@@ -55,6 +55,8 @@ class Workload:
     program: str
     row: str
     runs: int
+    # Whether the result is the same with the 32-bit pointers of WebAssembly.
+    portable: bool = field(default=True, repr=False)
     unit: ClassVar[str] = "ns"
 
     def needs(self, contender: str) -> list[str]:
@@ -66,7 +68,9 @@ class Workload:
     def measure(self, contender: str, setting: Setting) -> Sample:
         output = run(self.command(contender), setting.corpus, {"ASAN_OPTIONS": "detect_leaks=0"})
         result, nanoseconds = output.split()
-        return Sample(float(nanoseconds), result)
+        return Sample(
+            float(nanoseconds), result if self.portable or contender != "wasm2c" else None
+        )
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ CODECS = {
     "inflate": Workload("zlib", "decompress", 25),
     "zstd": Workload("zstd", "compress", 20),
     "unzstd": Workload("zstd", "decompress", 50),
-    "lz4": Workload("lz4", "compress", 40),
+    "lz4": Workload("lz4", "compress", 40, portable=False),
     "unlz4": Workload("lz4", "decompress", 150),
 }
 PLAIN_EMPTY = (Jmh("Calls.empty"), "plain")

@@ -25,11 +25,16 @@ static void preparePacked(void) {
   restored = allocateBytes(kInputSize);
 }
 
-static unsigned long long hashPacked(void) { return hashBytes(packed.data, packed.size); }
-
 static unsigned long long hashRestored(void) {
   REQUIRE(memcmp(restored.data, input.data, kInputSize) == 0);
   return hashBytes(restored.data, restored.size);
+}
+
+static unsigned long long hashPacked(void) {
+  restored = allocateBytes(kInputSize);
+  decompress();
+  hashRestored();
+  return hashBytes(packed.data, packed.size);
 }
 
 const Row kRows[] = {{"compress", prepareInput, compress, hashPacked},

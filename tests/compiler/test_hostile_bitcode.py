@@ -4,7 +4,8 @@ from toolchain import FAULT_STATUS, ToolchainTest
 
 MODULE = """
 target triple = "x86_64-unknown-linux-musl"
-target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128\
+-f80:128-n8:16:32:64-S128"
 @small = global [16 x i8] zeroinitializer
 @sixteen = global i64 16
 {outside}

@@ -39,6 +39,8 @@ target_include_directories(cheri-kernel
   PUBLIC include
   PRIVATE . "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_link_libraries(cheri-kernel PUBLIC cheri-machine)
+# A switch on a sandbox's number must not index a table after a mispredicted range check.
+target_compile_options(cheri-kernel PRIVATE -fno-jump-tables)
 # Parsing these again for each file would be most of the build's time.
 target_precompile_headers(cheri-kernel PRIVATE
   <algorithm> <chrono> <filesystem> <functional> <map> <memory> <mutex> <set> <vector>)

@@ -35,6 +35,18 @@ target_compile_options(cheri-clang-plugin PRIVATE -fno-rtti)
 set_target_properties(cheri-clang-plugin PROPERTIES PREFIX "" OUTPUT_NAME clang-plugin
                       LIBRARY_OUTPUT_DIRECTORY "${STAGE}/lib/cheri-jni")
 
+add_library(cheri-verifier STATIC
+  verifier/accesses.cpp
+  verifier/calls.cpp
+  verifier/coverage.cpp
+  verifier/program.cpp
+  verifier/prover.cpp
+  verifier/tag_origins.cpp
+  verifier/terms.cpp
+  verifier/verifier.cpp)
+target_link_libraries(cheri-verifier PUBLIC cheri-llvm)
+target_precompile_headers(cheri-verifier REUSE_FROM cheri-frontend)
+
 add_executable(cheri-cc
   backend/check_assembly.cpp
   backend/closed_world.cpp
@@ -42,6 +54,8 @@ add_executable(cheri-cc
   backend/frames.cpp
   backend/optimiser.cpp
   backend/pipeline.cpp
+  backend/restored_checks.cpp
+  backend/verification.cpp
   capabilities/accesses.cpp
   capabilities/bounds_checks.cpp
   capabilities/check_plan.cpp
@@ -78,7 +92,7 @@ add_executable(cheri-cc
   lowering/set_jump.cpp
   lowering/unwinding.cpp
   support/builtins.cpp)
-target_link_libraries(cheri-cc PRIVATE cheri-frontend)
+target_link_libraries(cheri-cc PRIVATE cheri-frontend cheri-verifier)
 add_dependencies(cheri-cc cheri-clang-plugin)
 target_precompile_headers(cheri-cc REUSE_FROM cheri-frontend)
 set_source_files_properties(driver/link.cpp driver/main.cpp driver/toolchain.cpp

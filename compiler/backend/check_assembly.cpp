@@ -10,15 +10,24 @@
 #include "support/check_call.h"
 #include "support/ir.h"
 
+#include <llvm/Analysis/InstructionSimplify.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/Support/FormatVariadic.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 using namespace llvm;
 
 namespace cheri::compiler {
 namespace {
 
-// The operands of a check: $0 is a scratch register, $1 the table, $2 the tag and $3 the address.
+/// Besides these, a check has the scratch register $0.
+struct Operands {
+  StringRef table;
+  StringRef tag;
+  StringRef address;
+  /// Whether the address is also a result, which a comparison that fails replaces.
+  bool masks;
+};
 
 constexpr const char *kCheckTemplate = R"(
   {0}
@@ -26,9 +35,9 @@ constexpr const char *kCheckTemplate = R"(
   .pushsection cheri_cold, "ax", @progbits
   {1}
 8:
-  push $1
-  push $2
-  push $3
+  push {3}
+  push {4}
+  push {5}
   push $${2}
   lea 9b(%rip), %rax
   jmp cheri.check_failed
@@ -53,35 +62,49 @@ cheri.check_failed:
   .cfi_def_cfa_register %rbp
   and $-16, %rsp
   sub ${0}, %rdi
-  call *{1}(%rdi)
+  mov {1}(%rdi), %r11
+  call {2}
   ud2
   .cfi_endproc
+  .balign 8
+cheri.nowhere:
+  .quad {3}
   .popsection
 )";
 
+/// Not canonical, and not a user's address either if the high bits are ignored. Any offset that a
+/// check allows leaves it so.
+constexpr uint64_t kNowhere = 0x8000'c000'0000'0000;
+
 /// Compares the address, moved by `offset`, with a member of the descriptor.
-std::string compare(int64_t offset, size_t member, StringRef jump) {
-  if (offset == 0)
-    return formatv("cmp {0}($1,$2), $3\n {1}\n", member, jump);
-  return formatv("lea {0}($3), $0\n cmp {1}($1,$2), $0\n {2}\n", offset, member, jump);
+std::string compare(const Operands &with, int64_t offset, size_t member, StringRef condition,
+                    StringRef label) {
+  std::string text = offset == 0 ? "" : formatv("lea {0}({1}), $0\n", offset, with.address).str();
+  text += formatv("cmp {0}({1},{2}), {3}\n j{4} {5}\n", member, with.table, with.tag,
+                  offset == 0 ? with.address : "$0", condition, label);
+  // A jump is predicted, but a conditional move waits for the flags.
+  if (with.masks)
+    text += formatv("cmov{0} cheri.nowhere(%rip), {1}\n", condition, with.address);
+  return text;
 }
 
-std::string assemblyOf(const Bounds &bounds, uint32_t site) {
+std::string assemblyOf(const CheckCall &check, const Operands &with) {
+  const Bounds &bounds = check.bounds;
   std::string hot;
   std::string cold;
   for (const auto &[end, member] : {std::pair{bounds.loadEnd, offsetof(abi::Descriptor, loadEnd)},
                                     {bounds.storeEnd, offsetof(abi::Descriptor, storeEnd)}})
     if (end)
-      hot += compare(*end - 1, member, "jae 8f");
+      hot += compare(with, *end - 1, member, "ae", "8f");
   const size_t base = offsetof(abi::Descriptor, base);
-  if (bounds.first > 0) {
+  if (bounds.first > 0 && !with.masks) {
     // An address that is itself within the base needs no addition. The rare other is retried.
-    hot += compare(0, base, "jl 7f");
-    cold = "7:\n" + compare(*bounds.first, base, "jge 9b");
+    hot += compare(with, 0, base, "l", "7f");
+    cold = "7:\n" + compare(with, *bounds.first, base, "ge", "9b");
   } else if (bounds.first) {
-    hot += compare(*bounds.first, base, "jl 8f");
+    hot += compare(with, *bounds.first, base, "l", "8f");
   }
-  return formatv(kCheckTemplate, hot, cold, site);
+  return formatv(kCheckTemplate, hot, cold, check.site, with.table, with.tag, with.address);
 }
 
 /// The operands are the result, the table and the tag.
@@ -100,41 +123,52 @@ constexpr const char *kLiftNoTagsYet = R"(
   .popsection
 )";
 
-/// Replaces each call of the builtin `name` with the assembly that `textOf` gives for it. The first
-/// `inputs` arguments are its operands, after one output.
-void lower(Module &module, StringRef name, unsigned inputs,
-           function_ref<std::string(const CallInst &)> textOf) {
-  Function *builtin = module.getFunction(name);
-  if (!builtin)
-    return;
-  std::string constraints = "=&r";
-  for (unsigned index = 0; index < inputs; ++index)
-    constraints += ",r";
-  auto *type = FunctionType::get(Type::getInt64Ty(module.getContext()),
-                                 builtin->getFunctionType()->params().take_front(inputs), false);
-  for (User *user : make_early_inc_range(builtin->users())) {
-    auto &call = *cast<CallInst>(user);
-    replace(call, callInstead(call,
-                              InlineAsm::get(type, textOf(call), constraints + ",~{flags}",
-                                             /*hasSideEffects=*/true),
-                              SmallVector<Value *>(call.arg_begin(), call.arg_begin() + inputs)));
-  }
+/// Replaces each call of the builtin `name` with what `lowered` makes in front of it.
+void lower(Module &module, StringRef name, function_ref<Value *(CallInst &)> lowered) {
+  if (Function *builtin = module.getFunction(name))
+    for (User *user : make_early_inc_range(builtin->users()))
+      replace(*cast<CallInst>(user), lowered(*cast<CallInst>(user)));
+}
+
+/// The inputs of the assembly are the first `inputs` arguments of `call`.
+Value *assemble(CallInst &call, StringRef text, Type *result, StringRef constraints,
+                unsigned inputs) {
+  auto *type =
+      FunctionType::get(result, call.getFunctionType()->params().take_front(inputs), false);
+  return callInstead(
+      call, InlineAsm::get(type, text, (constraints + ",~{flags}").str(), /*hasSideEffects=*/true),
+      SmallVector<Value *>(call.arg_begin(), call.arg_begin() + inputs));
 }
 
 } // namespace
 
-void lowerChecks(Module &module) {
-  module.setModuleInlineAsm(
-      formatv(kFailure, abi::kTableOffset, offsetof(abi::Context, fault)).str());
-  lower(module, kCheck, 3, [](const CallInst &call) {
-    const CheckCall check = CheckCall::of(call);
-    return assemblyOf(check.bounds, check.site);
+void lowerChecks(Module &module, bool usesRetpolines) {
+  module.setModuleInlineAsm(formatv(kFailure, abi::kTableOffset, offsetof(abi::Context, fault),
+                                    usesRetpolines ? "__llvm_retpoline_r11" : "*%r11", kNowhere)
+                                .str());
+  Type *word = Type::getInt64Ty(module.getContext());
+  lower(module, kCheck, [&](CallInst &call) {
+    return assemble(call, assemblyOf(CheckCall::of(call), {"$1", "$2", "$3", false}), word,
+                    "=&r,r,r,r", 3);
   });
-  lower(module, kMaskForStore, 2, [](const CallInst &) {
-    return formatv(kLiftNoTagsYet, offsetof(abi::Descriptor, tagMask), Log2_64(abi::kNoTagsYet),
-                   static_cast<int64_t>(offsetof(abi::Context, tagMask) - abi::kTableOffset))
-        .str();
+  lower(module, kMaskingCheck, [&](CallInst &call) {
+    Value *both = assemble(call, assemblyOf(CheckCall::of(call), {"$2", "$3", "$1", true}),
+                           StructType::get(word, call.getType()), "=&r,=&r,r,r,1", 3);
+    return IRBuilder<>(&call).CreateExtractValue(both, 1);
   });
+  const std::string lift =
+      formatv(kLiftNoTagsYet, offsetof(abi::Descriptor, tagMask), Log2_64(abi::kNoTagsYet),
+              static_cast<int64_t>(offsetof(abi::Context, tagMask) - abi::kTableOffset));
+  lower(module, kMaskForStore,
+        [&](CallInst &call) { return assemble(call, lift, word, "=&r,r,r", 2); });
+  lower(module, kOpaque, [](CallInst &call) { return call.getArgOperand(0); });
+  if (Function *builtin = module.getFunction(kMaySkipChecks))
+    while (!builtin->use_empty()) {
+      auto *call = cast<CallInst>(builtin->user_back());
+      SmallVector<WeakTrackingVH> operands(call->args());
+      replaceAndRecursivelySimplify(call, ConstantInt::getTrue(module.getContext()));
+      RecursivelyDeleteTriviallyDeadInstructionsPermissive(operands);
+    }
 }
 
 } // namespace cheri::compiler

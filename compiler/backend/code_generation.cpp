@@ -2,6 +2,7 @@
 
 #include "capabilities/instrument.h"
 #include "frontend/frontend.h"
+#include "support/caution.h"
 #include "support/ir.h"
 
 #include <llvm/IR/DiagnosticInfo.h>
@@ -64,6 +65,10 @@ uint64_t largestCall(Function &function) {
   return largest;
 }
 
+void setOption(StringRef name, StringRef value) {
+  cl::getRegisteredOptions().lookup(name)->addOccurrence(0, "", value);
+}
+
 Error checkImports(StringRef object) {
   Expected<std::unique_ptr<object::ObjectFile>> file =
       object::ObjectFile::createObjectFile({object, "code"});
@@ -92,7 +97,8 @@ std::unique_ptr<TargetMachine> createTargetMachine() {
       "-scalar-evolution-max-iterations=0",
       // Each half of a check is a branch that is never taken, not a flag to be computed.
       "-x86-br-merging-base-cost=-1",
-
+      // The verifier can follow an unrolled loop whose odd iterations come last.
+      "-unroll-runtime-epilog",
   };
   cl::ParseCommandLineOptions(flags.size(), flags.data());
 
@@ -109,7 +115,7 @@ SmallString<0> emitObject(Module &module, TargetMachine &machine) {
   SmallString<0> object;
   raw_svector_ostream stream(object);
   // See check_assembly.cpp for why.
-  cl::getRegisteredOptions().lookup("disable-basic-aa")->addOccurrence(0, "", "true");
+  setOption("disable-basic-aa", "true");
   legacy::PassManager passes;
   machine.addPassesToEmitFile(passes, stream, nullptr, CodeGenFileType::ObjectFile);
   passes.run(module);
@@ -117,7 +123,15 @@ SmallString<0> emitObject(Module &module, TargetMachine &machine) {
 }
 
 Expected<NativeCode> generateCode(Module &module, TargetMachine &machine) {
-  lowerChecks(module);
+  const bool resistsSpeculation = any_of(module, [](const Function &function) {
+    return speculationOf(function) != Speculation::Ignore;
+  });
+  // The verifier takes a select not to be a branch.
+  if (resistsSpeculation) {
+    setOption("x86-cmov-converter", "false");
+    setOption("disable-cgp-select2branch", "true");
+  }
+  lowerChecks(module, resistsSpeculation);
   uint64_t outgoing = 0;
   for (Function *function : definitions(module)) {
     function->setSection(kCodeSection);

@@ -1,15 +1,19 @@
 #include "backend/optimiser.h"
 
 #include "hardening/concealment.h"
+#include "support/caution.h"
 #include "support/check_call.h"
 #include "support/ir.h"
 
+#include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/BasicAliasAnalysis.h>
 #include <llvm/Analysis/GlobalsModRef.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TypeBasedAliasAnalysis.h>
 #include <llvm/Transforms/IPO/GlobalDCE.h>
 #include <llvm/Transforms/Scalar/LICM.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 using namespace llvm;
 
@@ -35,9 +39,10 @@ constexpr StringLiteral kFinish =
 bool makesCalls(const Loop &loop, bool countChecks) {
   return any_of(loop.blocks(), [&](const BasicBlock *block) {
     return any_of(*block, [&](const Instruction &instruction) {
-      return isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction) &&
-             (countChecks ||
-              !(isCallTo(instruction, kCheck) || isCallTo(instruction, kMaskForStore)));
+      const auto is = [&](StringRef builtin) { return isCallTo(instruction, builtin); };
+      return isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction) && !is(kOpaque) &&
+             !is(kMaySkipChecks) &&
+             (countChecks || !(is(kCheck) || is(kMaskingCheck) || is(kMaskForStore)));
     });
   });
 }
@@ -65,6 +70,31 @@ struct WhereLoopsAreUnchecked : PassInfoMixin<WhereLoopsAreUnchecked> {
   }
 };
 
+/// Removes what would only confuse the verifier: dead blocks, and phis that have one value.
+struct TidyForVerifier : PassInfoMixin<TidyForVerifier> {
+  static PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
+    for (BasicBlock &block : function)
+      ConstantFoldTerminator(&block);
+    EliminateUnreachableBlocks(function);
+    const DominatorTree dominators(function);
+    for (BasicBlock *block : ReversePostOrderTraversal<Function *>(&function))
+      for (PHINode &phi : make_early_inc_range(block->phis()))
+        if (Value *only = phi.hasConstantValue(); only && dominators.dominates(only, &phi))
+          replace(phi, only);
+    return PreservedAnalyses::none();
+  }
+};
+
+struct UnlessCautious : PassInfoMixin<UnlessCautious> {
+  FunctionPassManager passes;
+
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) {
+    if (cautionOf(function) == Caution::NoOptimisation)
+      return PreservedAnalyses::all();
+    return passes.run(function, analyses);
+  }
+};
+
 ModulePassManager firstPipeline(PassBuilder &builder) {
   ModulePassManager passes =
       builder.buildModuleSimplificationPipeline(OptimizationLevel::O2, ThinOrFullLTOPhase::None);
@@ -80,13 +110,14 @@ ModulePassManager secondPipeline(PassBuilder &builder) {
   cantFail(builder.parsePassPipeline(vectorise.passes, kVectorise));
   vectorise.passes.addPass(hoist());
 
-  FunctionPassManager each;
-  cantFail(builder.parsePassPipeline(each, kSimplify));
-  each.addPass(hoist());
-  each.addPass(std::move(vectorise));
-  cantFail(builder.parsePassPipeline(each, kFinish));
+  UnlessCautious each;
+  cantFail(builder.parsePassPipeline(each.passes, kSimplify));
+  each.passes.addPass(hoist());
+  each.passes.addPass(std::move(vectorise));
+  cantFail(builder.parsePassPipeline(each.passes, kFinish));
   ModulePassManager passes;
   passes.addPass(createModuleToFunctionPassAdaptor(std::move(each)));
+  passes.addPass(createModuleToFunctionPassAdaptor(TidyForVerifier()));
   passes.addPass(GlobalDCEPass());
   return passes;
 }

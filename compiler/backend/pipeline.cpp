@@ -2,16 +2,19 @@
 
 #include "backend/closed_world.h"
 #include "backend/optimiser.h"
-#include "capabilities/instrument.h"
+#include "backend/verification.h"
 #include "frontend/frontend.h"
 #include "hardening/concealment.h"
 #include "hardening/instruction_sets.h"
 #include "hardening/undefined_behaviour.h"
 #include "lowering/lowering.h"
 #include "lowering/member_bounds.h"
+#include "support/caution.h"
 #include "support/ir.h"
+#include "verifier/vocabulary.h"
 
 #include <llvm/IR/Verifier.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 
 using namespace llvm;
 
@@ -81,22 +84,75 @@ Error sanitise(Module &module) {
   return refusals.take();
 }
 
-} // namespace
+void nameFunctions(Module &module) {
+  for (Function *function : definitions(module))
+    if (!function->hasName())
+      function->setName("unnamed");
+}
 
-Error sandboxProgram(Module &module, TargetMachine &machine, const ClassOptions &options,
-                     Locations &locations) {
-  if (Error error = simplify(module, machine))
-    return error;
-  if (Error error = sanitise(module))
-    return error;
+/// A mispredicted target would take the caller's integers for tags.
+void useRetpolines(Module &module) {
+  for (Function *function : definitions(module)) {
+    const StringRef features = function->getFnAttribute("target-features").getValueAsString();
+    function->addFnAttr("target-features",
+                        (features + (features.empty() ? "" : ",") + verifier::kRetpolines).str());
+  }
+}
+
+Error addChecks(Module &module, TargetMachine &machine, const ClassOptions &options,
+                Locations &locations) {
   Optimiser optimiser(machine, Optimiser::Run::AfterInstrumentation);
-  if (Error error =
-          instrument(module, optimiser.analyses(), options.name, options.description, locations))
+  if (Error error = instrument(module, optimiser.analyses(), options, locations))
     return error;
   if (Error error = checkWellFormed(module, "instrumentation"))
     return error;
   optimiser.optimise(module);
+  if (options.speculation != Speculation::Ignore)
+    useRetpolines(module);
   return Error::success();
+}
+
+/// Raises the caution of the functions of `module` whose checked forms were rejected.
+Error takeMoreCare(Module &module, ArrayRef<verifier::Rejection> rejections) {
+  SmallPtrSet<Function *, 8> raised;
+  for (const auto &[where, reason] : rejections) {
+    const auto *instruction = dyn_cast<Instruction>(where);
+    const StringRef name = (instruction ? instruction->getFunction() : where)->getName();
+    Function *original = module.getFunction(name.drop_back(kNameSuffix.size()));
+    if (raised.contains(original))
+      continue;
+    if (!instruction || !name.ends_with(kNameSuffix) || !original ||
+        cautionOf(*original) == Caution::NoOptimisation)
+      return createStringError("internal error: the verifier rejects '" + printable(name) +
+                               "', since " + reason + "; please report this with the source");
+    raiseCaution(*original);
+    raised.insert(original);
+  }
+  return Error::success();
+}
+
+} // namespace
+
+Expected<std::unique_ptr<Module>> sandboxProgram(Module &module, TargetMachine &machine,
+                                                 const ClassOptions &options,
+                                                 Locations &locations) {
+  if (Error error = simplify(module, machine))
+    return error;
+  if (Error error = sanitise(module))
+    return error;
+  nameFunctions(module);
+  while (true) {
+    std::unique_ptr<Module> checked = CloneModule(module);
+    if (Error error = addChecks(*checked, machine, options, locations))
+      return error;
+    std::vector<verifier::Rejection> rejections = verifyOrCheck(*checked);
+    if (rejections.empty() && options.speculation != Speculation::Ignore)
+      rejections = verifyOrFence(*checked);
+    if (rejections.empty())
+      return checked;
+    if (Error error = takeMoreCare(module, rejections))
+      return error;
+  }
 }
 
 } // namespace cheri::compiler

@@ -1,21 +1,16 @@
 // The stages that take a merged program to checked IR, in order.
 #pragma once
 
-#include "support/locations.h"
-#include "support/speculation.h"
+#include "capabilities/instrument.h"
 
 #include <llvm/Target/TargetMachine.h>
 
 namespace cheri::compiler {
 
-struct ClassOptions {
-  std::string name;
-  /// For people to read.
-  std::string description;
-  Speculation speculation;
-};
-
-llvm::Error sandboxProgram(llvm::Module &module, llvm::TargetMachine &machine,
-                           const ClassOptions &options, Locations &locations);
+/// Returns a new module, which the verifier has accepted. `module` is left half compiled.
+llvm::Expected<std::unique_ptr<llvm::Module>> sandboxProgram(llvm::Module &module,
+                                                             llvm::TargetMachine &machine,
+                                                             const ClassOptions &options,
+                                                             Locations &locations);
 
 } // namespace cheri::compiler

@@ -1,6 +1,7 @@
 #include "capabilities/accesses.h"
 
 #include "support/builtins.h"
+#include "support/caution.h"
 #include "support/ir.h"
 #include "support/objects.h"
 
@@ -101,6 +102,13 @@ bool isStaticallyInBounds(const Access &access, const Provenance &provenance,
     return false;
   const SCEV *address = evolution.getSCEV(access.pointer());
   if (evolution.getPointerBase(address) != evolution.getSCEV(object))
+    return false;
+  const Function &function = *access.instruction()->getFunction();
+  if (cautionOf(function) != Caution::None &&
+      (Displaced(access.pointer(), function.getDataLayout()).base != object || access.size == 0))
+    return false;
+  // A loop whose exit is mispredicted runs past its trip count.
+  if (speculationOf(function) != Speculation::Ignore && evolution.containsAddRecurrence(address))
     return false;
   const APInt offset = evolution.getUnsignedRangeMax(evolution.removePointerBase(address));
   const APInt length = evolution.getUnsignedRangeMax(evolution.getSCEV(access.length));

@@ -1,15 +1,23 @@
 #include "capabilities/bounds_checks.h"
 
+#include "support/builtins.h"
+#include "support/caution.h"
 #include "support/objects.h"
 
 using namespace llvm;
 
 namespace cheri::compiler {
 
+std::optional<uint64_t> BoundsChecks::constantSize(MachineBuilder &builder, Value *pointer) const {
+  if (cautionOf(*builder.GetInsertBlock()->getParent()) != Caution::None)
+    return std::nullopt;
+  return objectSize(*provenance_.rootOf(pointer));
+}
+
 Value *BoundsChecks::refuses(MachineBuilder &builder, Value *pointer, Value *address, Value *size,
                              bool isStore) {
   Value *root = provenance_.rootOf(pointer);
-  const std::optional<uint64_t> known = objectSize(*root);
+  const std::optional<uint64_t> known = constantSize(builder, pointer);
   if (!known) {
     Value *tag = tags_.of(pointer);
     return builder.CreateOr(builder.isBelowBase(tag, address),
@@ -45,20 +53,43 @@ void BoundsChecks::emit(const BoundsCheck &check) {
   Value *tag = tags_.of(check.address);
   const Access &access = check.members.front().access;
   MachineBuilder builder(access.instruction());
-  if (access.size != 0) {
-    if (objectSize(*provenance_.rootOf(check.address)))
-      builder.faultIf(refuses(builder, check), sites.front(), check.address, tag);
-    else
-      builder.check(tag, check.address, check.bounds, sites.front());
-    return;
+  Value *earlier = check.previous ? masked_[*check.previous] : nullptr;
+  Value *&masked = masked_.emplace_back();
+  if (access.size == 0)
+    emitBlockCheck(access, sites.front());
+  else if (constantSize(builder, check.address) &&
+           speculationOf(*access.instruction()->getFunction()) == Speculation::Ignore)
+    builder.faultIf(refuses(builder, check), sites.front(), check.address, tag);
+  else
+    masked = builder.check(tag, earlier ? earlier : check.address, check.bounds, sites.front());
+  if (masked)
+    redirect(check, masked, tag);
+}
+
+/// No bytes may be copied through any pointer at all, even a null one. Such a copy is skipped.
+void BoundsChecks::emitBlockCheck(const Access &access, uint32_t site) {
+  Instruction *block = access.instruction();
+  BasicBlock *after = block->getParent()->splitBasicBlock(block->getNextNode());
+  MachineBuilder builder(block);
+  Value *pointer = access.pointer();
+  Value *size = builder.opaque(builder.toWord(access.length));
+  builder.enterUnlikely(
+      builder.CreateOr(builder.CreateIsNeg(size),
+                       refuses(builder, pointer, builder.toWord(pointer), size, access.isStore)));
+  builder.GetInsertBlock()->getTerminator()->setSuccessor(0, after);
+  builder.faultIf(builder.CreateIsNotNull(size), site, pointer, tags_.of(pointer), size);
+  // The source of a copy is checked first, so one barrier serves both checks.
+  if (access.isStore)
+    MachineBuilder(block).barrier();
+}
+
+/// Makes the accesses that rely on `check` depend on its result.
+void BoundsChecks::redirect(const BoundsCheck &check, Value *masked, Value *tag) {
+  for (const auto &[access, offset] :
+       concat<const BoundsCheck::Member>(check.members, check.followers)) {
+    *access.address = MachineBuilder(access.instruction()).offset(masked, offset);
+    tags_.set({access.pointer()}, tag);
   }
-  // No bytes may be copied through any pointer at all, even a null one.
-  Value *size = builder.toWord(access.length);
-  Value *refused = builder.CreateOr(
-      builder.CreateIsNeg(size),
-      refuses(builder, check.address, builder.toWord(check.address), size, access.isStore));
-  builder.enterUnlikely(refused);
-  builder.faultIf(builder.CreateIsNotNull(size), sites.front(), check.address, tag, size);
 }
 
 void BoundsChecks::emitAlignmentCheck(const Access &access) {
@@ -73,11 +104,14 @@ void BoundsChecks::emitAlignmentCheck(const Access &access) {
 }
 
 Value *BoundsChecks::emitCovers(CallInst &call) {
-  tags_.of(call.getArgOperand(0));
+  Value *root = call.getArgOperand(0);
+  Value *tag = tags_.of(root);
   MachineBuilder builder(&call);
-  return builder.CreateNot(refuses(builder, call.getArgOperand(0), call.getArgOperand(1),
-                                   call.getArgOperand(2),
-                                   cast<Constant>(call.getArgOperand(3))->isOneValue()));
+  Value *refused = refuses(builder, root, call.getArgOperand(1), call.getArgOperand(2),
+                           cast<Constant>(call.getArgOperand(3))->isOneValue());
+  return builder.CreateAnd(callBuiltin(builder, kMaySkipChecks, builder.getInt1Ty(),
+                                       {builder.getInt32(covers_++), root, tag}),
+                           builder.CreateNot(refused));
 }
 
 Value *BoundsChecks::emitReadable(CallInst &call) {

@@ -11,6 +11,7 @@ public:
   BoundsChecks(Tags &tags, const Provenance &provenance, ClassTables &tables)
       : tags_(tags), provenance_(provenance), tables_(tables) {}
 
+  /// Takes the checks of a plan in their order.
   void emit(const BoundsCheck &check);
 
   /// A misaligned atomic access would lock the bus, or raise a signal.
@@ -25,10 +26,16 @@ private:
   llvm::Value *refuses(MachineBuilder &builder, llvm::Value *pointer, llvm::Value *address,
                        llvm::Value *size, bool isStore);
   llvm::Value *refuses(MachineBuilder &builder, const BoundsCheck &check);
+  std::optional<uint64_t> constantSize(MachineBuilder &builder, llvm::Value *pointer) const;
+  void emitBlockCheck(const Access &access, uint32_t site);
+  void redirect(const BoundsCheck &check, llvm::Value *masked, llvm::Value *tag);
 
   Tags &tags_;
   const Provenance &provenance_;
   ClassTables &tables_;
+  uint32_t covers_ = 0;
+  /// For each check so far, its address if it masks it.
+  llvm::SmallVector<llvm::Value *, 0> masked_;
 };
 
 } // namespace cheri::compiler

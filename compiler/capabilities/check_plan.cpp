@@ -81,6 +81,10 @@ public:
 
 private:
   using Key = std::pair<const Value *, Epoch>;
+  struct Known {
+    Bounds bounds;
+    std::optional<size_t> lastCheck;
+  };
 
   void forgetSince(size_t mark) {
     while (history_.size() > mark) {
@@ -112,15 +116,18 @@ private:
     (access.isStore ? wanted.storeEnd : wanted.loadEnd) = address.offset + access.size;
 
     const Key key{address.base, epoch};
-    history_.emplace_back(key, known_[key]);
-    const Bounds lacking = widen(known_[key], wanted);
+    Known &known = known_[key];
+    history_.emplace_back(key, known);
+    const Bounds lacking = widen(known.bounds, wanted);
     if (storeImpliesLoad_)
-      extend(known_[key].loadEnd, wanted.storeEnd, std::greater());
-    if (!lacking.first && !lacking.loadEnd && !lacking.storeEnd)
+      extend(known.bounds.loadEnd, wanted.storeEnd, std::greater());
+    if (!lacking.first && !lacking.loadEnd && !lacking.storeEnd) {
+      checks_[*known.lastCheck].followers.push_back({access, address.offset});
       return;
+    }
     const auto [place, isNew] = open.try_emplace(key, checks_.size());
     if (isNew)
-      checks_.push_back({address.base, {}, {}});
+      checks_.push_back({address.base, {}, {}, {}, std::exchange(known.lastCheck, place->second)});
     BoundsCheck &check = checks_[place->second];
     check.members.push_back({access, address.offset});
     widen(check.bounds, lacking);
@@ -132,8 +139,8 @@ private:
   bool storeImpliesLoad_;
   std::vector<BoundsCheck> checks_;
   /// What the dominating checks have established, and how to undo it.
-  DenseMap<Key, Bounds> known_;
-  SmallVector<std::pair<Key, Bounds>, 0> history_;
+  DenseMap<Key, Known> known_;
+  SmallVector<std::pair<Key, Known>, 0> history_;
 };
 
 } // namespace

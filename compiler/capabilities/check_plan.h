@@ -20,6 +20,10 @@ struct BoundsCheck {
   llvm::Value *address;
   llvm::SmallVector<Member, 2> members;
   Bounds bounds;
+  /// The accesses that add no comparison, and for which this is the last check to run.
+  llvm::SmallVector<Member, 0> followers = {};
+  /// The index of the last check of the same address, whose comparisons this one leaves out.
+  std::optional<size_t> previous = {};
 };
 
 /// `storeImpliesLoad` holds unless the program can make a capability that stores but does not load.

@@ -11,7 +11,13 @@ namespace cheri::compiler {
 
 class ClassTables {
 public:
-  explicit ClassTables(Locations &locations) : locations_(locations) { addLocalName(""); }
+  explicit ClassTables(Locations &locations) : locations_(locations) {
+    addLocalName("");
+    addSite(abi::Check::Unreachable, nullptr);
+  }
+
+  /// For a check that only fails if the compiler has made a mistake.
+  static constexpr uint32_t kImpossibleSite = 0;
 
   /// Returns the index of the new site.
   uint32_t addSite(abi::Check check, const llvm::DILocation *location, int32_t offset = 0,

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kStackPointer = offsetof(abi::Context, stackPointer);
 constexpr size_t kStackLimit = offsetof(abi::Context, stackLimit);
 
-/// No stack is this large, so a frame that is capped to it still overflows.
+/// No stack is this large, so a frame that is capped to it always overflows.
 constexpr uint64_t kLargestFrame = uint64_t{1} << 46;
 
 /// The name in the source, without what inlining and uniquing appended.
@@ -131,15 +131,8 @@ void Frame::emitPrologue(MachineBuilder &builder) {
   Type *word = builder.getInt64Ty();
   // Only calls make the native stack deeper. The runtime leaves room for one leaf and its helpers.
   if (any_of(all<CallBase>(function_),
-             [](CallBase *call) { return callsSandboxedCode(*call) || isHostCall(*call); })) {
-    LLVMContext &context = function_.getContext();
-    Value *name =
-        MetadataAsValue::get(context, MDNode::get(context, MDString::get(context, "rsp")));
-    builder.faultIf(
-        builder.CreateICmpULT(builder.CreateIntrinsic(Intrinsic::read_register, {word}, {name}),
-                              builder.load(offsetof(abi::Context, nativeStackLimit), word)),
-        site(abi::Check::NativeStack, builder));
-  }
+             [](CallBase *call) { return callsSandboxedCode(*call) || isHostCall(*call); }))
+    builder.checkNativeStack(site(abi::Check::NativeStack, builder));
   if (locals_.empty() && stackCalls_.empty())
     return;
 
@@ -147,8 +140,11 @@ void Frame::emitPrologue(MachineBuilder &builder) {
   Value *base = builder.offset(callersPointer_, -static_cast<int64_t>(size_));
   if (alignment_ > abi::kLocalAlignment)
     base = builder.CreateAnd(base, -alignment_.value());
-  builder.faultIf(builder.CreateICmpSLT(base, builder.load(kStackLimit, word)),
+  builder.faultIf(size_ == kLargestFrame
+                      ? builder.getTrue()
+                      : builder.CreateICmpSLT(base, builder.load(kStackLimit, word)),
                   site(abi::Check::SandboxStack, builder));
+  builder.barrier();
   builder.store(kStackPointer, base);
   base_ = builder.CreateIntToPtr(base, builder.getPtrTy(), "frame");
 }
@@ -171,7 +167,7 @@ void Frame::emitEpilogue(ReturnInst &exit) {
 void Frame::allocate(AllocaInst &array, Local &local) {
   MachineBuilder builder(&array);
   Type *word = builder.getInt64Ty();
-  Value *count = builder.CreateZExtOrTrunc(array.getArraySize(), word);
+  Value *count = builder.opaque(builder.CreateZExtOrTrunc(array.getArraySize(), word));
   const uint64_t each = array.getDataLayout().getTypeAllocSize(array.getAllocatedType());
   Value *size = builder.CreateMul(count, builder.getInt64(each));
   Value *address = builder.CreateAnd(
@@ -182,6 +178,7 @@ void Frame::allocate(AllocaInst &array, Local &local) {
                            count, builder.getInt64(kLargestFrame / std::max<uint64_t>(each, 1))),
                        builder.CreateICmpSLT(address, builder.load(kStackLimit, word))),
       site(abi::Check::SandboxStack, builder));
+  builder.barrier();
   builder.store(kStackPointer, address);
   local.address = builder.CreateIntToPtr(address, builder.getPtrTy());
   local.tag = tagAt(builder, address);
@@ -195,6 +192,7 @@ void Frame::restore(CallInst &call) {
   Value *current = builder.load(kStackPointer, builder.getInt64Ty());
   builder.faultIf(builder.CreateICmpUGT(wanted, builder.toWord(base_)),
                   site(abi::Check::SandboxStack, builder));
+  builder.barrier();
   wanted = builder.CreateBinaryIntrinsic(Intrinsic::umax, wanted, current);
   builder.callHelper(offsetof(abi::Context, emptyLocals), builder.getVoidTy(), {current, wanted});
   builder.store(kStackPointer, wanted);

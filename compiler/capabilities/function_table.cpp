@@ -131,6 +131,11 @@ Function *FunctionTable::adapterFor(FunctionType *type, ClassTables &tables) {
   adapter = signature.declare(module_, "cheri.adapter");
   const auto newBlock = [&] { return BasicBlock::Create(module_.getContext(), "", adapter); };
   MachineBuilder builder(newBlock());
+  Instruction *start = builder.CreateUnreachable();
+  builder.SetInsertPoint(start);
+  builder.checkNativeStack(tables.addSite(abi::Check::NativeStack, nullptr));
+  builder.SetInsertPoint(start->getParent());
+  start->eraseFromParent();
   const size_t callee = offsetof(abi::Context, callee);
   Value *pointer = builder.load(callee + offsetof(abi::Word, value), builder.getPtrTy());
   Value *tag =

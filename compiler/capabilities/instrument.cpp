@@ -5,6 +5,7 @@
 #include "capabilities/shadow_writes.h"
 #include "cheri/machine_calls.h"
 #include "support/builtins.h"
+#include "support/caution.h"
 #include "support/ir.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
@@ -14,9 +15,6 @@ using namespace llvm;
 
 namespace cheri::compiler {
 namespace {
-
-/// Added to every function's name, so that none can stand in for a helper such as `memcpy`.
-constexpr StringLiteral kNameSuffix = ".sandboxed";
 
 ProvenAccesses proveAccesses(Module &module, FunctionAnalysisManager &analyses) {
   // No proof may rest on an initial value, which LLVM could read otherwise than we lay it out.
@@ -70,7 +68,9 @@ void recordBuiltinCall(CallInst &call, ClassTables &tables, Refusals &refusals) 
 
 bool derivesCapabilities(const ClassTables &tables) {
   return any_of(tables.hostCalls(), [](uint32_t call) {
-    return call >> 16 == CHERI_SERVICE_MACHINE && (call & 0xffff) >= CHERI_MACHINE_SET_BOUNDS;
+    const uint32_t operation = call & 0xffff;
+    return call >> 16 == CHERI_SERVICE_MACHINE && operation >= CHERI_MACHINE_SET_BOUNDS &&
+           operation != CHERI_MACHINE_OUTSIDE_MEMBER;
   });
 }
 
@@ -121,14 +121,16 @@ void defineClass(Module &module, ArrayRef<Constant *> members) {
 
 } // namespace
 
-Error instrument(Module &module, FunctionAnalysisManager &analyses, StringRef className,
-                 StringRef options, Locations &locations) {
+Error instrument(Module &module, FunctionAnalysisManager &analyses, const ClassOptions &options,
+                 Locations &locations) {
   Refusals refusals;
   ClassTables tables(locations);
   const SmallVector<Function *> originals = definitions(module);
-  for (Function *function : originals)
+  for (Function *function : originals) {
+    setSpeculation(*function, options.speculation);
     for (CallInst *call : all<CallInst>(*function))
       recordBuiltinCall(*call, tables, refusals);
+  }
 
   markHarmlessCalls(module);
   const ProvenAccesses proven = proveAccesses(module, analyses);
@@ -144,8 +146,9 @@ Error instrument(Module &module, FunctionAnalysisManager &analyses, StringRef cl
   const TagFlow flow(module, proven, [&](const Function &f) { return functions.contains(f); });
 
   TableWriter writer(module);
-  SmallVector<Constant *> members{writer.integer(abi::kFormatVersion), writer.string(className),
-                                  writer.string(options), functions.write(writer, tables)};
+  SmallVector<Constant *> members{writer.integer(abi::kFormatVersion), writer.string(options.name),
+                                  writer.string(options.description),
+                                  functions.write(writer, tables)};
   append_range(members, globals.write(writer));
 
   Program program{
@@ -165,7 +168,7 @@ Error instrument(Module &module, FunctionAnalysisManager &analyses, StringRef cl
   members.append({writer.table(map_to_vector(tables.localNames(),
                                              [&](StringRef name) { return writer.string(name); })),
                   writer.plainTable(tables.sites()), writer.plainTable(tables.hostCalls()), frames,
-                  writer.integer(0)});
+                  writer.integer(options.speculation != Speculation::Ignore)});
   defineClass(module, members);
   return Error::success();
 }

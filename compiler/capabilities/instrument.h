@@ -3,6 +3,7 @@
 #pragma once
 
 #include "support/locations.h"
+#include "support/speculation.h"
 
 #include <llvm/IR/PassManager.h>
 
@@ -11,8 +12,18 @@ namespace cheri::compiler {
 /// The symbol of the class's `abi::Frames`, which is written after code generation.
 inline constexpr llvm::StringLiteral kFramesSymbol = "cheri.frames";
 
+/// Added to every function's name, so that none can stand in for a helper such as `memcpy`.
+inline constexpr llvm::StringLiteral kNameSuffix = ".sandboxed";
+
+struct ClassOptions {
+  std::string name;
+  /// For people to read.
+  std::string description;
+  Speculation speculation;
+};
+
 /// Instruments a whole program, and defines its `abi::Class`.
 llvm::Error instrument(llvm::Module &module, llvm::FunctionAnalysisManager &analyses,
-                       llvm::StringRef className, llvm::StringRef options, Locations &locations);
+                       const ClassOptions &options, Locations &locations);
 
 } // namespace cheri::compiler

@@ -2,6 +2,7 @@
 
 #include "capabilities/loop_range.h"
 #include "support/builtins.h"
+#include "support/caution.h"
 #include "support/ir.h"
 
 #include <llvm/Analysis/LoopInfo.h>
@@ -193,7 +194,8 @@ void addCheckedCopy(const Plan &plan) {
 
 void versionLoops(Function &function, FunctionAnalysisManager &analyses, ProvenAccesses &proven) {
   LoopInfo &loops = analyses.getResult<LoopAnalysis>(function);
-  if (loops.empty())
+  if (loops.empty() || cautionOf(function) != Caution::None ||
+      speculationOf(function) != Speculation::Ignore)
     return;
   DominatorTree &dominators = analyses.getResult<DominatorTreeAnalysis>(function);
   for (Loop *loop : to_vector(loops))

@@ -1,8 +1,11 @@
 #include "capabilities/machine_builder.h"
 
 #include "support/builtins.h"
+#include "support/caution.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
@@ -71,7 +74,9 @@ Value *MachineBuilder::descriptor(Value *tag, size_t member) {
 }
 
 void MachineBuilder::setDescriptor(Value *tag, size_t member, Value *value) {
-  setSpace(*CreateStore(value, descriptorAddress(tag, member)), spaceOfDescriptor(member));
+  // Volatile stores keep their order, which other threads rely on, and are not merged into vectors.
+  setSpace(*CreateStore(value, descriptorAddress(tag, member), /*isVolatile=*/true),
+           spaceOfDescriptor(member));
 }
 
 Value *MachineBuilder::isBelowBase(Value *tag, Value *address) {
@@ -83,9 +88,32 @@ Value *MachineBuilder::isPastEnd(Value *tag, Value *end, bool isStore) {
                                                     : offsetof(abi::Descriptor, loadEnd)));
 }
 
-void MachineBuilder::check(Value *tag, Value *address, const Bounds &bounds, uint32_t site) {
-  const CheckCall check{table(), tag, address, bounds, site};
-  setSpace(*callBuiltin(*this, kCheck, getVoidTy(), check.arguments(*this)), Space::Bounds);
+Value *MachineBuilder::check(Value *tag, Value *address, const Bounds &bounds, uint32_t site) {
+  const auto arguments = CheckCall{table(), tag, address, bounds, site}.arguments(*this);
+  if (speculationOf(*GetInsertBlock()->getParent()) == Speculation::Mask) {
+    CallInst *masked = callBuiltin(*this, kMaskingCheck, getPtrTy(), arguments);
+    setSpace(*masked, Space::Bounds);
+    return masked;
+  }
+  setSpace(*callBuiltin(*this, kCheck, getVoidTy(), arguments), Space::Bounds);
+  barrier();
+  return nullptr;
+}
+
+void MachineBuilder::checkNativeStack(uint32_t site) {
+  Value *name = MetadataAsValue::get(Context, MDNode::get(Context, MDString::get(Context, "rsp")));
+  Value *pointer = CreateIntrinsic(Intrinsic::read_register, {getInt64Ty()}, {name});
+  faultIf(CreateICmpULT(pointer, load(offsetof(abi::Context, nativeStackLimit), getInt64Ty())),
+          site);
+}
+
+void MachineBuilder::barrier() {
+  if (speculationOf(*GetInsertBlock()->getParent()) != Speculation::Ignore)
+    CreateIntrinsic(Intrinsic::x86_sse2_lfence, {});
+}
+
+Value *MachineBuilder::opaque(Value *word) {
+  return callBuiltin(*this, kOpaque, getInt64Ty(), word);
 }
 
 Value *MachineBuilder::maskForStore(Value *tag) {
@@ -95,6 +123,8 @@ Value *MachineBuilder::maskForStore(Value *tag) {
 }
 
 Value *MachineBuilder::shadowOf(Value *address, Value *mask) {
+  if (isa<Constant>(address) && !isa<GlobalValue>(getUnderlyingObject(address)))
+    address = opaque(toWord(address));
   return CreatePtrAdd(load(offsetof(abi::Context, shadow), getPtrTy()),
                       CreateLShr(CreateAnd(toWord(address), mask), 1));
 }

@@ -50,8 +50,18 @@ public:
   /// and the size is below 2^63, since `end` cannot then have wrapped.
   llvm::Value *isPastEnd(llvm::Value *tag, llvm::Value *end, bool isStore);
 
-  /// Faults unless the capability of `tag` passes these comparisons.
-  void check(llvm::Value *tag, llvm::Value *address, const Bounds &bounds, uint32_t site);
+  /// Faults unless the capability of `tag` passes these comparisons. Where speculation is masked,
+  /// it returns the address to use from here on, and elsewhere null.
+  llvm::Value *check(llvm::Value *tag, llvm::Value *address, const Bounds &bounds, uint32_t site);
+
+  /// Faults if the native stack has no room for a call.
+  void checkNativeStack(uint32_t site);
+
+  /// Where speculation matters, waits until the branches so far are decided.
+  void barrier();
+
+  /// The same number, in comparisons that the verifier will still recognise after optimisation.
+  llvm::Value *opaque(llvm::Value *word);
 
   llvm::Value *maskForStore(llvm::Value *tag);
 

@@ -1,5 +1,9 @@
 #include "capabilities/signature.h"
 
+#include "verifier/vocabulary.h"
+
+#include <llvm/ADT/StringExtras.h>
+
 using namespace llvm;
 
 namespace cheri::compiler {
@@ -38,6 +42,8 @@ Function *Signature::declare(Module &module, const Twine &name) const {
   Function *function = Function::Create(loweredType(), GlobalValue::InternalLinkage, name, module);
   function->setCallingConv(kConvention);
   function->addParamAttr(0, Attribute::SwiftSelf);
+  function->addFnAttr(verifier::kParameterTags, utostr(parameters_.size()));
+  function->addFnAttr(verifier::kResultTags, utostr(results_.size()));
   function->getArg(0)->setName("table");
   return function;
 }

@@ -141,16 +141,18 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
   const ClassOptions options{className(output, line.shared), describe(debugInfo, speculation),
                              speculation};
   Locations locations;
-  if (Error error = sandboxProgram(*program, *machine, options, locations))
-    return error;
+  Expected<std::unique_ptr<Module>> checked =
+      sandboxProgram(*program, *machine, options, locations);
+  if (!checked)
+    return checked.takeError();
   if (!line.irOutput.empty())
     if (Error error = writeToOutput(line.irOutput, [&](raw_ostream &stream) {
-          stream << *program;
+          stream << **checked;
           return Error::success();
         }))
       return error;
 
-  Expected<NativeCode> code = generateCode(*program, *machine);
+  Expected<NativeCode> code = generateCode(**checked, *machine);
   if (!code)
     return code.takeError();
   if (Error error = describeFrames(*code, locations, *tables))

@@ -19,13 +19,13 @@ void describe(Function &builtin) {
     builtin.addFnAttr(Attribute::NoMerge);
     return;
   }
-  if (name == kCheck) {
+  if (name == kCheck || name == kMaskingCheck) {
     builtin.setOnlyReadsMemory();
     builtin.addFnAttr(Attribute::NoMerge);
     return;
   }
   builtin.setWillReturn();
-  if (name == kCast || name == kConcealed) {
+  if (is_contained({kCast, kConcealed, kOpaque, kMaySkipChecks}, name)) {
     builtin.setDoesNotAccessMemory();
     builtin.setSpeculatable();
   } else if (name == kPin) {

@@ -1,6 +1,8 @@
 // A bounds check, as it stands in the IR from instrumentation until code generation.
 #pragma once
 
+#include "verifier/vocabulary.h"
+
 #include <llvm/IR/IRBuilder.h>
 
 #include <optional>
@@ -15,17 +17,16 @@ struct Bounds {
   std::optional<int64_t> storeEnd;
 };
 
-/// `void (ptr table, i64 tag, ptr address, i32 first, i32 loadEnd, i32 storeEnd, i32 site)`. It
-/// returns only if the comparisons hold, so nothing that it guards can move above it.
-inline constexpr llvm::StringLiteral kCheck = "cheri.check";
+using verifier::kAbsent;
+using verifier::kCheck;
+using verifier::kMaskForStore;
+using verifier::kMaskingCheck;
+using verifier::kMaySkipChecks;
+using verifier::kOpaque;
 
-/// `i64 (ptr table, i64 tag)`: the capability's tag mask, once `abi::kNoTagsYet` has been lifted.
-inline constexpr llvm::StringLiteral kMaskForStore = "cheri.mask_for_store";
-
+/// The operands of `kCheck` or `kMaskingCheck`. Neither returns unless the comparisons hold, so
+/// nothing that it guards can move above it.
 struct CheckCall {
-  /// Stands for a comparison that is left out.
-  static constexpr int32_t kAbsent = INT32_MIN;
-
   llvm::Value *table;
   llvm::Value *tag;
   llvm::Value *address;

@@ -5,3 +5,6 @@ foreach(suite ${suites})
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   set_tests_properties(compiler_${name} PROPERTIES ENVIRONMENT "STAGE=${STAGE}" TIMEOUT 600)
 endforeach()
+
+add_executable(verify-ir verify_ir.cpp)
+target_link_libraries(verify-ir PRIVATE cheri-verifier)

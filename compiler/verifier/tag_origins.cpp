@@ -1,0 +1,208 @@
+#include "verifier/tag_origins.h"
+
+#include "cheri/abi.h"
+#include "verifier/vocabulary.h"
+
+#include <llvm/IR/PatternMatch.h>
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+
+namespace cheri::verifier {
+namespace {
+
+constexpr unsigned kTagBits = 8 * sizeof(abi::Tag);
+
+} // namespace
+
+bool TagOrigins::looksLikeMask(Value *value) const {
+  for (unsigned step = 0; step < 8; ++step) {
+    auto *made = dyn_cast<Instruction>(value);
+    if (!made || isa<LoadInst, CallInst>(made))
+      break;
+    const bool second = isa<SelectInst, InsertElementInst>(made);
+    value = made->getOperand(second ? 1 : 0);
+    if (isa<Constant>(value) && isa<SelectInst, PHINode>(made))
+      value = made->getOperand(made->getNumOperands() - 1);
+  }
+  auto *load = dyn_cast<LoadInst>(value);
+  if (!load)
+    return calls(*value, kMaskForStore);
+  if (const std::optional<size_t> member = loadedMember(*load))
+    return member == offsetof(abi::Context, tagMask);
+  const auto field = coverage_.fieldAt(terms_.of(load->getPointerOperand()));
+  return loads_.lookup(load) == Role::Mask ||
+         (field && field->member == offsetof(abi::Descriptor, tagMask));
+}
+
+void TagOrigins::require(Place place, Value *value, Role role, unsigned field) {
+  if (value->getType()->isIntOrPtrTy())
+    require(place, terms_.of(value), Terms::widthOf(*value), role);
+  else
+    pending_.push_back({place, role, value, field, 0, 0});
+}
+
+void TagOrigins::require(Place place, const Polynomial &form, unsigned bits, Role role) {
+  pending_.push_back({place, role, nullptr, 0, form, bits});
+}
+
+SmallVector<Instruction *> TagOrigins::trace() {
+  SmallVector<Instruction *> failures;
+  for (; !pending_.empty(); pending_.pop_front())
+    if (!meets(pending_.front()))
+      failures.push_back(pending_.front().place.instruction);
+  return failures;
+}
+
+bool TagOrigins::meets(const Requirement &requirement) {
+  const auto &[place, role, whole, field, form, bits] = requirement;
+  if (whole)
+    return comesFromSources(*whole, role, field);
+  if (form.isZero())
+    return true;
+  if (bits != kTagBits && bits != 64)
+    return false;
+
+  // Both roles are decided by the low half. Only a tag's upper half matters, and must be zero.
+  const Polynomial low = terms_.reduce(form, kTagBits);
+  if (role == Role::Mask)
+    return terms_.valueOf(low) && comesFromSources(*terms_.valueOf(low), role, 0);
+  const Polynomial exact = terms_.residue(form, bits);
+  const Integer statics = abi::kFirstStaticTag / abi::kTagStride +
+                          program_.number(offsetof(abi::Class, functions.size)) +
+                          program_.number(offsetof(abi::Class, objects.size));
+  if (isNumbered(place, exact, statics) || isLocalTag(place, form, bits))
+    return true;
+  if (const AtomId first = coverage_.member(offsetof(abi::Context, firstThreadLocalTag));
+      first && is_contained(form.atoms(), first))
+    return isNumbered(place, terms_.residue(form - Polynomial::of(first), bits),
+                      program_.number(offsetof(abi::Class, threadLocalObjects.size)));
+  return terms_.valueOf(low) && (exact == low || exact == terms_.residue(low, kTagBits)) &&
+         comesFromSources(*terms_.valueOf(low), role, 0);
+}
+
+/// Whether `offset` is that of one of the first `count` descriptors.
+bool TagOrigins::isNumbered(Place place, const Polynomial &offset, Integer count) {
+  if (!terms_.reduce(offset, Log2_32(abi::kTagStride)).isZero())
+    return false;
+  const Polynomial spare = count * abi::kTagStride - 1 - offset;
+  return spare.isConstant() ? spare.constant() >= 0
+                            : coverage_.proverAt(place).isNonNegative(spare);
+}
+
+bool TagOrigins::isLocalTag(Place place, const Polynomial &form, unsigned bits) {
+  const AtomId bias = coverage_.member(offsetof(abi::Context, localTagBias));
+  if (!bias || terms_.reduce(form, kTagBits).coefficientOf(bias) != 1)
+    return false;
+  return any_of(coverage_.framesAt(place), [&](const Polynomial &frame) {
+    const Polynomial first = terms_.residue(frame + Polynomial::of(bias), kTagBits);
+    const Polynomial offset = terms_.residue(form - first, bits);
+    return terms_.reduce(frame, Log2_32(abi::kTagStride)).isZero() &&
+           terms_.reduce(offset, Log2_32(abi::kTagStride)).isZero() &&
+           coverage_.isInStack(place, {frame + offset, 1});
+  });
+}
+
+/// Whether `value` has the role provided that what it is made from has, which is then required.
+bool TagOrigins::comesFromSources(Value &value, Role role, unsigned field) {
+  if (const auto *parameter = dyn_cast<Argument>(&value)) {
+    const Function &function = *parameter->getParent();
+    return role == Role::Tag &&
+           parameter->getArgNo() + countOf(function, kParameterTags) >= function.arg_size();
+  }
+  const Place user = pending_.front().place;
+  if (auto *constant = dyn_cast<Constant>(&value)) {
+    if (value.getType()->isStructTy())
+      require(user, constant->getAggregateElement(field), role);
+    for (unsigned lane = 0; value.getType()->isVectorTy() && constant->getAggregateElement(lane);)
+      require(user, constant->getAggregateElement(lane++), role);
+    return isa<ConstantAggregate, ConstantAggregateZero, ConstantDataVector>(value);
+  }
+
+  auto &instruction = cast<Instruction>(value);
+  if (auto *load = dyn_cast<LoadInst>(&value))
+    return loads_.lookup(load) == role || (role == Role::Tag && readsTableOfTags(*load));
+  if (auto *call = dyn_cast<CallInst>(&value))
+    return isResult(*call, role, field);
+  const auto [known, isNew] =
+      traced_.try_emplace({&value, static_cast<unsigned>(role), field}, true);
+  if (!isNew)
+    return known->second;
+  const auto from = [&](unsigned operand, Role its, unsigned itsField) {
+    require(coverage_.placeOf(instruction), instruction.getOperand(operand), its, itsField);
+  };
+  switch (instruction.getOpcode()) {
+  case Instruction::PHI:
+    for (const auto [block, incoming] : zip(cast<PHINode>(value).blocks(), instruction.operands()))
+      if (terms_.positionOf(block))
+        require(coverage_.placeOf(*block->getTerminator()), incoming, role, field);
+    return true;
+  case Instruction::Select:
+    from(1, role, field);
+    from(2, role, field);
+    return true;
+  case Instruction::And: {
+    // A mask has either all the bits of a tag or none.
+    const unsigned mask = looksLikeMask(instruction.getOperand(1)) ? 1 : 0;
+    from(mask, Role::Mask, 0);
+    from(1 - mask, role, 0);
+    return true;
+  }
+  case Instruction::ExtractValue:
+    from(0, role, cast<ExtractValueInst>(value).getIndices().front());
+    return known->second = cast<ExtractValueInst>(value).getNumIndices() == 1;
+  case Instruction::InsertValue:
+    if (const auto indices = cast<InsertValueInst>(value).getIndices(); indices.front() != field)
+      from(0, role, field);
+    else
+      from(1, role, 0);
+    return true;
+  case Instruction::InsertElement:
+  case Instruction::ShuffleVector:
+    // The lanes of an undefined operand are no more than room for the others.
+    for (const unsigned operand : {0, 1})
+      if (!isa<PoisonValue>(instruction.getOperand(operand)))
+        from(operand, role, 0);
+    return true;
+  case Instruction::ExtractElement:
+  case Instruction::Freeze:
+  case Instruction::Trunc:
+  case Instruction::ZExt:
+    from(0, role, field);
+    return known->second = value.getType()->isStructTy() || Terms::widthOf(value) >= kTagBits;
+  default:
+    return known->second = false;
+  }
+}
+
+bool TagOrigins::isResult(CallInst &call, Role role, unsigned field) {
+  if (role == Role::Mask)
+    return calls(call, kMaskForStore);
+  if (const Function *callee = callees_.lookup(&call))
+    return call.getType()->isStructTy() &&
+           field + countOf(*callee, kResultTags) >= call.getType()->getStructNumElements();
+  const std::optional<size_t> member = loadedMember(*call.getCalledOperand());
+  return member == offsetof(abi::Context, lookUp) || (member && isService(*member) && field == 1);
+}
+
+/// The optimiser makes a table out of a switch that chooses between globals.
+bool TagOrigins::readsTableOfTags(LoadInst &load) {
+  const Polynomial address = terms_.of(load.getPointerOperand());
+  return any_of(address.atoms(), [&](AtomId id) {
+    auto *table = dyn_cast_if_present<GlobalVariable>(terms_[id].value);
+    auto *tags = dyn_cast_if_present<ConstantDataArray>(
+        table && table->hasInitializer() ? table->getInitializer() : nullptr);
+    if (!tags || tags->getElementType() != load.getType())
+      return false;
+    const Place place = coverage_.placeOf(load);
+    for (const unsigned index : seq(tags->getNumElements()))
+      require(place, tags->getElementAsConstant(index), Role::Tag);
+    const Polynomial start = Polynomial::of(id);
+    const uint64_t size = tags->getElementByteSize();
+    return terms_.reduce(address - start, Log2_64(size)).isZero() &&
+           coverage_.proverAt(place).isBetween(start, address, size,
+                                               start + tags->getRawDataValues().size());
+  });
+}
+
+} // namespace cheri::verifier

@@ -39,8 +39,10 @@ add_library(cheri-verifier STATIC
   verifier/accesses.cpp
   verifier/calls.cpp
   verifier/coverage.cpp
+  verifier/facts.cpp
   verifier/program.cpp
   verifier/prover.cpp
+  verifier/reading.cpp
   verifier/tag_origins.cpp
   verifier/terms.cpp
   verifier/verifier.cpp)

@@ -74,8 +74,8 @@ Value *MachineBuilder::descriptor(Value *tag, size_t member) {
 }
 
 void MachineBuilder::setDescriptor(Value *tag, size_t member, Value *value) {
-  // Volatile stores keep their order, which other threads rely on, and are not merged into vectors.
-  setSpace(*CreateStore(value, descriptorAddress(tag, member), /*isVolatile=*/true),
+  // The verifier must find these stores as they are, and later loads of the descriptor as loads.
+  setSpace(*CreateStore(value, descriptorAddress(opaque(tag), member), /*isVolatile=*/true),
            spaceOfDescriptor(member));
 }
 

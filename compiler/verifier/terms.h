@@ -106,6 +106,8 @@ public:
   [[nodiscard]] llvm::SmallVector<AtomId, 8> leavesOf(const Polynomial &form) const;
   [[nodiscard]] uint64_t signatureOf(const Polynomial &form) const;
   [[nodiscard]] static unsigned widthOf(const llvm::Value &value);
+  /// Whether `value` is an integer or a pointer that has a form.
+  [[nodiscard]] static bool isNumber(const llvm::Value &value);
 
 private:
   AtomId add(Atom atom);

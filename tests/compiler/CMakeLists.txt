@@ -3,7 +3,8 @@ foreach(suite ${suites})
   cmake_path(GET suite STEM name)
   add_test(NAME compiler_${name} COMMAND python3 -B -m unittest ${name}
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-  set_tests_properties(compiler_${name} PROPERTIES ENVIRONMENT "STAGE=${STAGE}" TIMEOUT 600)
+  set_tests_properties(compiler_${name} PROPERTIES TIMEOUT 600
+                       ENVIRONMENT "STAGE=${STAGE};VERIFY_IR=$<TARGET_FILE:verify-ir>")
 endforeach()
 
 add_executable(verify-ir verify_ir.cpp)

@@ -37,6 +37,7 @@ set_target_properties(cheri-clang-plugin PROPERTIES PREFIX "" OUTPUT_NAME clang-
 
 add_library(cheri-verifier STATIC
   verifier/accesses.cpp
+  verifier/bits.cpp
   verifier/calls.cpp
   verifier/coverage.cpp
   verifier/facts.cpp

@@ -161,7 +161,8 @@ void lowerChecks(Module &module, bool usesRetpolines) {
               static_cast<int64_t>(offsetof(abi::Context, tagMask) - abi::kTableOffset));
   lower(module, kMaskForStore,
         [&](CallInst &call) { return assemble(call, lift, word, "=&r,r,r", 2); });
-  lower(module, kOpaque, [](CallInst &call) { return call.getArgOperand(0); });
+  for (const StringRef identity : {kOpaque, kLength})
+    lower(module, identity, [](CallInst &call) { return call.getArgOperand(0); });
   if (Function *builtin = module.getFunction(kMaySkipChecks))
     while (!builtin->use_empty()) {
       auto *call = cast<CallInst>(builtin->user_back());

@@ -1,6 +1,7 @@
 #include "backend/optimiser.h"
 
 #include "hardening/concealment.h"
+#include "hardening/undefined_behaviour.h"
 #include "support/caution.h"
 #include "support/check_call.h"
 #include "support/ir.h"
@@ -41,7 +42,7 @@ bool makesCalls(const Loop &loop, bool countChecks) {
     return any_of(*block, [&](const Instruction &instruction) {
       const auto is = [&](StringRef builtin) { return isCallTo(instruction, builtin); };
       return isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction) && !is(kOpaque) &&
-             !is(kMaySkipChecks) &&
+             !is(kLength) && !is(kMaySkipChecks) &&
              (countChecks || !(is(kCheck) || is(kMaskingCheck) || is(kMaskForStore)));
     });
   });
@@ -70,7 +71,7 @@ struct WhereLoopsAreUnchecked : PassInfoMixin<WhereLoopsAreUnchecked> {
   }
 };
 
-/// Removes what would only confuse the verifier: dead blocks, and phis that have one value.
+/// Removes what would only confuse the verifier: dead blocks, phis with one value, and inferences.
 struct TidyForVerifier : PassInfoMixin<TidyForVerifier> {
   static PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
     for (BasicBlock &block : function)
@@ -81,6 +82,7 @@ struct TidyForVerifier : PassInfoMixin<TidyForVerifier> {
       for (PHINode &phi : make_early_inc_range(block->phis()))
         if (Value *only = phi.hasConstantValue(); only && dominators.dominates(only, &phi))
           replace(phi, only);
+    withdrawInferences(function);
     return PreservedAnalyses::none();
   }
 };

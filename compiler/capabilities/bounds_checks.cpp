@@ -2,6 +2,7 @@
 
 #include "support/builtins.h"
 #include "support/caution.h"
+#include "support/ir.h"
 #include "support/objects.h"
 
 using namespace llvm;
@@ -72,13 +73,17 @@ void BoundsChecks::emitBlockCheck(const Access &access, uint32_t site) {
   BasicBlock *after = block->getParent()->splitBasicBlock(block->getNextNode());
   MachineBuilder builder(block);
   Value *pointer = access.pointer();
-  Value *size = builder.opaque(builder.toWord(access.length));
+  // The source of a copy is checked first. The destination shares its length, and its barrier.
+  auto &operation = cast<MemIntrinsic>(*block);
+  if (!isCallTo(*operation.getLength(), kLength))
+    operation.setLength(builder.CreateTrunc(builder.length(builder.toWord(access.length)),
+                                            access.length->getType()));
+  Value *size = builder.toWord(operation.getLength());
   builder.enterUnlikely(
       builder.CreateOr(builder.CreateIsNeg(size),
                        refuses(builder, pointer, builder.toWord(pointer), size, access.isStore)));
   builder.GetInsertBlock()->getTerminator()->setSuccessor(0, after);
   builder.faultIf(builder.CreateIsNotNull(size), site, pointer, tags_.of(pointer), size);
-  // The source of a copy is checked first, so one barrier serves both checks.
   if (access.isStore)
     MachineBuilder(block).barrier();
 }

@@ -167,7 +167,7 @@ void Frame::emitEpilogue(ReturnInst &exit) {
 void Frame::allocate(AllocaInst &array, Local &local) {
   MachineBuilder builder(&array);
   Type *word = builder.getInt64Ty();
-  Value *count = builder.opaque(builder.CreateZExtOrTrunc(array.getArraySize(), word));
+  Value *count = builder.length(builder.CreateZExtOrTrunc(array.getArraySize(), word));
   const uint64_t each = array.getDataLayout().getTypeAllocSize(array.getAllocatedType());
   Value *size = builder.CreateMul(count, builder.getInt64(each));
   Value *address = builder.CreateAnd(

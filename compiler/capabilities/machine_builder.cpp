@@ -112,6 +112,10 @@ void MachineBuilder::barrier() {
     CreateIntrinsic(Intrinsic::x86_sse2_lfence, {});
 }
 
+Value *MachineBuilder::length(Value *word) {
+  return callBuiltin(*this, kLength, getInt64Ty(), word);
+}
+
 Value *MachineBuilder::opaque(Value *word) {
   return callBuiltin(*this, kOpaque, getInt64Ty(), word);
 }
@@ -160,8 +164,7 @@ void MachineBuilder::enterUnlikely(Value *condition, bool returns) {
 void MachineBuilder::fault(uint32_t site, Value *address, Value *tag, Value *size) {
   CallInst *call = callHelper(offsetof(abi::Context, fault), getVoidTy(),
                               {getInt32(site), address ? toWord(address) : getInt64(0),
-                               tag ? narrowTag(tag) : getInt32(0),
-                               size ? size : PoisonValue::get(getInt64Ty())});
+                               tag ? narrowTag(tag) : getInt32(0), size ? size : getInt64(0)});
   call->setDoesNotReturn();
   call->addFnAttr(Attribute::Cold);
 }

@@ -60,8 +60,9 @@ public:
   /// Where speculation matters, waits until the branches so far are decided.
   void barrier();
 
-  /// The same number, in comparisons that the verifier will still recognise after optimisation.
+  /// These give `word`, as `kOpaque` and `kLength` do.
   llvm::Value *opaque(llvm::Value *word);
+  llvm::Value *length(llvm::Value *word);
 
   llvm::Value *maskForStore(llvm::Value *tag);
 

@@ -201,6 +201,17 @@ void defineBehaviour(Function &function) {
   }
 }
 
+void withdrawInferences(Function &function) {
+  for (Instruction *instruction : all(function)) {
+    instruction->dropPoisonGeneratingAnnotations();
+    for (Use &operand : instruction->operands())
+      if (auto *constant = dyn_cast<Constant>(operand))
+        operand = withoutUndef(constant);
+    if (isa<ShuffleVectorInst, IntrinsicInst>(instruction))
+      define(*instruction);
+  }
+}
+
 void markExplicitCasts(Function &function) {
   for (Instruction *instruction : all(function)) {
     IRBuilder<> builder(instruction);

@@ -20,4 +20,8 @@ void defineBehaviour(llvm::Function &function);
 /// Marks the integer-to-pointer casts that the source wrote, which may look an address up.
 void markExplicitCasts(llvm::Function &function);
 
+/// Removes what the second optimiser has inferred, which the code generator would believe and the
+/// verifier cannot confirm.
+void withdrawInferences(llvm::Function &function);
+
 } // namespace cheri::compiler

@@ -25,7 +25,7 @@ void describe(Function &builtin) {
     return;
   }
   builtin.setWillReturn();
-  if (is_contained({kCast, kConcealed, kOpaque, kMaySkipChecks}, name)) {
+  if (is_contained({kCast, kConcealed, kOpaque, kLength, kMaySkipChecks}, name)) {
     builtin.setDoesNotAccessMemory();
     builtin.setSpeculatable();
   } else if (name == kPin) {

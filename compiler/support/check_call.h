@@ -19,6 +19,7 @@ struct Bounds {
 
 using verifier::kAbsent;
 using verifier::kCheck;
+using verifier::kLength;
 using verifier::kMaskForStore;
 using verifier::kMaskingCheck;
 using verifier::kMaySkipChecks;

@@ -195,8 +195,12 @@ bool Accesses::allowsDescriptorStore(Place place, const Coverage::Field &field, 
   switch (field.member) {
   case offsetof(abi::Descriptor, loadEnd):
   case offsetof(abi::Descriptor, storeEnd):
-    return form.isZero() || coverage_.isInStack(place, {form, 0});
+    return form.isZero() || (coverage_.isInStack(place, {form, 0}) &&
+                             any_of(reverse(bases_[field.tag]), [&](const Instruction *base) {
+                               return terms_.dominators.dominates(base, place.instruction);
+                             }));
   case offsetof(abi::Descriptor, base):
+    bases_[field.tag].push_back(place.instruction);
     return coverage_.isInStack(place, {form, 0});
   case offsetof(abi::Descriptor, tagMask):
     if (const APInt *label = nullptr;

@@ -34,6 +34,8 @@ private:
   Coverage &coverage_;
   Terms &terms_;
   TagOrigins &origins_;
+  /// The stores so far of the base of each local. Its ends mean nothing without one.
+  std::map<Polynomial, llvm::SmallVector<llvm::Instruction *, 1>> bases_;
 };
 
 } // namespace cheri::verifier

@@ -24,7 +24,7 @@ constexpr StringLiteral kComputing =
 
 /// These have effects, but none on memory.
 constexpr StringLiteral kOrdering =
-    "assume sideeffect prefetch get.rounding readcyclecounter x86.rdtsc x86.xgetbv x86.sse.sfence "
+    "sideeffect prefetch get.rounding readcyclecounter x86.rdtsc x86.xgetbv x86.sse.sfence "
     "x86.sse2.lfence x86.sse2.mfence x86.sse2.pause x86.avx.vzeroupper";
 
 bool isAllowed(const IntrinsicInst &call) {
@@ -106,7 +106,7 @@ bool Calls::allowsBuiltin(CallInst &call) {
   const auto is = [&](StringRef name, ArrayRef<unsigned> widths) {
     return calls(call, name) && hasWidths(call.getFunctionType(), widths);
   };
-  if (is(kOpaque, {64, 64}) || is(kMaySkipChecks, {1, 32, 64, 64}))
+  if (is(kOpaque, {64, 64}) || is(kLength, {64, 64}) || is(kMaySkipChecks, {1, 32, 64, 64}))
     return true;
   if (!is(kCheck, {0, 64, 64, 64, 32, 32, 32, 32}) &&
       !is(kMaskingCheck, {64, 64, 64, 64, 32, 32, 32, 32}) && !is(kMaskForStore, {64, 64, 64}))

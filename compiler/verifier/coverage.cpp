@@ -23,6 +23,7 @@ constexpr size_t kStoreEnd = offsetof(abi::Descriptor, storeEnd);
 
 constexpr unsigned kMostNestedMerges = 4;
 constexpr size_t kMostAreas = 6;
+constexpr unsigned kMostLimits = 64;
 
 /// `comparison` both ways round.
 std::array<Comparison, 2> readingsOf(const Comparison &comparison) {
@@ -40,6 +41,7 @@ bool says(const Comparison &comparison, CmpInst::Predicate predicate) {
 Coverage::Coverage(Function &function, const Program &program, Execution execution)
     : terms(function), program_(program), execution_(execution),
       table_(terms.of(function.getArg(0)) + (isInvoker(function) ? abi::kTableOffset : 0)) {
+  terms.dominators.updateDFSNumbers();
   readContext(function);
   numberEpochs(function);
   terms.readLoops();
@@ -100,23 +102,51 @@ void Coverage::numberEpochs(Function &function) {
 }
 
 void Coverage::readCheck(CallInst &check) {
-  const Epoch epoch = moments_[&check].epoch;
   const Polynomial tag = terms.of(check.getArgOperand(1));
   const Polynomial address = terms.of(check.getArgOperand(2));
-  SmallVector<Limit, 0> &limits = checks_[{epoch, address.withoutConstant()}];
-  for (const auto [index, member] : enumerate(std::array{kBase, kLoadEnd, kStoreEnd}))
-    if (const auto *offset = dyn_cast<ConstantInt>(check.getArgOperand(3 + index));
-        offset && offset->getSExtValue() != kAbsent)
-      limits.push_back({{tag, member}, address + offset->getSExtValue(), &check, false});
-  if (!calls(check, kMaskingCheck))
-    return;
-  // The result is the address, so it has the limits of that. It masks for this check, and for those
-  // that its operand already masked for.
-  const Polynomial result = terms.of(&check);
-  for (const Limit &limit : limits)
-    if (limit.source == &check || terms.dominators.dominates(limit.source, &check))
-      checks_[{epoch, result}].push_back({limit.field, limit.address - address + result,
-                                          limit.source, limit.isMasked || limit.source == &check});
+  const auto record = [&](const Polynomial &anchor, Limit limit) {
+    limit.place = &check;
+    limit.previous = lastLimit(check, anchor, limit.field.member);
+    checks_[{moments_[&check].epoch, anchor.withoutConstant(), limit.field.member}].push_back(
+        &limits_.emplace_back(std::move(limit)));
+  };
+  for (const auto [index, member] : enumerate(std::array{kBase, kLoadEnd, kStoreEnd})) {
+    const auto *offset = dyn_cast<ConstantInt>(check.getArgOperand(3 + index));
+    const bool compares = offset && offset->getSExtValue() != kAbsent;
+    if (!calls(check, kMaskingCheck)) {
+      if (compares)
+        record(address, {{tag, member}, address + offset->getSExtValue(), &check});
+      continue;
+    }
+    // The result is the address. It masks for this check, and for those that its operand did.
+    const Polynomial result = terms.of(&check);
+    if (const Limit *earlier = lastLimit(check, address, member))
+      record(result, {earlier->field, earlier->address - address + result, earlier->source,
+                      earlier->isMasked});
+    if (compares)
+      record(result, {{tag, member}, result + offset->getSExtValue(), &check, true});
+  }
+}
+
+/// The last limit on this member that was checked for `address`, give or take a constant, on the
+/// way to `instruction` and since the last call out.
+const Coverage::Limit *Coverage::lastLimit(Instruction &instruction, const Polynomial &address,
+                                           size_t member) {
+  const auto found =
+      checks_.find({moments_[&instruction].epoch, address.withoutConstant(), member});
+  if (found == checks_.end() || !address.isValid())
+    return nullptr;
+  const auto order = [&](const Instruction *each) {
+    return std::pair(terms.dominators.getNode(each->getParent())->getDFSNumIn(),
+                     terms.positionOf(each));
+  };
+  const auto *after = partition_point(
+      found->second, [&](const Limit *each) { return order(each->place) <= order(&instruction); });
+  const Limit *limit = after == found->second.begin() ? nullptr : *std::prev(after);
+  while (limit && limit->place != &instruction &&
+         !terms.dominators.dominates(limit->place, &instruction))
+    limit = limit->previous;
+  return limit;
 }
 
 /// Follows a limit of a stack to the branches that test it.
@@ -194,7 +224,7 @@ bool Coverage::covers(Place place, const Range &range, bool isStore, Integer mar
       if ((object - area.low).isConstant() && isInOneOf(area, place, range, margin))
         return true;
   }
-  const SmallVector<Limit> limits = comparedLimits(place);
+  const SmallVector<Limit, 0> limits = comparedLimits(place);
   for (const Limit &high : limits)
     if (high.field.member == kStoreEnd || (high.field.member == kLoadEnd && !isStore))
       for (const Limit &low : limits)
@@ -245,33 +275,32 @@ bool Coverage::isInOneOf(ArrayRef<Area> areas, Place place, const Range &range, 
 }
 
 bool Coverage::isChecked(Place place, const Range &range, bool isStore, Integer margin) {
-  const auto found =
-      checks_.find({moments_[place.instruction].epoch, range.start.withoutConstant()});
-  if (found == checks_.end() || !range.start.isValid() || !range.length.isConstant())
-    return false;
   // Limits this close together cannot have the end of the address space between them.
-  const auto precedes = [&](Integer earlier, Integer later) {
-    return earlier <= later + margin && later - earlier < powerOfTwo(32);
-  };
-  const auto holds = [&](const Limit &limit) {
-    return (limit.isMasked || terms.positionOf(limit.source) < place.horizon) &&
-           terms.dominators.dominates(limit.source, place.instruction);
+  constexpr Integer kNear = powerOfTwo(32);
+  if (!range.length.isConstant() || range.length.constant() >= kNear)
+    return false;
+  const auto find = [&](size_t member, Integer edge, const Limit *partner) -> const Limit * {
+    const Limit *limit = lastLimit(*place.instruction, range.start, member);
+    for (unsigned step = 0; limit && step < kMostLimits; ++step, limit = limit->previous) {
+      const Integer spare = (limit->address.constant() - edge) * (member == kBase ? -1 : 1);
+      if (spare >= -margin && spare < kNear &&
+          (!partner || partner->field.tag == limit->field.tag) &&
+          (limit->isMasked || terms.positionOf(limit->source) < place.horizon))
+        return limit;
+    }
+    return nullptr;
   };
   const Integer start = range.start.constant();
-  const auto limits = reverse(found->second);
-  return any_of(limits, [&](const Limit &high) {
-    return (high.field.member == kStoreEnd || (high.field.member == kLoadEnd && !isStore)) &&
-           precedes(start + range.length.constant(), high.address.constant()) && holds(high) &&
-           any_of(limits, [&](const Limit &low) {
-             return low.field.member == kBase && precedes(low.address.constant(), start) &&
-                    low.field.tag == high.field.tag && holds(low);
-           });
-  });
+  const auto reaches = [&](size_t member) {
+    const Limit *high = find(member, start + range.length.constant(), nullptr);
+    return high && find(kBase, start, high);
+  };
+  return (!isStore && reaches(kLoadEnd)) || reaches(kStoreEnd);
 }
 
 /// The comparisons with a descriptor that was read since the function last called out.
-SmallVector<Coverage::Limit> Coverage::comparedLimits(Place place) {
-  SmallVector<Limit> limits;
+SmallVector<Coverage::Limit, 0> Coverage::comparedLimits(Place place) {
+  SmallVector<Limit, 0> limits;
   for (const Comparison *comparison : proverAt(place).comparisons()) {
     for (const Comparison &each : readingsOf(*comparison)) {
       auto *load = dyn_cast_if_present<LoadInst>(terms.valueOf(each.right));
@@ -279,8 +308,9 @@ SmallVector<Coverage::Limit> Coverage::comparedLimits(Place place) {
           moments_[load].epoch != moments_[place.instruction].epoch)
         continue;
       if (const std::optional<Field> field = fieldAt(terms.of(load->getPointerOperand()));
-          field && says(each, field->member == kBase ? CmpInst::ICMP_SGE : CmpInst::ICMP_ULE))
-        limits.push_back({*field, each.left, load, false});
+          field && !(field->tag.isConstant() && field->tag.constant() < 0) &&
+          says(each, field->member == kBase ? CmpInst::ICMP_SGE : CmpInst::ICMP_ULE))
+        limits.push_back({*field, each.left, load});
     }
   }
   return limits;

@@ -58,8 +58,13 @@ private:
   struct Limit {
     Field field;
     Polynomial address;
+    /// The check, or the load of the descriptor.
     llvm::Instruction *source;
-    bool isMasked;
+    /// Whether `address` is one that the check replaces when it is mispredicted.
+    bool isMasked = false;
+    /// For a check, from where it holds, and the last one like it that dominates there.
+    llvm::Instruction *place = nullptr;
+    const Limit *previous = nullptr;
   };
   /// Memory of the sandbox's. `low` is below 2^63.
   struct Area {
@@ -74,12 +79,13 @@ private:
   void readCheck(llvm::CallInst &check);
   void readStackTest(llvm::Instruction &value);
 
+  const Limit *lastLimit(llvm::Instruction &instruction, const Polynomial &address, size_t member);
   bool isChecked(Place place, const Range &range, bool isStore, Integer margin);
   bool isInOneOf(llvm::ArrayRef<Area> areas, Place place, const Range &range, Integer margin);
   Polynomial originOf(Polynomial form);
   [[nodiscard]] Integer staticSize(AtomId id, bool isStore) const;
   llvm::SmallVector<Area> stackAreas(Place place);
-  llvm::SmallVector<Limit> comparedLimits(Place place);
+  llvm::SmallVector<Limit, 0> comparedLimits(Place place);
 
   const Program &program_;
   Execution execution_;
@@ -91,8 +97,9 @@ private:
     unsigned barrier;
   };
   llvm::DenseMap<const llvm::Instruction *, Moment> moments_;
-  /// By their epoch, and their address without its constant.
-  std::map<std::pair<Epoch, Polynomial>, llvm::SmallVector<Limit, 0>> checks_;
+  std::deque<Limit> limits_;
+  /// By epoch, address without its constant, and member; each list in the dominator tree's order.
+  std::map<std::tuple<Epoch, Polynomial, size_t>, llvm::SmallVector<const Limit *, 1>> checks_;
   llvm::SmallVector<std::pair<llvm::BasicBlock *, Polynomial>, 0> frames_;
   llvm::SmallVector<llvm::BasicBlock *> nativeFrames_;
   std::map<std::pair<llvm::BasicBlock *, unsigned>, Prover> provers_;

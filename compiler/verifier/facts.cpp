@@ -188,13 +188,15 @@ ArrayRef<Polynomial> Prover::factsAbout(AtomId id) {
       facts.push_back(operand - self);
   } else if (auto *operation = dyn_cast<BinaryOperator>(atom.value)) {
     const unsigned opcode = operation->getOpcode();
-    if (is_contained({Instruction::And, Instruction::LShr, Instruction::UDiv, Instruction::URem},
-                     opcode))
+    const Polynomial right = terms_.unsignedOf(operation->getOperand(1));
+    const bool divides = is_contained({Instruction::UDiv, Instruction::URem}, opcode) &&
+                         prove(resolve(assume(right)) - 1);
+    if (divides || opcode == Instruction::And || opcode == Instruction::LShr)
       add(terms_.unsignedOf(operation->getOperand(0)) - self);
     if (opcode == Instruction::And)
-      add(terms_.unsignedOf(operation->getOperand(1)) - self);
-    if (opcode == Instruction::URem) // A division by zero does not complete.
-      add(terms_.unsignedOf(operation->getOperand(1)) - 1 - self);
+      add(right - self);
+    if (divides && opcode == Instruction::URem)
+      add(right - 1 - self);
   }
   const AtomId leaf = terms_.leavesOf(self).back();
   // NOLINTNEXTLINE(modernize-loop-convert): resolving one fact may study more.

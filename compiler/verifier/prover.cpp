@@ -100,13 +100,6 @@ bool Prover::isBetween(const Polynomial &low, const Polynomial &start, const Pol
       below.isConstant() && above.isConstant() && length.isConstant())
     return below.constant() >= 0 && above.constant() >= 0 &&
            (high - low).constant() <= powerOfTwo(63);
-  const auto isLengthPositive = [&](const Comparison *each) {
-    return each->predicate == CmpInst::ICMP_SGE && each->bits == 64 && each->right.isZero() &&
-           terms_.residue(each->left, 64) == length;
-  };
-  if (start == low && terms_.reduce(high - start - length, 64).isZero() &&
-      any_of(comparisons_, isLengthPositive))
-    return true;
   // Going up from `low` by these three steps, none negative, reaches `high` without wrapping.
   return isNonNegative(powerOfTwo(63) - terms_.residue(start - low, 64) - length -
                        terms_.residue(high - start - length, 64));

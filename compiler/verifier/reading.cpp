@@ -31,8 +31,6 @@ Polynomial Terms::signedOf(Value *value) {
 Polynomial Terms::of(Value *value) {
   if (const auto known = forms_.find(value); known != forms_.end())
     return known->second;
-  if (isa<UndefValue>(value))
-    return atomOf(value);
   // An address and its neighbours stay related, whatever becomes an atom.
   if (auto *word = dyn_cast<PtrToIntOperator>(value); word && value->getType()->isIntegerTy(64))
     return of(word->getPointerOperand());
@@ -56,7 +54,7 @@ Polynomial Terms::of(Value *value) {
     form = reduce(*form, widthOf(*value));
   // The end of a checked block must stay its start plus its length.
   const auto *sum = dyn_cast<BinaryOperator>(value);
-  const bool isEnd = sum && any_of(sum->operands(), [](Value *v) { return calls(*v, kOpaque); });
+  const bool isEnd = sum && any_of(sum->operands(), [](Value *v) { return calls(*v, kLength); });
   if (!form || !form->isValid() || (form->terms().size() > kMostTerms && !isEnd))
     form = atomOf(value);
   history_.push_back(value);
@@ -144,7 +142,7 @@ std::optional<Polynomial> Terms::readBitwise(unsigned opcode, Value *left, Value
   match(right, m_APInt(mask));
   if (opcode == Instruction::And && !mask)
     return std::nullopt;
-  const APInt possible = ~knownBits(left).Zero;
+  const APInt possible = ~bits_.of(*left).Zero;
   if (opcode == Instruction::And) {
     // It keeps one run of bits, if those that are zero anyway are counted in.
     const unsigned low = mask->countr_zero();
@@ -155,8 +153,11 @@ std::optional<Polynomial> Terms::readBitwise(unsigned opcode, Value *left, Value
     const Polynomial kept = high >= possible.getActiveBits() ? of(left) : residue(of(left), high);
     return low == 0 ? kept : kept - residue(of(left), low);
   }
-  if (!possible.intersects(~knownBits(right).Zero) ||
+  if (!possible.intersects(~bits_.of(*right).Zero) ||
       (opcode == Instruction::Xor && mask && mask->isSignMask()))
+    return of(left) + of(right);
+  if (opcode == Instruction::Or && mask && mask->getActiveBits() - 1 < 16 &&
+      reduce(of(left), mask->getActiveBits()).isZero())
     return of(left) + of(right);
   if (opcode == Instruction::Xor && mask && possible.isSubsetOf(*mask))
     return of(right) - of(left);

@@ -63,11 +63,13 @@ bool TagOrigins::meets(const Requirement &requirement) {
   if (bits != kTagBits && bits != 64)
     return false;
 
-  // Both roles are decided by the low half. Only a tag's upper half matters, and must be zero.
-  const Polynomial low = terms_.reduce(form, kTagBits);
-  if (role == Role::Mask)
-    return terms_.valueOf(low) && comesFromSources(*terms_.valueOf(low), role, 0);
   const Polynomial exact = terms_.residue(form, bits);
+  // The value itself, or its low half.
+  const Polynomial low = terms_.reduce(form, kTagBits);
+  const bool isCopy =
+      terms_.valueOf(low) && (exact == low || exact == terms_.residue(low, kTagBits));
+  if (role == Role::Mask)
+    return isCopy && comesFromSources(*terms_.valueOf(low), role, 0);
   const Integer statics = abi::kFirstStaticTag / abi::kTagStride +
                           program_.number(offsetof(abi::Class, functions.size)) +
                           program_.number(offsetof(abi::Class, objects.size));
@@ -77,8 +79,7 @@ bool TagOrigins::meets(const Requirement &requirement) {
       first && is_contained(form.atoms(), first))
     return isNumbered(place, terms_.residue(form - Polynomial::of(first), bits),
                       program_.number(offsetof(abi::Class, threadLocalObjects.size)));
-  return terms_.valueOf(low) && (exact == low || exact == terms_.residue(low, kTagBits)) &&
-         comesFromSources(*terms_.valueOf(low), role, 0);
+  return isCopy && comesFromSources(*terms_.valueOf(low), role, 0);
 }
 
 /// Whether `offset` is that of one of the first `count` descriptors.
@@ -159,10 +160,8 @@ bool TagOrigins::comesFromSources(Value &value, Role role, unsigned field) {
     return true;
   case Instruction::InsertElement:
   case Instruction::ShuffleVector:
-    // The lanes of an undefined operand are no more than room for the others.
-    for (const unsigned operand : {0, 1})
-      if (!isa<PoisonValue>(instruction.getOperand(operand)))
-        from(operand, role, 0);
+    from(0, role, 0);
+    from(1, role, 0);
     return true;
   case Instruction::ExtractElement:
   case Instruction::Freeze:

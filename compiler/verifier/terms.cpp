@@ -2,7 +2,6 @@
 #include "verifier/terms.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
-#include <llvm/Analysis/ValueTracking.h>
 
 using namespace llvm;
 
@@ -12,18 +11,6 @@ namespace {
 /// The congruent number that is nearest to zero.
 Integer balance(Integer value, unsigned bits) {
   return modulo(value + powerOfTwo(bits - 1), powerOfTwo(bits)) - powerOfTwo(bits - 1);
-}
-
-ConstantRange rangeOf(const Value &value, unsigned depth = 0) {
-  ConstantRange range = computeConstantRange(&value, false, /*UseInstrInfo=*/false);
-  const auto *phi = dyn_cast<PHINode>(&value);
-  if (!phi || depth > 1)
-    return range;
-  range = ConstantRange::getEmpty(range.getBitWidth());
-  for (const Value *incoming : phi->incoming_values())
-    if (!range.isFullSet())
-      range = range.unionWith(rangeOf(*incoming, depth + 1), ConstantRange::Unsigned);
-  return range;
 }
 
 } // namespace
@@ -71,10 +58,6 @@ uint64_t Terms::signatureOf(const Polynomial &form) const {
   return signature;
 }
 
-KnownBits Terms::knownBits(Value *value) const {
-  return computeKnownBits(value, layout, nullptr, nullptr, nullptr, /*UseInstrInfo=*/false);
-}
-
 AtomId Terms::add(Atom atom) {
   if (atom.signature == 0)
     atom.signature = uint64_t{1} << atoms_.size() % 64;
@@ -93,21 +76,18 @@ AtomId Terms::derive(Atom atom) {
 }
 
 Polynomial Terms::atomOf(Value *value) {
-  // Each use of an undefined value may see other bits.
-  if (const AtomId known = values_.lookup(value); known && !isa<UndefValue>(value))
+  if (const AtomId known = values_.lookup(value))
     return Polynomial::of(known);
   Atom atom{.kind = Atom::Kind::Value,
             .interval = {0, powerOfTwo(std::min(widthOf(*value), 64U)) - 1},
             .position = positionOf(value),
             .value = value};
-  if (value->getType()->isIntegerTy() && isNumber(*value) && !isa<UndefValue>(value)) {
-    const KnownBits bits = knownBits(value);
-    const ConstantRange range = rangeOf(*value);
-    if (!bits.hasConflict() && !range.isEmptySet()) {
-      atom.interval = {APIntOps::umax(bits.getMinValue(), range.getUnsignedMin()).getZExtValue(),
-                       APIntOps::umin(bits.getMaxValue(), range.getUnsignedMax()).getZExtValue()};
-      atom.alignment = bits.countMinTrailingZeros();
-    }
+  if (isNumber(*value)) {
+    const ConstantRange range = bits_.rangeOf(*value);
+    if (!range.isEmptySet())
+      atom.interval = {range.getUnsignedMin().getZExtValue(),
+                       range.getUnsignedMax().getZExtValue()};
+    atom.alignment = bits_.of(*value).countMinTrailingZeros();
   }
   return Polynomial::of(values_[value] = add(atom));
 }

@@ -1,13 +1,12 @@
-// Reads the arithmetic of one function as polynomials. It takes the machine's view: numbers wrap,
-// and no flag or attribute that promises otherwise is believed.
+// Reads the arithmetic of one function as polynomials. It takes the machine's view: numbers wrap.
 #pragma once
 
+#include "verifier/bits.h"
 #include "verifier/polynomial.h"
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
-#include <llvm/Support/KnownBits.h>
 
 #include <deque>
 #include <map>
@@ -117,8 +116,8 @@ private:
   std::optional<Polynomial> read(llvm::Value *value);
   std::optional<Polynomial> readBitwise(unsigned opcode, llvm::Value *left, llvm::Value *right);
   std::optional<Polynomial> readPhi(llvm::PHINode &phi);
-  llvm::KnownBits knownBits(llvm::Value *value) const;
 
+  Bits bits_;
   std::deque<Atom> atoms_;
   llvm::DenseMap<const llvm::Value *, unsigned> positions_;
   llvm::DenseMap<const llvm::Value *, Polynomial> forms_;

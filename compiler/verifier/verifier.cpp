@@ -5,11 +5,32 @@
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/PatternMatch.h>
 
 using namespace llvm;
 
 namespace cheri::verifier {
 namespace {
+
+bool isUndefined(const Value *value) {
+  return isa<UndefValue>(value) || (isa<ConstantAggregate, ConstantExpr>(value) &&
+                                    any_of(cast<User>(value)->operands(), isUndefined));
+}
+
+bool makesPromises(const Instruction &instruction) {
+  if (const auto *shuffle = dyn_cast<ShuffleVectorInst>(&instruction))
+    return is_contained(shuffle->getShuffleMask(), PoisonMaskElem);
+  if (const auto *call = dyn_cast<IntrinsicInst>(&instruction);
+      call &&
+      is_contained({Intrinsic::abs, Intrinsic::ctlz, Intrinsic::cttz}, call->getIntrinsicID()) &&
+      !cast<Constant>(call->getArgOperand(1))->isNullValue())
+    return true;
+  const APInt *amount = nullptr;
+  return instruction.hasPoisonGeneratingAnnotations() ||
+         (instruction.isShift() &&
+          match(instruction.getOperand(1), PatternMatch::m_APInt(amount)) &&
+          amount->uge(amount->getBitWidth()));
+}
 
 class FunctionVerifier {
 public:
@@ -34,6 +55,8 @@ private:
     };
     if (isForeign(&instruction) || any_of(instruction.operands(), isForeign))
       return "a type cannot be checked";
+    if (makesPromises(instruction) || any_of(instruction.operands(), isUndefined))
+      return "the code generator could drop a check on the strength of a promise";
     if (isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst, MemIntrinsic>(instruction))
       return accesses_.allows(instruction) ? "" : "no check covers a memory access";
     if (auto *call = dyn_cast<CallInst>(&instruction))
@@ -61,9 +84,10 @@ private:
       cases = {std::min<Integer>(cases.least, each.getCaseValue()->getSExtValue()),
                std::max<Integer>(cases.most, each.getCaseValue()->getSExtValue())};
     Terms &terms = coverage_.terms;
-    return coverage_.proverAt(coverage_.placeOf(choice))
-        .isNonNegative(cases.most - cases.least -
-                       terms.residue(terms.of(choice.getCondition()) - cases.least, bits));
+    return cases.most - cases.least + 1 == choice.getNumCases() &&
+           coverage_.proverAt(coverage_.placeOf(choice))
+               .isNonNegative(cases.most - cases.least -
+                              terms.residue(terms.of(choice.getCondition()) - cases.least, bits));
   }
 
   bool requireTags(ReturnInst &exit) {
@@ -104,6 +128,7 @@ std::vector<Rejection> verify(Module &module, Execution execution,
       continue;
     if (!function.hasLocalLinkage() || function.isVarArg() || function.hasPrologueData() ||
         function.hasFnAttribute(Attribute::Naked) ||
+        function.getAttributes().hasAttrSomewhere(Attribute::Range) ||
         (isInvoker(function) ? function.arg_size() != 3
                              : countOf(function, kParameterTags) >= function.arg_size()))
       rejections.push_back({&function, "a function does not follow the calling convention"});

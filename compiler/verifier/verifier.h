@@ -1,5 +1,5 @@
 // Reads the IR that goes to the code generator, and accepts it only if it cannot leave the sandbox.
-// It shares no code with the capability pass, and believes nothing that the optimiser inferred.
+// It shares no code with the capability pass, and allows no promise that the optimiser inferred.
 #pragma once
 
 #include <llvm/ADT/STLFunctionalExtras.h>

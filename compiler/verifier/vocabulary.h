@@ -18,8 +18,10 @@ inline constexpr int32_t kAbsent = INT32_MIN;
 
 /// `i64 (ptr table, i64 tag)`: the capability's tag mask, once `abi::kNoTagsYet` has been lifted.
 inline constexpr llvm::StringLiteral kMaskForStore = "cheri.mask_for_store";
-/// `i64 (i64)`: its argument. It keeps the optimiser from rewriting a comparison.
+/// `i64 (i64)`: its argument, which keeps the optimiser from rewriting what uses it.
 inline constexpr llvm::StringLiteral kOpaque = "cheri.opaque";
+/// The same, for a number of which the verifier needs to know only what it is compared with.
+inline constexpr llvm::StringLiteral kLength = "cheri.length";
 /// `i1 (i32 number, ptr root, i64 tag)`: either answer is correct. It is part of the test in front
 /// of a loop without checks, and notes which tag they would need to be put back.
 inline constexpr llvm::StringLiteral kMaySkipChecks = "cheri.may_skip_checks";

@@ -287,6 +287,16 @@ CASE(arrays_of_variable_length_are_given_back, OK) {
   EXPECT(*kept == 1);
 }
 
+CASE(arrays_of_variable_length_have_several_dimensions, OK) {
+  const int rows = 3 * one;
+  const int columns = 5 * one;
+  double matrix[rows][columns];
+  double copy[rows][columns];
+  matrix[2 * one][4 * one] = 1.5;
+  memcpy(copy, matrix, sizeof matrix);
+  EXPECT(copy[2 * one][4 * one] == 1.5);
+}
+
 CASE(locals_start_as_zero_and_keep_their_alignment, OK) {
   _Alignas(256) volatile char aligned[3];
   int scalar;

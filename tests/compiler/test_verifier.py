@@ -55,7 +55,7 @@ WEAKENED = [
     ("sum", r"(shl i64 %count, )(2)", moved(-1)),
     ("sum", r"(and i64 %count, )(\d+)", moved(4)),
     ("sum", rf"(getelementptr i8, ptr {NAME}, i64 )(16)", moved(1)),
-    ("sum", r"(add nuw nsw i64 %index\.\d+, )(1)", moved(1)),
+    ("sum", r"(add i64 %index\.\d+, )(1)", moved(1)),
     ("indirect", rf"(icmp ugt i64 {NAME}, )(\d+)", moved(1)),
 ]
 MOVED = [
@@ -74,6 +74,25 @@ FORGED = [
     ("indirect", r"(swiftself) %table(, ptr %argument, i64 %1)", r"\1 %argument\2"),
     ("freeing", r"(store i32 )%\d+", r"\g<1>1048576"),
 ]
+UNSOUND_IN_THE_END = [
+    ("global", r"shl i64 %index", "shl nuw i64 %index"),
+    ("masked", r"and i64 %index, 63", "urem i64 %index, 0"),
+    ("masked", r"and i64 %index, 63", "lshr i64 %index, 64"),
+    ("masked", r"and i64 %index, 63", "call i64 @llvm.cttz.i64(i64 %index, i1 true)"),
+    ("masked", r"and i64 %index, 63", "call range(i64 0, 64) i64 @llvm.bswap.i64(i64 %index)"),
+    ("masked", r"and i64 %index, 63", "and i64 undef, 63"),
+    ("local", rf"  store volatile i64 {NAME}.*\n(?=  fence)", ""),
+    ("attach", rf"({NAME}) = call i64 @cheri\.mask_for_store(.*\n)",
+     r"%mask = call i64 @cheri.mask_for_store\2  %high = shl i64 %1, 32\n"
+     r"  \1 = add i64 %mask, %high\n"),
+    ("sum", r"(getelementptr i8, ptr %table, i64) %\d+", r"\1 -4096"),
+    ("load", "entry:\n",
+     "entry:\n  %bits = and i64 %0, 3\n"
+     "  switch i64 %bits, label %never [i64 0, label %on  i64 3, label %on]\n"
+     "never:\n  unreachable\non:\n"),
+    ("store", r"  store i32 %value, ptr %to.*\n",
+     "  call void @llvm.memset.p0.i64(ptr %to, i8 0, i64 -16, i1 false)\n"),
+]  # fmt: skip
 UNHARDENED = [
     ("halves", rf"({NAME}) = call ptr @cheri\.masking_check\((.*, ptr ({NAME}), i32.*)\n",
      r"%ignored = call ptr @cheri.masking_check(\2\n  \1 = getelementptr i8, ptr \3, i64 0\n"),
@@ -122,6 +141,9 @@ class VerifierTest(ToolchainTest):
     def test_forged_tags_and_descriptors_are_caught(self):
         self.assert_all_caught(self.compile(), FORGED)
 
+    def test_what_the_code_generator_or_the_machine_would_make_unsafe_is_caught(self):
+        self.assert_all_caught(self.compile(), UNSOUND_IN_THE_END)
+
     def test_what_is_not_on_an_allow_list_is_caught(self):
         text = self.compile() + "declare i32 @getpid()\n"
         lines = [
@@ -148,6 +170,19 @@ class VerifierTest(ToolchainTest):
         retpolines = ",+retpoline-indirect-calls,+retpoline-indirect-branches"
         text = re.sub(r'("target-features"="[^"]*)', rf"\1{retpolines}", text)
         self.assertRegex(self.verify(text, "speculative").stdout, r"(?m)^load\.\w+: no check")
+
+    def test_an_index_that_a_branch_has_clamped_is_fenced(self):
+        source = self.write(
+            "clamp.c",
+            "char table[16]; volatile int seen; char *volatile escaped = table;\n"
+            "__attribute__((noinline)) int pick(unsigned long index) {\n"
+            "  if (index > 15) { seen = 1; index = 0; }\n"
+            "  return table[index];\n"
+            "}\n"
+            "int main(int count, char **words) { return pick(count); }\n",
+        )
+        body = re.search(r"@pick\.\w+\(.* {\n[^$]*?\n}\n", self.compile("-fspectre", source=source))
+        self.assertRegex(body[0], "lfence|masking_check")
 
     def test_masking_needs_no_barrier_in_a_loop_but_fencing_does(self):
         for flag, fences in [("-fspectre", False), ("-fspectre=fence", True)]:

@@ -296,7 +296,7 @@ class Execution:
     def _call(self, rest):
         callee, arguments = re.search(rf"([@%]{NAME})\((.*)\)", rest).groups()
         arguments = [self.typed(argument) for argument in split(arguments)]
-        if callee == "@cheri.opaque":
+        if callee in ("@cheri.opaque", "@cheri.length"):
             return arguments[0]
         for name, meaning in INTRINSICS.items():
             if callee.startswith(f"@llvm.{name}.i"):

@@ -75,16 +75,17 @@ class Checks(Proof):
     """In a class that never derives a capability, whatever may be written may also be read."""
 
     more_source = ""
+    options = ()
     invariant = z3.And(POINTER.invariant, POINTER.store_end <= POINTER.load_end)
 
     @classmethod
     def setUpClass(cls):
         source = "".join(source_of(index, *sample) for index, sample in enumerate(SAMPLES))
-        cls.listing = Listing(sandboxed(source + cls.more_source)[1])
+        cls.listing = Listing(sandboxed(source + cls.more_source, *cls.options)[1])
 
-    def run_sample(self, sample, edits=None):
+    def run_sample(self, sample, edits=None, mispredicts=False):
         name = f"Java_{SAMPLES.index(sample)}.sandboxed"
-        return Run(self.listing, name, ARGUMENTS, is_machine_state, edits)
+        return Run(self.listing, name, ARGUMENTS, is_machine_state, edits, mispredicts)
 
     def is_safe(self, run):
         accesses = [access for access in run.accesses if not is_machine_state(access.address)]
@@ -132,6 +133,14 @@ class Checks(Proof):
                     planted += 1
         self.assertGreater(planted, len(SINGLE))
 
+
+class ChecksWithWriteOnlyCapabilities(Checks):
+    more_source = """
+        #include <cheriintrin.h>
+        void Java_derive(void **p) { *p = cheri_perms_and(*p, CHERI_PERM_STORE); }
+    """
+    invariant = POINTER.invariant
+
     def test_a_jump_that_is_off_by_one_is_unsafe_or_faults_without_cause(self):
         for sample in (([use(0, size)], []) for use in (load, store) for size in (1, 8)):
             for at in self.comparisons(self.run_sample(sample)):
@@ -143,9 +152,27 @@ class Checks(Proof):
                     self.refute(z3.And(self.is_safe(run), self.faults_only_with_cause(run, sample)))
 
 
-class ChecksWithWriteOnlyCapabilities(Checks):
-    more_source = """
-        #include <cheriintrin.h>
-        void Java_derive(void **p) { *p = cheri_perms_and(*p, CHERI_PERM_STORE); }
-    """
-    invariant = POINTER.invariant
+class ChecksThatResistSpeculation(Checks):
+    options = ("-fspectre",)
+
+    def is_harmless(self, run):
+        """Each access is in bounds, or at an address that is not canonical."""
+        claims = [
+            z3.Or(POINTER.allows(a.is_store, a.address, a.size), z3.LShR(a.address, 62) == 2)
+            for a in run.accesses
+            if not is_machine_state(a.address)
+        ]
+        self.assertTrue(claims)
+        return z3.Implies(self.invariant, z3.And(claims))
+
+    def test_an_access_is_harmless_whichever_way_the_jumps_go(self):
+        for sample in SAMPLES:
+            with self.subTest(sample):
+                self.prove(self.is_harmless(self.run_sample(sample, mispredicts=True)))
+
+    def test_a_mask_that_is_off_by_one_lets_an_access_out(self):
+        sample = SINGLE[1]
+        code = self.listing.code
+        (at,) = (at for at in self.run_sample(sample).visited if code[at].startswith("cmovae"))
+        edit = {at: code[at].replace("cmovae", "cmova")}
+        self.refute(self.is_harmless(self.run_sample(sample, edit, mispredicts=True)))

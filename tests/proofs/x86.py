@@ -1,5 +1,6 @@
 """Runs the disassembly of a function without loops on symbols, one path at a time."""
 
+import functools
 import itertools
 import re
 import subprocess
@@ -36,6 +37,7 @@ class Listing:
         self.library = library
         self.objdump = output_of("clang-22", "-print-prog-name=llvm-objdump").strip()
         self.code, self.following = {}, {}
+        self.word = functools.cache(self._read_word)
         text = self._disassemble()
         self.symbols = {n: int(a, 16) for a, n in re.findall(r"(?m)^(\w+) <(.*)>:$", text)}
 
@@ -57,16 +59,24 @@ class Listing:
             self._disassemble(f"--start-address={at}")
         return self.code[at]
 
+    def _read_word(self, at):
+        """The 8 bytes of data that lie among the code at `at`."""
+        text = self._dump("-d", "-z", f"--start-address={at}", f"--stop-address={at + 8}")
+        digits = "".join(re.findall(r"(?m)^ *[0-9a-f]+:((?: [0-9a-f]{2})+)", text))
+        return int.from_bytes(bytes.fromhex(digits)[:8], "little")
+
 
 class Run:
     """One call: its `accesses`, and the conditions under which it `returns` or `faults`.
 
     `edits` replaces instructions, by address. Loads that `is_stable` refuses give arbitrary values.
+    If it `mispredicts`, each conditional jump goes both ways whatever the flags say.
     """
 
-    def __init__(self, listing, name, registers, is_stable, edits=None):
+    def __init__(self, listing, name, registers, is_stable, edits=None, mispredicts=False):
         self.listing, self.is_stable, self.edits = listing, is_stable, edits or {}
         self.accesses, self.returns, self.faults = [], [], []
+        self.mispredicts = mispredicts
         self.visited = set()
         self._walk(listing.symbols[name], dict(registers), z3.BoolVal(True))
 
@@ -82,10 +92,15 @@ class Run:
                 at = int(rest, 16)
             elif mnemonic in JUMPS:
                 taken = COMPARISONS[JUMPS[mnemonic]](*registers["compared"])
+                taken = fresh(1) == 1 if self.mispredicts else taken
                 self._walk(int(rest, 16), dict(registers), z3.And(when, taken))
                 when = z3.And(when, z3.Not(taken))
+            elif move := re.fullmatch(r"cmov(\w+)q (\S+)\(%rip\), %(\w+)", f"{mnemonic} {rest}"):
+                moves = COMPARISONS[JUMPS[f"j{move[1]}"]](*registers["compared"])
+                constant = self.listing.word(at + int(move[2], 16))
+                registers[move[3]] = z3.If(moves, z3.BitVecVal(constant, 64), registers[move[3]])
             # Only the way to a fault pushes, to pass on the operands of its check.
-            elif mnemonic != "pushq" and "(%rip)" not in rest:
+            elif mnemonic != "pushq" and not (mnemonic == "leaq" and "(%rip)" in rest):
                 self._step(mnemonic, split(rest), registers, when)
         self.faults.append(when)
 

@@ -76,18 +76,10 @@ public:
       return true;
     }
     BasicBlock *test = testAbove(*rejected.getParent(), dominators_, tests_);
-    if (isa<LoadInst, StoreInst>(rejected) && !rejected.hasMetadata(kRestored)) {
+    if (!rejected.hasMetadata(kRestored)) {
       rejected.setMetadata(kRestored, MDNode::get(rejected.getContext(), {}));
-      const Access access = accessesOf(rejected).back();
-      Value *root = provenance_.rootOf(access.pointer());
-      if (const auto size = sizeOfArea(getUnderlyingObject(root), program_); size >= access.size) {
-        inAreas_.emplace_back(access, getUnderlyingObject(root), *size);
+      if (count_if(accessesOf(rejected), [&](const Access &each) { return planCheck(each); }) != 0)
         return true;
-      }
-      if (Value *tag = tagOf(root, rejected)) {
-        addToCheck(access, tag);
-        return true;
-      }
     }
     // The access of a tag is judged by the check of its word, which may be about to come back.
     if (test)
@@ -111,6 +103,21 @@ public:
   }
 
 private:
+  bool planCheck(const Access &access) {
+    Value *root = provenance_.rootOf(access.pointer());
+    Value *start = getUnderlyingObject(root);
+    if (access.size == 0)
+      return false;
+    if (const std::optional<uint64_t> size = sizeOfArea(start, program_); size >= access.size) {
+      inAreas_.emplace_back(access, start, *size);
+      return true;
+    }
+    Value *tag = tagOf(root, *access.instruction());
+    if (tag)
+      addToCheck(access, tag);
+    return tag;
+  }
+
   void addWitness(CallInst &call, Value *pointer, Value *tag) {
     Value *root = provenance_.rootOf(pointer);
     witnesses_[root].emplace_back(&call, tag);

@@ -39,7 +39,7 @@ std::vector<Rejection> verifyAndMend(Module &module, Execution execution, Mend m
       else
         append_range(lasting, own);
     }
-    if (mended.empty() || !lasting.empty())
+    if (mended.empty())
       break;
     rejections = verifier::verify(module, execution,
                                   [&](Function &function) { return mended.contains(&function); });

@@ -98,21 +98,20 @@ bool isStaticallyInBounds(const Access &access, const Provenance &provenance,
   const bool stores = any_of(accessesOf(*access.instruction()), [&](const Access &other) {
     return other.address == access.address && other.isStore;
   });
-  if (!size || (stores && global && global->isConstant()))
+  if (!size || access.size == 0 || (stores && global && global->isConstant()))
     return false;
   const SCEV *address = evolution.getSCEV(access.pointer());
   if (evolution.getPointerBase(address) != evolution.getSCEV(object))
     return false;
   const Function &function = *access.instruction()->getFunction();
   if (cautionOf(function) != Caution::None &&
-      (Displaced(access.pointer(), function.getDataLayout()).base != object || access.size == 0))
+      Displaced(access.pointer(), function.getDataLayout()).base != object)
     return false;
   // A loop whose exit is mispredicted runs past its trip count.
   if (speculationOf(function) != Speculation::Ignore && evolution.containsAddRecurrence(address))
     return false;
   const APInt offset = evolution.getUnsignedRangeMax(evolution.removePointerBase(address));
-  const APInt length = evolution.getUnsignedRangeMax(evolution.getSCEV(access.length));
-  return fits(offset.getSExtValue(), length.getLimitedValue(), *size);
+  return fits(offset.getSExtValue(), access.size, *size);
 }
 
 SmallVector<const Use *> usesOfTag(const Value &object, const ProvenAccesses &proven) {

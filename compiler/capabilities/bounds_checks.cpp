@@ -10,7 +10,8 @@ using namespace llvm;
 namespace cheri::compiler {
 
 std::optional<uint64_t> BoundsChecks::constantSize(MachineBuilder &builder, Value *pointer) const {
-  if (cautionOf(*builder.GetInsertBlock()->getParent()) != Caution::None)
+  const Function &function = *builder.GetInsertBlock()->getParent();
+  if (cautionOf(function) != Caution::None || speculationOf(function) != Speculation::Ignore)
     return std::nullopt;
   return objectSize(*provenance_.rootOf(pointer));
 }
@@ -19,11 +20,8 @@ Value *BoundsChecks::refuses(MachineBuilder &builder, Value *pointer, Value *add
                              bool isStore) {
   Value *root = provenance_.rootOf(pointer);
   const std::optional<uint64_t> known = constantSize(builder, pointer);
-  if (!known) {
-    Value *tag = tags_.of(pointer);
-    return builder.CreateOr(builder.isBelowBase(tag, address),
-                            builder.isPastEnd(tag, builder.CreateAdd(address, size), isStore));
-  }
+  if (!known)
+    return builder.isOutside(tags_.of(pointer), address, size, isStore);
   // The bounds of a local or a global are constants.
   if (const auto *global = dyn_cast<GlobalVariable>(root);
       isStore && global && global->isConstant())
@@ -57,9 +55,8 @@ void BoundsChecks::emit(const BoundsCheck &check) {
   Value *earlier = check.previous ? masked_[*check.previous] : nullptr;
   Value *&masked = masked_.emplace_back();
   if (access.size == 0)
-    emitBlockCheck(access, sites.front());
-  else if (constantSize(builder, check.address) &&
-           speculationOf(*access.instruction()->getFunction()) == Speculation::Ignore)
+    emitBlockCheck(access, tag, sites.front());
+  else if (constantSize(builder, check.address))
     builder.faultIf(refuses(builder, check), sites.front(), check.address, tag);
   else
     masked = builder.check(tag, earlier ? earlier : check.address, check.bounds, sites.front());
@@ -68,7 +65,7 @@ void BoundsChecks::emit(const BoundsCheck &check) {
 }
 
 /// No bytes may be copied through any pointer at all, even a null one. Such a copy is skipped.
-void BoundsChecks::emitBlockCheck(const Access &access, uint32_t site) {
+void BoundsChecks::emitBlockCheck(const Access &access, Value *tag, uint32_t site) {
   Instruction *block = access.instruction();
   BasicBlock *after = block->getParent()->splitBasicBlock(block->getNextNode());
   MachineBuilder builder(block);
@@ -81,9 +78,9 @@ void BoundsChecks::emitBlockCheck(const Access &access, uint32_t site) {
   Value *size = builder.toWord(operation.getLength());
   builder.enterUnlikely(
       builder.CreateOr(builder.CreateIsNeg(size),
-                       refuses(builder, pointer, builder.toWord(pointer), size, access.isStore)));
+                       builder.isOutside(tag, builder.toWord(pointer), size, access.isStore)));
   builder.GetInsertBlock()->getTerminator()->setSuccessor(0, after);
-  builder.faultIf(builder.CreateIsNotNull(size), site, pointer, tags_.of(pointer), size);
+  builder.faultIf(builder.CreateIsNotNull(size), site, pointer, tag, size);
   if (access.isStore)
     MachineBuilder(block).barrier();
 }

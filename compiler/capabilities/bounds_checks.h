@@ -27,7 +27,7 @@ private:
                        llvm::Value *size, bool isStore);
   llvm::Value *refuses(MachineBuilder &builder, const BoundsCheck &check);
   std::optional<uint64_t> constantSize(MachineBuilder &builder, llvm::Value *pointer) const;
-  void emitBlockCheck(const Access &access, uint32_t site);
+  void emitBlockCheck(const Access &access, llvm::Value *tag, uint32_t site);
   void redirect(const BoundsCheck &check, llvm::Value *masked, llvm::Value *tag);
 
   Tags &tags_;

@@ -88,6 +88,11 @@ Value *MachineBuilder::isPastEnd(Value *tag, Value *end, bool isStore) {
                                                     : offsetof(abi::Descriptor, loadEnd)));
 }
 
+Value *MachineBuilder::isOutside(Value *tag, Value *address, Value *size, bool isStore) {
+  Value *below = isBelowBase(tag, address);
+  return CreateOr(below, isPastEnd(tag, CreateAdd(address, size), isStore));
+}
+
 Value *MachineBuilder::check(Value *tag, Value *address, const Bounds &bounds, uint32_t site) {
   const auto arguments = CheckCall{table(), tag, address, bounds, site}.arguments(*this);
   if (speculationOf(*GetInsertBlock()->getParent()) == Speculation::Mask) {

@@ -49,6 +49,8 @@ public:
   /// Whether it refuses one that ends before `end`. Sound only if the start passed `isBelowBase`
   /// and the size is below 2^63, since `end` cannot then have wrapped.
   llvm::Value *isPastEnd(llvm::Value *tag, llvm::Value *end, bool isStore);
+  /// Either, for a size below 2^63.
+  llvm::Value *isOutside(llvm::Value *tag, llvm::Value *address, llvm::Value *size, bool isStore);
 
   /// Faults unless the capability of `tag` passes these comparisons. Where speculation is masked,
   /// it returns the address to use from here on, and elsewhere null.

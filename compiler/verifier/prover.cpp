@@ -100,6 +100,17 @@ bool Prover::isBetween(const Polynomial &low, const Polynomial &start, const Pol
       below.isConstant() && above.isConstant() && length.isConstant())
     return below.constant() >= 0 && above.constant() >= 0 &&
            (high - low).constant() <= powerOfTwo(63);
+  if (const Polynomial room = high - low - length; room.isConstant() && length.isConstant()) {
+    const Polynomial offset = terms_.reduce(start - low, 64);
+    study(terms_.signatureOf(offset));
+    for (const Anchor &each : anchors_)
+      if (each.range.getBitWidth() == 64 && each.form == offset.withoutConstant() &&
+          (high - low).constant() <= powerOfTwo(63) &&
+          each.range.subtract(APInt(64, static_cast<uint64_t>(-offset.constant())))
+                  .getUnsignedMax()
+                  .getZExtValue() <= room.constant())
+        return true;
+  }
   // Going up from `low` by these three steps, none negative, reaches `high` without wrapping.
   return isNonNegative(powerOfTwo(63) - terms_.residue(start - low, 64) - length -
                        terms_.residue(high - start - length, 64));

@@ -100,7 +100,7 @@ KnownBits Bits::ofPhi(const PHINode &phi, unsigned depth) {
 }
 
 ConstantRange Bits::rangeOf(const Value &value, unsigned depth) {
-  const ConstantRange known = ConstantRange::fromKnownBits(of(value), /*IsSigned=*/false);
+  ConstantRange known = ConstantRange::fromKnownBits(of(value), /*IsSigned=*/false);
   if (depth > 2 || !value.getType()->isIntegerTy())
     return known;
   ConstantRange range = ConstantRange::getEmpty(known.getBitWidth());

@@ -48,6 +48,7 @@ Polynomial Prover::resolveResidue(AtomId id) {
   if (const std::optional<Polynomial> plain = unwrap(resolve(atom.operand), atom.bits))
     return *plain;
   // A part of the operand that a comparison has bounded may stand in for that part.
+  // NOLINTNEXTLINE(modernize-loop-convert): resolving may add anchors.
   for (size_t index = 0; index < anchors_.size(); ++index) {
     const Polynomial &form = anchors_[index].form;
     const ConstantRange range = anchors_[index].range;
@@ -96,6 +97,7 @@ bool Prover::isNonNegative(const Polynomial &goal) {
 
 bool Prover::isBetween(const Polynomial &low, const Polynomial &start, const Polynomial &length,
                        const Polynomial &high) {
+  // The common cases need no search: a constant offset, and one that a branch has just bounded.
   if (const Polynomial below = start - low, above = high - start - length;
       below.isConstant() && above.isConstant() && length.isConstant())
     return below.constant() >= 0 && above.constant() >= 0 &&
@@ -135,7 +137,8 @@ bool Prover::proveByCases(const Polynomial &goal, int &casesLeft) {
         known->second.emplace_back(new Prover(*this, std::move(each)));
     if (!known->second.empty())
       return all_of(known->second, [&](const auto &inner) {
-        return --casesLeft >= 0 && inner->proveByCases(inner->assume(goal), casesLeft);
+        --casesLeft;
+        return casesLeft >= 0 && inner->proveByCases(inner->assume(goal), casesLeft);
       });
   }
   return false;

@@ -156,7 +156,9 @@ class VerifierTest(ToolchainTest):
             "%x = getelementptr i8, ptr %table, i64 -4024\n  store ptr %from, ptr %x",
             "store i8 0, ptr @cheri.code",
         ]
-        self.assert_all_caught(text, [("load", "entry:\n", f"entry:\n  {line}\n") for line in lines])
+        self.assert_all_caught(
+            text, [("load", "entry:\n", f"entry:\n  {line}\n") for line in lines]
+        )
 
     def test_lost_masks_and_barriers_are_caught_only_under_speculation(self):
         text = self.compile("-fspectre")

@@ -97,11 +97,15 @@ class BuildTime:
         return [f"build/{contender}/compiler.stamp"]
 
     def measure(self, contender: str, setting: Setting) -> Sample:
-        Path(f"build/{contender}/{self.program}.a").unlink(missing_ok=True)
+        # Make does not miss an archive while the program that was linked from it is there.
+        workload = Path(f"build/{contender}/bench-{self.program}")
+        archive = workload.with_name(f"{self.program}.a")
+        for built in (workload, archive):
+            built.unlink(missing_ok=True)
         start = time.monotonic_ns()
-        run(
-            ["make", "NINJA=true", f"build/{contender}/bench-{self.program}"], env={"MAKEFLAGS": ""}
-        )
+        run(["make", "NINJA=true", str(workload)], env={"MAKEFLAGS": ""})
+        if not archive.exists():
+            raise BenchmarkError(f"make did not compile {archive}")
         return Sample(time.monotonic_ns() - start)
 
 

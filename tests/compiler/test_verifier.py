@@ -187,11 +187,10 @@ class VerifierTest(ToolchainTest):
         self.assertRegex(body[0], "lfence|masking_check")
 
     def test_masking_needs_no_barrier_in_a_loop_but_fencing_does(self):
+        objdump = self.succeed("clang-22", "-print-prog-name=llvm-objdump").strip()
         for flag, fences in [("-fspectre", False), ("-fspectre=fence", True)]:
             self.cc("-O2", flag, HERE / "verified.c", "-o", "hardened")
-            code = self.succeed(
-                "llvm-objdump-22", "--disassemble-symbols=sum.sandboxed", "hardened"
-            )
+            code = self.succeed(objdump, "--disassemble-symbols=sum.sandboxed", "hardened")
             self.assertEqual(("lfence" in code, "cmov" in code), (fences, not fences))
 
     def test_a_proof_that_it_cannot_follow_gets_its_check_back(self):

@@ -12,7 +12,9 @@ import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
 import java.util.Collections;
 import java.util.HashSet;
+import java.util.Queue;
 import java.util.Set;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Semaphore;
 import java.util.logging.Level;
 
@@ -24,6 +26,7 @@ final class Housekeeper implements NativeRuntime.Jvm {
   private final Set<Reference<?>> watched =
       Collections.synchronizedSet(new HashSet<Reference<?>>());
   private final Semaphore revokerWork = new Semaphore(0);
+  private final Queue<String> unpublished = new ConcurrentLinkedQueue<>();
 
   void start() {
     new Daemon("cheri-jni reaper") {
@@ -43,6 +46,9 @@ final class Housekeeper implements NativeRuntime.Jvm {
         try {
           Thread.sleep(REVOKER_PERIOD_MILLISECONDS);
           revokerWork.drainPermits();
+          for (String name = unpublished.poll(); name != null; name = unpublished.poll()) {
+            CountersBean.publish(SandboxClasses.INSTANCE, name);
+          }
           again = NativeRuntime.revokeIdle();
         } finally {
           if (again) {
@@ -51,6 +57,14 @@ final class Housekeeper implements NativeRuntime.Jvm {
         }
       }
     }.start();
+  }
+
+  /**
+   * Leaves JMX to the revoker: it starts slowly, and {@link RuntimeLoader} gives another reason.
+   */
+  void publishCounters(String sandboxClass) {
+    unpublished.add(sandboxClass);
+    wakeRevoker();
   }
 
   @Override

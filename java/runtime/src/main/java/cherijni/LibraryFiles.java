@@ -16,8 +16,8 @@ final class LibraryFiles {
 
   private LibraryFiles() {}
 
-  /** Searches for a resource beside {@code user}, then at the root of its class path. */
-  static URL findResource(String fileName, Class<?> user) {
+  /** Opens a resource that is beside {@code user}, or else at the root of its class path. */
+  static InputStream openResource(String fileName, Class<?> user) {
     URL resource = user.getResource(fileName);
     if (resource == null) {
       resource = user.getResource("/" + fileName);
@@ -31,7 +31,14 @@ final class LibraryFiles {
               + ") nor a class-path resource; build it with cheri-cc -shared -o "
               + fileName);
     }
-    return resource;
+    try {
+      URLConnection connection = resource.openConnection();
+      // A cached jar would stay open after its class loader has gone.
+      connection.setUseCaches(false);
+      return connection.getInputStream();
+    } catch (IOException e) {
+      throw linkError("cannot read " + resource + " (" + e + ")", e);
+    }
   }
 
   /** Searches the folders that a system property lists. Returns null if none has the file. */
@@ -50,18 +57,15 @@ final class LibraryFiles {
    * Copies a resource to a temporary file. The caller deletes it once it is loaded, or a sandbox
    * that may write to the temporary folder could change the code that is running.
    */
-  static File extract(URL resource, String fileName) {
+  static File extract(InputStream resource, String fileName) {
     String folder = System.getProperty("cherijni.tmpdir", System.getProperty("java.io.tmpdir"));
     File file = null;
     try {
+      byte[] content = read(resource, Integer.MAX_VALUE);
       file = File.createTempFile("cheri-jni-", "-" + fileName, new File(folder));
       if (!file.setWritable(false, false) || !file.setWritable(true, true)) {
         throw new IOException("cannot keep other users from changing " + file);
       }
-      URLConnection connection = resource.openConnection();
-      // A cached jar would stay open after its class loader has gone.
-      connection.setUseCaches(false);
-      byte[] content = read(connection.getInputStream(), Integer.MAX_VALUE);
       OutputStream output = new FileOutputStream(file);
       try {
         output.write(content);

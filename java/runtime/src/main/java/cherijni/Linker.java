@@ -62,7 +62,7 @@ final class Linker {
         bind(method, function);
       }
     }
-    NativeRuntime.start(owner.handle());
+    owner.start();
     List<String> missing = new ArrayList<>();
     for (Method method : methods) {
       if (bindings.ownerOf(method) == null) {
@@ -104,7 +104,7 @@ final class Linker {
       // JNI_OnLoad will register the methods, and the caller is the only clue to where they are.
       access.addHome(caller);
     }
-    NativeRuntime.start(owner.handle());
+    owner.start();
   }
 
   /** Serves {@code RegisterNatives}. */

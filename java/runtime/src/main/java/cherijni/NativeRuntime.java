@@ -115,6 +115,7 @@ final class NativeRuntime {
    * System.load}.
    */
   static void onLoad(String path) {
+    RuntimeLoader.loadInsideSystemLoad();
     SandboxClasses.INSTANCE.load(path, Privileged.caller());
   }
 

@@ -1,15 +1,26 @@
 package cherijni;
 
 import java.io.File;
+import java.io.InputStream;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
-import java.net.URL;
 import java.security.AccessController;
 import java.security.PrivilegedAction;
 
-/** Loads and starts the native runtime, on first use. */
+/**
+ * Loads and starts the native runtime, on first use.
+ *
+ * <p>Up to JDK 17, a thread inside {@code System.load} holds the one lock for all libraries. If it
+ * used a JDK class whose initialiser loads a library, it would deadlock with a thread that has
+ * begun that initialiser. So nothing that {@link NativeRuntime#onLoad} reaches may use such a
+ * class, as management and the search for a resource do, and nothing may do so under a lock of
+ * ours.
+ */
 final class RuntimeLoader {
   private static final String LIBRARY = "libcheri-jni.so";
+
+  private static final String RESOURCE = "cherijni/linux-x86_64/" + LIBRARY;
+  private static final Housekeeper HOUSEKEEPER = new Housekeeper();
 
   private static File library;
   private static int borrowers;
@@ -18,6 +29,18 @@ final class RuntimeLoader {
   private RuntimeLoader() {}
 
   static void load() {
+    load(false);
+  }
+
+  static void loadInsideSystemLoad() {
+    load(true);
+  }
+
+  static Housekeeper housekeeper() {
+    return HOUSEKEEPER;
+  }
+
+  private static void load(final boolean insideSystemLoad) {
     if (started) {
       return;
     }
@@ -27,10 +50,9 @@ final class RuntimeLoader {
           public Void run() {
             File file = borrowFile();
             try {
-              // No lock is held: a thread inside System.load holds the JDK's, and then comes here.
               if (file != null) {
                 link(file);
-                start();
+                start(pinsSingleObjects(insideSystemLoad));
               }
             } finally {
               returnFile();
@@ -47,15 +69,32 @@ final class RuntimeLoader {
       if (!platform.matches("Linux (amd64|x86_64)")) {
         throw new UnsatisfiedLinkError("CHERI JNI runs on x86-64 Linux, not on " + platform);
       }
-      URL resource = RuntimeLoader.class.getResource("linux-x86_64/" + LIBRARY);
+      InputStream resource = openResource();
       if (resource == null) {
         throw new UnsatisfiedLinkError(
-            "the resource cherijni/linux-x86_64/" + LIBRARY + " is missing from cheri-jni.jar");
+            "the resource " + RESOURCE + " is missing from cheri-jni.jar");
       }
       library = LibraryFiles.extract(resource, LIBRARY);
     }
     borrowers++;
     return library;
+  }
+
+  /** Asks our own module where there is one, since a class loader would search the JDK's first. */
+  private static InputStream openResource() {
+    Object own;
+    try {
+      Object module = Class.class.getMethod("getModule").invoke(RuntimeLoader.class);
+      own =
+          module.getClass().getMethod("getResourceAsStream", String.class).invoke(module, RESOURCE);
+    } catch (NoSuchMethodException beforeModules) {
+      own = null;
+    } catch (Exception e) {
+      throw LibraryFiles.linkError("cannot read the resource " + RESOURCE, e);
+    }
+    return own != null
+        ? (InputStream) own
+        : RuntimeLoader.class.getResourceAsStream("/" + RESOURCE);
   }
 
   private static synchronized void returnFile() {
@@ -78,18 +117,22 @@ final class RuntimeLoader {
     }
   }
 
-  private static synchronized void start() {
+  private static synchronized void start(boolean pinsSingleObjects) {
     if (!started) {
-      Housekeeper housekeeper = new Housekeeper();
-      NativeRuntime.initialize(housekeeper, pinsSingleObjects());
-      housekeeper.start();
+      NativeRuntime.initialize(HOUSEKEEPER, pinsSingleObjects);
+      HOUSEKEEPER.start();
       started = true;
     }
   }
 
-  private static boolean pinsSingleObjects() {
+  private static boolean pinsSingleObjects(boolean insideSystemLoad) {
     if (System.getProperty("java.vm.name").contains("JamVM")) {
       return true;
+    }
+    double version = Double.parseDouble(System.getProperty("java.specification.version"));
+    if (insideSystemLoad && version <= 17) {
+      // Management is out of reach, and this answer is safe under every collector.
+      return false;
     }
     for (String argument : ManagementFactory.getRuntimeMXBean().getInputArguments()) {
       // Checked JNI hands out copies while it says that they are not.
@@ -97,10 +140,9 @@ final class RuntimeLoader {
         return false;
       }
     }
-    boolean g1Pins = Double.parseDouble(System.getProperty("java.specification.version")) >= 22;
     for (GarbageCollectorMXBean collector : ManagementFactory.getGarbageCollectorMXBeans()) {
       String name = collector.getName();
-      if (name.startsWith("Shenandoah") || (name.startsWith("G1") && g1Pins)) {
+      if (name.startsWith("Shenandoah") || (name.startsWith("G1") && version >= 22)) {
         return true;
       }
     }

@@ -39,6 +39,15 @@ final class SandboxClass implements NativeRuntime.Host {
     NativeRuntime.configure(handle, name, policy.text());
   }
 
+  /** Runs {@code JNI_OnLoad}, if there is one and it has not run. */
+  void start() {
+    try {
+      NativeRuntime.start(handle);
+    } finally {
+      RuntimeLoader.housekeeper().publishCounters(name);
+    }
+  }
+
   String name() {
     return name;
   }

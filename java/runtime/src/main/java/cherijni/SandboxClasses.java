@@ -63,7 +63,7 @@ final class SandboxClasses {
             if (file != null) {
               return open(file.getPath(), name, loader);
             }
-            File copy = LibraryFiles.extract(LibraryFiles.findResource(fileName, user), fileName);
+            File copy = LibraryFiles.extract(LibraryFiles.openResource(fileName, user), fileName);
             try {
               return open(copy.getPath(), name, loader);
             } finally {
@@ -104,9 +104,7 @@ final class SandboxClasses {
             new PrivilegedAction<SandboxClass>() {
               @Override
               public SandboxClass run() {
-                SandboxClass added = add(path, name, functions, loader, inForce);
-                CountersBean.publish(SandboxClasses.this, name);
-                return added;
+                return add(path, name, functions, loader, inForce);
               }
             });
     if (!opened.linker().defines(functions)) {

@@ -9,6 +9,7 @@ import java.lang.management.ManagementFactory;
 import java.lang.reflect.InvocationTargetException;
 import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
+import javax.management.MBeanServer;
 import javax.management.ObjectName;
 
 /**
@@ -84,14 +85,25 @@ public final class Main {
         Sandboxes.bind(Annotated.class);
         other.get();
         break;
+      case "loadInCrowd":
+        Crowd.load(path);
+        break;
       case "list":
         return Arrays.toString(new File(path).list());
       case "bean":
-        return ManagementFactory.getPlatformMBeanServer()
-            .getAttribute(new ObjectName("cherijni:type=SandboxClass,name=probe"), operand);
+        return beanAttribute(operand);
       default:
         throw new AssertionError(step);
     }
     return "done";
+  }
+
+  private static Object beanAttribute(String attribute) throws Exception {
+    MBeanServer server = ManagementFactory.getPlatformMBeanServer();
+    ObjectName name = new ObjectName("cherijni:type=SandboxClass,name=probe");
+    for (int i = 0; i < 6000 && !server.isRegistered(name); i++) {
+      Thread.sleep(10);
+    }
+    return server.getAttribute(name, attribute);
   }
 }

@@ -27,6 +27,16 @@ class BindingTest extends ProbeTestBase {
   }
 
   @Test
+  void systemLoadWaitsForNoThreadThatWaitsForIt() throws Exception {
+    assertSteps(
+        SANDBOXED,
+        "loadInCrowd=sandboxed/libprobe.so next annotated",
+        "done",
+        "1 sandboxed",
+        "2 3 1");
+  }
+
+  @Test
   void policyGivesTheScopeOfMethodsWithNoAnnotation() throws Exception {
     shell.write("policy", "probe.scope = method");
     assertSteps(

@@ -35,8 +35,10 @@ abstract class ProbeTestBase {
               + "  cheri-cc -O2 -shared -o sandboxed/lib$name.so ../../src/test/c/$name.c\n"
               + "done\n"
               + "jdk=$(dirname \"$(realpath \"$(command -v javac)\")\")/..\n"
-              + "cc -shared -fPIC -I\"$jdk\"/include{,/linux} -o plain/libprobe.so"
-              + " ../../src/test/c/probe.c");
+              + "for name in probe crowd; do\n"
+              + "  cc -shared -fPIC -I\"$jdk\"/include{,/linux} -o plain/lib$name.so"
+              + " ../../src/test/c/$name.c\n"
+              + "done");
       built = true;
     }
   }

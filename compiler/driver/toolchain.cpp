@@ -124,7 +124,9 @@ Error Toolchain::linkNative(ArrayRef<std::string> objects, StringRef output, boo
     append(arguments, {"-shared", "-nostartfiles", "-static-libgcc", "-Wl,-Bsymbolic"});
     append(arguments, filesIn("class"));
   } else {
-    append(arguments, {"--driver-mode=g++", "-pthread"});
+    // The runtime uses little of these libraries, and loading them would cost a program 1.5 MB.
+    append(arguments, {"--driver-mode=g++", "-pthread", "-static-libstdc++", "-static-libgcc",
+                       "-Wl,--as-needed"});
     append(arguments, filesIn("program"));
   }
   return runClang(arguments);

@@ -107,13 +107,14 @@ std::string assemblyOf(const CheckCall &check, const Operands &with) {
   return formatv(kCheckTemplate, hot, cold, check.site, with.table, with.tag, with.address);
 }
 
-/// The operands are the result, the table and the tag.
+/// The operands are the result, the table and the tag. Correct programs take this cold path, so it
+/// has a subsection of its own, and the pages of the failure paths need never be loaded.
 constexpr const char *kLiftNoTagsYet = R"(
   mov {0}($1,$2), $0
   test ${{0:k}, ${{0:k}
   jz 8f
 9:
-  .pushsection cheri_cold, "ax", @progbits
+  .pushsection cheri_cold, 1, "ax", @progbits
 8:
   bt $${1}, $0
   jnc 9b

@@ -6,6 +6,9 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+/// Above this the runtime does the zeroing, since it knows which pages are fresh.
+enum { LARGEST_CLEARED_HERE = 4096 };
+
 static void *orOutOfMemory(void *block) {
   if (!block)
     errno = ENOMEM;
@@ -24,6 +27,10 @@ void *__libc_calloc(size_t count, size_t width) {
   size_t size;
   if (__builtin_mul_overflow(count, width, &size))
     return orOutOfMemory(nullptr);
+  if (size <= LARGEST_CLEARED_HERE) {
+    void *block = __libc_malloc(size);
+    return block ? __builtin_memset(block, 0, size) : nullptr;
+  }
   return orOutOfMemory(
       __cheri_host_pointer(CHERI_SERVICE_MACHINE, CHERI_MACHINE_ALLOCATE_ZEROED, size));
 }
@@ -31,7 +38,9 @@ weak_alias(__libc_calloc, calloc);
 
 /// A size of zero frees the block, as in glibc.
 void *__libc_realloc(void *block, size_t size) {
-  if (block && !size) {
+  if (!block)
+    return __libc_malloc(size);
+  if (!size) {
     __libc_free(block);
     return nullptr;
   }

@@ -14,6 +14,15 @@
 #include <time.h>
 #include <wchar.h>
 
+TEST(callocZeroesMemoryThatHasBeenUsed) {
+  for (size_t size = 1; size < 1 << 18; size += 1 + size / 3) {
+    free(OPAQUE((char *)memset(malloc(size), 1, size)));
+    char *block = OPAQUE((char *)calloc(size, 1));
+    CHECK(!memchr(block, 1, size));
+    free(block);
+  }
+}
+
 TEST(failedAllocationsSetErrnoAndKeepTheOldBlock) {
   char *block = strdup("kept");
   errno = 0;

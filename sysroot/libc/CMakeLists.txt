@@ -9,7 +9,8 @@ set(replaced
   # malloc.c
   "malloc/(calloc|free|libc_calloc|lite_malloc|realloc|replaced)"
   # string.c and copy.c
-  "string/(explicit_bzero|mem(ccpy|chr|cmp|cpy|move|set)|stpn?cpy|str(chrnul|n?cmp|lcpy|len))"
+  "string/(explicit_bzero|mem(ccpy|r?chr|cmp|cpy|move|set)|stpn?cpy)"
+  "string/str(chrnul|cspn|n?(case)?cmp|lcpy|len)"
   # qsort.c, random.c, sqrt.c, fenv.c and streams.c
   stdlib/qsort_nr "prng/rand(om)?" "math/sqrt([fl]|_data)?" fenv/fenv
   "stdio/(ofl|f(try|un)?lockfile)"
@@ -50,7 +51,7 @@ file(GLOB port CONFIGURE_DEPENDS *.c thread/*.c)
 cheri_bitcode(objects NAME port SOURCES ${port}
   FLAGS ${flags} "-I${CMAKE_CURRENT_SOURCE_DIR}" -std=gnu23 -D_GNU_SOURCE
     -Wall -Wextra -Wno-unused-parameter -Werror
-  DEPENDS port.h ${arch_headers} ${SERVICE_HEADERS})
+  DEPENDS port.h scan.h ${arch_headers} ${SERVICE_HEADERS})
 file(GLOB unwind CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/sysroot/unwind/*.c")
 cheri_bitcode(objects NAME unwind SOURCES ${unwind} FLAGS -O2 -Wall -Wextra -Werror
   DEPENDS ../include/cheri/builtins.h ../include/cheri/unwind.h ${SERVICE_HEADERS})

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 static void sayAtExit(void) { printf("atexit, "); }
@@ -35,6 +36,14 @@ int main(int count, char **arguments) {
     return memcmp(longer, full, OPAQUE(41));
   if (strcmp(ending, "strcmp") == 0)
     return strcmp(full, longer);
+  if (strcmp(ending, "strlen") == 0)
+    return (int)strlen(full + 31);
+  if (strcmp(ending, "strcasecmp") == 0)
+    return strcasecmp(longer, full);
+  if (strcmp(ending, "strcspn") == 0)
+    return (int)strcspn(full, ",;");
+  if (strcmp(ending, "memrchr") == 0)
+    return memrchr(full, '!', OPAQUE(41)) != NULL;
   if (strcmp(ending, "strcpy") == 0)
     return *OPAQUE(strcpy(full, longer + 58)); // NOLINT(*-strcpy): the overflow under test.
   if (strcmp(ending, "sprintf") == 0)

@@ -1,15 +1,17 @@
 // Strings in blocks of exactly their size, where any over-read is a fault.
 #include "check.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <iconv.h>
 #include <locale.h>
 #include <regex.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/mman.h>
 #include <wchar.h>
 
-enum { LONGEST = 70 };
+enum { LONGEST = 170 };
 
 static char *letters(size_t length) {
   char *text = malloc(length + 1);
@@ -44,6 +46,71 @@ TEST(searchesFindTheFirstMatchWithinTheirLimit) {
     CHECK(memchr(text, 0x1e9, at + 1) == text + at && !memchr(text, 0xe9, at));
     free(text);
   }
+}
+
+TEST(backwardSearchesFindTheLastMatch) {
+  for (size_t length = 1; length < LONGEST; ++length) {
+    char *text = letters(length);
+    for (size_t at = 0; at < length; ++at) {
+      text[at] = '\xe9';
+      CHECK(memrchr(text, 0xe9, length) == text + at && strrchr(text, 0xe9) == text + at);
+      CHECK(memrchr(text, 0xe9, at) == (at ? text + at - 1 : NULL));
+    }
+    free(text);
+  }
+}
+
+TEST(spansEndAtAnyByteOfTheirSet) {
+  const char *all = "\xe9,;:!?";
+  for (size_t at = 0; at < LONGEST; ++at) {
+    char *text = letters(LONGEST);
+    for (size_t count = 0; count <= strlen(all); ++count) {
+      char *set = strndup(all, count);
+      for (size_t member = 0; all[member]; ++member) {
+        text[at] = all[member];
+        CHECK(strcspn(text, set) == (member < count ? at : LONGEST));
+      }
+      free(set);
+    }
+    free(text);
+  }
+}
+
+static int sign(int number) { return (number > 0) - (number < 0); }
+
+TEST(onlyLettersCompareWithoutTheirCase) {
+  const size_t lengths[] = {1, 2, 9, 40, 150};
+  for (size_t each = 0; each < sizeof lengths / sizeof *lengths; ++each) {
+    size_t length = lengths[each];
+    char *left = letters(length), *right = letters(length);
+    for (size_t index = 0; index < length; ++index)
+      right[index] = (char)toupper(right[index]);
+    for (int a = 0; a < 256; ++a)
+      for (int b = 0; b < 256; ++b) {
+        left[length - 1] = (char)a;
+        right[length - 1] = (char)b;
+        CHECK(sign(strcasecmp(left, right)) == sign(tolower(a) - tolower(b)));
+        CHECK(strncasecmp(left, right, length - 1) == 0);
+      }
+    free(left);
+    free(right);
+  }
+}
+
+TEST(scansCarryOnAcrossPages) {
+  char *left = aligned_alloc(4096, 8192), *right = aligned_alloc(4096, 8192);
+  memset(left, 'x', 8192);
+  memset(right, 'x', 8192);
+  for (size_t before = 0; before < LONGEST; ++before)
+    for (size_t length = 0; length < LONGEST; ++length) {
+      char *text = left + 4096 - before, *other = right + 4096 - 21;
+      text[length] = '\0';
+      CHECK(strlen(text) == length && strcmp(text, other) < 0);
+      CHECK(memcmp(text, other, length) == 0 && memcmp(other, text, length + 1) > 0);
+      text[length] = 'x';
+    }
+  free(left);
+  free(right);
 }
 
 TEST(comparisonsOrderByTheFirstUnsignedDifference) {

@@ -1,0 +1,156 @@
+// Finds where a string ends, holds a byte or differs from another, many bytes at a time.
+//
+// A scan reads ahead only as far as the capability allows. So it faults exactly when, and where, a
+// plain byte loop would.
+#pragma once
+
+#include <cheri/builtins.h>
+#include <emmintrin.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum { WORD = sizeof(int), BLOCK = sizeof(__m128i), GROUP = 4 * BLOCK };
+
+/// What a scan stops at. All but the pointers and `bytes` are constants, which fold away.
+struct Scan {
+  const unsigned char *text;
+  bool atNul;
+  /// Where `text` differs from `other`.
+  bool atDifference;
+  bool ignoringCase;
+  const unsigned char *other;
+  /// At any of the low `byteCount` bytes of `bytes`. An array would keep the structure in memory.
+  unsigned byteCount;
+  uint32_t bytes;
+};
+
+INLINE size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+/// A mapping's next page can lie within its bounds and yet past the end of its file.
+INLINE size_t safeToRead(const unsigned char *at) {
+  return least(__cheri_readable(at), PAGESIZE - (uintptr_t)at % PAGESIZE);
+}
+
+INLINE int foldByte(const struct Scan *scan, unsigned char byte) {
+  return scan->ignoringCase && byte - (unsigned)'A' < 26 ? byte | 0x20 : byte;
+}
+
+/// Negative, zero or positive, as `text` is below, the same as or above `other` at `index`.
+INLINE int orderAt(const struct Scan *scan, size_t index) {
+  return foldByte(scan, scan->text[index]) - foldByte(scan, scan->other[index]);
+}
+
+INLINE bool stopsAt(const struct Scan *scan, size_t index) {
+  bool stops = scan->atDifference && orderAt(scan, index);
+#pragma unroll
+  for (unsigned each = 0; each < scan->byteCount; ++each)
+    stops |= scan->text[index] == (unsigned char)(scan->bytes >> 8 * each);
+  return stops || (scan->atNul && !scan->text[index]);
+}
+
+INLINE __m128i foldBlock(const struct Scan *scan, __m128i block) {
+  if (!scan->ignoringCase)
+    return block;
+  __m128i capitals = _mm_cmplt_epi8(_mm_add_epi8(block, _mm_set1_epi8(CHAR_MAX + 1 - 'A')),
+                                    _mm_set1_epi8(CHAR_MIN + 26));
+  return _mm_or_si128(block, _mm_and_si128(capitals, _mm_set1_epi8(0x20)));
+}
+
+/// Zero in each lane where the scan stops, so that the minimum of several combines them.
+INLINE __m128i verdicts(const struct Scan *scan, __m128i text, __m128i other) {
+  __m128i result = scan->atNul ? text : _mm_set1_epi8(-1);
+  if (scan->atDifference)
+    result = _mm_and_si128(result, _mm_cmpeq_epi8(foldBlock(scan, text), foldBlock(scan, other)));
+#pragma unroll
+  for (unsigned each = 0; each < scan->byteCount; ++each)
+    result =
+        _mm_min_epu8(result, _mm_xor_si128(text, _mm_set1_epi8((char)(scan->bytes >> 8 * each))));
+  return result;
+}
+
+/// One bit for each lane that is zero.
+INLINE uint64_t zeroesIn(__m128i block) {
+  return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(block, _mm_setzero_si128()));
+}
+
+INLINE __m128i blockAt(const unsigned char *at) { return _mm_loadu_si128((const void *)at); }
+
+INLINE __m128i verdictsAt(const struct Scan *scan, size_t index) {
+  __m128i text = blockAt(scan->text + index);
+  return verdicts(scan, text, scan->atDifference ? blockAt(scan->other + index) : text);
+}
+
+INLINE bool stopsInGroup(const struct Scan *scan, size_t index) {
+  __m128i all = verdictsAt(scan, index);
+#pragma unroll
+  for (size_t offset = BLOCK; offset < GROUP; offset += BLOCK)
+    all = _mm_min_epu8(all, verdictsAt(scan, index + offset));
+  return zeroesIn(all);
+}
+
+// A range whose length is no multiple of a piece's is read as four pieces, of which those that
+// would pass `end` move back to finish there. That takes no branch on the length, which is seldom
+// predictable.
+
+/// The index of the byte that is `lane` bytes into the four pieces.
+INLINE size_t indexOfLane(size_t lane, size_t width, size_t index, size_t end) {
+  return least(index + lane / width * width, end - width) + lane % width;
+}
+
+/// For 4 to 15 bytes.
+INLINE __m128i wordsAt(const unsigned char *at, size_t size) {
+  __m128i first = _mm_unpacklo_epi32(_mm_loadu_si32(at), _mm_loadu_si32(at + least(4, size - 4)));
+  __m128i last =
+      _mm_unpacklo_epi32(_mm_loadu_si32(at + least(8, size - 4)), _mm_loadu_si32(at + size - 4));
+  return _mm_unpacklo_epi64(first, last);
+}
+
+INLINE uint64_t stopsInWords(const struct Scan *scan, size_t index, size_t end) {
+  __m128i text = wordsAt(scan->text + index, end - index);
+  return zeroesIn(
+      verdicts(scan, text, scan->atDifference ? wordsAt(scan->other + index, end - index) : text));
+}
+
+INLINE uint64_t stopsInBlocks(const struct Scan *scan, size_t index, size_t end) {
+  uint64_t stops = 0;
+#pragma unroll
+  for (size_t lane = 0; lane < GROUP; lane += BLOCK)
+    stops |= zeroesIn(verdictsAt(scan, indexOfLane(lane, BLOCK, index, end))) << lane;
+  return stops;
+}
+
+/// The first index at which the scan stops, or else one that is not below `limit`.
+INLINE size_t firstStop(const struct Scan *scan, size_t limit) {
+  size_t index = 0;
+  while (index < limit) {
+    size_t span = safeToRead(scan->text + index);
+    if (scan->atDifference)
+      span = least(span, safeToRead(scan->other + index));
+    size_t end = index + span;
+    uint64_t stops;
+    if (span >= BLOCK) {
+      if ((stops = zeroesIn(verdictsAt(scan, index))))
+        return index + __builtin_ctzl(stops);
+      index += BLOCK;
+      while (index + GROUP < least(end, limit) && !stopsInGroup(scan, index))
+        index += GROUP;
+      if (index < limit && (stops = stopsInBlocks(scan, index, end)))
+        return indexOfLane(__builtin_ctzl(stops), BLOCK, index, end);
+      index = least(index + GROUP, end);
+    } else if (span >= WORD) {
+      if ((stops = stopsInWords(scan, index, end)))
+        return indexOfLane(__builtin_ctzl(stops), WORD, index, end);
+      index = end;
+    } else {
+      // With nothing left to read, this is the fault.
+      if (stopsAt(scan, index))
+        return index;
+      ++index;
+    }
+  }
+  return index;
+}

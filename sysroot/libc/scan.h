@@ -84,42 +84,46 @@ INLINE __m128i verdictsAt(const struct Scan *scan, size_t index) {
   return verdicts(scan, text, scan->atDifference ? blockAt(scan->other + index) : text);
 }
 
+/// Reads all of one string's blocks before the other's, so that they share a check.
 INLINE bool stopsInGroup(const struct Scan *scan, size_t index) {
-  __m128i all = verdictsAt(scan, index);
-#pragma unroll
-  for (size_t offset = BLOCK; offset < GROUP; offset += BLOCK)
-    all = _mm_min_epu8(all, verdictsAt(scan, index + offset));
-  return zeroesIn(all);
+  const unsigned char *text = scan->text + index;
+  const unsigned char *other = scan->atDifference ? scan->other + index : text;
+  __m128i a = blockAt(text), b = blockAt(text + 16), c = blockAt(text + 32), d = blockAt(text + 48);
+  a = verdicts(scan, a, blockAt(other));
+  b = verdicts(scan, b, blockAt(other + 16));
+  c = verdicts(scan, c, blockAt(other + 32));
+  d = verdicts(scan, d, blockAt(other + 48));
+  return zeroesIn(_mm_min_epu8(_mm_min_epu8(a, b), _mm_min_epu8(c, d)));
 }
 
-// A range whose length is no multiple of a piece's is read as four pieces, of which those that
-// would pass `end` move back to finish there. That takes no branch on the length, which is seldom
-// predictable.
+// What is left at the end is covered by pieces that overlap, since the end of a loop would be
+// mispredicted. These give one bit for each byte from `index` at which the scan stops.
 
-/// The index of the byte that is `lane` bytes into the four pieces.
-INLINE size_t indexOfLane(size_t lane, size_t width, size_t index, size_t end) {
-  return least(index + lane / width * width, end - width) + lane % width;
+INLINE __m128i bothEnds(const unsigned char *at, size_t size, size_t width) {
+  return width == 8 ? _mm_unpacklo_epi64(_mm_loadu_si64(at), _mm_loadu_si64(at + size - 8))
+                    : _mm_unpacklo_epi32(_mm_loadu_si32(at), _mm_loadu_si32(at + size - 4));
 }
 
-/// For 4 to 15 bytes.
-INLINE __m128i wordsAt(const unsigned char *at, size_t size) {
-  __m128i first = _mm_unpacklo_epi32(_mm_loadu_si32(at), _mm_loadu_si32(at + least(4, size - 4)));
-  __m128i last =
-      _mm_unpacklo_epi32(_mm_loadu_si32(at + least(8, size - 4)), _mm_loadu_si32(at + size - 4));
-  return _mm_unpacklo_epi64(first, last);
+INLINE uint64_t stopsInTwoPieces(const struct Scan *scan, size_t index, size_t size, size_t width) {
+  __m128i text = bothEnds(scan->text + index, size, width);
+  __m128i other = scan->atDifference ? bothEnds(scan->other + index, size, width) : text;
+  uint64_t stops = zeroesIn(verdicts(scan, text, other)), piece = (1 << width) - 1;
+  return (stops & piece) | (stops >> width & piece) << (size - width);
 }
 
-INLINE uint64_t stopsInWords(const struct Scan *scan, size_t index, size_t end) {
-  __m128i text = wordsAt(scan->text + index, end - index);
-  return zeroesIn(
-      verdicts(scan, text, scan->atDifference ? wordsAt(scan->other + index, end - index) : text));
+/// For `WORD` to `BLOCK` bytes.
+INLINE uint64_t stopsInShort(const struct Scan *scan, size_t index, size_t size) {
+  return size > 8 ? stopsInTwoPieces(scan, index, size, 8) : stopsInTwoPieces(scan, index, size, 4);
 }
 
-INLINE uint64_t stopsInBlocks(const struct Scan *scan, size_t index, size_t end) {
+/// For `BLOCK` bytes or more, of which it reads no more than `GROUP`.
+INLINE uint64_t stopsInLong(const struct Scan *scan, size_t index, size_t size) {
   uint64_t stops = 0;
 #pragma unroll
-  for (size_t lane = 0; lane < GROUP; lane += BLOCK)
-    stops |= zeroesIn(verdictsAt(scan, indexOfLane(lane, BLOCK, index, end))) << lane;
+  for (size_t piece = 0; piece < GROUP; piece += BLOCK) {
+    size_t offset = least(piece, size - BLOCK);
+    stops |= zeroesIn(verdictsAt(scan, index + offset)) << offset;
+  }
   return stops;
 }
 
@@ -135,15 +139,15 @@ INLINE size_t firstStop(const struct Scan *scan, size_t limit) {
     if (span >= BLOCK) {
       if ((stops = zeroesIn(verdictsAt(scan, index))))
         return index + __builtin_ctzl(stops);
-      index += BLOCK;
-      while (index + GROUP < least(end, limit) && !stopsInGroup(scan, index))
+      index = least(index + BLOCK, end - BLOCK);
+      while (index + GROUP + BLOCK <= least(end, limit) && !stopsInGroup(scan, index))
         index += GROUP;
-      if (index < limit && (stops = stopsInBlocks(scan, index, end)))
-        return indexOfLane(__builtin_ctzl(stops), BLOCK, index, end);
+      if (index < limit && (stops = stopsInLong(scan, index, end - index)))
+        return index + __builtin_ctzl(stops);
       index = least(index + GROUP, end);
     } else if (span >= WORD) {
-      if ((stops = stopsInWords(scan, index, end)))
-        return indexOfLane(__builtin_ctzl(stops), WORD, index, end);
+      if ((stops = stopsInShort(scan, index, span)))
+        return index + __builtin_ctzl(stops);
       index = end;
     } else {
       // With nothing left to read, this is the fault.

@@ -34,8 +34,8 @@ void *__memrchr(const void *bytes, int byte, size_t size) {
         return (char *)bytes + size - BLOCK + highestBit(stops);
     }
     if (size >= WORD) {
-      uint64_t stops = stopsInWords(&scan, 0, size);
-      return stops ? (char *)bytes + indexOfLane(highestBit(stops), WORD, 0, size) : nullptr;
+      uint64_t stops = stopsInShort(&scan, 0, size);
+      return stops ? (char *)bytes + highestBit(stops) : nullptr;
     }
   }
   while (size--)

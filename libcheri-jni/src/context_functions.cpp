@@ -119,9 +119,6 @@ Word machineCall(ThreadState &thread, uint32_t operation) {
   case CHERI_MACHINE_SET_FLOAT_ENVIRONMENT:
     thread.host->call->floats.set(first.value);
     return {};
-  case CHERI_MACHINE_COUNT_LOCKS:
-    thread.resident->locksHeld += first.value;
-    return {};
   case CHERI_MACHINE_INSPECT:
     return integer(fieldOf(thread, first, second.value));
   case CHERI_MACHINE_NEW_SEALING_KEY:
@@ -142,9 +139,22 @@ Word machineCall(ThreadState &thread, uint32_t operation) {
   }
 }
 
+[[gnu::noinline]] Word serveMachineSlowly(ThreadState &thread, uint32_t operation) {
+  return callOut(thread, Place::Machine, [&] { return machineCall(thread, operation); });
+}
+
+/// Two operations come with every lock, or with every block of some programs. They take no lock and
+/// leave nothing half done, so a signal may unwind them.
 Word serveMachine(abi::Context *context, uint32_t operation) {
   ThreadState &thread = ThreadState::of(context);
-  return callOut(thread, Place::Machine, [&] { return machineCall(thread, operation); });
+  if (operation == CHERI_MACHINE_COUNT_LOCKS) {
+    thread.resident->locksHeld += context->arguments[0].value;
+    return {};
+  }
+  if (operation == CHERI_MACHINE_USABLE_SIZE)
+    if (const std::optional<uint64_t> size = thread.owner.heap.sizeOf(context->arguments[0]))
+      return integer(*size);
+  return serveMachineSlowly(thread, operation);
 }
 
 void raiseFault(abi::Context *context, uint32_t site, uint64_t address, Tag tag, uint64_t size) {

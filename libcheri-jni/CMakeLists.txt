@@ -42,6 +42,8 @@ target_include_directories(cheri-machine PUBLIC include)
 set_target_properties(cheri-machine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Programs link its machine code. The JVM runtime links its bitcode, and inlines across the seam.
 target_compile_options(cheri-machine PRIVATE -flto -ffat-lto-objects)
+# A link then leaves out what it does not use.
+target_compile_options(cheri-machine PUBLIC -ffunction-sections -fdata-sections)
 # A switch on a sandbox's number must not index a table after a mispredicted range check.
 target_compile_options(cheri-machine PRIVATE -fno-jump-tables)
 # Its signal handlers and its watchdog thread must not outlive their code.

@@ -1,19 +1,37 @@
 #include "descriptor_pool.h"
 
+#include <emmintrin.h>
+
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace cheri {
+namespace {
+
+/// The high bits of 64 bytes. Racing stores may or may not be seen.
+[[gnu::no_sanitize("thread")]] uint64_t highBitsOf(const uint8_t *bytes) {
+  uint64_t bits = 0;
+  for (unsigned offset = 0; offset < 64; offset += sizeof(__m128i)) {
+    const __m128i some = *reinterpret_cast<const __m128i *>(bytes + offset);
+    bits |= uint64_t{static_cast<uint16_t>(_mm_movemask_epi8(some))} << offset;
+  }
+  return bits;
+}
+
+} // namespace
 
 std::optional<TagBatch> DescriptorPool::takeReleased() {
   while (nextBatch_ < released_.batches()) {
     const TagBatch batch = released_.batch(nextBatch_++);
     if (batch.unused != 0) {
       // The next sweep must not take them for freed while they wait in a thread's cache.
-      for (TagBatch rest = batch; rest.unused != 0; ++taken_) {
-        uint64_t &tagMask = table_[rest.take()].tagMask;
-        poke(tagMask, peek(tagMask) & ~labelled(0, UINT16_MAX));
-      }
+      if (batch.unused == UINT64_MAX)
+        std::memset(&map_[batch.first / kTagStride], 0, 64);
+      else
+        for (TagBatch rest = batch; rest.unused != 0;)
+          poke(map_[rest.take() / kTagStride], 0);
+      taken_ += std::popcount(batch.unused);
       return batch;
     }
   }
@@ -50,14 +68,9 @@ std::optional<Tag> DescriptorPool::takeForStack(uint64_t count) {
 
 DescriptorPool::Quarantine DescriptorPool::quarantined() {
   Quarantine quarantine{TagSet(top_), 0, top_};
-  const Table table = table_;
-  for (size_t index = 0; index < quarantine.tags.batches(); ++index) {
+  for (size_t index = first_ / TagSet::kTagsPerWord; index < quarantine.tags.batches(); ++index) {
     TagBatch batch = quarantine.tags.batch(index);
-    const Tag end = std::min<uint64_t>(uint64_t{batch.first} + TagSet::kTagsPerWord, top_);
-    for (Tag tag = std::max(batch.first, first_); tag < end; tag += kTagStride) {
-      const uint64_t freed = (labelOf(table[tag]) & label::kFreed) != 0 ? 1 : 0;
-      batch.unused |= freed << (tag / kTagStride % 64);
-    }
+    batch.unused = highBitsOf(&map_[batch.first / kTagStride]);
     quarantine.tags.insert(batch);
     quarantine.count += std::popcount(batch.unused);
     if (batch.unused != 0)
@@ -65,6 +78,10 @@ DescriptorPool::Quarantine DescriptorPool::quarantined() {
   }
   taken_ = 0;
   return quarantine;
+}
+
+void DescriptorPool::forgetQuarantine() {
+  std::memset(&map_[first_ / kTagStride], 0, used().size());
 }
 
 void DescriptorPool::release(TagSet tags) {

@@ -47,12 +47,13 @@ private:
   std::vector<uint64_t> words_;
 };
 
-/// Blocks take descriptors from the bottom of the range, and stacks from the top. There is no list
-/// of those in quarantine: a sweep finds them by their label. Not thread-safe, but for `owns`.
+/// Blocks take descriptors from the bottom of the range, and stacks from the top. Not thread-safe,
+/// but for `owns` and `quarantine`.
 class DescriptorPool {
 public:
-  DescriptorPool(Table table, TagRange range)
-      : table_(table), first_(range.first), top_(range.first), limit_(range.end) {}
+  /// `map` is zeroes, with a byte for each descriptor of the table.
+  DescriptorPool(Table table, uint8_t *map, TagRange range)
+      : table_(table), map_(map), first_(range.first), top_(range.first), limit_(range.end) {}
 
   [[nodiscard]] bool owns(Tag tag) const { return tag >= first_ && tag < peek(top_); }
   [[nodiscard]] TagRange used() const { return {first_, top_}; }
@@ -64,6 +65,11 @@ public:
   /// The first of `count` consecutive descriptors, which are never given back.
   [[nodiscard]] std::optional<Tag> takeRun(uint64_t count);
   [[nodiscard]] std::optional<Tag> takeForStack(uint64_t count);
+
+  /// Hands an emptied descriptor to the next sweep. The caller must not write it again.
+  void quarantine(Tag tag) { poke(map_[tag / kTagStride], kQuarantined); }
+  /// For a reset: the map is the one part of the pool that copying does not restore.
+  void forgetQuarantine();
 
   /// How many descriptors were taken since `quarantined` was last asked.
   [[nodiscard]] uint64_t taken() const { return taken_; }
@@ -78,7 +84,12 @@ public:
   void release(TagSet tags);
 
 private:
+  static constexpr uint8_t kQuarantined = 0x80;
+
   Table table_;
+  /// Lets a sweep find those in quarantine without reading every descriptor. With bytes rather than
+  /// bits, threads need no atomic instruction.
+  uint8_t *map_;
   Tag first_;
   Tag top_;
   Tag limit_;

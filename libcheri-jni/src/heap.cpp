@@ -23,8 +23,8 @@ Heap::Heap(const Reservation &reservation, uint64_t start, TagRange tags, Quota 
     : table_(reservation.table()), shadow_(reservation.shadow(), reservation.tagMask()),
       tagMask_(reservation.tagMask()), quota_(quota),
       state_{Pages(start, reservation.start() + reservation.regionSize() - abi::kRegionMargin,
-                   reservation.records(), reservation.recordsEnd()),
-             DescriptorPool(table_, tags)} {
+                   reservation.records(), reservation.recordsEnd(), shadow_),
+             DescriptorPool(table_, reservation.quarantineMap(), tags)} {
   withheldSlots_.limit = std::min<uint64_t>(quota.limit() / 16, 16 << 20);
   withheldSpans_.limit = reservation.regionSize() / 8;
 }
@@ -83,11 +83,11 @@ void Heap::free(HeapCache &cache, const ClaimedBlock &block) {
   if (bin.count == bin.capacity) {
     // The older half goes: the newer is more likely to be in the processor's cache.
     const uint32_t half = bin.capacity / 2;
-    std::for_each(bin.slots, bin.slots + half, [this](uint64_t slot) { reuse(slot); });
+    reuseSlots({bin.slots, half});
     std::copy(bin.slots + half, bin.slots + bin.count, bin.slots);
     bin.count -= half;
   }
-  bin.slots[bin.count++] = block.base;
+  push(bin, block.base);
 }
 
 bool Heap::resize(const ClaimedBlock &block, uint64_t size) {
@@ -104,7 +104,7 @@ bool Heap::resize(const ClaimedBlock &block, uint64_t size) {
   if (!fits)
     return false;
   if (size < block.size && block.mayHoldTags) {
-    const uint64_t kept = alignUp(size, 16);
+    const uint64_t kept = alignUp(size, 8);
     shadow_.clear(block.base + kept, std::max(block.size, kept) - kept);
   }
   publish(block.tag, block.base, size, block.label, block.mayHoldTags);
@@ -148,7 +148,7 @@ bool Heap::prepare(HeapCache::Bin &bin, unsigned sizeClass) {
   if (bin.slots != nullptr)
     return true;
   const uint32_t capacity = std::clamp<uint32_t>(kBinBytes / slotSizeOf(sizeClass), 4, 64);
-  bin.slots = static_cast<uint64_t *>(state_.pages.newRecord(capacity * sizeof(uint64_t)));
+  bin.slots = static_cast<HeapCache::Slot *>(state_.pages.newRecord(capacity * sizeof(*bin.slots)));
   bin.capacity = bin.slots != nullptr ? capacity : 0;
   return bin.slots != nullptr;
 }
@@ -162,16 +162,24 @@ void Heap::refill(HeapCache::Bin &bin, unsigned sizeClass) {
   Span *span = partial.first() != nullptr ? partial.first() : newSlots(sizeClass);
   if (span == nullptr)
     return;
-  bin.count = std::min<uint32_t>(first ? 2 : bin.capacity / 2, span->capacity - span->used);
+  const uint32_t count =
+      std::min<uint32_t>(first ? 2 : bin.capacity / 2, span->capacity - span->used);
+  const uint32_t freed = std::min<uint32_t>(count, span->fresh - span->used);
   // The bin is a stack, so filling it backwards gives out fresh slots in the order of addresses.
-  for (uint32_t i = bin.count; i-- > 0; ++span->used) {
-    const uint16_t index =
-        span->used == span->fresh
-            ? span->fresh++
-            : std::exchange(span->firstFree, peek(span->tags[span->firstFree]) >> 1);
-    poke(span->tags[index], 0);
-    bin.slots[i] = span->base + uint64_t{index} * slotSizeOf(sizeClass);
-  }
+  auto add = [next = bin.slots + count, base = span->base, tags = span->tags,
+              size = uint64_t{slotSizeOf(sizeClass)}](uint32_t index) mutable {
+    poke(tags[index], 0);
+    *--next = {base + index * size, &tags[index]};
+  };
+  uint32_t firstFree = span->firstFree;
+  for (uint32_t i = 0; i < freed; ++i)
+    add(std::exchange(firstFree, peek(span->tags[firstFree]) >> 1));
+  for (uint32_t i = 0, fresh = span->fresh; i < count - freed; ++i)
+    add(fresh + i);
+  span->firstFree = firstFree;
+  span->fresh += count - freed;
+  span->used += count;
+  bin.count = count;
   if (span->used == span->capacity)
     partial.remove(*span);
 }
@@ -206,7 +214,6 @@ Span *Heap::take(uint64_t size, Use use, uint64_t charge) {
   }
   span->charged = charge;
   state_.charged += charge;
-  state_.inUse += use == Use::Stack ? 0 : size;
   return span;
 }
 
@@ -220,13 +227,10 @@ bool Heap::extend(Span &span, uint64_t size) {
   }
   span.charged += more;
   state_.charged += more;
-  state_.inUse += more;
   return true;
 }
 
 void Heap::refund(Span &span) {
-  if (span.use != Use::Withheld && span.use != Use::Stack)
-    state_.inUse -= span.size;
   state_.charged -= span.charged;
   quota_.refund(std::exchange(span.charged, 0));
 }
@@ -238,19 +242,31 @@ void Heap::give(Span &span) {
 
 void Heap::reuse(uint64_t address) {
   Span &span = state_.pages.spanOf(address);
-  if (span.use != Use::Slots) {
+  if (span.use == Use::Slots)
+    reuseSlots(std::array{HeapCache::Slot{address, &span.entryAt(address)}});
+  else
     give(span);
-    return;
-  }
-  SpanList &partial = state_.partial[span.sizeClass];
-  if (span.used == span.capacity)
-    partial.push(span);
-  const uint16_t index = (address - span.base) * span.reciprocal >> 32;
-  poke(span.tags[index], linkTo(std::exchange(span.firstFree, index)));
-  if (--span.used == 0) {
-    partial.remove(span);
-    state_.pages.deleteRecord(span.tags, span.capacity * sizeof(Tag));
-    give(span);
+}
+
+void Heap::reuseSlots(std::span<const HeapCache::Slot> slots) {
+  for (auto slot = slots.begin(); slot != slots.end();) {
+    Span &span = state_.pages.spanOf(slot->base);
+    SpanList &partial = state_.partial[span.sizeClass];
+    if (span.used == span.capacity)
+      partial.push(span);
+    // Neighbours tend to be freed together.
+    const uint64_t base = span.base, size = span.size;
+    const Tag *tags = span.tags;
+    uint16_t firstFree = span.firstFree, used = span.used;
+    for (; slot != slots.end() && slot->base - base < size; ++slot, --used)
+      poke(*slot->entry, linkTo(std::exchange(firstFree, slot->entry - tags)));
+    span.firstFree = firstFree;
+    span.used = used;
+    if (used == 0) {
+      partial.remove(span);
+      state_.pages.deleteRecord(span.tags, span.capacity * sizeof(Tag));
+      give(span);
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <span>
 
 #include "biased_exchange.h"
 #include "descriptor_pool.h"
@@ -21,11 +22,19 @@ namespace cheri {
 
 /// What one thread can allocate without a lock.
 struct HeapCache {
+  struct Slot {
+    uint64_t base;
+    /// Its entry of `Span::tags`. Finding that takes long, and would hold up `malloc`'s loads.
+    Tag *entry;
+  };
   struct Bin {
-    /// The addresses of free slots; one of the heap's records.
-    uint64_t *slots;
+    /// A stack of free slots; one of the heap's records.
+    Slot *slots;
     uint32_t count;
-    uint32_t capacity;
+    uint16_t capacity;
+    /// Whether the block that was freed last held a tag. If so the next probably will, and is
+    /// spared the atomic instruction that comes with a block's first tag.
+    bool expectsTags;
   };
 
   TagBatch tags;
@@ -55,8 +64,6 @@ public:
     /// Whether each class has had a span. The first is short, for the sake of small sandboxes.
     std::array<bool, kSizeClasses> seasoned{};
     uint64_t charged = 0;
-    /// The bytes in spans that are in use.
-    uint64_t inUse = 0;
   };
 
   Heap(const Reservation &reservation, uint64_t start, TagRange tags, Quota &quota);
@@ -66,11 +73,12 @@ public:
     HeapCache::Bin &bin = cache.bins[sizeClass];
     if (bin.count == 0 || cache.tags.unused == 0) [[unlikely]]
       return {};
-    const uint64_t base = bin.slots[--bin.count];
+    const auto [base, entry] = bin.slots[--bin.count];
     const Tag tag = cache.tags.take();
-    const Span &span = state_.pages.spanOf(base);
-    poke(span.tags[(base - span.base) * span.reciprocal >> 32], tag);
-    return publish(tag, base, size, label::kBlock | sizeClass);
+    // Descriptors are taken in order, and have often left the cache while in quarantine.
+    __builtin_prefetch(&table_[tag] + 32);
+    poke(*entry, tag);
+    return publish(tag, base, size, label::kBlock | sizeClass, bin.expectsTags);
   }
 
   struct Request {
@@ -99,8 +107,6 @@ public:
 
   /// Of threads that race to free or resize a block, one gets it.
   [[nodiscard]] std::optional<ClaimedBlock> claim(Word block) {
-    // The shadow and the descriptor are often both out of cache: wait for them together.
-    __builtin_prefetch(&shadow_[block.value]);
     const std::optional<uint64_t> size = sizeOf(block);
     if (!size) [[unlikely]]
       return std::nullopt;
@@ -118,16 +124,20 @@ public:
   }
 
   /// The fast path: false, with nothing done, unless the cache has room for the slot.
-  [[nodiscard]] bool freeCached(HeapCache &cache, const ClaimedBlock &block) {
+  [[nodiscard, gnu::always_inline]] bool freeCached(HeapCache &cache, const ClaimedBlock &block) {
     const unsigned sizeClass = block.label - label::kBlock;
     if (sizeClass >= kSizeClasses) [[unlikely]]
       return false;
     HeapCache::Bin &bin = cache.bins[sizeClass];
     if (bin.count == bin.capacity) [[unlikely]]
       return false;
-    bin.slots[bin.count++] = block.base;
+    push(bin, block.base);
     quarantine(block.tag, block.size);
-    if (block.mayHoldTags)
+    if (!block.mayHoldTags)
+      bin.expectsTags = false;
+    else if (block.size <= Shadow::kLongestShortClear)
+      bin.expectsTags = shadow_.clearShort(block.base, block.size);
+    else
       shadow_.clear(block.base, block.size);
     return true;
   }
@@ -147,6 +157,7 @@ public:
   void quarantine(Tag tag, uint64_t size) {
     poke(table_[tag].tagMask,
          labelled(tagMask_, label::kFreed | std::min<uint64_t>(size, label::kUnknownSize)));
+    state_.descriptors.quarantine(tag);
   }
 
   /// What is at an address of the heap.
@@ -182,6 +193,9 @@ private:
     fill(table_[tag], {base, base + size, base + size, labelled(mask, label)});
     return {base, tag};
   }
+  void push(HeapCache::Bin &bin, uint64_t base) const {
+    bin.slots[bin.count++] = {base, &state_.pages.spanOf(base).entryAt(base)};
+  }
   [[nodiscard]] Word allocateLarge(HeapCache &cache, const Request &request);
 
   // These need the lock.
@@ -193,6 +207,7 @@ private:
   void refund(Span &span);
   void give(Span &span);
   void reuse(uint64_t address);
+  void reuseSlots(std::span<const HeapCache::Slot> slots);
   void withhold(const ClaimedBlock &block);
 
   Table table_;

@@ -19,8 +19,6 @@ void join(Span &left, const Span &right) {
   left.size += right.size;
 }
 
-void clean(Span &span) { discard(span.base, std::exchange(span.dirty, 0)); }
-
 } // namespace
 
 void SpanList::push(Span &span) {
@@ -37,9 +35,9 @@ void SpanList::remove(Span &span) {
     span.next->previous = span.previous;
 }
 
-Pages::Pages(uint64_t start, uint64_t limit, uint64_t records, uint64_t recordsLimit)
-    : start_(start), top_(start), limit_(limit), map_(at<Span *>(records)), recordsTop_(records),
-      recordsLimit_(recordsLimit) {}
+Pages::Pages(uint64_t start, uint64_t limit, uint64_t records, uint64_t recordsLimit, Shadow shadow)
+    : shadow_(shadow), start_(start), top_(start), limit_(limit), map_(at<Span *>(records)),
+      recordsTop_(records), recordsLimit_(recordsLimit) {}
 
 Span *Pages::take(uint64_t size, Use use) {
   Span *span = newSpan();
@@ -71,6 +69,8 @@ bool Pages::append(Span &span, uint64_t size) {
   if (source != nullptr) {
     listFor(source->size).remove(*source);
     span.dirty = std::min(source->dirty, size);
+    const uint64_t cleaned = std::min(source->size, size) - span.dirty;
+    retained_ = std::min(retained_ + 2 * cleaned, kMostRetained);
     if (source->size > size) {
       source->base += size;
       source->size -= size;
@@ -96,17 +96,14 @@ void Pages::give(Span &span) {
     join(span, *right);
     deleteSpan(*right);
   }
-  const uint64_t given = span.dirty;
   if (Span *left = freeSpanAt(span.base - kPage)) {
     listFor(left->size).remove(*left);
     join(*left, span);
     deleteSpan(span);
     whole = left;
   }
-  if (whole->dirty > retained_) {
-    retained_ = std::clamp(2 * given, retained_, kMostRetained);
+  if (whole->dirty > retained_)
     clean(*whole);
-  }
   putFree(*whole);
 }
 
@@ -151,6 +148,11 @@ SpanList &Pages::listFor(uint64_t size) { return free_[listIndex(size)]; }
 void Pages::putFree(Span &span) {
   entry(span.base) = entry(span.end() - kPage) = &span;
   listFor(span.size).push(span);
+}
+
+void Pages::clean(Span &span) const {
+  shadow_.release(span.base, span.dirty);
+  discard(span.base, std::exchange(span.dirty, 0));
 }
 
 Span *Pages::newSpan() {

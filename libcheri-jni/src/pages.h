@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "descriptor.h"
+#include "shadow.h"
 
 namespace cheri {
 
@@ -36,6 +37,10 @@ struct Span {
   Use use;
 
   [[nodiscard]] uint64_t end() const { return base + size; }
+  /// Of the slot that starts at `address`.
+  [[nodiscard]] Tag &entryAt(uint64_t address) const {
+    return tags[(address - base) * reciprocal >> 32];
+  }
 };
 
 class SpanList {
@@ -51,7 +56,7 @@ private:
 /// Not thread-safe. All its state is in itself and in its records, so copying both saves it.
 class Pages {
 public:
-  Pages(uint64_t start, uint64_t limit, uint64_t records, uint64_t recordsLimit);
+  Pages(uint64_t start, uint64_t limit, uint64_t records, uint64_t recordsLimit, Shadow shadow);
 
   /// `size` is whole pages. Null if there is no room.
   [[nodiscard]] Span *take(uint64_t size, Use use);
@@ -91,16 +96,19 @@ private:
   void deleteSpan(Span &span);
   SpanList &listFor(uint64_t size);
   void putFree(Span &span);
+  void clean(Span &span) const;
   [[nodiscard]] bool append(Span &span, uint64_t size);
 
+  Shadow shadow_;
   uint64_t start_;
   uint64_t top_;
   uint64_t limit_;
   Span **map_;
   uint64_t recordsTop_;
   uint64_t recordsLimit_;
-  /// A free span with more dirty bytes than this goes back to the system. It grows when one does,
-  /// so that a loop around one large block does not fault its pages in each time.
+  /// A free span with more dirty bytes than this goes back to the system. It grows when such
+  /// pages are taken again, so that a heap which swells and shrinks does not fault them in each
+  /// time.
   uint64_t retained_ = kLeastRetained;
   /// By the bit width of the count of pages.
   std::array<SpanList, 32> free_{};

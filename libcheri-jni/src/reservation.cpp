@@ -172,7 +172,11 @@ uint64_t Reservation::records() const {
   return shadowEnd + regionSize_ / kPage * sizeof(void *) + kPage / 8;
 }
 
-uint64_t Reservation::firstView() const { return alignUp(records() + regionSize_ / 16, kPage); }
+uint64_t Reservation::recordsEnd() const { return alignUp(records() + regionSize_ / 16, kPage); }
+
+uint64_t Reservation::firstView() const {
+  return recordsEnd() + alignUp(tableSize_ / kTagStride, kPage);
+}
 
 uint64_t Reservation::addView() {
   takeMappings(share_, 3);

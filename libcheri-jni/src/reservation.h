@@ -41,7 +41,8 @@ private:
 
 /// Three mappings, one after the other:
 ///
-///     region | shadow | page map, heap records | context || shared table || private table
+///     region | shadow | page map, heap records, quarantine | context || shared table || private
+///     table
 ///
 /// Each further thread gets another view of the last three parts.
 class Reservation {
@@ -68,7 +69,9 @@ public:
   /// The page map grows down from here and the heap's records grow up, so that a small heap needs
   /// one page for both.
   [[nodiscard]] uint64_t records() const;
-  [[nodiscard]] uint64_t recordsEnd() const { return firstView(); }
+  [[nodiscard]] uint64_t recordsEnd() const;
+  /// One byte for each descriptor.
+  [[nodiscard]] uint8_t *quarantineMap() const { return at<uint8_t>(recordsEnd()); }
 
   /// The address of a view's context page.
   [[nodiscard]] uint64_t firstView() const;

@@ -73,6 +73,7 @@ void Snapshot::restore(SandboxState &sandbox, ThreadState &thread) const {
     table[tag] = {table[tag].base, 0, 0, 0};
 
   sandbox.quota.refund(heap.charged - heap_.charged);
+  heap.descriptors.forgetQuarantine();
   heap = heap_;
   thread.cache = cache_;
   thread.context().arguments = {};

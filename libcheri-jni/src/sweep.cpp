@@ -9,10 +9,16 @@ namespace cheri {
 namespace {
 
 /// Each free pays for scanning this much: bytes of memory, lines of tags found there, and
-/// descriptors.
-constexpr uint64_t kBytesPerFree = 1024;
+/// descriptors. The bytes after the first few million are slower, having left the processor's
+/// cache.
+constexpr uint64_t kCachedBytes = 16 << 20;
+constexpr uint64_t kCachedBytesPerFree = 512;
+constexpr uint64_t kUncachedBytesPerFree = 128;
 constexpr uint64_t kLinesPerFree = 2;
-constexpr uint64_t kDescriptorsPerFree = 4;
+constexpr uint64_t kDescriptorsPerFree = 16;
+constexpr uint64_t kGrantsPerFree = 4;
+/// The processor's own prefetching stops at the end of each page.
+constexpr size_t kTagsFetchedAhead = 2048;
 constexpr uint64_t kLeastDeadGrants = 128;
 constexpr uint32_t kLeastDerivedLimit = 4096;
 
@@ -57,7 +63,10 @@ public:
   void finish() {
     pool_.release(std::move(quarantine_.tags));
     sandbox_.grants.finishSweep();
-    sandbox_.lastSweepCost = linesRead_ / kLinesPerFree;
+    const uint64_t cached = std::min(bytesScanned_, kCachedBytes);
+    sandbox_.lastSweepCost = cached / kCachedBytesPerFree +
+                             (bytesScanned_ - cached) / kUncachedBytesPerFree +
+                             linesRead_ / kLinesPerFree;
     ++sandbox_.code.sweeps;
   }
 
@@ -66,24 +75,26 @@ private:
   void scan(uint64_t start, uint64_t end, bool readable = true) {
     Tag *tags = &sandbox_.shadow[start];
     const size_t count = (end - start) / sizeof(uint64_t);
-    const Tag lowest = quarantine_.lowest;
     const Tag poolEnd = poolTags_.end;
     const Tag firstGrant = grantTags_.first;
+    const Tag highestOld = quarantine_.lowest - 1;
+    uint64_t linesRead = 0;
     for (size_t line = 0; line < count; line += kTagsPerLine) {
-      const size_t lineEnd = std::min(line + kTagsPerLine, count);
-      const bool whole = lineEnd - line == kTagsPerLine;
-      if (whole && lineIsClear(tags + line))
+      __builtin_prefetch(tags + line + kTagsFetchedAhead, /*write=*/0, /*locality=*/2);
+      if (lineIsClear(tags + line))
         continue;
-      ++linesRead_;
+      ++linesRead;
       // Long-lived blocks tend to have the low descriptors, and those in quarantine the high ones.
-      if (whole && lineIsBelow(tags + line, lowest))
-        continue;
-      for (size_t index = line; index < lineEnd; ++index) {
+      for (unsigned rest = tagsAbove(tags + line, highestOld); rest != 0; rest &= rest - 1) {
+        const size_t index = line + std::countr_zero(rest);
         const Tag tag = peek(tags[index]);
         if (quarantine_.tags.contains(std::min(tag, poolEnd)) || tag >= firstGrant) [[unlikely]]
-          visit(tags[index], readable ? at<uint64_t>(start) + index : nullptr);
+          if (index < count)
+            visit(tags[index], readable ? at<uint64_t>(start) + index : nullptr);
       }
     }
+    bytesScanned_ += end - start;
+    linesRead_ += linesRead;
   }
 
   /// Replaces by exchange, because a running thread may have stored a good tag since.
@@ -132,6 +143,7 @@ private:
   const TagRange poolTags_;
   const TagRange grantTags_ = sandbox_.grants.tags();
   DescriptorPool::Quarantine quarantine_;
+  uint64_t bytesScanned_ = 0;
   uint64_t linesRead_ = 0;
 };
 
@@ -219,9 +231,8 @@ bool sweepAtStandstill(SandboxState &sandbox, std::chrono::nanoseconds patience,
 } // namespace
 
 uint64_t sweepCost(SandboxState &sandbox) {
-  const Heap::State &heap = sandbox.heap.state();
-  return (heap.inUse + sandbox.dataEnd - sandbox.data) / kBytesPerFree +
-         heap.descriptors.used().size() / kDescriptorsPerFree + sandbox.lastSweepCost;
+  return sandbox.lastSweepCost +
+         sandbox.heap.state().descriptors.used().size() / kDescriptorsPerFree;
 }
 
 [[gnu::noinline, clang::disable_tail_calls]] void sweepWhileRunning(ThreadState &thread,
@@ -241,7 +252,7 @@ void makeRoomForGrant(ThreadState &thread) {
   if (dead < kLeastDeadGrants)
     return;
   auto guard = sandbox.heap.lock();
-  const uint64_t budget = sweepCost(sandbox) + sandbox.grants.size() / kDescriptorsPerFree;
+  const uint64_t budget = sweepCost(sandbox) + sandbox.grants.size() / kGrantsPerFree;
   guard.unlock();
   if (dead >= std::min<uint64_t>(budget, Reservation::kGrants / 4))
     sweepWhileRunning(thread, 0);

@@ -5,7 +5,8 @@
 
 namespace cheri {
 
-/// What a sweep would cost, as the number of frees that should pay for it. Needs the heap's lock.
+/// What a sweep would cost, going by the last, as the number of frees that should pay for it. Needs
+/// the heap's lock.
 uint64_t sweepCost(SandboxState &sandbox);
 
 /// Lets other threads run on, so it sees their memory but not their registers. It does nothing

@@ -1,6 +1,9 @@
 #include "tag_copy.h"
 
+#include <emmintrin.h>
+
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "sandbox_state.h"
@@ -8,17 +11,16 @@
 namespace cheri {
 namespace {
 
-bool anyTag(const Tag *tags, uint64_t count) {
-  if (count >= kTagsPerLine) {
-    for (uint64_t index = 0; index + kTagsPerLine < count; index += kTagsPerLine)
-      if (!lineIsClear(tags + index))
-        return true;
-    return !lineIsClear(tags + count - kTagsPerLine);
-  }
-  Tag any = 0;
-  for (uint64_t index = 0; index < count; ++index)
-    any |= peek(tags[index]);
-  return any != 0;
+/// One bit for each of the eight places from `first` at which a pointer could start, going by what
+/// would be its highest byte. It reads nothing beyond the pointer at `last`.
+unsigned pointerPlaces(uint64_t first, uint64_t last) {
+  static_assert(kSealPrefixShift == 56);
+  const uint64_t start = std::min(first + 7, last);
+  const __m128i bytes = _mm_loadu_si64(at(start));
+  const auto placesOf = [&](char byte) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)); };
+  const uint8_t places =
+      _mm_movemask_epi8(placesOf(0) | placesOf(kSharedSealPrefix) | placesOf(kPrivateSealPrefix));
+  return places >> (first + 7 - start);
 }
 
 /// A copy that moves pointers to another offset within their words. A tag says which word its
@@ -55,7 +57,12 @@ private:
   [[nodiscard]] Tag tagFor(uint64_t word) const {
     if ((peek(shadow_[word + shift_]) | peek(shadow_[word + shift_ + 7])) == 0)
       return 0;
-    for (uint64_t place = std::max(word, first_); place <= std::min(word + 7, last_); ++place) {
+    const uint64_t lowest = std::max(word, first_);
+    unsigned places = pointerPlaces(lowest + shift_, last_ + shift_) & 0xff >> lowest % 8;
+    if (places == 0)
+      return 0;
+    for (; places != 0; places &= places - 1) {
+      const uint64_t place = lowest + std::countr_zero(places);
       const Tag tag = peek(shadow_[place + shift_]);
       if (tag != 0 && goTogether(valueFor(place), tag))
         return tag;
@@ -95,16 +102,29 @@ private:
   const uint64_t shift_;
 };
 
+[[gnu::noinline]] void copyShifted(const ThreadState &thread, uint64_t to, uint64_t from,
+                                   uint64_t size) {
+  ShiftedCopy(thread, to, from, size).run();
+}
+
 } // namespace
 
 void copyTags(const ThreadState &thread, uint64_t to, uint64_t from, uint64_t size) {
-  // Bytes that bring no tag leave the shadow alone, like any other store of data.
-  if (!anyTag(&thread.owner.shadow[from], (from % 8 + size) / 8))
+  // Bytes that bring no tag leave the shadow alone, like any other store of data. A few bytes can
+  // show that themselves, and are more likely than their shadow to be in the processor's cache.
+  const bool shifted = (to ^ from) % 8 != 0;
+  if (size < 16 && shifted && pointerPlaces(from, from + size - 8) == 0)
     return;
-  if ((to ^ from) % 8 == 0)
-    thread.owner.shadow.copy(to, from, size);
+  const Shadow shadow(thread.context().shadow, thread.context().tagMask);
+  const uint64_t count = (from % 8 + size) / 8;
+  if (!anyTag(&shadow[from], count))
+    return;
+  if (shifted)
+    copyShifted(thread, to, from, size);
+  else if (count <= kTagsPerLine)
+    moveShortRun(&shadow[to], &shadow[from], count);
   else
-    ShiftedCopy(thread, to, from, size).run();
+    thread.owner.shadow.copy(to, from, size);
 }
 
 } // namespace cheri

@@ -1,11 +1,13 @@
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstring>
 #include <map>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "guest.h"
@@ -128,6 +130,63 @@ TEST_F(Heap, CopiesOverlappingTagsAsMemmoveDoes) {
   });
 }
 
+TEST_F(Heap, CopiesExactlyTheTagsOfEveryShortLength) {
+  run(*sandbox, [&](Guest &guest) {
+    const Word block = guest.malloc(1024);
+    for (int64_t words = 1; words <= 40; ++words)
+      for (const int64_t shift : {1, -1, 41})
+        for (int64_t tagged = 0; tagged < words; ++tagged) {
+          for (int64_t word = 0; word < 128; ++word)
+            guest.storePointer(block + 8 * word, word >= 8 && word < 8 + words ? Word{} : block);
+          guest.storePointer(block + 8 * (8 + tagged), Guest::constant());
+          guest.context.copyTags(&guest.context, block.value + 8 * (8 + shift), block.value + 64,
+                                 8 * words);
+          const auto tagAt = [&](int64_t index) {
+            return guest.loadPointer(block + 8 * (8 + shift + index)).tag;
+          };
+          for (int64_t index = 0; index < words; ++index)
+            ASSERT_EQ(tagAt(index), index == tagged ? Guest::constant().tag : 0);
+          ASSERT_EQ(tagAt(shift > 0 ? words : -1), block.tag);
+        }
+  });
+}
+
+TEST_F(Heap, APackedPointerKeepsItsTagAtTheEndOfEveryShortCopy) {
+  run(*sandbox, [&](Guest &guest) {
+    for (const Word pointer : {guest.malloc(8), Guest::function(), newReference(guest)})
+      for (int64_t size = 8; size < 26; ++size)
+        for (int64_t from = 0; from < 8; ++from)
+          for (int64_t to = 64; to < 72; ++to) {
+            const Word block = guest.malloc(128);
+            std::memset(reinterpret_cast<void *>(block.value), 'x', 128);
+            guest.storePointer(block + (from + size - 8), pointer);
+            guest.context.copyTags(&guest.context, block.value + to, block.value + from, size);
+            ASSERT_EQ(guest.loadPointer(block + (to + size - 8)).tag, pointer.tag);
+            guest.free(block);
+          }
+  });
+}
+
+TEST_F(Heap, FreeClearsTheTagsOfItsBlockAndNoOthers) {
+  run(*sandbox, [&](Guest &guest) {
+    for (int64_t size = 8; size < 400; size += 4) {
+      std::array blocks{guest.malloc(size), guest.malloc(size), guest.malloc(size)};
+      for (const Word block : blocks)
+        for (int64_t offset = 0; offset + 8 <= size; offset += 8)
+          guest.storePointer(block + offset, block);
+      guest.free(blocks[1]);
+      const Word next = guest.malloc(size);
+      ASSERT_EQ(next.value, blocks[1].value);
+      guest.storePointer(next, {});
+      for (int64_t offset = 0; offset + 8 <= size; offset += 8) {
+        ASSERT_EQ(guest.loadPointer(next + offset).tag, 0U);
+        ASSERT_EQ(guest.loadPointer(blocks[0] + offset).tag, blocks[0].tag);
+        ASSERT_EQ(guest.loadPointer(blocks[2] + offset).tag, blocks[2].tag);
+      }
+    }
+  });
+}
+
 TEST_F(Heap, PackedPointersKeepTheirTagsAtEveryOffset) {
   run(*sandbox, [&](Guest &guest) {
     const Word block = guest.malloc(1024);
@@ -211,13 +270,58 @@ TEST_F(Heap, SweepsLessOftenAsItGrows) {
   const auto sweepsWith = [&](uint64_t liveBytes) {
     const uint64_t before = sandboxClass->counters().sweeps;
     run(*create(), [&](Guest &guest) {
-      guest.malloc(liveBytes);
+      guest.storePointer(guest.malloc(liveBytes), Guest::constant());
       for (int pair = 0; pair < 400'000; ++pair)
         guest.free(guest.malloc(32));
     });
     return sandboxClass->counters().sweeps - before;
   };
   EXPECT_GT(sweepsWith(10 << 20), 6 * sweepsWith(100 << 20));
+}
+
+TEST_F(Heap, MemoryThatHoldsNoTagsDoesNotEnlargeTheQuarantine) {
+  run(*sandbox, [](Guest &guest) {
+    guest.malloc(500 << 20);
+    const abi::Tag first = guest.malloc(32).tag;
+    for (int pair = 0; pair < 200'000; ++pair) {
+      const Word block = guest.malloc(32);
+      ASSERT_LT(block.tag, first + 20'000 * abi::kTagStride);
+      guest.free(block);
+    }
+  });
+}
+
+/// Allocates a list of 16 MiB, and frees it.
+static void swellAndShrink(Guest &guest) {
+  Word list{};
+  for (int count = 0; count < 16 << 10; ++count) {
+    const Word node = guest.malloc(1000);
+    guest.storePointer(node, list);
+    list = node;
+  }
+  while (list.value != 0)
+    guest.free(std::exchange(list, guest.loadPointer(list)));
+}
+
+TEST_F(Heap, GivesBackFreedPagesAndTheirShadow) {
+  if (kSanitized)
+    GTEST_SKIP();
+  const uint64_t before = residentBytes();
+  run(*sandbox, swellAndShrink);
+  EXPECT_LT(residentBytes(), before + (5 << 20));
+}
+
+TEST_F(Heap, KeepsPagesThatItHasHadToTakeAgain) {
+  const auto pageFaults = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+  };
+  run(*sandbox, swellAndShrink);
+  run(*sandbox, swellAndShrink);
+  const long before = pageFaults();
+  run(*sandbox, swellAndShrink);
+  EXPECT_LT(pageFaults() - before, 1000);
 }
 
 TEST_F(Heap, CastsFindEveryKindOfLiveObject) {

@@ -53,6 +53,16 @@ TEST_F(Scopes, AResetLeavesNothingForTheNextCall) {
   }
 }
 
+TEST_F(Scopes, AResetTakesTheBlocksThatItRevivesOutOfQuarantine) {
+  Word kept{};
+  run(*sandbox, [&](Guest &guest) { guest.storePointer(guest.global(), kept = guest.malloc(8)); });
+  sandbox->snapshot();
+  run(*sandbox, [&](Guest &guest) { guest.free(kept); });
+  ASSERT_TRUE(sandbox->reset());
+  ASSERT_TRUE(sandbox->sweep());
+  run(*sandbox, [&](Guest &guest) { EXPECT_EQ(guest.loadPointer(guest.global()).tag, kept.tag); });
+}
+
 TEST_F(Scopes, AResetIsRefusedAfterWhatItCannotUndo) {
   Word reference{};
   const auto resetsAfter = [&](const std::function<void(Thread &)> &action) {

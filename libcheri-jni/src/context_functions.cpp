@@ -95,7 +95,6 @@ template <bool kHardened> Word serveFree(abi::Context *context, uint32_t /*opera
 }
 
 Word machineCall(ThreadState &thread, uint32_t operation) {
-  thread.noteEpoch();
   const Word first = thread.argument(0);
   const Word second = thread.argument(1);
   if (operation >= CHERI_MACHINE_CALL_COUNT)
@@ -147,6 +146,7 @@ Word machineCall(ThreadState &thread, uint32_t operation) {
 /// leave nothing half done, so a signal may unwind them.
 Word serveMachine(abi::Context *context, uint32_t operation) {
   ThreadState &thread = ThreadState::of(context);
+  thread.noteEpoch();
   if (operation == CHERI_MACHINE_COUNT_LOCKS) {
     thread.resident->locksHeld += context->arguments[0].value;
     return {};

@@ -1,8 +1,8 @@
 #include "cheri/kernel/learner.h"
 
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <system_error>
 #include <vector>
 
@@ -30,13 +30,22 @@ std::vector<std::string> wayTo(std::string path) {
   return way;
 }
 
+/// `mode` is as for `fopen`. On failure it sets `errno`.
+bool writeFile(const std::string &path, const char *mode, const std::string &text) {
+  FILE *file = std::fopen(path.c_str(), mode);
+  if (file == nullptr)
+    return false;
+  const bool written = std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  return std::fclose(file) == 0 && written;
+}
+
 } // namespace
 
 Learner::Learner(const std::string &path, const std::string &base)
     : path_(std::filesystem::absolute(path)) {
   const std::string start = (base.empty() ? "" : base + "\n\n") + std::string(kHeading);
   size_ = start.size();
-  if (!(std::ofstream(path_) << start << std::flush))
+  if (!writeFile(path_, "we", start))
     throw PolicyError(
         path + ": cannot write the learned policy: " + std::generic_category().message(errno));
 }
@@ -88,7 +97,7 @@ bool Learner::isCovered(const Place &place, const std::string &key) const {
 void Learner::append(const std::string &line) {
   std::error_code error;
   std::filesystem::resize_file(path_, size_, error);
-  if (!error && std::ofstream(path_, std::ios::app) << line << std::flush) {
+  if (!error && writeFile(path_, "ae", line)) {
     lines_.insert(line);
     size_ += line.size();
   }
@@ -97,9 +106,10 @@ void Learner::append(const std::string &line) {
 void Learner::saveLookUps() const {
   std::error_code error;
   std::filesystem::resize_file(path_, size_, error);
-  std::ofstream file(path_, std::ios::app);
+  std::string lines;
   for (const auto &[sandboxClass, item] : lookUps_)
-    file << makeLine(sandboxClass, "read", item);
+    lines += makeLine(sandboxClass, "read", item);
+  writeFile(path_, "ae", lines);
 }
 
 } // namespace cheri::kernel

@@ -1,9 +1,11 @@
 // Linux limits a process's mappings, and a JVM that finds none left dies.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
-#include <fstream>
+#include <cstdio>
+#include <cstdlib>
 
 #include "quota.h"
 
@@ -30,12 +32,18 @@ public:
   }
 
 private:
+  static uint64_t systemLimit() {
+    std::array<char, 32> text{};
+    if (FILE *file = std::fopen("/proc/sys/vm/max_map_count", "re")) {
+      std::fgets(text.data(), text.size(), file);
+      std::fclose(file);
+    }
+    const uint64_t limit = std::strtoull(text.data(), nullptr, 10);
+    return limit != 0 ? limit : 65530;
+  }
+
   static Quota &process() {
-    static Quota quota([] {
-      uint64_t most = 65530;
-      std::ifstream("/proc/sys/vm/max_map_count") >> most;
-      return most / 4 * 3;
-    }());
+    static Quota quota(systemLimit() / 4 * 3);
     return quota;
   }
 

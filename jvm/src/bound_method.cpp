@@ -41,6 +41,8 @@ Kind kindInC(Kind result, const abi::Function *function) {
 
 JNIEnv *envIn(const uint64_t *words) { return reinterpret_cast<JNIEnv *>(words[0]); }
 
+jobject receiverIn(const uint64_t *words) { return reinterpret_cast<jobject>(words[1]); }
+
 [[gnu::noinline]] Word lookUpHandle(Thread &thread, uint64_t address) {
   return thread.ownPointer(address).value_or(Pointer(integer(address))).word();
 }
@@ -50,7 +52,7 @@ JNIEnv *envIn(const uint64_t *words) { return reinterpret_cast<JNIEnv *>(words[0
 BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *function,
                          kernel::Scope scope)
     : scopes_(scopes), method_(std::move(method)), function_(function), scope_(scope),
-      result_(method_.type->kind),
+      global_(scopes.global()), result_(method_.type->kind),
       returnsNumber_(result_ != Kind::Object && result_ != Kind::Long && result_ != Kind::Boolean),
       widenResult_(kindInC(result_, function)), stub_(makeStub()) {
   if (function == nullptr)
@@ -61,7 +63,8 @@ BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *fun
     const Passing passing = kind == Kind::Object    ? Passing::Reference
                             : kind == Kind::Boolean ? Passing::Boolean
                                                     : Passing::Number;
-    parameters_.emplace_back(static_cast<uint32_t>(place), kind, passing, facts, Widening(kind));
+    parameters_.emplace_back(static_cast<uint32_t>(place), kind, passing,
+                             facts.with(Facts::kArgument), Widening(kind));
   };
   layout.place(false); // The JNIEnv.
   const Type &declaring = *method_.declaring;
@@ -80,14 +83,14 @@ BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *fun
 EntryStub BoundMethod::makeStub() const {
   const bool takesFloats = std::ranges::any_of(method_.parameters, isFloat, &Type::kind);
   if (function_ == nullptr || scope_ != kernel::Scope::Global || !ThreadState::canPublish())
-    return {enterWithLease, this, takesFloats};
+    return {enter, this, takesFloats};
   constexpr std::array kDirect{enterDirectly<1>, enterDirectly<2>, enterDirectly<3>,
                                enterDirectly<4>};
   // The signature starts with the result and the JNIEnv. Too short a one wraps round.
   const size_t index = std::string_view(function_->signature).size() - 3;
   if (index < kDirect.size() && !takesFloats && !isFloat(result_))
     return {kDirect[index], this};
-  return {enter<kAny>, this, takesFloats};
+  return {enter, this, takesFloats};
 }
 
 void BoundMethod::checkSignature() const {
@@ -115,52 +118,67 @@ uint64_t BoundMethod::enterDirectly(uint64_t env, uint64_t receiver, uint64_t fi
   const std::array all{env, receiver, first, second, third};
   std::array<uint64_t, kCount + 1> words;
   std::copy_n(all.begin(), words.size(), words.begin());
-  return enter<kCount>(self, words.data());
+  const auto &method = *static_cast<const BoundMethod *>(self);
+  return method.enterSlot<kCount>(method.global_, words.data());
 }
 
-template <size_t kCount>
-inline uint64_t BoundMethod::enter(const void *self, const uint64_t *words) noexcept {
+uint64_t BoundMethod::enter(const void *self, const uint64_t *words) noexcept {
   const auto &method = *static_cast<const BoundMethod *>(self);
-  try {
-    ThreadState &state = ThreadState::current();
-    const Hazard hazard(state, method.scopes_.global());
-    if (hazard.keepsLiveSandbox()) [[likely]]
-      return method.visit<kCount>(state, hazard, words);
-    return enterWithLease(self, words);
-  } catch (...) {
-    translateException(envIn(words));
-    return 0;
-  }
-}
-
-uint64_t BoundMethod::enterWithLease(const void *self, const uint64_t *words) noexcept {
-  const auto &method = *static_cast<const BoundMethod *>(self);
+  Slot *slot = method.scope_ == kernel::Scope::Method ? nullptr : &method.global_;
   try {
     if (method.function_ == nullptr)
       throw LoadError(method.method_.name + " was unregistered");
-    ThreadState &state = ThreadState::current();
-    const Lease lease(envIn(words), method.scopes_, method.scope_,
-                      reinterpret_cast<jobject>(words[1]));
-    return method.visit<kAny>(state, lease, words);
+    if (method.scope_ == kernel::Scope::Object)
+      slot = &method.scopes_.slotOf(envIn(words), receiverIn(words));
+  } catch (...) {
+    translateException(envIn(words));
+    return 0;
+  }
+  return slot != nullptr && ThreadState::canPublish() ? method.enterSlot<kAny>(*slot, words)
+                                                      : method.enterWithLease(slot, words);
+}
+
+template <size_t kCount>
+inline uint64_t BoundMethod::enterSlot(Slot &slot, const uint64_t *words) const noexcept {
+  ThreadState *state = ThreadState::find();
+  Sandbox *sandbox = slot.ready();
+  if (state == nullptr || sandbox == nullptr ||
+      state->inUse.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+    return enterWithLease(&slot, words);
+  try {
+    const Hazard hazard(*state, slot, *sandbox);
+    if (hazard.isCurrent()) [[likely]]
+      if (Thread *thread = PlainVisit::admit(*sandbox)) [[likely]]
+        return visit<kCount, PlainVisit>(*state, hazard, *thread, words);
+    return enterWithLease(&slot, words);
   } catch (...) {
     translateException(envIn(words));
     return 0;
   }
 }
 
-template <size_t kCount, typename Keeper>
-inline uint64_t BoundMethod::visit(ThreadState &state, const Keeper &keeper,
+uint64_t BoundMethod::enterWithLease(Slot *slot, const uint64_t *words) const noexcept {
+  try {
+    const Lease lease(envIn(words), scopes_, slot,
+                      scope_ == kernel::Scope::Object ? receiverIn(words) : nullptr);
+    return visit<kAny, Visit>(ThreadState::current(), lease, lease.instance().sandbox, words);
+  } catch (...) {
+    translateException(envIn(words));
+    return 0;
+  }
+}
+
+template <size_t kCount, typename Inside, typename Keeper>
+inline uint64_t BoundMethod::visit(ThreadState &state, const Keeper &keeper, auto &entrance,
                                    const uint64_t *words) const {
-  Instance &instance = keeper.instance();
   Global pending;
   uint64_t result = 0;
   try {
-    const Visit inside(instance.sandbox);
-    Call call(state, instance, envIn(words), &inside.thread(), pending);
-    result = run<kCount>(call, words);
+    Call call(state, keeper.instance(), envIn(words), pending);
+    result = run<kCount>(call, Inside(entrance), words);
   } catch (const Fault &fault) {
     keeper.settle(envIn(words), /*faulted=*/true);
-    [[clang::noinline]] instance.library->throwFault(envIn(words), fault, pending.get());
+    [[clang::noinline]] keeper.instance().library->throwFault(envIn(words), fault, pending.get());
     return 0;
   }
   keeper.settle(envIn(words), /*faulted=*/false);
@@ -169,7 +187,9 @@ inline uint64_t BoundMethod::visit(ThreadState &state, const Keeper &keeper,
   return result;
 }
 
-template <size_t kCount> inline uint64_t BoundMethod::run(Call &call, const uint64_t *words) const {
+template <size_t kCount, typename Inside>
+inline uint64_t BoundMethod::run(Call &call, const Inside &inside, const uint64_t *words) const {
+  Thread &thread = inside.thread();
   const size_t count = kCount == kAny ? parameters_.size() : kCount;
   std::array<Word, kCount == kAny ? kFewArguments : kCount + 1> few;
   std::unique_ptr<Word[]> many;
@@ -177,24 +197,28 @@ template <size_t kCount> inline uint64_t BoundMethod::run(Call &call, const uint
     many = std::make_unique_for_overwrite<Word[]>(count + 1);
   Word *arguments = many != nullptr ? many.get() : few.data();
   const Parameter *parameters = parameters_.data();
-  arguments[0] = call.instance().env;
+  const auto seal = [&, depth = call.depth()](uint64_t handle, const Parameter &parameter) {
+    const Payload payload{reinterpret_cast<jobject>(handle), parameter.facts.atDepth(depth).bits()};
+    return thread.sealPrivate(SealType::Reference, payload).word();
+  };
   // The receiver comes first.
   if (count != 0)
-    arguments[1] =
-        call.sealArgument(reinterpret_cast<jobject>(words[1]), parameters[0].facts).word();
+    arguments[1] = seal(words[1], parameters[0]);
   for (size_t i = 1; i < count; ++i) {
     const Parameter &parameter = parameters[i];
     const uint64_t bits = words[kCount == kAny ? parameter.place : i + 1];
     if (parameter.passing == Passing::Reference)
-      arguments[i + 1] = call.sealArgument(reinterpret_cast<jobject>(bits), parameter.facts).word();
+      arguments[i + 1] = bits != 0 ? seal(bits, parameter) : Word{};
     else if (parameter.passing == Passing::Number)
       arguments[i + 1] = integer(parameter.widening(bits));
     else if (parameter.passing == Passing::Boolean)
       arguments[i + 1] = integer(normalize(Kind::Boolean, bits));
     else
-      arguments[i + 1] = lookUpHandle(call.thread(), bits);
+      arguments[i + 1] = lookUpHandle(thread, bits);
   }
-  const Word result = call.thread().callMatched(*function_, arguments);
+  arguments[0] = call.instance().env;
+  call.setThread(thread);
+  const Word result = inside.call(*function_, arguments);
   if (!returnsNumber_)
     return finish(call, result);
   call.finish(nullptr);
@@ -214,6 +238,10 @@ uint64_t BoundMethod::finish(Call &call, Word result) const {
 
 jobject BoundMethod::checkResult(Call &call, Pointer result) const {
   try {
+    const struct Uses {
+      Call &call;
+      ~Uses() { call.endGlobalUses(); }
+    } uses{call};
     Reference reference(call, result);
     reference.require(*method_.type, "it");
     return reference.isTransient() ? call.env()->NewLocalRef(reference.get()) : reference.get();

@@ -35,22 +35,27 @@ private:
   static constexpr size_t kAny = SIZE_MAX;
 
   [[nodiscard]] EntryStub makeStub() const;
-  /// For a Global sandbox, and a function with `kCount` parameters after its `JNIEnv`.
-  template <size_t kCount>
-  [[gnu::always_inline]] static uint64_t enter(const void *self, const uint64_t *words) noexcept;
+  // The handlers of entry stubs. `kCount` is the number of parameters after the `JNIEnv`.
+
+  /// For a Global sandbox.
   template <size_t kCount>
   static uint64_t enterDirectly(uint64_t env, uint64_t receiver, uint64_t first, uint64_t second,
                                 uint64_t third, const void *self) noexcept;
-  /// For all but a thread's outermost call to a Global sandbox that is running.
-  [[gnu::noinline]] static uint64_t enterWithLease(const void *self,
-                                                   const uint64_t *words) noexcept;
-  /// These two are flattened, so that the way in is one frame with no calls but the last. `Keeper`
-  /// is `Hazard` or `Lease`.
-  template <size_t kCount, typename Keeper>
-  [[gnu::always_inline, gnu::flatten]] uint64_t visit(ThreadState &state, const Keeper &keeper,
-                                                      const uint64_t *words) const;
+  /// For any method.
+  static uint64_t enter(const void *self, const uint64_t *words) noexcept;
+
+  /// The way in is flattened into one frame, with no calls but the last.
   template <size_t kCount>
-  [[gnu::always_inline, gnu::flatten]] uint64_t run(Call &call, const uint64_t *words) const;
+  [[gnu::always_inline]] uint64_t enterSlot(Slot &slot, const uint64_t *words) const noexcept;
+  /// For all but a thread's outermost call to a sandbox that is running. `slot` is as for `Lease`.
+  [[gnu::noinline]] uint64_t enterWithLease(Slot *slot, const uint64_t *words) const noexcept;
+  /// `Keeper` is `Hazard` or `Lease`. `Inside` is a kind of visit, to be made from `entrance`.
+  template <size_t kCount, typename Inside, typename Keeper>
+  [[gnu::always_inline, gnu::flatten]] uint64_t visit(ThreadState &state, const Keeper &keeper,
+                                                      auto &entrance, const uint64_t *words) const;
+  template <size_t kCount, typename Inside>
+  [[gnu::always_inline]] uint64_t run(Call &call, const Inside &inside,
+                                      const uint64_t *words) const;
   /// For a result that is more than a number.
   [[gnu::noinline]] uint64_t finish(Call &call, Word result) const;
   [[gnu::noinline]] jobject checkResult(Call &call, Pointer result) const;
@@ -60,6 +65,7 @@ private:
   Member method_;
   const abi::Function *function_;
   kernel::Scope scope_;
+  Slot &global_;
   /// Those that the function takes after its `JNIEnv`, from the receiver on.
   std::vector<Parameter> parameters_;
   Kind result_;

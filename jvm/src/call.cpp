@@ -110,6 +110,7 @@ void Call::deleteLocal(Pointer reference, jobject handle, Facts facts) {
   // handle.
   if (facts.has(Facts::kArgument) || facts.depth() != depth_ || depth_ == Facts::kDeepest)
     return;
+  pins().outlive(handle);
   env_->DeleteLocalRef(handle);
   --references_;
 }
@@ -130,6 +131,8 @@ void Call::pushFrame() {
 jobject Call::popFrame(jobject result) {
   if (frames_ == 0)
     misuse("this call has pushed no local frame");
+  endGlobalUses();
+  pins().outlive(nullptr);
   const LocalFrame frame = state_.frames.back();
   state_.frames.pop_back();
   --frames_;
@@ -144,6 +147,28 @@ jobject Call::popHostFrames(jobject result) {
     result = env_->PopLocalFrame(result);
   }
   return result;
+}
+
+jobject Call::useGlobal(const std::shared_ptr<GlobalTarget> &target, bool isKept) {
+  GlobalUse &use = state_.globalUses.emplace_back(target, target->handle.get());
+  ++globalUses_;
+  if (!isKept)
+    use.handle = env_->NewLocalRef(use.handle);
+  return use.handle;
+}
+
+GlobalTarget &Call::targetOf(jobject used) const {
+  return *std::ranges::find(std::views::reverse(state_.globalUses), used, &GlobalUse::handle)
+              ->target;
+}
+
+void Call::releaseGlobalUses() {
+  for (; globalUses_ != 0; --globalUses_) {
+    const GlobalUse last = std::move(state_.globalUses.back());
+    state_.globalUses.pop_back();
+    if (last.handle != nullptr && last.handle != last.target->handle.get())
+      env_->DeleteLocalRef(last.handle);
+  }
 }
 
 void Call::enterMonitor(jobject object) {

@@ -24,17 +24,17 @@ template <typename... Arguments>
 /// calls can reach the JVM in a state that it does not expect.
 class Call : private Pins {
 public:
-  /// `env` and `thread` are null for a sandbox's own thread, which has neither yet. `pending`
-  /// outlives the call, and is left with its exception.
-  Call(ThreadState &state, Instance &instance, JNIEnv *env, Thread *thread, Global &pending)
-      : instance_(instance), env_(env), thread_(thread), pending_(pending),
+  /// It comes before its visit, and outlasts it. `env` is null for a sandbox's own thread, which
+  /// has none yet. `pending` outlives the call, and is left with its exception.
+  Call(ThreadState &state, Instance &instance, JNIEnv *env, Global &pending)
+      : instance_(instance), env_(env), pending_(pending),
         outer_(std::exchange(state.innermost, this)), state_(state) {
     if (outer_ != nullptr) [[unlikely]]
       depth_ = std::min<unsigned>(outer_->depth_ + 1, Facts::kDeepest);
   }
   Call(const Call &) = delete;
   Call &operator=(const Call &) = delete;
-  ~Call() {
+  [[gnu::always_inline]] ~Call() {
     if (holdsAnything() || !state_.monitors.empty()) [[unlikely]]
       abandon();
     state_.innermost = outer_;
@@ -42,7 +42,11 @@ public:
 
   /// Ends a call that did not fault. Returns `result`, a local handle or null, made to outlive any
   /// local frames that are still open.
-  jobject finish(jobject result) { return holdsAnything() ? finishSlowly(result) : result; }
+  jobject finish(jobject result) {
+    if (holdsAnything()) [[unlikely]]
+      return finishSlowly(result);
+    return result;
+  }
   /// Releases all that the call holds without using its `Thread`, whose capabilities must be over.
   [[gnu::noinline]] void abandon();
   /// Revokes the memory that `finish` will release, for a thread that stays in the sandbox.
@@ -53,8 +57,10 @@ public:
   [[nodiscard]] Instance &instance() const { return instance_; }
   [[nodiscard]] Library &library() const { return *instance_.library; }
   [[nodiscard]] const Call *outer() const { return outer_; }
+  [[nodiscard]] unsigned depth() const { return depth_; }
   [[nodiscard]] Pins &pins() { return *this; }
   void setEnv(JNIEnv *env) { env_ = env; }
+  /// Comes before any use of `thread`.
   void setThread(Thread &thread) { thread_ = &thread; }
   /// Faults once the library's classes are gone, as they are in `JNI_OnUnload`.
   [[gnu::always_inline]] void requireClasses() const {
@@ -85,9 +91,6 @@ public:
   /// Takes the JVM's pending exception for the sandbox. A host's refusal becomes a fault.
   [[gnu::noinline]] void takeException();
 
-  Pointer sealArgument(jobject handle, Facts facts) {
-    return handle == nullptr ? Pointer() : seal(handle, facts.with(Facts::kArgument));
-  }
   /// Takes over a new local handle, or null.
   Pointer newLocal(jobject handle, Facts facts = {});
   template <typename T> Pointer newLocal(Local<T> handle, Facts facts = {}) {
@@ -99,6 +102,16 @@ public:
   void pushFrame();
   /// `result` is a handle or null. Returns a new local one for it.
   jobject popFrame(jobject result);
+
+  /// A handle for the object of a global reference, which is good until `endGlobalUses`. Unless
+  /// the target `isKept`, it is null once the object has been collected.
+  jobject useGlobal(const std::shared_ptr<GlobalTarget> &target, bool isKept);
+  [[nodiscard]] GlobalTarget &targetOf(jobject used) const;
+  /// Each JNI function ends with this.
+  void endGlobalUses() {
+    if (globalUses_ != 0) [[unlikely]]
+      releaseGlobalUses();
+  }
 
   void enterMonitor(jobject object);
   void exitMonitor(jobject object);
@@ -124,11 +137,14 @@ public:
 private:
   friend class Pins;
 
-  [[nodiscard]] bool holdsAnything() const { return needsCleanUp_ || !Pins::empty(); }
+  [[nodiscard]] bool holdsAnything() const {
+    return (static_cast<uint32_t>(needsCleanUp_) | Pins::count()) != 0;
+  }
   Pointer seal(jobject handle, Facts facts) {
     return thread_->sealPrivate(SealType::Reference, {handle, facts.atDepth(depth_).bits()});
   }
   [[gnu::noinline]] jobject finishSlowly(jobject result);
+  [[gnu::cold, gnu::noinline]] void releaseGlobalUses();
   void releaseResources();
   jobject popHostFrames(jobject result);
 
@@ -136,17 +152,18 @@ private:
   const Member *acceptedMethod_ = nullptr;
   uint32_t references_ = 0;
   uint32_t frames_ = 0;
-  uint32_t resources_ = 0;
+  uint16_t resources_ = 0;
+  uint16_t globalUses_ = 0;
   uint16_t depth_ = 0;
   bool needsCleanUp_ = false;
   bool isDetached_ = false;
   uint64_t acceptedReceiver_;
   Instance &instance_;
   JNIEnv *env_;
-  Thread *thread_;
   Global &pending_;
   Call *outer_;
   ThreadState &state_;
+  Thread *thread_;
 };
 
 /// Exits the monitors that the current thread holds for sandboxes that have ended, and for

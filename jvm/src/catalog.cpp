@@ -51,7 +51,7 @@ void initializeBuiltins(JNIEnv *env) {
   // clang-format on
   for (size_t i = 0; i < kBuiltins; ++i) {
     jclass handle = findPermanentClass(env, kNames[i]);
-    builtins[i] = {handle, static_cast<uint16_t>(i), Kind::Object, className(env, handle)};
+    builtins[i] = {handle, keyFor(i), Kind::Object, className(env, handle)};
   }
 }
 
@@ -94,12 +94,26 @@ const Type &Catalog::typeOf(JNIEnv *env, jclass handle) {
   lock.lock();
   if (const Type *known = find(env, hash, handle))
     return *known;
-  const size_t number = kBuiltins + types_.size();
-  Type type{static_cast<jclass>(kept.get()),
-            static_cast<uint16_t>(number <= UINT16_MAX ? number : 0), kind, std::move(name)};
+  Type type{static_cast<jclass>(kept.get()), keyFor(kBuiltins + types_.size()), kind,
+            std::move(name)};
   const Type &added = types_.emplace_back(std::move(type), std::move(kept)).type;
   typesByHash_.emplace(hash, &added);
   return added;
+}
+
+bool Catalog::isSubtype(JNIEnv *env, TypeKey sub, const Type &super) {
+  std::atomic<Verdict> &place = verdicts_[(sub / 2 * 37 + super.key / 2) % verdicts_.size()];
+  const Verdict known = place.load(std::memory_order_relaxed);
+  if (known.sub == sub && known.super == super.key)
+    return known.holds;
+  const size_t number = sub / 2;
+  std::unique_lock lock(mutex_);
+  const Type &type = number < kBuiltins ? builtins[number] : types_[number - kBuiltins].type;
+  lock.unlock();
+  const bool holds = env->IsAssignableFrom(type.handle, super.handle);
+  if (super.key != kNoKey)
+    place.store({sub, super.key, holds}, std::memory_order_relaxed);
+  return holds;
 }
 
 Member Catalog::describe(JNIEnv *env, jobject reflected) {
@@ -122,12 +136,14 @@ Member Catalog::describe(JNIEnv *env, jobject reflected) {
   if (env->IsInstanceOf(reflected, builtin(Builtin::Field).handle)) {
     member.role = Member::Role::Field;
     member.type = intern(get(java.reflection.fieldType));
+    member.kind = member.type->kind;
     return member;
   }
   const bool isMethod = env->IsInstanceOf(reflected, builtin(Builtin::Method).handle);
   if (isMethod) {
     member.role = Member::Role::Method;
     member.type = intern(get(java.reflection.returnType));
+    member.kind = member.type->kind;
     const jint ofClass =
         env->CallIntMethod(member.declaring->handle, java.reflection.classModifiers);
     propagate(env);
@@ -135,6 +151,7 @@ Member Catalog::describe(JNIEnv *env, jobject reflected) {
         (modifiers & (kPrivateModifier | kFinalModifier)) == 0 && (ofClass & kFinalModifier) == 0;
   } else {
     member.role = Member::Role::Constructor;
+    member.kind = Kind::Void;
     member.name = member.declaring->name + ".<init>";
   }
   const Local<> parameters =

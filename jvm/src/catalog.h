@@ -1,6 +1,8 @@
 // The Java classes, fields and methods that one sandbox class has met, with their true signatures.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -36,11 +38,18 @@ constexpr Kind elementKind(Builtin array) {
   return array == Builtin::ObjectArray ? Kind::Object : static_cast<Kind>(array);
 }
 
+/// Stands for a type in a reference's `Facts`, where only odd keys occur.
+using TypeKey = uint16_t;
+/// For the types that come after the keys have run out.
+inline constexpr TypeKey kNoKey = 2;
+
+constexpr TypeKey keyFor(size_t number) { return number <= INT16_MAX ? 2 * number + 1 : kNoKey; }
+constexpr TypeKey keyFor(Builtin type) { return keyFor(static_cast<size_t>(type)); }
+
 /// A Java class, or a primitive type.
 struct Type {
   jclass handle;
-  /// Stands for the type in a reference's `Facts`. Zero, which is `Object`'s, says nothing.
-  uint16_t number;
+  TypeKey key;
   Kind kind;
   std::string name;
 };
@@ -57,6 +66,8 @@ struct Member {
   bool isFinal;
   /// False for a method that is private or final, or whose class is final.
   bool isOverridable;
+  /// That of `type`, or `Void`.
+  Kind kind;
   const Type *declaring;
   /// A field's type or a method's result. A constructor has none.
   const Type *type;
@@ -71,13 +82,16 @@ struct Member {
 
 Local<> toReflected(JNIEnv *env, const Member &member);
 
-/// Thread-safe. Entries last as long as the catalog, and keep their classes loaded. Every function
-/// may call Java, and throws `Thrown` if that fails.
+/// Thread-safe. Entries last as long as the catalog, and keep their classes loaded. Its functions
+/// may call Java, and throw `Thrown` if that fails.
 class Catalog {
 public:
   Catalog(JNIEnv *env, Anchor &anchor);
 
   const Type &typeOf(JNIEnv *env, jclass handle);
+  /// Whether each instance of the type with the key `sub` is one of `super`. It never calls Java,
+  /// and seldom the JVM. `sub` is not `kNoKey`.
+  bool isSubtype(JNIEnv *env, TypeKey sub, const Type &super);
   /// Describes a `java.lang.reflect.Member` without initialising its class, and so without its ID.
   Member describe(JNIEnv *env, jobject reflected);
 
@@ -107,12 +121,20 @@ private:
   [[gnu::noinline]] void checkReceiverClass(JNIEnv *env, jobject host, const Member &method,
                                             jobject receiver);
 
+  /// An answer of `isSubtype`. No type has the key zero.
+  struct alignas(8) Verdict {
+    TypeKey sub;
+    TypeKey super;
+    bool holds;
+  };
+
   struct KeptType {
     Type type;
     Anchor::Kept handle;
   };
 
   Anchor &anchor_;
+  std::array<std::atomic<Verdict>, 256> verdicts_{};
   std::mutex mutex_;
   std::deque<KeptType> types_;
   std::unordered_multimap<jint, const Type *> typesByHash_;

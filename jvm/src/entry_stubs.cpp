@@ -12,29 +12,27 @@ namespace cheri::jvm {
 namespace {
 
 constexpr size_t kPageSize = 4096;
-constexpr size_t kStubSize = 32;
+constexpr size_t kStubSize = 64;
 
 /// Each stub has one of these a page above it, so code is written once and is never writable again.
+/// The stub goes to `target` with `sixthArgument` in %r9, and what was there in %r10.
 struct StubData {
-  void (*common)();
-  EntryStub::Handler handler;
-  const void *context;
-  bool takesFloats;
+  const void *target;
+  const void *sixthArgument;
+  // For `saveArguments`.
+  EntryStub::Handler handler = nullptr;
+  const void *context = nullptr;
+  bool takesFloats = false;
 };
 
-struct DirectStubData {
-  void (*common)();
-  EntryStub::DirectHandler handler;
-  const void *context;
-};
-
-constexpr std::array<uint8_t, 10> kStubCode{
-    0x4c, 0x8d, 0x1d, 0xf9, 0x0f, 0x00, 0x00, // lea kPageSize-7(%rip), %r11
-    0x41, 0xff, 0x23,                         // jmp *(%r11)
+constexpr std::array<uint8_t, 16> kStubCode{
+    0x4d, 0x89, 0xca,                         // mov %r9, %r10
+    0x4c, 0x8b, 0x0d, 0xfe, 0x0f, 0x00, 0x00, // mov kPageSize+8-10(%rip), %r9
+    0xff, 0x25, 0xf0, 0x0f, 0x00, 0x00,       // jmp *kPageSize-16(%rip)
 };
 static_assert(sizeof(StubData) <= kStubSize && ArgumentLayout::kFirstOnStack == 16);
 
-/// Entered with the stub's data in %r11.
+/// Entered with the stub's data in %r9.
 [[gnu::naked]] void saveArguments() {
   asm(R"(
     push %rbp
@@ -48,27 +46,20 @@ static_assert(sizeof(StubData) <= kStubSize && ArgumentLayout::kFirstOnStack == 
     mov %rdx, 16(%rsp)
     mov %rcx, 24(%rsp)
     mov %r8, 32(%rsp)
-    mov %r9, 40(%rsp)
-    cmpb $0, 24(%r11)
+    mov %r10, 40(%rsp)
+    cmpb $0, 32(%r9)
     je 1f
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7
     movq %xmm\n, 48+8*\n(%rsp)
     .endr
   1:
-    mov 16(%r11), %rdi
+    mov 24(%r9), %rdi
     mov %rsp, %rsi
-    call *8(%r11)
+    call *16(%r9)
     movq %rax, %xmm0
     leave
     .cfi_def_cfa %rsp, 8
     ret
-  )");
-}
-
-[[gnu::naked]] void passContext() {
-  asm(R"(
-    mov 16(%r11), %r9
-    jmp *8(%r11)
   )");
 }
 
@@ -107,11 +98,13 @@ EntryStub::EntryStub() {
 }
 
 EntryStub::EntryStub(DirectHandler handler, const void *context) : EntryStub() {
-  new (code_ + kPageSize) DirectStubData{passContext, handler, context};
+  new (code_ + kPageSize) StubData{reinterpret_cast<const void *>(handler), context};
 }
 
 EntryStub::EntryStub(Handler handler, const void *context, bool takesFloats) : EntryStub() {
-  new (code_ + kPageSize) StubData{saveArguments, handler, context, takesFloats};
+  std::byte *data = code_ + kPageSize;
+  new (data)
+      StubData{reinterpret_cast<const void *>(saveArguments), data, handler, context, takesFloats};
 }
 
 EntryStub::~EntryStub() {

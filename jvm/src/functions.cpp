@@ -21,25 +21,35 @@ bool needsAttachment(Operation operation) {
   return operation < Operation::DestroyJavaVM && operation != Operation::GetJavaVM;
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] void blame(uint32_t operation, const Fault &fault) {
-  throw Fault(fault.kind(), cheri::format("{}: {}", kNames[operation], fault.message()));
-}
-
-/// Gives the sandbox the JVM's pending exception, or else the one that is being handled.
-[[gnu::cold, gnu::noinline]] Word fail(Call &call, uint32_t operation, bool isPending) {
+/// In a catch block: gives the sandbox the Java exception that stands for what was caught.
+[[gnu::cold, gnu::noinline]] Word fail(Call &call, uint32_t operation) {
+  call.endGlobalUses();
   try {
-    if (!isPending)
+    try {
+      throw;
+    } catch (const Thrown &) {
+      call.takeException();
+    } catch (const Exhausted &) {
+      if (call.env() == nullptr)
+        throw;
       call.inJava([&] { translateException(call.env()); });
-    call.takeException();
+      call.takeException();
+    }
   } catch (const Fault &fault) {
-    blame(operation, fault);
+    throw Fault(fault.kind(), cheri::format("{}: {}", kNames[operation], fault.message()));
   }
-  return integer(toBits(functionTable.entries()[operation].failure));
+  return integer(toBits(functionTable.failure(operation)));
 }
 
-[[gnu::cold, gnu::noinline]] void checkDetached(uint32_t operation) {
+/// Only a sandbox's own thread can be detached. Its call learns of its `Thread` here.
+[[gnu::cold, gnu::noinline]] void admitDetached(Call &call, Thread &thread, uint32_t operation) {
+  call.setThread(thread);
   if (needsAttachment(static_cast<Operation>(operation)))
     misuse("{}: this thread has not called AttachCurrentThread", kNames[operation]);
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void refuseOperation(uint32_t operation) {
+  misuse("there is no JNI function {}", operation);
 }
 
 } // namespace
@@ -50,29 +60,31 @@ void initializeFunctions() {
                          addReferenceFunctions, addStringFunctions, addThreadFunctions})
     add(functionTable);
   for (size_t i = 0; i < kNames.size(); ++i)
-    if (functionTable.entries()[i].handler == nullptr)
+    if (functionTable.handler(i) == nullptr)
       throw std::logic_error(cheri::format("the checked JNI lacks {}", kNames[i]));
 }
 
-Word serveJni(Thread &thread, uint32_t operation) {
+[[gnu::always_inline]] Word serveJni(Thread &thread, uint32_t operation) {
   if (operation >= kNames.size())
-    misuse("there is no JNI function {}", operation);
+    refuseOperation(operation);
   operation = confine(operation, kNames.size());
-  Call &call = *ThreadState::current().innermost;
-  call.setThread(thread);
+  Call &call = ThreadState::currentCall();
   if (!call.isAttached()) [[unlikely]]
-    checkDetached(operation);
+    admitDetached(call, thread, operation);
   try {
-    return functionTable.entries()[operation].handler(call);
-  } catch (const Thrown &) {
-    return fail(call, operation, /*isPending=*/true);
-  } catch (const Exhausted &) {
-    if (call.env() == nullptr)
-      throw;
-    return fail(call, operation, /*isPending=*/false);
-  } catch (const Fault &fault) {
-    blame(operation, fault);
+    return functionTable.handler(operation)(call);
+  } catch (...) {
+    return fail(call, operation);
   }
+}
+
+const Member &unsealId(Call &call, Pointer sealed, SealType type) {
+  call.requireClasses();
+  if (sealed.isNull())
+    misuse("the {} ID is null; if another call cached it, do that in JNI_OnLoad, which runs in "
+           "each new sandbox",
+           type == SealType::FieldId ? "field" : "method");
+  return call.instance().unseal(call.thread(), sealed, type);
 }
 
 std::string copyName(Call &call, Pointer name) {
@@ -89,20 +101,16 @@ const Member &lookUpMember(Call &call, const Catalog::Query &query) {
   return *call.inJava([&] { return &catalog.lookUp(call.env(), host, query); });
 }
 
-void requireInherits(Call &call, const Type &type, const Member &member) {
-  if (&type != member.declaring &&
-      !call.env()->IsAssignableFrom(type.handle, member.declaring->handle))
+void requireSubtype(Call &call, const Type &type, const Member &member) {
+  const Type &declaring = *member.declaring;
+  if (type.key != kNoKey ? !call.library().catalog().isSubtype(call.env(), type.key, declaring)
+                         : !call.env()->IsAssignableFrom(type.handle, declaring.handle))
     misuse("{} is not a member of {}", member.name, type.name);
 }
 
 void requireVersion(jint version, std::string_view jdk) {
   if (java.version < version)
     misuse("this JVM does not have the function, which needs JDK {}; check GetVersion first", jdk);
-}
-
-void reportCopy(Call &call, Pointer isCopy, bool value) {
-  if (!isCopy.isNull())
-    call.thread().store<jboolean>(isCopy, value);
 }
 
 } // namespace cheri::jvm

@@ -22,9 +22,13 @@ void initializeFunctions();
 
 /// A class, as a parameter.
 struct Class {
-  Class(Call &call, Pointer sealed) : type(Reference(call, sealed).denoted()) {}
+  [[gnu::always_inline]] Class(Call &call, Pointer sealed)
+      : type(Reference(call, sealed).denoted()) {}
   const Type &type;
 };
+
+/// Faults unless `sealed` is an ID of that type.
+[[gnu::noinline]] const Member &unsealId(Call &call, Pointer sealed, SealType type);
 
 /// A field ID or method ID, as a parameter.
 template <SealType kSeal> struct Id {
@@ -33,12 +37,8 @@ template <SealType kSeal> struct Id {
 
 private:
   [[gnu::always_inline]] static const Member &unseal(Call &call, Pointer sealed) {
-    call.requireClasses();
-    if (sealed.isNull())
-      misuse("the {} ID is null; if another call cached it, do that in JNI_OnLoad, which runs in "
-             "each new sandbox",
-             kSeal == SealType::FieldId ? "field" : "method");
-    return Instance::unseal(call.thread(), sealed, kSeal);
+    const Member *known = call.instance().recall(sealed, kSeal);
+    return known != nullptr ? *known : unsealId(call, sealed, kSeal);
   }
 };
 using FieldId = Id<SealType::FieldId>;
@@ -58,15 +58,14 @@ constexpr Operation forKind(Operation operation, Kind first, Kind kind, unsigned
 
 class FunctionTable {
 public:
-  struct Entry {
-    Word (*handler)(Call &) = nullptr;
-    jint failure = 0;
-  };
+  using Handler = Word (*)(Call &);
 
   template <auto kHandler> void add(Operation operation) {
-    add<kHandler>(entries_[static_cast<size_t>(operation)], kHandler);
+    add<kHandler>(static_cast<size_t>(operation), kHandler);
   }
-  [[nodiscard]] const auto &entries() const { return entries_; }
+  [[nodiscard]] Handler handler(size_t operation) const { return handlers_[operation]; }
+  /// What the function returns when it throws.
+  [[nodiscard]] jint failure(size_t operation) const { return failures_[operation]; }
 
 private:
   template <typename T> [[gnu::always_inline]] static T decode(Call &call, Word word) {
@@ -83,10 +82,10 @@ private:
   template <typename T> static Word encode(T result) { return integer(toBits(result)); }
 
   template <auto kHandler, typename Result, typename... Parameters>
-  static void add(Entry &entry, Result (* /*handler*/)(Call &, Parameters...)) {
-    entry.failure = std::is_same_v<Result, Status> ? JNI_ERR : 0;
-    entry.handler = [](Call &call) {
-      return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+  void add(size_t operation, Result (* /*handler*/)(Call &, Parameters...)) {
+    failures_[operation] = std::is_same_v<Result, Status> ? JNI_ERR : 0;
+    handlers_[operation] = [](Call &call) {
+      const Word result = [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
         [[maybe_unused]] const std::array<Word, sizeof...(kIndex)> words{
             call.thread().argument(kIndex)...};
         if constexpr (std::is_void_v<Result>) {
@@ -96,10 +95,13 @@ private:
           return encode(kHandler(call, decode<Parameters>(call, words[kIndex])...));
         }
       }(std::index_sequence_for<Parameters...>{});
+      call.endGlobalUses();
+      return result;
     };
   }
 
-  std::array<Entry, static_cast<size_t>(Operation::Count)> entries_;
+  std::array<Handler, static_cast<size_t>(Operation::Count)> handlers_{};
+  std::array<jint, static_cast<size_t>(Operation::Count)> failures_{};
 };
 
 void addArrayFunctions(FunctionTable &table);
@@ -117,11 +119,18 @@ void addThreadFunctions(FunctionTable &table);
 /// Copies a name or a descriptor, which must not be null.
 std::string copyName(Call &call, Pointer name);
 const Member &lookUpMember(Call &call, const Catalog::Query &query);
-/// Faults unless `type` declares or inherits the static `member`.
-void requireInherits(Call &call, const Type &type, const Member &member);
+/// These fault unless `type` declares or inherits the static `member`.
+[[gnu::noinline]] void requireSubtype(Call &call, const Type &type, const Member &member);
+inline void requireInherits(Call &call, const Type &type, const Member &member) {
+  if (&type != member.declaring)
+    requireSubtype(call, type, member);
+}
 /// Faults unless the host JVM has the functions that `version` added.
 void requireVersion(jint version, std::string_view jdk);
 /// Stores through `isCopy`, unless that is null.
-void reportCopy(Call &call, Pointer isCopy, bool value);
+inline void reportCopy(Call &call, Pointer isCopy, bool value) {
+  if (!isCopy.isNull())
+    call.thread().store<jboolean>(isCopy, value);
+}
 
 } // namespace cheri::jvm

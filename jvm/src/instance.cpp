@@ -7,19 +7,12 @@
 #include "supervisor.h"
 
 namespace cheri::jvm {
-namespace {
-
-struct MemberGrant final : Grant {
-  explicit MemberGrant(const Member &member) : member(member) {}
-  const Member &member;
-};
-
-} // namespace
 
 Instance::Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<Library> library,
                    std::shared_ptr<const Settings> settings, jobject owner)
     : sandbox(sandbox), library(std::move(library)), settings(std::move(settings)),
-      owner(Global::weak(env, owner)) {
+      owner(Global::weak(env, owner)),
+      copiesArrays(java.pinning == Pinning::Copies || policy().arrays == kernel::Arrays::Copy) {
   countSandbox(1);
 }
 
@@ -34,7 +27,8 @@ std::shared_ptr<Instance> Instance::create(JNIEnv *env, std::shared_ptr<Library>
                         .timeout = policy.timeout,
                         .continueAfterFault = policy.onFault == kernel::OnFault::Continue,
                         .gate = kernel::Process::serve,
-                        .jni = serveJni});
+                        .jni = serveJni,
+                        .directJni = Thread::serve<serveJni>});
   sandbox->attach(Layer::Kernel, std::make_unique<kernel::Process>(settings->gate, supervisor()));
   auto *instance = new Instance(env, *sandbox, std::move(library), std::move(settings), owner);
   sandbox->attach(Layer::Jvm, std::unique_ptr<Attachment>(instance));
@@ -52,21 +46,33 @@ Pointer Instance::seal(Thread &thread, const Member &member) {
     return found->second;
   lock.unlock();
   const SealType type = member.role == Member::Role::Field ? SealType::FieldId : SealType::MethodId;
-  const Pointer id =
-      thread.sealShared(type, std::make_unique<MemberGrant>(member), Lifetime::Permanent);
+  auto grant = std::make_unique<MemberGrant>(member, type);
+  MemberGrant &sealed = *grant;
+  const Pointer id = thread.sealShared(type, std::move(grant), Lifetime::Permanent);
+  sealed.id = id.word();
   lock.lock();
   return ids_.try_emplace(&member, id).first->second;
 }
 
 const Member &Instance::unseal(Thread &thread, Pointer id, SealType type) {
-  return static_cast<MemberGrant &>(thread.unsealShared(id, type)).member;
+  const auto &grant = static_cast<MemberGrant &>(thread.unsealShared(id, type));
+  std::atomic<const MemberGrant *> &place = usedIds_[placeOf(id)];
+  if (place.load(std::memory_order_relaxed) == nullptr)
+    place.store(&grant, std::memory_order_release);
+  return grant.member;
+}
+
+void Instance::beginUnloading() {
+  isUnloading = true;
+  for (std::atomic<const MemberGrant *> &place : usedIds_)
+    place = nullptr;
 }
 
 void Instance::relievePressure(Thread &thread) {
-  const uint64_t weight = weight_.load(std::memory_order_relaxed);
+  const uint64_t held = weight.load(std::memory_order_relaxed);
   uint64_t limit = weightLimit_.load(std::memory_order_relaxed);
   // One thread sweeps; raising the limit first lets the others carry on.
-  if (weight > limit && weightLimit_.compare_exchange_strong(limit, weight + weight / 4))
+  if (held > limit && weightLimit_.compare_exchange_strong(limit, held + held / 4))
     sweep(thread);
 }
 
@@ -77,7 +83,7 @@ void Instance::sweep(Thread &thread) {
 bool Instance::sweep(std::chrono::milliseconds patience) {
   const bool complete = sandbox.sweep(patience);
   if (complete)
-    weightLimit_ = std::max(kLeastPressure, 2 * weight_.load());
+    weightLimit_ = std::max(kLeastPressure, 2 * weight.load());
   return complete;
 }
 

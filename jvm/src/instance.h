@@ -14,6 +14,16 @@
 
 namespace cheri::jvm {
 
+/// What a field ID or method ID is sealed around. It lasts as long as its sandbox.
+struct MemberGrant final : Grant {
+  MemberGrant(const Member &member, SealType type) : member(member), type(type) {}
+
+  const Member &member;
+  const SealType type;
+  /// Set before `Instance::recall` can find it.
+  Word id{};
+};
+
 /// The sandbox owns its instance, and a `shared_ptr<Instance>` shares ownership of the sandbox.
 class Instance final : public Attachment {
 public:
@@ -37,7 +47,19 @@ public:
 
   /// The sandbox's field ID or method ID for a member, which is always the same.
   Pointer seal(Thread &thread, const Member &member);
-  static const Member &unseal(Thread &thread, Pointer id, SealType type);
+  /// Faults unless `id` is one of those.
+  const Member &unseal(Thread &thread, Pointer id, SealType type);
+  /// The member of an ID that `unseal` has been given before, or null. It may have forgotten.
+  [[nodiscard]] const Member *recall(Pointer id, SealType type) const {
+    const MemberGrant *grant = usedIds_[placeOf(id)].load(std::memory_order_acquire);
+    if (grant != nullptr && grant->id.value == id.address() && grant->id.tag == id.word().tag &&
+        grant->type == type) [[likely]]
+      return &grant->member;
+    return nullptr;
+  }
+  /// Comes before `JNI_OnUnload`. No other thread can be attached by then, since it would have kept
+  /// the loader.
+  void beginUnloading();
 
   /// Sweeps at once if what is held for the sandbox has doubled since it last did so. The
   /// background revoker alone could not keep up with a busy sandbox.
@@ -46,22 +68,26 @@ public:
   bool sweep(std::chrono::milliseconds patience = std::chrono::milliseconds(10));
   /// The same from inside. No span or grant of the thread's survives it.
   void sweep(Thread &thread);
-  [[nodiscard]] bool holdsAnything() const { return weight_.load(std::memory_order_relaxed) != 0; }
+  [[nodiscard]] bool holdsAnything() const { return weight.load(std::memory_order_relaxed) != 0; }
+
+  // Every call reads the first three.
 
   Sandbox &sandbox;
+  /// Of its `Holding`s.
+  std::atomic<uint64_t> weight = 0;
+  /// The sandbox's own `JNIEnv` and `JavaVM`, once it has started.
+  Word env{};
+  Word vm{};
+
   const std::shared_ptr<Library> library;
   const std::shared_ptr<const Settings> settings;
   /// Weak.
   const Global owner;
-
-  /// The sandbox's own `JNIEnv` and `JavaVM`, once it has started.
-  Word env{};
-  Word vm{};
   /// Whether a Method sandbox has a snapshot to go back to.
   bool reusable = false;
-  /// Set before `JNI_OnUnload`. No other thread can be attached by then, since it would have kept
-  /// the loader.
   bool isUnloading = false;
+  /// Whether even critical arrays are copies.
+  const bool copiesArrays;
 
   std::atomic<uint32_t> globalReferences = 0;
   std::atomic<Activity> activity = Activity::Unlisted;
@@ -78,15 +104,17 @@ public:
   std::unordered_map<const void *, DelegatedBuffer> buffers;
 
 private:
-  friend class Holding;
-
   static constexpr uint64_t kLeastPressure = uint64_t{128} << 20;
+  static constexpr size_t kUsedIds = 64;
 
   Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<Library> library,
            std::shared_ptr<const Settings> settings, jobject owner);
 
-  std::atomic<uint64_t> weight_ = 0;
+  static size_t placeOf(Pointer id) { return (id.address() >> 4) % kUsedIds; }
+
   std::atomic<uint64_t> weightLimit_ = kLeastPressure;
+  /// The first ID to be used keeps its place, so that threads do not take turns to write one.
+  std::array<std::atomic<const MemberGrant *>, kUsedIds> usedIds_{};
   std::mutex idsMutex_;
   std::unordered_map<const Member *, Pointer> ids_;
 };
@@ -94,11 +122,11 @@ private:
 /// A grant that keeps something of the JVM's for the sandbox, and that the revoker can take back.
 class Holding : public Grant {
 public:
-  ~Holding() override { instance_.weight_.fetch_sub(weight_, std::memory_order_relaxed); }
+  ~Holding() override { instance_.weight.fetch_sub(weight_, std::memory_order_relaxed); }
 
 protected:
   Holding(Instance &instance, uint64_t bytes) : instance_(instance), weight_(kLeastWeight + bytes) {
-    instance.weight_.fetch_add(weight_, std::memory_order_relaxed);
+    instance.weight.fetch_add(weight_, std::memory_order_relaxed);
   }
   [[nodiscard]] Instance &instance() const { return instance_; }
 

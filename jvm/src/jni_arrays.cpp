@@ -96,7 +96,10 @@ void checkIndex(Call &call, Reference &array, jsize index) {
                cheri::format("Index {} out of bounds for length {}", index, array.arrayLength()));
 }
 
-jsize getArrayLength(Call & /*call*/, Reference array) { return array.shape().length; }
+jsize getArrayLength(Call & /*call*/, Reference array) {
+  array.elementKind();
+  return array.arrayLength();
+}
 
 /// `Array.newInstance`, unlike the JVM's own function, does not initialise the class.
 Pointer newObjectArray(Call &call, jsize length, Class element, Reference initial) {
@@ -155,10 +158,10 @@ void setRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointe
 }
 
 [[gnu::always_inline]] inline Pointer getCritical(Call &call, Reference array, Pointer isCopy) {
-  const ArrayShape shape = array.shape();
-  if (shape.kind == Kind::Object)
+  const Kind kind = array.elementKind();
+  if (kind == Kind::Object)
     array.refuse("an array of primitives", "the argument");
-  const Pin &pin = call.pins().acquire(array, shape);
+  const Pin &pin = call.pins().acquire(array, kind);
   reportCopy(call, isCopy, pin.copy != nullptr);
   return pin.capability;
 }
@@ -197,7 +200,7 @@ bool pinsElements(const Call &call) {
 
 Pointer getElements(Call &call, Reference &array, Kind kind, Pointer isCopy) {
   if (pinsElements(call))
-    return getCritical(call, std::move(array), isCopy);
+    return getCritical(call, array, isCopy);
   call.instance().relievePressure(call.thread());
   auto grant = std::make_unique<ElementsGrant>(call, array, ArrayShape{kind, array.arrayLength()});
   reportCopy(call, isCopy, grant->isCopy());

@@ -12,7 +12,7 @@ template <bool kStatic>
                                               const Member &field, Kind kind) {
   if (field.isStatic != kStatic)
     misuse("{} is {}static", field.name, field.isStatic ? "" : "not ");
-  if (field.type->kind != kind)
+  if (field.kind != kind)
     misuse("{} has the type {}, not {}", field.name, field.type->name, name(kind));
   if constexpr (kStatic) {
     requireInherits(call, holder.type, field);

@@ -1,6 +1,6 @@
 // Calling methods and constructors.
 #include <array>
-#include <vector>
+#include <memory>
 
 #include "functions.h"
 
@@ -32,23 +32,11 @@ public:
   [[nodiscard]] const jvalue *data() const { return values_; }
 
 private:
-  /// What few calls need.
-  struct Overflow {
-    std::vector<jvalue> values;
-    std::vector<Reference> held;
-  };
-
-  [[gnu::noinline]] Overflow &overflow() {
-    if (overflow_ == nullptr)
-      overflow_ = std::make_unique<Overflow>();
-    return *overflow_;
-  }
-
   [[gnu::noinline]] void copy(Call &call, const Member &method, Pointer slots, Form form) {
     const size_t count = method.parameters.size();
     if (count > few_.size()) [[unlikely]] {
-      overflow().values.resize(count);
-      values_ = overflow_->values.data();
+      many_ = std::make_unique_for_overwrite<jvalue[]>(count);
+      values_ = many_.get();
     }
     for (size_t i = 0; i < count; ++i) {
       const Pointer slot = slots + i * sizeof(jvalue);
@@ -62,15 +50,13 @@ private:
     return cheri::format("argument {} of {}", index + 1, method.name);
   }
 
-  [[gnu::noinline]] jvalue reference(Call &call, Pointer slot, const Member &method, size_t index) {
+  [[gnu::noinline]] static jvalue reference(Call &call, Pointer slot, const Member &method,
+                                            size_t index) {
     Reference value(call, call.thread().loadCapability(slot));
     const Type &type = *method.parameters[index];
     if (!value.isNull() && !value.is(type))
       value.refuse(type.name, role(method, index));
-    const jvalue result{.l = value.get()};
-    if (value.isTransient())
-      overflow().held.push_back(std::move(value));
-    return result;
+    return {.l = value.get()};
   }
 
   static jvalue primitive(Call &call, Pointer slot, const Member &method, size_t index, Form form) {
@@ -97,14 +83,13 @@ private:
 
   std::array<jvalue, 8> few_;
   jvalue *values_ = few_.data();
-  std::unique_ptr<Overflow> overflow_;
+  std::unique_ptr<jvalue[]> many_;
 };
 
 [[gnu::always_inline]] inline void checkMethod(const Member &method, bool isStatic, Kind result) {
   if (method.isStatic != isStatic)
     misuse("{} is {}static", method.name, method.isStatic ? "" : "not ");
-  const Kind actual = method.type == nullptr ? Kind::Void : method.type->kind;
-  if (actual != result)
+  if (method.kind != result)
     misuse("{} returns {}, not {}", method.name,
            method.type == nullptr ? "void" : method.type->name, name(result));
 }
@@ -135,7 +120,7 @@ template <typename T>
 }
 
 /// Has the host refuse a call that would land where the sandbox may not go.
-[[gnu::noinline]] void checkTarget(Call &call, Dispatch dispatch, const Reference &receiver,
+[[gnu::noinline]] void checkTarget(Call &call, Dispatch dispatch, Reference receiver,
                                    const Member &method) {
   JNIEnv *env = call.env();
   Library &library = call.library();
@@ -164,7 +149,7 @@ template <typename T>
     return invokeHost<T>(env, dispatch, receiver != nullptr ? receiver->get() : nullptr, method,
                          arguments.data());
   });
-  if (env->ExceptionCheck()) [[unlikely]] {
+  if (hasThrown(env, bits)) [[unlikely]] {
     call.takeException();
     return {};
   }
@@ -195,7 +180,7 @@ template <typename T, Form kForm>
 }
 
 template <typename T>
-[[gnu::noinline]] Pointer callExactly(Call &call, Reference &receiver, const Type &type,
+[[gnu::noinline]] Pointer callExactly(Call &call, Reference receiver, const Type &type,
                                       const Member &method, Pointer slots, Form form) {
   requireInherits(call, type, method);
   receiver.requireNonNull(type, "the receiver");

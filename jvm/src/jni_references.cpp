@@ -95,15 +95,9 @@ Status pushLocalFrame(Call &call, jint capacity) {
 }
 
 Pointer popLocalFrame(Call &call, Pointer sealed) {
-  jobject handle = nullptr;
-  Facts facts;
-  {
-    // This must be gone before its frame is.
-    const Reference result(call, sealed);
-    handle = call.env()->NewLocalRef(result.get());
-    facts = result.facts().ofObject();
-  }
-  return call.newLocal(call.popFrame(handle), facts);
+  const Reference result(call, sealed);
+  jobject handle = call.env()->NewLocalRef(result.get());
+  return call.newLocal(call.popFrame(handle), result.facts().ofObject());
 }
 
 } // namespace

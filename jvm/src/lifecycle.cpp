@@ -46,10 +46,11 @@ Word copyEnvironment(Thread &thread, const std::vector<std::string> &variables) 
 /// Returns the version that `JNI_OnLoad` asks for.
 jint runInitializers(JNIEnv *env, Instance &instance, Global &pending) {
   const SandboxClass &code = *instance.library->code();
+  Call call(ThreadState::current(), instance, env, pending);
   const Visit visit(instance.sandbox);
   ++instance.library->otherVisits;
   Thread &thread = visit.thread();
-  Call call(ThreadState::current(), instance, env, &thread, pending);
+  call.setThread(thread);
   instance.env = callWith(thread, entry(code, "__cheri_entry_jni_env"), {});
   instance.vm = callWith(thread, entry(code, "__cheri_entry_jni_vm"), {});
   callWith(thread, entry(code, "__cheri_entry_start"),
@@ -67,8 +68,9 @@ void runUnload(Instance &instance, const abi::Function &onUnload) {
     return;
   Global pending;
   try {
+    Call call(ThreadState::current(), instance, env.get(), pending);
     const Visit visit(instance.sandbox);
-    Call call(ThreadState::current(), instance, env.get(), &visit.thread(), pending);
+    call.setThread(visit.thread());
     callWith(visit.thread(), onUnload, {{instance.vm, Word{}}});
   } catch (const std::exception &error) {
     // The Java half, which has the log, went with the loader.
@@ -105,7 +107,7 @@ void unload(std::shared_ptr<Instance> instance) {
   const abi::Function *onUnload = instance->library->lifecycleFunction("JNI_OnUnload");
   if (onUnload == nullptr || instance->sandbox.retired())
     return instance->retire(kReason);
-  instance->isUnloading = true;
+  instance->beginUnloading();
   std::thread([instance = std::move(instance), onUnload, kReason] {
     runUnload(*instance, *onUnload);
     instance->retire(kReason);

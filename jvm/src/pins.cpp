@@ -30,36 +30,47 @@ std::byte *pinArray(JNIEnv *env, jobject array) {
 Call &Pins::call() { return static_cast<Call &>(*this); }
 std::vector<Pin> &Pins::stack() { return call().state_.pins; }
 
-const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
+const Pin &Pins::acquire(Reference &array, Kind kind) {
   if (count_ == kMostPins) [[unlikely]]
     refusePin();
-  JNIEnv *env = call().env();
-  Pin &pin = stack().emplace_back();
+  Pin &pin = stack().emplace_back(array.get(), kind);
   ++count_;
   try {
-    pin.shape = shape;
-    pin.array = array.get();
-    if (!array.isArgument()) {
-      pin.owned = Global::strong(env, array.get());
-      pin.array = pin.owned.get();
-    }
+    if (array.isTransient()) [[unlikely]]
+      ownArray(pin);
     // In the array itself, a boolean could be given a value that is neither true nor false.
-    if (java.pinning == Pinning::Copies || shape.kind == Kind::Boolean ||
-        call().instance().policy().arrays == kernel::Arrays::Copy) {
+    if (call().instance().copiesArrays || kind == Kind::Boolean) [[unlikely]] {
+      pin.shape.length = array.arrayLength();
       fillCopy(pin);
     } else {
-      pin.elements = pinArray(env, pin.array);
+      pin.elements = pinArray(call().env(), pin.array);
       if (pin.elements == nullptr)
         throw Exhausted("the JVM could not pin an array");
       pin.isPinned = true;
+      pin.shape.length = hotSpot.showsLength(kind) ? hotSpot.lengthOfPinned(pin.elements, kind)
+                                                   : array.arrayLength();
     }
-    pin.capability = call().thread().delegatePrivate({pin.elements, shape.bytes()},
+    pin.capability = call().thread().delegatePrivate({pin.elements, pin.shape.bytes()},
                                                      Access::ReadWrite, "Java array");
     return pin;
   } catch (...) {
     remove(pin);
     throw;
   }
+}
+
+void Pins::ownArray(Pin &pin) {
+  Global owned = Global::strong(call().env(), pin.array);
+  if (!owned)
+    throw Exhausted("the JVM has no room for another global reference");
+  pin.array = owned.get();
+  pin.owned = std::move(owned);
+}
+
+void Pins::ownArrays(jobject handle) {
+  for (Pin &pin : own())
+    if (!pin.owned && (handle == nullptr || pin.array == handle))
+      ownArray(pin);
 }
 
 void Pins::fillCopy(Pin &pin) {
@@ -80,7 +91,7 @@ Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
     if (latest.array == array && isSame(latest.capability, elements) && latest.isPinned &&
         latest.shape.kind != Kind::Long && mode != JNI_COMMIT) [[likely]] {
       call().thread().revokePrivate(latest.capability);
-      unpin(latest);
+      call().env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(array), latest.elements, 0);
       stack().pop_back();
       --count_;
       return Match::Exact;

@@ -13,15 +13,17 @@ class Call;
 class Reference;
 
 struct Pin {
-  jobject array = nullptr;
-  /// Owns `array`, unless that is an argument of the native method.
-  Global owned;
-  ArrayShape shape{};
+  Pin(jobject array, Kind kind) : array(array), shape{kind, 0} {}
+
+  jobject array;
+  ArrayShape shape;
   /// Where the sandbox believes the elements to be.
   std::byte *elements = nullptr;
   Pointer capability;
   /// Stands in for the array where that cannot be pinned. Gets of one array share it.
   std::shared_ptr<ChargedMemory> copy;
+  /// Owns `array`, once the handle that the sandbox gave has gone or might go.
+  Global owned;
   bool isPinned = false;
   /// The array moved while it was not pinned, so the capability is revoked.
   bool isLost = false;
@@ -31,16 +33,21 @@ struct Pin {
 /// its `Call`, so that a call with no pins pays only for two zeroes.
 class Pins {
 public:
-  [[nodiscard]] bool empty() const { return count_ == 0; }
+  [[nodiscard]] uint32_t count() const { return count_; }
 
   /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
-  [[gnu::always_inline]] const Pin &acquire(Reference &array, ArrayShape shape);
+  [[gnu::always_inline]] const Pin &acquire(Reference &array, Kind kind);
   enum class Match : uint8_t { None, Exact, ArrayOnly };
   /// Ends the pin of `array` that `elements` points to, or failing that its latest.
   [[gnu::always_inline]] Match release(jobject array, Pointer elements, jint mode);
   /// With `commit`, copies are written back. Without it the call's thread is not used.
   void releaseAll(bool commit);
   void revokeAll();
+  /// Comes before a local handle of this call is deleted. Null stands for any number of them.
+  void outlive(jobject handle) {
+    if (count_ != 0) [[unlikely]]
+      ownArrays(handle);
+  }
 
   /// Lets the collector run, before something that may allocate or wait. The capabilities are empty
   /// until `resume`, which revokes those whose arrays have moved.
@@ -62,6 +69,8 @@ private:
   [[nodiscard]] Call &call();
   [[nodiscard]] std::vector<Pin> &stack();
   [[nodiscard]] std::span<Pin> own() { return std::span(stack()).last(count_); }
+  [[gnu::noinline]] void ownArrays(jobject handle);
+  [[gnu::noinline]] void ownArray(Pin &pin);
   [[gnu::noinline]] void fillCopy(Pin &pin);
   [[gnu::noinline]] Match findAndRelease(jobject array, Pointer elements, jint mode);
   [[gnu::noinline]] void remove(Pin &pin);

@@ -10,7 +10,7 @@ namespace cheri::jvm {
 /// Call this after a call has left the sandbox, with no array pinned and no exception pending.
 inline void noteActivity(JNIEnv *env, Instance &instance) {
   if (instance.holdsAnything() &&
-      instance.activity.load(std::memory_order_relaxed) != Instance::Activity::Called)
+      instance.activity.load(std::memory_order_relaxed) != Instance::Activity::Called) [[unlikely]]
     listForRevoker(env, instance);
 }
 

@@ -28,12 +28,6 @@ bool isInside(const Instance *instance) {
   return false;
 }
 
-/// Only a Global sandbox can be behind a hazard pointer.
-void dispose(std::shared_ptr<Instance> instance) {
-  if (!instance->owner)
-    ThreadState::freeWhenUnused(std::move(instance));
-}
-
 } // namespace
 
 std::shared_ptr<Instance> Slot::acquire(JNIEnv *env, const std::shared_ptr<Library> &library,
@@ -53,7 +47,7 @@ std::shared_ptr<Instance> Slot::acquire(JNIEnv *env, const std::shared_ptr<Libra
   const auto finish = [&](std::shared_ptr<Instance> started) {
     const std::scoped_lock relock(mutex_);
     instance_ = std::move(started);
-    ready_ = instance_.get();
+    ready_ = instance_ != nullptr ? &instance_->sandbox : nullptr;
     isStarting_ = false;
     started_.notify_all();
   };
@@ -97,7 +91,7 @@ void Slot::dropRetired(std::unique_lock<std::mutex> &lock) {
   ready_ = nullptr;
   std::shared_ptr<Instance> retired = std::move(instance_);
   lock.unlock();
-  dispose(std::move(retired));
+  ThreadState::freeWhenUnused(std::move(retired));
   lock.lock();
 }
 
@@ -183,26 +177,27 @@ void Scopes::close() {
     unload(std::move(instance));
 }
 
-Lease::Lease(JNIEnv *env, Scopes &scopes, kernel::Scope scope, jobject receiver) : scopes_(scopes) {
-  if (scope == kernel::Scope::Method) {
-    instance_ = scopes.takeFresh(env);
+Lease::Lease(JNIEnv *env, Scopes &scopes, Slot *slot, jobject owner)
+    : scopes_(scopes), slot_(slot) {
+  const Sandbox *kept = ThreadState::current().inUse;
+  if (slot != nullptr && kept != nullptr && slot->ready() == kept && !kept->retired()) {
+    instance_ = &Instance::of(*kept);
     return;
   }
-  jobject owner = scope == kernel::Scope::Object ? receiver : nullptr;
-  slot_ = owner != nullptr ? &scopes.slotOf(env, owner) : &scopes.global();
-  instance_ = slot_->acquire(env, scopes.library(), owner);
+  share_ = slot != nullptr ? slot->acquire(env, scopes.library(), owner) : scopes.takeFresh(env);
+  instance_ = share_.get();
 }
 
 Lease::~Lease() {
   if (slot_ == nullptr)
-    scopes_.recycle(std::move(instance_));
+    scopes_.recycle(std::move(share_));
 }
 
 void Lease::settle(JNIEnv *env, bool faulted) const {
   if (slot_ != nullptr)
     return slot_->settle(env, *instance_, faulted);
   instance_->reusable &= !faulted;
-  exitOrphanedMonitors(env, ThreadState::current(), instance_.get());
+  exitOrphanedMonitors(env, ThreadState::current(), instance_);
 }
 
 } // namespace cheri::jvm

@@ -28,8 +28,9 @@ public:
   /// Empties the slot, unless its sandbox is still starting.
   std::shared_ptr<Instance> take();
 
-  /// What `peek` would give, with no lock. Publish it as a hazard, then check that it still is.
-  [[nodiscard]] Instance *ready() const { return ready_.load(std::memory_order_acquire); }
+  /// The sandbox that `peek` would give, with no lock. Publish it as a hazard, then check that it
+  /// still is.
+  [[nodiscard]] Sandbox *ready() const { return ready_.load(std::memory_order_acquire); }
 
   /// Call this when a call has left `instance`, which came from this slot.
   [[gnu::always_inline]] void settle(JNIEnv *env, Instance &instance, bool faulted) {
@@ -43,7 +44,7 @@ private:
   [[gnu::cold]] void settleRetired(JNIEnv *env, const Instance &instance);
   void dropRetired(std::unique_lock<std::mutex> &lock);
 
-  std::atomic<Instance *> ready_ = nullptr;
+  std::atomic<Sandbox *> ready_ = nullptr;
   std::mutex mutex_;
   std::condition_variable started_;
   std::shared_ptr<Instance> instance_;
@@ -88,45 +89,40 @@ private:
   std::vector<std::shared_ptr<Instance>> pool_;
 };
 
-/// Keeps a Global sandbox for one call, with no lock and no shared count. A thread has one at most,
-/// and only if `ThreadState::canPublish`.
+/// Keeps the sandbox of a slot for one call, with no lock and no shared count. A thread has one at
+/// most, and only if `ThreadState::canPublish`.
 class Hazard {
 public:
-  Hazard(ThreadState &state, Slot &slot)
-      : state_(state), slot_(slot),
-        instance_(state.inUse.load(std::memory_order_relaxed) == nullptr ? slot.ready() : nullptr) {
-    if (instance_ != nullptr) [[likely]]
-      state.publish(instance_);
+  /// `sandbox` is what the slot had ready a moment ago.
+  Hazard(ThreadState &state, Slot &slot, Sandbox &sandbox)
+      : state_(state), slot_(slot), sandbox_(sandbox) {
+    state.publish(&sandbox);
   }
   Hazard(const Hazard &) = delete;
   Hazard &operator=(const Hazard &) = delete;
   [[gnu::always_inline]] ~Hazard() {
-    if (instance_ == nullptr)
-      return;
     state_.publish(nullptr);
-    if (slot_.ready() != instance_) [[unlikely]]
+    if (!isCurrent()) [[unlikely]]
       ThreadState::freeWhenUnused(nullptr);
   }
 
-  /// If this is false, use a `Lease`.
-  [[nodiscard]] bool keepsLiveSandbox() const {
-    return instance_ != nullptr && slot_.ready() == instance_ && !instance_->sandbox.retired();
-  }
-  [[nodiscard]] Instance &instance() const { return *instance_; }
+  /// Unless this is true once, the sandbox may be gone. If it is, the sandbox may still be retired.
+  [[nodiscard]] bool isCurrent() const { return slot_.ready() == &sandbox_; }
+  [[nodiscard]] Instance &instance() const { return Instance::of(sandbox_); }
   /// As `Lease::settle`.
-  void settle(JNIEnv *env, bool faulted) const { slot_.settle(env, *instance_, faulted); }
+  void settle(JNIEnv *env, bool faulted) const { slot_.settle(env, instance(), faulted); }
 
 private:
   ThreadState &state_;
   Slot &slot_;
-  Instance *instance_;
+  Sandbox &sandbox_;
 };
 
 /// Keeps a sandbox of any scope for one call, and starts it if need be.
 class Lease {
 public:
-  /// `receiver` is the native method's object or class.
-  Lease(JNIEnv *env, Scopes &scopes, kernel::Scope scope, jobject receiver);
+  /// `slot` is null for a Method sandbox. `owner` is the object of an Object sandbox, or null.
+  Lease(JNIEnv *env, Scopes &scopes, Slot *slot, jobject owner);
   Lease(const Lease &) = delete;
   Lease &operator=(const Lease &) = delete;
   ~Lease();
@@ -138,8 +134,10 @@ public:
 private:
   Scopes &scopes_;
   /// Null for a Method sandbox.
-  Slot *slot_ = nullptr;
-  std::shared_ptr<Instance> instance_;
+  Slot *slot_;
+  Instance *instance_;
+  /// Null if a `Hazard` further out on this thread keeps the sandbox.
+  std::shared_ptr<Instance> share_;
 };
 
 } // namespace cheri::jvm

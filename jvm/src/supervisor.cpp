@@ -6,7 +6,7 @@
 namespace cheri::jvm {
 namespace {
 
-Call &currentCall() { return *ThreadState::current().innermost; }
+Call &currentCall() { return ThreadState::currentCall(); }
 
 JNIEnv *envOf(const Call &call) {
   Worker *worker = Worker::of(call);

@@ -1,6 +1,7 @@
 #include "thread_state.h"
 
 #include <linux/membarrier.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,9 +40,17 @@ ThreadState::~ThreadState() {
 bool ThreadState::canPublish() { return threads.hasMembarrier; }
 
 ThreadState &ThreadState::create() {
-  static thread_local std::unique_ptr<ThreadState> owned;
-  owned.reset(new ThreadState); // NOLINT(modernize-make-unique): the constructor is private.
-  return *(currentState = owned.get());
+  // Unlike a thread_local's destructor, a key's runs again if the thread comes back while it ends.
+  static const pthread_key_t exitKey = [] {
+    pthread_key_t key{};
+    if (pthread_key_create(&key, [](void *state) { delete static_cast<ThreadState *>(state); }) !=
+        0)
+      throw Exhausted("cannot create a thread-specific key");
+    return key;
+  }();
+  currentState = new ThreadState;
+  pthread_setspecific(exitKey, currentState);
+  return *currentState;
 }
 
 void ThreadState::freeWhenUnused(std::shared_ptr<Instance> instance) {
@@ -54,7 +63,9 @@ void ThreadState::freeWhenUnused(std::shared_ptr<Instance> instance) {
       (threads.hasMembarrier && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)))
     return;
   for (std::shared_ptr<Instance> &replaced : threads.replaced) {
-    const auto usesIt = [&](const ThreadState *thread) { return thread->inUse == replaced.get(); };
+    const auto usesIt = [&](const ThreadState *thread) {
+      return thread->inUse == &replaced->sandbox;
+    };
     if (std::ranges::none_of(threads.all, usesIt))
       unused.push_back(std::move(replaced));
   }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "facts.h"
 #include "instance.h"
 #include "pins.h"
 
@@ -26,6 +27,20 @@ struct CallResource : Attachment {
   Pointer memory;
 };
 
+/// The object of a global or weak reference. It is shared with each use in progress, which a racing
+/// delete therefore cannot harm.
+struct GlobalTarget {
+  Anchor::Kept handle;
+  std::atomic<Facts> facts;
+};
+
+/// One use of a global or weak reference, by the JNI function in progress.
+struct GlobalUse {
+  std::shared_ptr<GlobalTarget> target;
+  /// The target's own, or else a local one that keeps its object alive.
+  jobject handle;
+};
+
 /// What `PopLocalFrame` goes back to.
 struct LocalFrame {
   SealMark seals;
@@ -37,28 +52,33 @@ struct LocalFrame {
 class ThreadState {
 public:
   static ThreadState &current() { return currentState != nullptr ? *currentState : create(); }
+  /// Null if this thread has never been in a sandbox.
+  static ThreadState *find() { return currentState; }
+  /// For code that can run only in a call.
+  static Call &currentCall() { return *currentState->innermost; }
 
-  /// Takes a Global sandbox that `inUse` can no longer newly name, and frees it once no thread has
+  /// Takes a sandbox that `inUse` can no longer newly name, and frees it once no thread has
   /// it there. With a null argument, only frees what it can.
   [[gnu::noinline]] static void freeWhenUnused(std::shared_ptr<Instance> instance);
 
   /// False where Linux lacks the fence that `publish` leaves to `freeWhenUnused`.
   static bool canPublish();
   /// Sets `inUse`, ordered before the loads that follow.
-  void publish(Instance *instance) {
-    inUse.store(instance, std::memory_order_release);
+  void publish(Sandbox *sandbox) {
+    inUse.store(sandbox, std::memory_order_release);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
 
   ~ThreadState();
 
   Call *innermost = nullptr;
-  /// A hazard pointer, which keeps a Global sandbox alive without a shared count.
-  std::atomic<Instance *> inUse = nullptr;
+  /// A hazard pointer, which keeps a Global or Object sandbox alive without a shared count.
+  std::atomic<Sandbox *> inUse = nullptr;
+  std::vector<Monitor> monitors;
   std::vector<Pin> pins;
   std::vector<std::unique_ptr<CallResource>> resources;
   std::vector<LocalFrame> frames;
-  std::vector<Monitor> monitors;
+  std::vector<GlobalUse> globalUses;
 
 private:
   ThreadState();

@@ -11,7 +11,7 @@ constinit thread_local Worker *currentWorker = nullptr;
 
 Worker::Worker(Instance &instance, jobject securityContext)
     : securityContext_(securityContext),
-      call_(ThreadState::current(), instance, nullptr, nullptr, pending_) {
+      call_(ThreadState::current(), instance, nullptr, pending_) {
   call_.setAttached(false);
   currentWorker = this;
 }

@@ -15,31 +15,44 @@ extern "C" [[gnu::used, gnu::cold]] Word cheriEnterAlerted(abi::Context *context
   return invoker(context, code, arguments);
 }
 
-/// Fills in the landing, as `__builtin_setjmp` would, so that an abandoned call returns from here.
-/// Then it does what `Call::enterSandbox` does, and goes on to the invoker. With this convention
-/// the caller saves every register but %rbp, and the arguments are in %r12 to %r15 and %rdi.
-[[gnu::naked, gnu::noinline, clang::preserve_none]] Word
-enter(void ** /*landing*/, HostThread * /*host*/, const abi::Function * /*function*/,
-      const Word * /*arguments*/, abi::Context * /*context*/) {
+/// Fills in the landing, so that an abandoned call returns from here. Then it does what
+/// `Call::enterSandbox` does, and goes on to the invoker.
+[[gnu::naked, gnu::noinline]] Word enter(abi::Context * /*context*/, const void * /*code*/,
+                                         const Word * /*arguments*/, abi::Invoker /*invoker*/,
+                                         void ** /*landing*/, HostThread * /*host*/) {
   asm(R"(
-    mov (%rsp), %rax
-    lea 8(%rsp), %rcx
-    mov %rbp, 0(%r12)
-    mov %rax, 8(%r12)
-    mov %rcx, 16(%r12)
-    mov 0(%r14), %rsi
-    mov %r15, %rdx
-    mov 8(%r14), %rcx
-    movb $3, 0(%r13)
-    cmpb $0, 1(%r13)
+    lea 8(%rsp), %rax
+    mov %rbx, 0(%r8)
+    mov %rbp, 8(%r8)
+    mov %rax, 16(%r8)
+    mov %r12, 24(%r8)
+    mov %r13, 32(%r8)
+    mov %r14, 40(%r8)
+    mov %r15, 48(%r8)
+    movb $3, 0(%r9)
+    cmpb $0, 1(%r9)
     jne cheriEnterAlerted
     jmp *%rcx
   )");
 }
 
+/// Returns from `enter`, whose return address is still on the stack.
+[[noreturn, gnu::naked, gnu::noinline]] void returnTo(void ** /*landing*/) {
+  asm(R"(
+    mov 0(%rdi), %rbx
+    mov 8(%rdi), %rbp
+    mov 16(%rdi), %rax
+    mov 24(%rdi), %r12
+    mov 32(%rdi), %r13
+    mov 40(%rdi), %r14
+    mov 48(%rdi), %r15
+    lea -8(%rax), %rsp
+    ret
+  )");
+}
+
 static_assert(offsetof(HostThread, place) == 0 && offsetof(HostThread, alert) == 1 &&
               static_cast<int>(Place::Sandbox) == 3);
-static_assert(offsetof(abi::Function, code) == 0 && offsetof(abi::Function, invoker) == 8);
 
 /// An invoker reads one word for each parameter, whatever it was given.
 bool isCallable(const abi::Function &function, size_t arguments) {
@@ -70,7 +83,7 @@ Fault signalledFault(const Call &call) {
   throw std::move(fault);
 }
 
-[[gnu::cold, gnu::noinline]] Word recover(Call &call, uint64_t stackPointer) {
+Word recover(Call &call, uint64_t stackPointer) {
   ThreadState &thread = call.thread;
   abi::Context &context = thread.context();
   thread.emptyLocals(context.stackPointer, stackPointer);
@@ -89,7 +102,7 @@ Fault signalledFault(const Call &call) {
 }
 
 /// A handle in the result would already be stale.
-[[gnu::cold, gnu::noinline]] void failIfRetired(ThreadState &thread) {
+void failIfRetired(ThreadState &thread) {
   if (!thread.owner.isRetired)
     return;
   try {
@@ -99,38 +112,64 @@ Fault signalledFault(const Call &call) {
   }
 }
 
+[[gnu::cold, gnu::noinline]] Word endUnusually(Call &call, uint64_t stackPointer, Word result) {
+  call.floats.leaveSandbox();
+  if (call.ending)
+    return recover(call, stackPointer);
+  failIfRetired(call.thread);
+  return result;
+}
+
 [[noreturn, gnu::cold, gnu::noinline]] void refuseDeepEntry(ThreadState &thread) {
   fail(thread, {FaultKind::StackOverflow,
                 "too little of the thread's stack is left to enter the sandbox: look for endless "
                 "recursion, or give the thread a bigger stack"});
 }
 
-[[gnu::always_inline]] inline Word run(ThreadState &thread, const abi::Function &function,
-                                       const Word *arguments) {
-  HostThread &host = *thread.host;
+[[gnu::cold, gnu::noinline]] Word returnUnusually(HostThread &host, Word result) noexcept {
+  host.call->enterSandbox();
+  // Otherwise the caller would keep the result itself, in registers that it would have to save.
+  asm("" : "+r"(result.value), "+r"(result.tag));
+  return result;
+}
+
+/// What a call puts back when it ends. It starts as that of a thread which is in no sandbox.
+struct Surroundings {
+  /// Zero stands for the top of the stack.
+  uint64_t stackPointer = 0;
+  uint64_t nativeTop = 0;
+  Call *call = nullptr;
+  Place place = Place::Host;
+
+  static Surroundings of(const ThreadState &thread) {
+    return {thread.context().stackPointer, thread.nativeTop, thread.host->call,
+            thread.host->place.load(std::memory_order_relaxed)};
+  }
+};
+
+[[gnu::always_inline]] inline Word run(ThreadState &thread, const Surroundings outer,
+                                       const abi::Function &function, const Word *arguments) {
   abi::Context &context = thread.context();
   const uint64_t frame = addressOf(__builtin_frame_address(0));
   if (frame < context.nativeStackLimit) [[unlikely]]
     refuseDeepEntry(thread);
 
   Call call(thread);
-  const uint64_t stackPointer = context.stackPointer;
-  const uint64_t outerTop = thread.nativeTop;
-  const Place outerPlace = host.place.load(std::memory_order_relaxed);
-  Call *outerCall = std::exchange(host.call, &call);
-  if (outerTop == 0)
+  thread.host->call = &call;
+  if (outer.nativeTop == 0)
     thread.nativeTop = frame;
 
-  const Word result = enter(call.landing.data(), &host, &function, arguments, &context);
+  const Word result =
+      enter(&context, function.code, arguments, function.invoker, call.landing.data(), thread.host);
 
-  host.moveTo(outerPlace);
-  host.call = outerCall;
-  thread.nativeTop = outerTop;
-  call.floats.leaveSandbox();
-  if (call.ending) [[unlikely]]
-    return recover(call, stackPointer);
-  if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
-    failIfRetired(thread);
+  HostThread &host = *thread.host;
+  host.moveTo(outer.place);
+  host.call = outer.call;
+  thread.nativeTop = outer.nativeTop;
+  if (call.ending || call.floats.isChanged() || host.alert.load(std::memory_order_relaxed))
+      [[unlikely]]
+    return endUnusually(call, outer.stackPointer != 0 ? outer.stackPointer : thread.stack.top,
+                        result);
   return result;
 }
 
@@ -143,24 +182,52 @@ void requireCallable(ThreadState &thread, const abi::Function &function, size_t 
 [[gnu::noinline]] void startThread(ThreadState &thread) {
   if (const abi::Function *entry = thread.owner.code.threadEntry; entry && thread.nativeTop == 0) {
     requireCallable(thread, *entry, 0);
-    run(thread, *entry, nullptr);
+    run(thread, Surroundings::of(thread), *entry, nullptr);
   }
   thread.resident->started = true;
+}
+
+Word startAndRun(ThreadState &thread, const abi::Function &function, const Word *arguments) {
+  if (!thread.resident->started) [[unlikely]]
+    startThread(thread);
+  return run(thread, Surroundings::of(thread), function, arguments);
 }
 
 } // namespace
 
 Word Thread::call(const abi::Function &function, std::span<const Word> arguments) {
   requireCallable(stateOf(*this), function, arguments.size());
-  return callMatched(function, arguments.data());
+  return startAndRun(stateOf(*this), function, arguments.data());
 }
 
-Word Thread::callMatched(const abi::Function &function, const Word *arguments) {
-  ThreadState &self = stateOf(*this);
-  if (!self.resident->started) [[unlikely]]
-    startThread(self);
-  return run(self, function, arguments);
+Word Visit::call(const abi::Function &function, const Word *arguments) const {
+  return startAndRun(stateOf(thread()), function, arguments);
 }
+
+[[gnu::always_inline]] Word PlainVisit::call(const abi::Function &function,
+                                             const Word *arguments) const {
+  return run(stateOf(thread_), {}, function, arguments);
+}
+
+[[gnu::always_inline]] Thread &Thread::leaveSandbox(abi::Context *context) noexcept {
+  ThreadState &self = ThreadState::of(context);
+  HostThread &host = *self.host;
+  host.moveTo(Place::Host);
+  host.call->floats.leaveSandbox();
+  self.noteEpoch();
+  return self;
+}
+
+[[gnu::always_inline]] Word Thread::returnToSandbox(Word result) noexcept {
+  HostThread &host = *stateOf(*this).host;
+  host.moveTo(Place::Sandbox);
+  if (host.alert.load(std::memory_order_relaxed) || host.call->floats.isChanged()) [[unlikely]]
+    return returnUnusually(host, result);
+  return result;
+}
+
+void Thread::keepException() noexcept { stateOf(*this).host->call->keepException(); }
+void Thread::abandonCall() noexcept { stateOf(*this).host->call->abandon(); }
 
 [[gnu::cold, gnu::noinline]] void Call::keepException() {
   thread.host->moveTo(Place::Host);
@@ -189,6 +256,6 @@ Word Thread::callMatched(const abi::Function &function, const Word *arguments) {
   thread.host->moveTo(Place::Sandbox);
 }
 
-void Call::abandon() { __builtin_longjmp(landing.data(), 1); }
+void Call::abandon() { returnTo(landing.data()); }
 
 } // namespace cheri

@@ -44,6 +44,9 @@ struct Call {
     floats.enterSandbox();
   }
 
+  /// In a catch block: makes what was caught the reason for abandoning the call.
+  void keepException();
+
   /// Runs `body`, and ends the call if it throws.
   template <typename Body> Word guard(const Body &body) noexcept {
     try {
@@ -56,11 +59,11 @@ struct Call {
 
   ThreadState &thread;
   FloatEnvironment floats;
-  std::array<void *, 5> landing;
+  /// What `abandon` restores: the callee-saved registers, and at index 2 the stack pointer.
+  std::array<void *, 7> landing;
   std::optional<Ending> ending;
 
 private:
-  void keepException();
   void heedAlert();
 };
 

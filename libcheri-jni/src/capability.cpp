@@ -187,17 +187,19 @@ Capabilities::delegatePrivate(std::span<std::byte> memory, Access access, const 
   return Pointer({rights.base, self.privateMemory.delegate(rights, what, self.depth)});
 }
 
-Pointer Capabilities::sealPrivate(SealType type, Payload payload) {
+[[gnu::always_inline]] Pointer Capabilities::sealPrivate(SealType type, Payload payload) {
   return Pointer(stateOf(*this).privateSeals.seal(type, payload));
 }
 
-Payload *Capabilities::unsealPrivate(Pointer sealed, SealType type) {
+[[gnu::always_inline]] Payload *Capabilities::unsealPrivate(Pointer sealed, SealType type) {
   ThreadState &self = stateOf(*this);
   PrivateSeals::Slot *slot = self.privateSeals.find(sealed.word());
-  return slot != nullptr && slot->type == type ? &slot->payload : nullptr;
+  if (slot != nullptr && slot->type == type) [[likely]]
+    return &slot->payload;
+  return nullptr;
 }
 
-void Capabilities::revokePrivate(Pointer capability, const char *why) {
+[[gnu::always_inline]] void Capabilities::revokePrivate(Pointer capability, const char *why) {
   ThreadState &self = stateOf(*this);
   if (self.privateMemory.tags().contains(capability.word().tag))
     self.privateMemory.revoke(capability.word().tag, why);

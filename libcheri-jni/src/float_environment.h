@@ -23,6 +23,8 @@ public:
     changed_ = modes_ != (hostModes_ & kModes);
   }
 
+  [[nodiscard]] bool isChanged() const { return changed_; }
+
   void enterSandbox() const {
     // Both units encode rounding alike, three bits apart.
     if (changed_) [[unlikely]]

@@ -9,7 +9,7 @@
 
 namespace cheri {
 
-class Visit;
+struct VisitRecord;
 struct Call;
 
 /// What a thread is running, which decides how it can be stopped.
@@ -45,7 +45,7 @@ struct alignas(64) HostThread {
   // The rest is for the thread itself and its signal handlers.
 
   /// The top of the trusted stack, and the innermost call on it.
-  Visit *visit = nullptr;
+  const VisitRecord *visit = nullptr;
   Call *call = nullptr;
   uint64_t id = 0;
   /// Small, and distinct among live threads.

@@ -1,79 +1,99 @@
 #include "private_memory.h"
 
-#include <algorithm>
+#include "reservation.h"
 
 namespace cheri {
 namespace {
 
-/// Descriptors are used in turn, so that a stale tag stays empty for this many delegations or more.
-constexpr size_t kLeastRotation = 128;
-
-[[noreturn, gnu::cold, gnu::noinline]] void refuseDelegation() {
-  throw Fault(FaultKind::Abort, "one thread holds too many pinned arrays and capabilities "
-                                "derived from them: release some");
-}
+/// A stale tag stays empty for this many delegations or more.
+constexpr uint32_t kLeastRotation = 128;
 
 } // namespace
 
-Tag PrivateMemory::delegate(const Rights &rights, const char *what, uint32_t depth) {
-  if (live_.size() >= tags_.size() / 2)
-    refuseDelegation();
-  const size_t rotation = kLeastRotation + live_.size();
-  uint32_t index = 0;
-  do {
-    index = next_ < rotation ? next_ : 0;
-    next_ = index + 1;
-    if (index == history_.size()) [[unlikely]]
-      [[clang::noinline]] history_.emplace_back();
-  } while (history_[index].live);
-  const Tag tag = tags_[index];
-  [[clang::always_inline]] live_.emplace_back(rights, tag, depth, false);
-  history_[index] = {what, nullptr, true};
-  fill(table_[tag], rights.descriptor(0));
-  return tag;
+template <typename Visitor> void PrivateMemory::forEachLive(const Visitor &visit) const {
+  for (uint32_t index = latest_, left = liveCount_; left != 0; index = all_[index].earlier, --left)
+    visit(index);
+}
+
+template <typename Predicate>
+void PrivateMemory::revokeWhere(const Predicate &ends, const char *why) {
+  uint16_t *link = &latest_;
+  for (uint32_t left = liveCount_; left != 0; --left) {
+    if (ends(*link))
+      end(*link, why);
+    else
+      link = &all_[*link].earlier;
+  }
+}
+
+uint32_t PrivateMemory::findUnused() {
+  static_assert(kMostLive + kLeastRotation <= Reservation::kPrivateMemories &&
+                kMostLive + kLeastRotation <= UINT16_MAX);
+  if (liveCount_ == kMostLive)
+    throw Fault(FaultKind::Abort, "one thread holds too many pinned arrays and capabilities "
+                                  "derived from them: release some");
+  for (uint32_t index = next_;; ++index) {
+    if (index == rotation_ && rotation_ < kLeastRotation + liveCount_) {
+      all_.emplace_back();
+      return rotation_++;
+    }
+    if (index == rotation_)
+      index = 0;
+    if (!all_[index].live)
+      return index;
+  }
 }
 
 Tag PrivateMemory::derive(const Rights &rights) {
-  const auto same = std::ranges::find(live_, rights, &Delegation::rights);
-  return same != live_.end()
-             ? same->tag
-             : delegate(rights, historyOf(rights.root).what, find(rights.root)->depth);
+  Tag same = 0;
+  forEachLive([&](uint32_t index) {
+    if (all_[index].rights == rights)
+      same = tags_[index];
+  });
+  const Delegation &root = *find(rights.root);
+  return same != 0 ? same : delegate(rights, root.what, root.depth);
 }
 
-void PrivateMemory::revoke(Tag tag, const char *why) {
-  // What is derived comes after its root, so the latest has nothing to take with it.
-  if (!live_.empty() && live_.back().tag == tag) [[likely]] {
-    end(tag, why);
-    live_.pop_back();
-    return;
-  }
-  revokeWhere([tag](const Delegation &each) { return each.tag == tag || each.rights.root == tag; },
+void PrivateMemory::revokeFamily(Tag tag, const char *why) {
+  revokeWhere([&](uint32_t index) { return tags_[index] == tag || all_[index].rights.root == tag; },
               why);
 }
 
+void PrivateMemory::revokeDeeper(uint32_t depth) {
+  revokeWhere([&](uint32_t index) { return all_[index].depth >= depth; }, nullptr);
+}
+
 void PrivateMemory::setSuspended(Tag tag, bool suspended) {
-  for (Delegation &each : live_)
-    if (each.tag == tag || each.rights.root == tag) {
-      each.suspended = suspended;
-      if (suspended)
-        empty(table_[each.tag]);
-      else
-        fill(table_[each.tag], each.rights.descriptor(0));
-    }
+  forEachLive([&](uint32_t index) {
+    Delegation &each = all_[index];
+    if (tags_[index] != tag && each.rights.root != tag)
+      return;
+    each.suspended = suspended;
+    if (suspended)
+      empty(table_[tags_[index]]);
+    else
+      fill(table_[tags_[index]], each.rights.descriptor(0));
+  });
 }
 
 const PrivateMemory::Delegation *PrivateMemory::find(Tag tag) const {
-  const auto found = std::ranges::find(live_, tag, &Delegation::tag);
-  return found != live_.end() ? &*found : nullptr;
+  const uint32_t index = tags_.indexOf(tag);
+  if (index >= rotation_)
+    return nullptr;
+  const Delegation &found = all_[confine(index, rotation_)];
+  return found.live ? &found : nullptr;
 }
 
 PrivateMemory::History PrivateMemory::historyOf(Tag tag) const {
-  return tags_.indexOf(tag) < history_.size() ? history_[tags_.indexOf(tag)] : History{};
+  const uint32_t index = tags_.indexOf(tag);
+  return index < rotation_ ? History{all_[index].what, all_[index].why} : History{};
 }
 
 bool PrivateMemory::delegates(uint64_t address) const {
-  return std::ranges::any_of(
-      live_, [&](const Delegation &each) { return reaches(table_[each.tag], address); });
+  for (uint32_t index = 0; index < rotation_; ++index)
+    if (reaches(table_[tags_[index]], address))
+      return true;
+  return false;
 }
 
 } // namespace cheri

@@ -11,66 +11,95 @@ namespace cheri {
 /// No other thread's view has these descriptors, so revoking one takes effect at once.
 class PrivateMemory {
 public:
+  /// What a descriptor is or was last used for.
   struct Delegation {
     Rights rights;
-    Tag tag;
-    /// Of the `Visit` that it ends with.
-    uint32_t depth;
-    bool suspended;
+    const char *what = nullptr;
+    /// Why it was revoked, if that was unusual.
+    const char *why = nullptr;
+    /// The number of `Visit`s when it was made. It ends with the last of them.
+    uint32_t depth = 0;
+    /// Links the live ones, latest first.
+    uint16_t earlier = 0;
+    bool live = false;
+    bool suspended = false;
   };
 
-  /// What a descriptor is or was last used for.
   struct History {
     const char *what = nullptr;
     const char *why = nullptr;
-    bool live = false;
   };
 
   PrivateMemory(Table table, TagRange tags) : table_(table), tags_(tags) {}
 
   [[nodiscard]] TagRange tags() const { return tags_; }
-  [[nodiscard]] size_t liveCount() const { return live_.size(); }
+  [[nodiscard]] size_t liveCount() const { return liveCount_; }
 
-  Tag delegate(const Rights &rights, const char *what, uint32_t depth);
+  Tag delegate(const Rights &rights, const char *what, uint32_t depth) {
+    uint32_t index = next_;
+    if (index == rotation_ || all_[index].live || liveCount_ == kMostLive) [[unlikely]]
+      index = findUnused();
+    next_ = index + 1;
+    all_[index] = {rights, what, nullptr, depth, latest_, true, false};
+    latest_ = index;
+    ++liveCount_;
+    const Tag tag = tags_[index];
+    fill(table_[tag], rights.descriptor(0));
+    return tag;
+  }
   /// `rights.root` is live. The same rights give the same tag.
   Tag derive(const Rights &rights);
+
   /// These also apply to all that was derived from `tag`.
-  void revoke(Tag tag, const char *why);
+  void revoke(Tag tag, const char *why) {
+    // What is derived comes after its root, so the latest has nothing to take with it.
+    if (liveCount_ != 0 && tag == tags_[latest_]) [[likely]]
+      end(latest_, why);
+    else
+      revokeFamily(tag, why);
+  }
   void setSuspended(Tag tag, bool suspended);
 
   void revokeFrom(uint32_t depth) {
-    if (!live_.empty()) [[unlikely]]
-      revokeWhere([depth](const Delegation &each) { return each.depth >= depth; }, nullptr);
+    if (liveCount_ != 0) [[unlikely]]
+      revokeDeeper(depth);
   }
 
+  /// Null unless it is live.
   [[nodiscard]] const Delegation *find(Tag tag) const;
   [[nodiscard]] History historyOf(Tag tag) const;
   /// Safe in a signal handler.
   [[nodiscard]] bool delegates(uint64_t address) const;
 
 private:
-  void end(Tag tag, const char *why) {
-    empty(table_[tag]);
-    History &history = history_[tags_.indexOf(tag)];
-    history.why = why;
-    history.live = false;
+  static constexpr uint32_t kMostLive = 1 << 15;
+
+  [[gnu::noinline]] uint32_t findUnused();
+  [[gnu::noinline]] void revokeFamily(Tag tag, const char *why);
+  [[gnu::noinline]] void revokeDeeper(uint32_t depth);
+  template <typename Predicate> void revokeWhere(const Predicate &ends, const char *why);
+  template <typename Visitor> void forEachLive(const Visitor &visit) const;
+
+  /// Ends the delegation that `link` names, and takes it off the list.
+  void end(uint16_t &link, const char *why) {
+    Descriptor &descriptor = table_[tags_[link]];
+    Delegation &ended = all_[link];
+    ended.why = why;
+    ended.live = false;
+    link = ended.earlier;
+    --liveCount_;
+    empty(descriptor);
   }
 
-  template <typename Predicate>
-  [[gnu::noinline]] void revokeWhere(const Predicate &ends, const char *why) {
-    std::erase_if(live_, [&](const Delegation &each) {
-      if (!ends(each))
-        return false;
-      end(each.tag, why);
-      return true;
-    });
-  }
-
+  /// The list is this long: its last link means nothing.
+  uint32_t liveCount_ = 0;
+  uint16_t latest_ = 0;
+  /// Descriptors are used in turn, from `next_` up to `rotation_`, which is the size of `all_`.
+  uint32_t next_ = 0;
+  uint32_t rotation_ = 0;
   Table table_;
   TagRange tags_;
-  std::vector<Delegation> live_;
-  std::vector<History> history_;
-  uint32_t next_ = 0;
+  std::vector<Delegation> all_;
 };
 
 } // namespace cheri

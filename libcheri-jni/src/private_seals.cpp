@@ -15,16 +15,18 @@ uint64_t firstAddress() {
 
 } // namespace
 
-PrivateSeals::PrivateSeals(TagRange tags) : tags_(tags), lastAddress_(firstAddress()) {}
+PrivateSeals::PrivateSeals(TagRange tags)
+    : tags_(tags), lastAddress_(firstAddress()), slots_(kFirstCapacity) {}
 
 const PrivateSeals::Slot *PrivateSeals::intendedBy(Word sealed) const {
   const uint32_t index = tags_.indexOf(sealed.tag);
-  if (index >= frame_.top || slots_[index].address == 0)
+  if (index >= frame_.top || slots_[index].type == kRevoked)
     return nullptr;
   const bool issued =
       sealed.value % kStep == 0 && sealed.value >> kSealPrefixShift == kPrivateSealPrefix;
-  const bool live = std::any_of(slots_.begin(), slots_.begin() + frame_.top,
-                                [&](const Slot &each) { return each.address == sealed.value; });
+  const bool live = std::any_of(slots_.begin(), slots_.begin() + frame_.top, [&](const Slot &each) {
+    return each.address == sealed.value && each.type != kRevoked;
+  });
   return issued && !live ? nullptr : &slots_[index];
 }
 
@@ -32,7 +34,7 @@ void PrivateSeals::grow() {
   if (slots_.size() == tags_.size())
     throw Fault(FaultKind::JniMisuse,
                 "too many local references: delete each when it is no longer needed");
-  slots_.resize(std::max<size_t>(8, 2 * slots_.size()));
+  slots_.resize(2 * slots_.size());
   capacity_ = slots_.size();
 }
 

@@ -13,11 +13,13 @@ namespace cheri {
 /// written, and stay empty.
 class PrivateSeals {
 public:
+  static constexpr SealType kRevoked{UINT8_MAX};
+
   struct Slot {
-    /// Zero once revoked.
     uint64_t address;
     Payload payload;
     uint32_t nextFree;
+    /// `kRevoked` once it is.
     SealType type;
   };
 
@@ -42,20 +44,22 @@ public:
     return sealed;
   }
 
-  /// The live slot that `sealed` names exactly, or null.
+  /// The slot that `sealed` names exactly, or null. Its type says whether it is live.
   [[nodiscard]] Slot *find(Word sealed) {
     const uint32_t index = tags_.indexOf(sealed.tag);
-    if (index >= frame_.top || sealed.value == 0)
+    if (index >= frame_.top) [[unlikely]]
       return nullptr;
     Slot &slot = slots_[confine(index, frame_.top)];
-    return slot.address == sealed.value ? &slot : nullptr;
+    if (slot.address != sealed.value) [[unlikely]]
+      return nullptr;
+    return &slot;
   }
 
   void revoke(Word sealed) {
     Slot *slot = find(sealed);
-    if (slot == nullptr)
+    if (slot == nullptr || slot->type == kRevoked)
       return;
-    slot->address = 0;
+    slot->type = kRevoked;
     // A slot of an outer frame waits for that frame's end.
     if (const uint32_t index = tags_.indexOf(sealed.tag); index >= frame_.floor)
       slot->nextFree = std::exchange(frame_.firstFree, index);
@@ -67,16 +71,22 @@ public:
 
   SealMark push() { return std::exchange(frame_, {frame_.top, frame_.top, abi::kNone}); }
   void pop(SealMark mark) { frame_ = mark; }
-  void clear() { frame_ = {0, 0, abi::kNone}; }
+  /// A thread does this as it comes into the sandbox, since nobody else can use what it left.
+  void clear() {
+    frame_.floor = frame_.top = 0;
+    frame_.firstFree = abi::kNone;
+    __builtin_assume(capacity_ >= kFirstCapacity);
+  }
 
 private:
   static constexpr uint64_t kStep = 256;
+  static constexpr uint32_t kFirstCapacity = 8;
 
   [[gnu::cold, gnu::noinline]] void grow();
 
   TagRange tags_;
   SealMark frame_{0, 0, abi::kNone};
-  uint32_t capacity_ = 0;
+  uint32_t capacity_ = kFirstCapacity;
   uint64_t lastAddress_;
   std::vector<Slot> slots_;
 };

@@ -102,7 +102,7 @@ inline const SandboxState &stateOf(const Sandbox &sandbox) {
 }
 
 inline void ThreadState::noteEpoch() {
-  if (borrowers == 0)
+  if (borrowers == 0) [[likely]]
     poke(epoch, owner.grants.epoch());
 }
 

@@ -8,8 +8,7 @@
 namespace cheri {
 
 ThreadState::ThreadState(SandboxState &owner, abi::Context &context, const Stack &stack)
-    : Thread(owner, context), owner(owner), stack(stack),
-      privateSeals(owner.reservation.privateSealTags()),
+    : Thread(owner), owner(owner), stack(stack), privateSeals(owner.reservation.privateSealTags()),
       privateMemory(table(), owner.reservation.privateMemoryTags()) {
   context.shadow = owner.reservation.shadow();
   context.tagMask = owner.reservation.tagMask();
@@ -18,6 +17,8 @@ ThreadState::ThreadState(SandboxState &owner, abi::Context &context, const Stack
   context.stackLimit = stack.limit;
   context.localTagBias = stack.firstTag - static_cast<Tag>(stack.limit);
   installFunctions(context, owner.code.layout);
+  if (owner.options.directJni != nullptr && owner.code.layout.resistsSpeculation == 0)
+    context.services[CHERI_SERVICE_JNI] = owner.options.directJni;
 }
 
 void ThreadState::bind(HostThread &user, Resident &ofUser) {
@@ -28,6 +29,15 @@ void ThreadState::bind(HostThread &user, Resident &ofUser) {
   context().threadLocals = ofUser.threadLocals;
   context().firstThreadLocalTag = ofUser.firstTag;
   context().nativeStackLimit = user.nativeStackFloor + 2 * owner.code.layout.frames->largestFrame;
+}
+
+bool ThreadState::takeIfBoundTo(HostThread &user) noexcept {
+  if (peek(hostId) != user.id || !occupancy.take(Activity::Idle, user))
+    return false;
+  if (hostId == user.id)
+    return true;
+  occupancy.restore(Activity::Idle);
+  return false;
 }
 
 void ThreadState::takeParked() {

@@ -44,7 +44,7 @@ struct Stack {
 /// lives in the view's first page, after the context. Whoever makes it `Busy` owns it.
 class ThreadState : public Thread {
 public:
-  static constexpr size_t kOffset = abi::kTableOffset / 4;
+  static constexpr size_t kOffset = kOffsetFromContext;
 
   ThreadState(SandboxState &owner, abi::Context &context, const Stack &stack);
 
@@ -58,6 +58,8 @@ public:
 
   /// Makes this the state of `user` in the sandbox.
   void bind(HostThread &user, Resident &ofUser);
+  /// From `Idle` to `Busy`, if this is still the state of `user`.
+  [[nodiscard, gnu::noinline]] bool takeIfBoundTo(HostThread &user) noexcept;
   /// Notes that the thread holds no bounds, span or grant, unless an outer service does.
   inline void noteEpoch();
   /// From `Parked` to `Busy`, after any sweep that is under way.
@@ -72,7 +74,7 @@ public:
   uint64_t visitsEnded = 0;
   uint64_t resumptions = 0;
 
-  /// The number of visits, and how many of them were made from a service that is not parked.
+  /// The number of `Visit`s, and how many of them were made from a service that is not parked.
   uint32_t depth = 0;
   uint32_t borrowers = 0;
   /// The address that raised SIGBUS, until it is reported.
@@ -91,6 +93,8 @@ public:
 
   alignas(64) PrivateSeals privateSeals;
   PrivateMemory privateMemory;
+  /// The record of each `PlainVisit`.
+  const VisitRecord plainVisit{this, nullptr, kNoDeadline};
   HeapCache cache;
   /// Recent results of `lookUp`, by address.
   std::array<Tag, 16> lookedUp{};

@@ -9,17 +9,15 @@
 namespace cheri {
 namespace {
 
-/// With no lock, if the state that this thread used last is still its own.
-ThreadState &takeState(SandboxState &sandbox, HostThread &host) {
+/// The state that this thread used last, if that is still its own and can be had with no lock.
+[[gnu::always_inline]] inline ThreadState *takeHinted(SandboxState &sandbox, HostThread &host) {
   ThreadState *thread = sandbox.hintFor(host).load(std::memory_order_acquire);
-  if (thread != nullptr && peek(thread->hostId) == host.id &&
-      (thread->occupancy.retake(Activity::Idle, host) ||
-       thread->occupancy.take(Activity::Idle, host))) [[likely]] {
-    if (thread->hostId == host.id) [[likely]]
-      return *thread;
-    thread->occupancy.restore(Activity::Idle);
-  }
-  [[clang::noinline]] return sandbox.admit(host);
+  if (thread == nullptr)
+    return nullptr;
+  // Only the thread to which a state is bound can have reserved it.
+  if (thread->occupancy.retake(Activity::Idle, host)) [[likely]]
+    return thread;
+  return thread->takeIfBoundTo(host) ? thread : nullptr;
 }
 
 [[gnu::cold, gnu::noinline]] void collectGrants(Grants &grants) { grants.collect(); }
@@ -33,100 +31,94 @@ ThreadState &takeState(SandboxState &sandbox, HostThread &host) {
 
 } // namespace
 
-Visit::Visit(Sandbox &entered, Timed timed)
-    : outer_(nullptr), deadline_(kNoDeadline), entry_(Entry::Usual) {
+[[gnu::always_inline]] Thread *PlainVisit::admit(Sandbox &entered) noexcept {
   SandboxState &sandbox = stateOf(entered);
   HostThread *host = HostThread::find();
-  if (host == nullptr || host->visit != nullptr || sandbox.options.timeout.count() > 0)
-      [[unlikely]] {
-    begin(entered, timed);
-    return;
+  if (host == nullptr || host->visit != nullptr || sandbox.options.timeout.count() > 0) [[unlikely]]
+    return nullptr;
+  ThreadState *thread = takeHinted(sandbox, *host);
+  if (thread == nullptr) [[unlikely]]
+    return nullptr;
+  if (sandbox.isRetired || !thread->resident->started) [[unlikely]] {
+    thread->occupancy.leave(Activity::Idle);
+    return nullptr;
   }
-  ThreadState *thread = sandbox.hintFor(*host).load(std::memory_order_acquire);
-  if (thread == nullptr || !thread->occupancy.retake(Activity::Idle, *host)) [[unlikely]]
-    [[clang::noinline]] thread = &takeState(sandbox, *host);
   poke(thread->epoch, sandbox.grants.epoch());
-  thread->depth = 1;
-  thread_ = thread;
-  host->visit = this;
-  if (sandbox.isRetired) [[unlikely]]
-    host->alert = true;
+  host->visit = &thread->plainVisit;
+  return thread;
 }
 
-Visit::~Visit() {
-  if (entry_ != Entry::Usual) [[unlikely]] {
-    end();
-    return;
-  }
-  ThreadState &thread = stateOf(*thread_);
+[[gnu::always_inline]] PlainVisit::PlainVisit(Thread &admitted) noexcept : thread_(admitted) {
+  stateOf(admitted).privateSeals.clear();
+}
+
+[[gnu::always_inline]] PlainVisit::~PlainVisit() {
+  ThreadState &thread = stateOf(thread_);
   Grants &grants = thread.owner.grants;
   thread.host->visit = nullptr;
-  thread.privateSeals.clear();
-  thread.privateMemory.revokeFrom(1);
+  thread.privateMemory.revokeFrom(0);
   poke(thread.visitsEnded, thread.visitsEnded + 1);
-  thread.depth = 0;
   thread.occupancy.leave(Activity::Idle);
   if (grants.anyRevoked()) [[unlikely]]
     collectGrants(grants);
 }
 
-void Visit::begin(Sandbox &entered, Timed timed) {
-  entry_ = Entry::Other;
+Visit::Visit(Sandbox &entered, Timed timed) {
   SandboxState &sandbox = stateOf(entered);
   HostThread &host = HostThread::get();
-  if (sandbox.options.timeout.count() > 0 && timed == Timed::Yes) [[unlikely]]
-    deadline_ = deadlineAfter(sandbox.options.timeout);
+  const bool hasDeadline = sandbox.options.timeout.count() > 0 && timed == Timed::Yes;
+  const int64_t deadline = hasDeadline ? deadlineAfter(sandbox.options.timeout) : kNoDeadline;
 
-  ThreadState *thread = nullptr;
-  if (host.visit != nullptr) [[unlikely]]
-    thread = TrustedStack::stateIn(host, sandbox);
-  if (thread == nullptr) [[likely]] {
-    thread = &takeState(sandbox, host);
+  ThreadState *thread = TrustedStack::stateIn(host, sandbox);
+  if (thread == nullptr) {
+    thread = takeHinted(sandbox, host);
+    if (thread == nullptr)
+      thread = &sandbox.admit(host);
     thread->noteEpoch();
+    thread->privateSeals.clear();
   } else if (thread->occupancy.glance() != Activity::Busy) {
-    entry_ = Entry::FromOutside;
+    from_ = From::Outside;
     thread->resume();
   } else {
+    from_ = From::Service;
     ++thread->borrowers;
   }
   ++thread->depth;
-  thread_ = thread;
   seals_ = thread->privateSeals.push();
-  outer_ = std::exchange(host.visit, this);
+  record_ = {thread, host.visit, deadline};
+  host.visit = &record_;
 
   if (sandbox.isRetired) [[unlikely]]
     host.alert = true;
-  if (deadline_ != kNoDeadline) [[unlikely]] {
+  if (deadline != kNoDeadline) {
     TrustedStack::publishDeadline(host);
     watchdog::wake();
   }
 }
 
-void Visit::end() {
-  ThreadState &thread = stateOf(*thread_);
+Visit::~Visit() {
+  ThreadState &thread = stateOf(*record_.thread);
   HostThread &host = *thread.host;
   Grants &grants = thread.owner.grants;
-  host.visit = outer_;
-  if (deadline_ != kNoDeadline) [[unlikely]]
+  host.visit = record_.outer;
+  if (record_.deadline != kNoDeadline)
     TrustedStack::publishDeadline(host);
   thread.privateSeals.pop(seals_);
-  thread.privateMemory.revokeFrom(thread.depth);
+  thread.privateMemory.revokeFrom(thread.depth--);
   poke(thread.visitsEnded, thread.visitsEnded + 1);
 
-  if (--thread.depth == 0) [[likely]]
-    thread.occupancy.leave(Activity::Idle);
-  else if (entry_ == Entry::FromOutside)
-    thread.occupancy.leave(Activity::Parked);
-  else
+  if (from_ == From::Service)
     --thread.borrowers;
+  else
+    thread.occupancy.leave(from_ == From::Outside ? Activity::Parked : Activity::Idle);
   if (grants.anyRevoked()) [[unlikely]]
     collectGrants(grants);
 }
 
 void TrustedStack::publishDeadline(HostThread &host) {
   int64_t earliest = kNoDeadline;
-  for (const Visit *visit = host.visit; visit != nullptr; visit = visit->outer_)
-    earliest = std::min(earliest, visit->deadline_);
+  for (const VisitRecord *visit = host.visit; visit != nullptr; visit = visit->outer)
+    earliest = std::min(earliest, visit->deadline);
   // Only a new deadline has to be seen by a watchdog that is falling asleep.
   if (earliest == kNoDeadline)
     host.deadline.store(earliest, std::memory_order_release);
@@ -140,8 +132,8 @@ Stop TrustedStack::stopFor(const ThreadState &thread) {
   if (thread.owner.isRetired)
     return Stop::Retired;
   const int64_t time = now();
-  for (const Visit *visit = thread.host->visit; visit != nullptr; visit = visit->outer_)
-    if (visit->thread_ == &thread && visit->deadline_ <= time)
+  for (const VisitRecord *visit = thread.host->visit; visit != nullptr; visit = visit->outer)
+    if (visit->thread == &thread && visit->deadline <= time)
       return Stop::Timeout;
   return Stop::None;
 }
@@ -150,8 +142,8 @@ void TrustedStack::checkStop(ThreadState &thread) {
   HostThread &host = *thread.host;
   host.alert = false;
   bool due = host.deadline <= now();
-  for (const Visit *visit = host.visit; visit != nullptr && !due; visit = visit->outer_) {
-    const ThreadState &each = stateOf(*visit->thread_);
+  for (const VisitRecord *visit = host.visit; visit != nullptr && !due; visit = visit->outer) {
+    const ThreadState &each = stateOf(*visit->thread);
     due = each.busError != 0 || each.owner.isRetired;
   }
   if (due)

@@ -16,9 +16,9 @@ public:
   [[gnu::noinline]] static void checkStop(ThreadState &thread);
 
   static ThreadState *stateIn(const HostThread &host, const Sandbox &sandbox) {
-    for (const Visit *visit = host.visit; visit != nullptr; visit = visit->outer_)
-      if (&visit->thread_->sandbox() == &sandbox)
-        return &stateOf(*visit->thread_);
+    for (const VisitRecord *visit = host.visit; visit != nullptr; visit = visit->outer)
+      if (&visit->thread->sandbox() == &sandbox)
+        return &stateOf(*visit->thread);
     return nullptr;
   }
 

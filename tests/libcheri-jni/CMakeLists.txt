@@ -29,7 +29,8 @@ add_unit_test(machine-test LIBRARIES ${machine} SOURCES
   revocation_test.cpp
   scope_test.cpp
   speculation_test.cpp
-  thread_test.cpp)
+  thread_test.cpp
+  visit_test.cpp)
 set_target_properties(machine-test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_sandboxed_test(machine-intrinsics SOURCES intrinsics.c OUTPUT passed)

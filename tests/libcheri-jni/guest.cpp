@@ -187,8 +187,12 @@ void run(Thread &thread, const Body &body) {
 }
 
 void run(Sandbox &sandbox, const Body &body) {
-  const Visit visit(sandbox);
-  run(visit.thread(), body);
+  const Word argument = integer(numberOf(&body));
+  const abi::Function &function = guestLayout().functions.data[0];
+  if (Thread *thread = PlainVisit::admit(sandbox))
+    PlainVisit(*thread).call(function, &argument);
+  else
+    Visit(sandbox).call(function, &argument);
 }
 
 std::string outcome(Sandbox &sandbox, const Body &body) {

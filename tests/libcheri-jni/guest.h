@@ -77,6 +77,7 @@ const abi::Class &guestLayout();
 using Body = std::function<void(Guest &)>;
 /// Runs `body` as sandboxed code. Throws its fault.
 void run(Thread &thread, const Body &body);
+/// In a `PlainVisit` where that can be made, as a native method does.
 void run(Sandbox &sandbox, const Body &body);
 
 /// "KIND: message", or "no fault".

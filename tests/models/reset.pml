@@ -1,6 +1,6 @@
-/* Reset against entry: jvm/src/scopes.cpp and thread_state.cpp.
+/* Reset against entry: jvm/src/bound_method.cpp, scopes.cpp and thread_state.cpp.
  *
- * Threads call a Global sandbox again and again, while a fault or a reset retires it. No call may
+ * Threads call the sandbox of a slot again and again, while a fault or a reset retires it. No call may
  * use a sandbox that is freed, or not yet started, or was retired before the call began. The old
  * sandbox, with the JVM memory that it holds, must be freed, and each thread must go on calling.
  *
@@ -83,37 +83,45 @@ inline callWithLease() {
   leases = leases - (mine == OLD)
 }
 
+inline tryHazard() {
+#ifdef WITHOUT_RECHECK
+  isFast = published != NONE;
+#else
+  isFast = published != NONE && ready == published;
+#endif
+#ifndef WITHOUT_RETIRED
+  atomic { touch((isFast -> published : NONE)); isFast = isFast && !isRetired(published) }
+#endif
+}
+
 active [THREADS] proctype thread() {
   byte me = _pid;
-  byte mine;
+  byte mine, published;
   bool wasRetired, isFast, unused;
   do
   :: wasRetired = retired;
-     mine = ready;
-     inUse[me] = mine;
-#ifdef WITHOUT_RECHECK
-     isFast = mine != NONE;
-#else
-     isFast = mine != NONE && ready == mine;
-#endif
-#ifndef WITHOUT_RETIRED
-     atomic { touch((isFast -> mine : NONE)); isFast = isFast && !isRetired(mine) };
-#endif
+     published = ready;
+     inUse[me] = published;
+     /* Whatever else a plain visit needs may be missing. A lease then tries the hazard again. */
      if
-     :: isFast -> call()
+     :: tryHazard()
+     :: skip
+     fi;
+     if
+     :: !isFast -> tryHazard()
      :: else
      fi;
-     inUse[me] = NONE;
+     if
+     :: isFast -> mine = published; call()
+     :: else -> callWithLease()
+     fi;
+     atomic { inUse[me] = NONE; isFast = false; mine = NONE };
 #ifndef WITHOUT_LAST
      if
-     :: mine != NONE && ready != mine -> freeWhenUnused()
-     :: else
-     fi;
-#endif
-     if
-     :: !isFast -> callWithLease()
+     :: published != NONE && ready != published -> freeWhenUnused()
      :: else
      fi
+#endif
   od
 }
 

@@ -103,6 +103,9 @@ struct SandboxOptions {
   /// A service that is null faults.
   Service gate = nullptr;
   Service jni = nullptr;
+  /// Optional: `Thread::serve` of `jni`, for sandboxed code to call with nothing in between. A
+  /// class that resists speculation does not use it.
+  abi::Service directJni = nullptr;
 
   static constexpr uint64_t kMostMemory = uint64_t{128} << 30;
 };
@@ -170,13 +173,25 @@ public:
   /// Runs `function`, which must have an invoker, with one word for each parameter. Throws `Fault`.
   /// On new thread-locals it runs `__cheri_entry_thread` first. A service may call it too.
   Word call(const abi::Function &function, std::span<const Word> arguments = {});
-  /// The same, for a caller that has already matched its arguments to the function's signature.
-  Word callMatched(const abi::Function &function, const Word *arguments);
+
+  /// Leaves sandboxed code, runs `kService` as host code that no signal disturbs, and goes back.
+  template <Service kService>
+  static Word serve(abi::Context *context, uint32_t operation) noexcept {
+    Thread &thread = leaveSandbox(context);
+    try {
+      return thread.returnToSandbox(kService(thread, operation));
+    } catch (...) {
+      thread.keepException();
+    }
+    thread.abandonCall();
+  }
 
   /// An argument of the current service. Read them all before anything re-enters the sandbox.
   [[nodiscard]] Word argument(size_t index) const {
+    const auto *context = reinterpret_cast<const abi::Context *>(reinterpret_cast<uintptr_t>(this) -
+                                                                 kOffsetFromContext);
     // One wide load could not be forwarded from the two stores that have just written it.
-    const Word &word = context_->arguments[index];
+    const Word &word = context->arguments[index];
     return {word.value, word.tag};
   }
 
@@ -196,7 +211,10 @@ public:
   [[nodiscard]] std::unique_ptr<Attachment> &attachment(Layer layer);
 
 protected:
-  Thread(Sandbox &sandbox, abi::Context &context) : sandbox_(&sandbox), context_(&context) {}
+  /// A thread lies this far past its `abi::Context`.
+  static constexpr size_t kOffsetFromContext = abi::kTableOffset / 4;
+
+  explicit Thread(Sandbox &sandbox) : sandbox_(&sandbox) {}
   ~Thread() = default;
 
   /// Where a parked thread's frames keep their tags. `saveRegisters` fills the first two members.
@@ -220,12 +238,25 @@ private:
   void park(Parking &parking);
   void unpark(const Parking &parking);
 
+  static Thread &leaveSandbox(abi::Context *context) noexcept;
+  Word returnToSandbox(Word result) noexcept;
+  void keepException() noexcept;
+  [[noreturn]] void abandonCall() noexcept;
+
   Sandbox *sandbox_;
-  abi::Context *context_;
 };
 
-/// One record of the trusted stack: while it exists, the calling thread is in the sandbox. It lives
-/// on the native stack. A visit nested in another to the same sandbox has the same `Thread`.
+/// What the trusted stack holds for each visit.
+struct VisitRecord {
+  Thread *thread;
+  /// The visit before this one on the same operating-system thread, to any sandbox.
+  const VisitRecord *outer;
+  /// On the monotonic clock, in nanoseconds.
+  int64_t deadline;
+};
+
+/// While it exists, the calling thread is in the sandbox. It lives on the native stack. A visit
+/// nested in another to the same sandbox has the same `Thread`.
 class Visit {
 public:
   enum class Timed : bool { No, Yes };
@@ -233,32 +264,43 @@ public:
   /// Throws `Exhausted`, or `LoadError` if the class resists speculation and this thread cannot. If
   /// the sandbox is retired by now, calls fault with `Reset`: ask `Sandbox::retired` after this to
   /// move to a fresh one before any code has run.
-  explicit Visit(Sandbox &sandbox, Timed timed = Timed::Yes);
+  explicit Visit(Sandbox &entered, Timed timed = Timed::Yes);
   ~Visit();
   Visit(const Visit &) = delete;
   Visit &operator=(const Visit &) = delete;
 
-  [[nodiscard]] Thread &thread() const { return *thread_; }
+  [[nodiscard]] Thread &thread() const { return *record_.thread; }
+  /// For a caller that has already matched its arguments to the function's signature. Otherwise as
+  /// `Thread::call`.
+  Word call(const abi::Function &function, const Word *arguments) const;
 
 private:
-  friend class TrustedStack;
+  /// What the thread was doing in this sandbox before.
+  enum class From : uint8_t { Nothing, Service, Outside };
 
-  enum class Entry : uint8_t {
-    Usual, ///< The thread's only visit, with no deadline. It keeps no `seals_`.
-    Other,
-    FromOutside, ///< It interrupts `Thread::outside` in the same sandbox.
-  };
-
-  [[gnu::noinline]] void begin(Sandbox &entered, Timed timed);
-  [[gnu::noinline]] void end();
-
-  Thread *thread_;
-  /// The visit before this one on the same operating-system thread, to any sandbox.
-  Visit *outer_;
-  /// On the monotonic clock, in nanoseconds.
-  int64_t deadline_;
+  VisitRecord record_;
   SealMark seals_;
-  Entry entry_;
+  From from_ = From::Nothing;
+};
+
+/// The usual visit, which has nothing to save or restore: the thread is in no sandbox and has run
+/// in this one before, and the sandbox has no timeout and is not retired.
+class PlainVisit {
+public:
+  /// Null if the visit would not be of that kind: make a `Visit` instead. Otherwise the result must
+  /// go to the constructor at once.
+  [[nodiscard]] static Thread *admit(Sandbox &entered) noexcept;
+  explicit PlainVisit(Thread &admitted) noexcept;
+  ~PlainVisit();
+  PlainVisit(const PlainVisit &) = delete;
+  PlainVisit &operator=(const PlainVisit &) = delete;
+
+  [[nodiscard]] Thread &thread() const { return thread_; }
+  /// As `Visit::call`, but not for a service to call.
+  Word call(const abi::Function &function, const Word *arguments) const;
+
+private:
+  Thread &thread_;
 };
 
 } // namespace cheri

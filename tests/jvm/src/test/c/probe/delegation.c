@@ -1,6 +1,7 @@
 // Arrays, strings and buffers are delegated with exact rights, for as long as they are held.
 #include "cases.h"
 
+#include <cheriintrin.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -82,6 +83,68 @@ CASE(usingAReleasedCriticalArray) {
   jint *elements = JNI(GetPrimitiveArrayCritical, array, NULL);
   JNI(ReleasePrimitiveArrayCritical, array, elements, 0);
   FAULTS(REVOKED, *(volatile jint *)elements = 9);
+}
+
+/// The runtime knows nothing of an array that comes out of an array of objects.
+static size_t criticalBytes(JNIEnv *env, jarray made) {
+  jobjectArray box = JNI(NewObjectArray, 1, JNI(FindClass, "java/lang/Object"), made);
+  jarray array = JNI(GetObjectArrayElement, box, 0);
+  void *elements = JNI(GetPrimitiveArrayCritical, array, NULL);
+  const size_t bytes = cheri_length_get(elements);
+  JNI(ReleasePrimitiveArrayCritical, array, elements, JNI_ABORT);
+  return bytes;
+}
+
+CASE(criticalArraysOfEveryTypeHaveExactBounds) {
+  static const jsize kLengths[] = {0, 1, 3, 70000, 1200000};
+  for (size_t i = 0; i < sizeof kLengths / sizeof *kLengths; i++) {
+#define CHECK(Type, type, ...)                                                                     \
+  EXPECT(criticalBytes(env, JNI(New##Type##Array, kLengths[i])) == kLengths[i] * sizeof(type));
+    FOR_EACH_PRIMITIVE(CHECK)
+#undef CHECK
+  }
+}
+
+/// Has the JVM use its freed handles for other arrays, and then ends the pin of `INTS`.
+static void releaseAfterReuse(JNIEnv *env, jobject subject, jfieldID ints, jfieldID large,
+                              jint *elements) {
+  for (int i = 0; i < 100; i++)
+    JNI(GetObjectField, subject, large);
+  elements[3] = 9;
+  jintArray array = JNI(GetObjectField, subject, ints);
+  JNI(ReleasePrimitiveArrayCritical, array, elements, 0);
+  jint stored = 0;
+  JNI(GetIntArrayRegion, array, 3, 1, &stored);
+  EXPECT(stored == 9);
+}
+
+CASE(aCriticalArrayOutlivesItsLocalReference) {
+  jfieldID ints = FIELD("ints", "[I");
+  jfieldID large = FIELD("large", "[I");
+  jintArray array = INTS;
+  jint *elements = JNI(GetPrimitiveArrayCritical, array, NULL);
+  JNI(DeleteLocalRef, array);
+  releaseAfterReuse(env, subject, ints, large, elements);
+}
+
+CASE(aCriticalArrayOutlivesItsLocalFrame) {
+  jfieldID ints = FIELD("ints", "[I");
+  jfieldID large = FIELD("large", "[I");
+  JNI(PushLocalFrame, 4);
+  jint *elements = JNI(GetPrimitiveArrayCritical, JNI(GetObjectField, subject, ints), NULL);
+  JNI(PopLocalFrame, NULL);
+  JNI(PushLocalFrame, 4);
+  releaseAfterReuse(env, subject, ints, large, elements);
+}
+
+CASE(aCriticalArrayOutlivesItsGlobalReference) {
+  jfieldID ints = FIELD("ints", "[I");
+  jfieldID large = FIELD("large", "[I");
+  jintArray array = JNI(NewGlobalRef, INTS);
+  jint *elements = JNI(GetPrimitiveArrayCritical, array, NULL);
+  JNI(DeleteGlobalRef, array);
+  JNI(NewGlobalRef, JNI(GetObjectField, subject, large));
+  releaseAfterReuse(env, subject, ints, large, elements);
 }
 
 CASE(eachGetHasItsOwnCapability) {

@@ -1,6 +1,7 @@
 // References and IDs cannot be forged, altered, mistaken for each other or used once stale.
 #include "cases.h"
 
+#include <cheriintrin.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -59,6 +60,24 @@ CASE(loadingThroughAFieldId) { FAULTS(SEAL, *(volatile long *)INT_FIELD); }
 CASE(loadingThroughAMethodId) { FAULTS(SEAL, *(volatile long *)INT_METHOD); }
 CASE(callingAMethodId) { FAULTS(SEAL, ((void (*)(void))opaque(INT_METHOD))()); }
 CASE(freeingAReference) { FAULTS(SEAL, free(subject)); }
+
+static jfieldID usedField(JNIEnv *env, jobject subject) {
+  jfieldID field = INT_FIELD;
+  EXPECT(JNI(GetIntField, subject, field) == 0);
+  return field;
+}
+
+CASE(aUsedFieldIdAsAMethodId) {
+  FAULTS(SEAL, JNI(CallIntMethod, subject, (jmethodID)usedField(env, subject)));
+}
+
+CASE(aUsedFieldIdThatIsAltered) {
+  FAULTS(SEAL, JNI(GetIntField, subject, moved(usedField(env, subject), 1)));
+}
+
+CASE(aUsedFieldIdWithNoTag) {
+  FAULTS(TAG, JNI(GetIntField, subject, cheri_tag_clear(usedField(env, subject))));
+}
 
 CASE(aMethodIdAsAFieldId) { FAULTS(SEAL, JNI(SetIntField, subject, (jfieldID)INT_METHOD, 1)); }
 CASE(aReferenceAsAFieldId) { FAULTS(SEAL, JNI(SetIntField, subject, (jfieldID)subject, 1)); }

@@ -43,6 +43,21 @@ CASE(nullFieldId) { FAULTS(JNI_MISUSE, JNI(GetIntField, subject, NULL)); }
 CASE(nullMethodId) { FAULTS(JNI_MISUSE, JNI(CallVoidMethod, subject, NULL)); }
 
 // Receivers.
+
+CASE(aDeclaredTypeVouchesForItsSupertypesOnly) {
+  jclass type = DERIVED_CLASS;
+  jfieldID own = JNI(GetFieldID, type, "hidden", "I");
+  jfieldID inherited = FIELD("hidden", "I");
+  jobject derived = JNI(NewObject, type, JNI(GetMethodID, type, "<init>", "()V"));
+  jobject other = JNI(NewObject, SUBJECT_CLASS, METHOD("<init>", "()V"));
+  JNI(SetObjectField, other, FIELD("next", SUBJECT), derived);
+  for (int i = 0; i < 2; i++) {
+    EXPECT(JNI(GetIntField, derived, inherited) == 17);
+    EXPECT(JNI(GetIntField, JNI(GetObjectField, other, FIELD("next", SUBJECT)), own) == 18);
+  }
+  FAULTS(JNI_MISUSE, JNI(GetIntField, other, own));
+}
+
 MISUSE(fieldOfAnotherClass, JNI(SetIntField, TEXT, INT_FIELD, 42))
 MISUSE(fieldOfAnArray, JNI(SetIntField, INTS, INT_FIELD, 42))
 MISUSE(fieldOfASubclass,

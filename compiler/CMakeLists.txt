@@ -51,6 +51,7 @@ target_link_libraries(cheri-verifier PUBLIC cheri-llvm)
 target_precompile_headers(cheri-verifier REUSE_FROM cheri-frontend)
 
 add_executable(cheri-cc
+  backend/cached_bounds.cpp
   backend/check_assembly.cpp
   backend/closed_world.cpp
   backend/code_generation.cpp
@@ -58,6 +59,7 @@ add_executable(cheri-cc
   backend/optimiser.cpp
   backend/pipeline.cpp
   backend/restored_checks.cpp
+  backend/tag_hoisting.cpp
   backend/verification.cpp
   capabilities/accesses.cpp
   capabilities/bounds_checks.cpp

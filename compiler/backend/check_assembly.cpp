@@ -5,9 +5,9 @@
 // An assembly statement with side effects keeps its place among loads and stores. The exception
 // would be a load that LLVM knows to be of constant memory, so code generation runs without the
 // alias analysis that could tell it so.
-#include "backend/code_generation.h"
+#include "backend/check_assembly.h"
 
-#include "support/check_call.h"
+#include "cheri/abi.h"
 #include "support/ir.h"
 
 #include <llvm/Analysis/InstructionSimplify.h>
@@ -44,15 +44,40 @@ constexpr const char *kCheckTemplate = R"(
   .popsection
 )";
 
-/// A failed check leaves its operands on the stack and comes here, with its own address in rax.
-/// That becomes a return address, so to an unwinder it looks as if the check had made a call.
+/// The operands are a register, the byte, the record and the limit. The byte is a memory operand so
+/// that one instruction finds its address. On the way to the fault, the record's first word becomes
+/// the address of the whole check.
+constexpr const char *kCachedTemplate = R"(
+  lea $1, $0
+  {0} 8f
+9:
+  .pushsection cheri_cold, "ax", @progbits
+8:
+  {1} $0, $2
+  subq $${2}, $2
+  lea $2, %rdi
+  mov $${3}, %esi
+  lea 9b(%rip), %rax
+  jmp cheri.cached_check_failed
+  .popsection
+)";
+
+/// A failed check comes here with the place of its own code in rax, and its operands on the stack
+/// or in the record at rdi. That place becomes a return address, so to an unwinder it looks as if
+/// the check had made a call.
 constexpr const char *kFailure = R"(
   .pushsection cheri_cold, "ax", @progbits
+cheri.cached_check_failed:
+  mov (%rdi), %rdx
+  mov 8(%rdi), %rcx
+  mov 16(%rdi), %rdi
+  jmp 1f
 cheri.check_failed:
   pop %rsi
   pop %rdx
   pop %rcx
   pop %rdi
+1:
   push %rax
   .cfi_startproc
   push %rbp
@@ -107,22 +132,41 @@ std::string assemblyOf(const CheckCall &check, const Operands &with) {
   return formatv(kCheckTemplate, hot, cold, check.site, with.table, with.tag, with.address);
 }
 
-/// The operands are the result, the table and the tag. Correct programs take this cold path, so it
-/// has a subsection of its own, and the pages of the failure paths need never be loaded.
-constexpr const char *kLiftNoTagsYet = R"(
-  mov {0}($1,$2), $0
-  test ${{0:k}, ${{0:k}
-  jz 8f
+/// Runs on if the capability holds tags, once `abi::kNoTagsYet` has been lifted, and else goes to
+/// label 7. The operands are a register, the table and the tag. It is a branch so that no address
+/// waits for the descriptor. Correct programs take its cold path, so that has a subsection of its
+/// own, and the pages of the failure paths need never be loaded.
+constexpr const char *kIfHoldsTags = R"(
+  cmpl $$0, {0}($1,$2)
+  je 8f
+6:
+  {3}
 9:
   .pushsection cheri_cold, 1, "ax", @progbits
 8:
-  bt $${1}, $0
-  jnc 9b
+  btq $${1}, {0}($1,$2)
+  jnc 7f
   mov {2}($1), $0
   lock or $0, {0}($1,$2)
+  jmp 6b
+7:
+  {4}
   jmp 9b
   .popsection
 )";
+
+constexpr int64_t kRegionMask =
+    static_cast<int64_t>(offsetof(abi::Context, tagMask) - abi::kTableOffset);
+
+std::string ifHoldsTags(StringRef then, StringRef otherwise) {
+  return formatv(kIfHoldsTags, offsetof(abi::Descriptor, tagMask), Log2_64(abi::kNoTagsYet),
+                 kRegionMask, then, otherwise);
+}
+
+/// Says that an argument of assembly is a memory operand of this type.
+void setMemoryOperand(CallBase &call, unsigned index, Type *type) {
+  call.addParamAttr(index, Attribute::get(call.getContext(), Attribute::ElementType, type));
+}
 
 /// Replaces each call of the builtin `name` with what `lowered` makes in front of it.
 void lower(Module &module, StringRef name, function_ref<Value *(CallInst &)> lowered) {
@@ -132,8 +176,8 @@ void lower(Module &module, StringRef name, function_ref<Value *(CallInst &)> low
 }
 
 /// The inputs of the assembly are the first `inputs` arguments of `call`.
-Value *assemble(CallInst &call, StringRef text, Type *result, StringRef constraints,
-                unsigned inputs) {
+CallBase *assemble(CallInst &call, StringRef text, Type *result, StringRef constraints,
+                   unsigned inputs) {
   auto *type =
       FunctionType::get(result, call.getFunctionType()->params().take_front(inputs), false);
   return callInstead(
@@ -142,6 +186,23 @@ Value *assemble(CallInst &call, StringRef text, Type *result, StringRef constrai
 }
 
 } // namespace
+
+void emitCachedCheck(CallInst &check, Cached kind, int64_t offset, Value *record, Value *limit) {
+  constexpr std::array kTests{"cmp $3, $0\n jl", "cmp $3, $0\n jae",
+                              "sub $2, $0\n cmp $3, $0\n jae"};
+  const CheckCall operands = CheckCall::of(check);
+  const std::string text = formatv(kCachedTemplate, kTests[static_cast<size_t>(kind)],
+                                   kind == Cached::Range ? "add" : "mov", offset, operands.site);
+  IRBuilder<> builder(&check);
+  Type *word = builder.getInt64Ty();
+  Type *pointer = builder.getPtrTy();
+  CallInst *call = builder.CreateCall(
+      InlineAsm::get(FunctionType::get(word, {pointer, pointer, pointer}, false), text,
+                     "=&r,*m,*m,*m,~{flags}", /*hasSideEffects=*/true),
+      {builder.CreatePtrAdd(operands.address, builder.getInt64(offset)), record, limit});
+  for (const unsigned index : seq(call->arg_size()))
+    setMemoryOperand(*call, index, word);
+}
 
 void lowerChecks(Module &module, bool usesRetpolines) {
   module.setModuleInlineAsm(formatv(kFailure, abi::kTableOffset, offsetof(abi::Context, fault),
@@ -157,11 +218,15 @@ void lowerChecks(Module &module, bool usesRetpolines) {
                            StructType::get(word, call.getType()), "=&r,=&r,r,r,1", 3);
     return IRBuilder<>(&call).CreateExtractValue(both, 1);
   });
-  const std::string lift =
-      formatv(kLiftNoTagsYet, offsetof(abi::Descriptor, tagMask), Log2_64(abi::kNoTagsYet),
-              static_cast<int64_t>(offsetof(abi::Context, tagMask) - abi::kTableOffset));
+  const std::string mask = ifHoldsTags(formatv("mov {0}($1), $0", kRegionMask).str(), "xor $0, $0");
   lower(module, kMaskForStore,
-        [&](CallInst &call) { return assemble(call, lift, word, "=&r,r,r", 2); });
+        [&](CallInst &call) { return assemble(call, mask, word, "=&r,r,r", 2); });
+  const std::string store = ifHoldsTags("movl $4, $3", "");
+  lower(module, kStoreTag, [&](CallInst &call) {
+    CallBase *made = assemble(call, store, word, "=&r,r,r,*m,ri,~{memory}", 4);
+    setMemoryOperand(*made, 2, call.getArgOperand(3)->getType());
+    return made;
+  });
   for (const StringRef identity : {kOpaque, kLength})
     lower(module, identity, [](CallInst &call) { return call.getArgOperand(0); });
   if (Function *builtin = module.getFunction(kMaySkipChecks))

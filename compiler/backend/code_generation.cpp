@@ -1,5 +1,6 @@
 #include "backend/code_generation.h"
 
+#include "backend/check_assembly.h"
 #include "capabilities/instrument.h"
 #include "frontend/frontend.h"
 #include "support/caution.h"
@@ -130,6 +131,8 @@ Expected<NativeCode> generateCode(Module &module, TargetMachine &machine) {
   if (resistsSpeculation) {
     setOption("x86-cmov-converter", "false");
     setOption("disable-cgp-select2branch", "true");
+  } else {
+    cacheBounds(module);
   }
   lowerChecks(module, resistsSpeculation);
   uint64_t outgoing = 0;

@@ -18,8 +18,8 @@ struct NativeCode {
 /// The section that holds all sandboxed code, and nothing else.
 inline constexpr llvm::StringLiteral kCodeSection = "cheri_code";
 
-/// Replaces the builtins of <verifier/vocabulary.h> with the instructions that they stand for.
-void lowerChecks(llvm::Module &module, bool usesRetpolines);
+/// Makes loops check against copies of the capabilities that cannot change while they run.
+void cacheBounds(llvm::Module &module);
 
 /// Fails if the code would call anything of the host's but the few helpers that we allow.
 llvm::Expected<NativeCode> generateCode(llvm::Module &module, llvm::TargetMachine &machine);

@@ -1,5 +1,6 @@
 #include "backend/optimiser.h"
 
+#include "backend/tag_hoisting.h"
 #include "hardening/concealment.h"
 #include "hardening/undefined_behaviour.h"
 #include "support/caution.h"
@@ -43,7 +44,8 @@ bool makesCalls(const Loop &loop, bool countChecks) {
       const auto is = [&](StringRef builtin) { return isCallTo(instruction, builtin); };
       return isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction) && !is(kOpaque) &&
              !is(kLength) && !is(kMaySkipChecks) &&
-             (countChecks || !(is(kCheck) || is(kMaskingCheck) || is(kMaskForStore)));
+             (countChecks ||
+              !(is(kCheck) || is(kMaskingCheck) || is(kMaskForStore) || is(kStoreTag)));
     });
   });
 }
@@ -115,6 +117,7 @@ ModulePassManager secondPipeline(PassBuilder &builder) {
   UnlessCautious each;
   cantFail(builder.parsePassPipeline(each.passes, kSimplify));
   each.passes.addPass(hoist());
+  each.passes.addPass(HoistTags());
   each.passes.addPass(std::move(vectorise));
   cantFail(builder.parsePassPipeline(each.passes, kFinish));
   ModulePassManager passes;

@@ -10,8 +10,7 @@ using namespace llvm;
 namespace cheri::compiler {
 
 std::optional<uint64_t> BoundsChecks::constantSize(MachineBuilder &builder, Value *pointer) const {
-  const Function &function = *builder.GetInsertBlock()->getParent();
-  if (cautionOf(function) != Caution::None || speculationOf(function) != Speculation::Ignore)
+  if (!mayReplaceChecks(*builder.GetInsertBlock()->getParent()))
     return std::nullopt;
   return objectSize(*provenance_.rootOf(pointer));
 }

@@ -194,8 +194,7 @@ void addCheckedCopy(const Plan &plan) {
 
 void versionLoops(Function &function, FunctionAnalysisManager &analyses, ProvenAccesses &proven) {
   LoopInfo &loops = analyses.getResult<LoopAnalysis>(function);
-  if (loops.empty() || cautionOf(function) != Caution::None ||
-      speculationOf(function) != Speculation::Ignore)
+  if (loops.empty() || !mayReplaceChecks(function))
     return;
   DominatorTree &dominators = analyses.getResult<DominatorTreeAnalysis>(function);
   for (Loop *loop : to_vector(loops))

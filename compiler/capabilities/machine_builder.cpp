@@ -19,15 +19,30 @@ Space spaceOfDescriptor(size_t member) {
   return member == offsetof(abi::Descriptor, tagMask) ? Space::Masks : Space::Bounds;
 }
 
+MDNode *typeOf(MDBuilder &metadata, Space space) {
+  constexpr std::array kNames{"sandbox", "shadow",  "bounds",
+                              "masks",   "context", "shadow and masks"};
+  return metadata.createTBAAScalarTypeNode(kNames[static_cast<size_t>(space)],
+                                           space == Space::Shadow || space == Space::Masks
+                                               ? typeOf(metadata, Space::ShadowAndMasks)
+                                               : metadata.createTBAARoot("cheri"));
+}
+
+MDNode *labelOf(LLVMContext &context, Space space) {
+  MDBuilder metadata(context);
+  MDNode *type = typeOf(metadata, space);
+  return metadata.createTBAAStructTagNode(type, type, 0);
+}
+
 } // namespace
 
 void setSpace(Instruction &access, Space space) {
-  constexpr std::array kNames{"sandbox", "shadow", "bounds", "masks", "context"};
-  MDBuilder metadata(access.getContext());
-  MDNode *type = metadata.createTBAAScalarTypeNode(kNames[static_cast<size_t>(space)],
-                                                   metadata.createTBAARoot("cheri"));
-  access.setMetadata(LLVMContext::MD_tbaa, metadata.createTBAAStructTagNode(type, type, 0));
+  access.setMetadata(LLVMContext::MD_tbaa, labelOf(access.getContext(), space));
   access.setMetadata(LLVMContext::MD_tbaa_struct, nullptr);
+}
+
+bool isInSpace(const Instruction &access, Space space) {
+  return access.getMetadata(LLVMContext::MD_tbaa) == labelOf(access.getContext(), space);
 }
 
 Value *MachineBuilder::memberAddress(size_t member) {
@@ -129,6 +144,11 @@ Value *MachineBuilder::maskForStore(Value *tag) {
   CallInst *mask = callBuiltin(*this, kMaskForStore, getInt64Ty(), {table(), tag});
   setSpace(*mask, Space::Masks);
   return mask;
+}
+
+void MachineBuilder::storeTag(Value *tag, Value *shadow, Value *stored) {
+  setSpace(*callBuiltin(*this, kStoreTag, getVoidTy(), {table(), tag, shadow, narrowTag(stored)}),
+           Space::ShadowAndMasks);
 }
 
 Value *MachineBuilder::shadowOf(Value *address, Value *mask) {

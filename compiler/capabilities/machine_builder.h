@@ -8,10 +8,11 @@
 
 namespace cheri::compiler {
 
-/// The kinds of memory, which never overlap. The second optimiser is told so.
-enum class Space : uint8_t { Sandbox, Shadow, Bounds, Masks, Context };
+/// The kinds of memory. The second optimiser is told that only the last overlaps any other.
+enum class Space : uint8_t { Sandbox, Shadow, Bounds, Masks, Context, ShadowAndMasks };
 
 void setSpace(llvm::Instruction &access, Space space);
+bool isInSpace(const llvm::Instruction &access, Space space);
 
 /// It builds inside a function whose first parameter is the descriptor table, which the context
 /// precedes. In registers a tag has 64 bits, so that it can index the table as it is.
@@ -66,7 +67,9 @@ public:
   llvm::Value *opaque(llvm::Value *word);
   llvm::Value *length(llvm::Value *word);
 
+  /// These are `kMaskForStore` and `kStoreTag`.
   llvm::Value *maskForStore(llvm::Value *tag);
+  void storeTag(llvm::Value *tag, llvm::Value *shadow, llvm::Value *stored);
 
   /// Where the tag of the word at `address` is kept, for a capability with this mask.
   llvm::Value *shadowOf(llvm::Value *address, llvm::Value *mask);

@@ -22,6 +22,21 @@ Value *loadShadow(MachineBuilder &builder, Type *type, Value *shadow) {
   return tags;
 }
 
+Value *holdsTags(MachineBuilder &builder, Value *mask) {
+  return builder.CreateIsNotNull(builder.narrowTag(mask));
+}
+
+/// The load that `store` copies, if its word and its tag are still as it found them.
+LoadInst *sourceOf(StoreInst &store) {
+  auto *load = dyn_cast<LoadInst>(store.getValueOperand());
+  if (!load || !load->isSimple() || !load->hasOneUse())
+    return nullptr;
+  const Instruction *next = load->getNextNode();
+  while (next && !next->mayWriteToMemory())
+    next = next->getNextNode();
+  return next == &store ? load : nullptr;
+}
+
 } // namespace
 
 bool ShadowWrites::movesTagAtomically(Instruction &access) const {
@@ -50,13 +65,26 @@ void ShadowWrites::emit(Instruction &access) {
 
 void ShadowWrites::emitStore(StoreInst &store) {
   Value *pointer = store.getPointerOperand();
-  Value *tag = tags_.of(store.getValueOperand());
-  tags_.of(pointer);
-  MachineBuilder builder(&store);
   // Unaligned words are nearly always bytes on the move, whose shadow is best left untouched.
-  if (!store.getValueOperand()->getType()->isPointerTy() && store.getAlign() < 8)
+  const bool isBytes = !store.getValueOperand()->getType()->isPointerTy() && store.getAlign() < 8;
+  LoadInst *source = isBytes ? sourceOf(store) : nullptr;
+  if (source && tags_.isStatic(source->getPointerOperand()))
+    source = nullptr;
+  Value *tag = tags_.of(source ? source->getPointerOperand() : store.getValueOperand());
+  Value *capability = tags_.of(pointer);
+  MachineBuilder builder(&store);
+  if (source) {
+    builder.enterUnlikely(holdsTags(builder, tags_.maskOf(builder, source->getPointerOperand())));
+    tag = tags_.read(builder, *source);
+  }
+  if (isBytes)
     builder.enterUnlikely(builder.CreateIsNotNull(tag));
-  Value *mask = tags_.maskOf(builder, pointer, /*forStore=*/true);
+  if (!tags_.isStatic(pointer)) {
+    Value *region = builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
+    builder.storeTag(capability, tags_.shadowOf(builder, pointer, region), tag);
+    return;
+  }
+  Value *mask = tags_.maskOf(builder, pointer);
   storeTags(builder, tags_.masked(builder, builder.narrowTag(tag), pointer, mask),
             tags_.shadowOf(builder, pointer, mask), store.isVolatile());
 }
@@ -125,6 +153,7 @@ void ShadowWrites::emitCopy(MemTransferInst &copy) {
   // A copy of bytes that brings no tag leaves the shadow alone, as other stores of data do. If it
   // starts unaligned, its whole words begin one tag further on.
   if (words <= kInlineTags) {
+    builder.enterUnlikely(holdsTags(builder, fromMask));
     Value *shadow = tags_.shadowOf(builder, from, fromMask);
     Value *any = builder.getInt64(0);
     for (uint64_t offset = 0; offset < (words + 1) * sizeof(abi::Tag); offset += 8)
@@ -132,14 +161,12 @@ void ShadowWrites::emitCopy(MemTransferInst &copy) {
           any, loadShadow(builder, builder.getInt64Ty(), builder.offset(shadow, offset)));
     builder.enterUnlikely(builder.CreateIsNotNull(any));
   }
-  const auto holdsTags = [&](Value *mask) {
-    return builder.CreateIsNotNull(builder.CreateTrunc(mask, builder.getInt32Ty()));
-  };
   const auto enterIf = [&](Value *condition) {
     builder.SetInsertPoint(SplitBlockAndInsertIfThen(condition, builder.GetInsertPoint(), false));
   };
-  enterIf(builder.CreateAnd(holdsTags(fromMask), builder.CreateICmpUGE(size, builder.getInt64(8))));
-  enterIf(holdsTags(tags_.maskOf(builder, to, /*forStore=*/true)));
+  enterIf(builder.CreateAnd(holdsTags(builder, fromMask),
+                            builder.CreateICmpUGE(size, builder.getInt64(8))));
+  enterIf(holdsTags(builder, tags_.maskOf(builder, to, /*forStore=*/true)));
   builder.callHelper(offsetof(abi::Context, copyTags), builder.getVoidTy(),
                      {builder.toWord(to), builder.toWord(from), size}, Space::Shadow);
 }

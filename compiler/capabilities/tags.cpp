@@ -64,10 +64,14 @@ Value *Tags::compute(Slot slot) {
 }
 
 Value *Tags::ofLoad(Instruction &load) {
-  Value *pointer = load.getOperand(0);
-  of(pointer);
+  of(load.getOperand(0));
   MachineBuilder builder(load.getNextNode());
   builder.SetCurrentDebugLocation(load.getDebugLoc());
+  return read(builder, load);
+}
+
+Value *Tags::read(MachineBuilder &builder, Instruction &load) {
+  Value *pointer = load.getOperand(0);
   // For pointers, the shadow's address does not wait for the mask, which shortens a walk of a list.
   // Other words are mostly data, whose shadow a zero mask keeps out of the cache.
   Value *mask = maskOf(builder, pointer);
@@ -105,11 +109,15 @@ Value *Tags::ofCast(Instruction &cast) {
   return result;
 }
 
+bool Tags::isStatic(Value *pointer) const {
+  return isa<GlobalVariable, AllocaInst>(provenance_.rootOf(pointer));
+}
+
 Value *Tags::maskOf(MachineBuilder &builder, Value *pointer, bool forStore) {
   Value *root = provenance_.rootOf(pointer);
   if (auto *global = dyn_cast<GlobalVariable>(root); global && globals_.isShared(*global))
     return builder.getInt64(0);
-  if (isa<GlobalVariable, AllocaInst>(root))
+  if (isStatic(pointer))
     return builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
   if (forStore)
     return builder.maskForStore(of(pointer));
@@ -117,7 +125,7 @@ Value *Tags::maskOf(MachineBuilder &builder, Value *pointer, bool forStore) {
 }
 
 Value *Tags::masked(MachineBuilder &builder, Value *tags, Value *pointer, Value *mask) const {
-  if (!isa<Constant>(mask) && isa<GlobalVariable, AllocaInst>(provenance_.rootOf(pointer)))
+  if (!isa<Constant>(mask) && isStatic(pointer))
     return tags;
   Value *narrow = builder.narrowTag(mask);
   if (auto *vector = dyn_cast<FixedVectorType>(tags->getType()))

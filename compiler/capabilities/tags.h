@@ -21,6 +21,9 @@ public:
   llvm::Value *of(Slot slot);
   llvm::Value *of(llvm::Value *value) { return of(Slot{value}); }
 
+  /// Whether `pointer` is into a local or a global, so that its mask needs no descriptor.
+  [[nodiscard]] bool isStatic(llvm::Value *pointer) const;
+
   /// The tag mask of the capability in `pointer`, whose tag has been asked for already.
   llvm::Value *maskOf(MachineBuilder &builder, llvm::Value *pointer, bool forStore = false);
 
@@ -30,6 +33,9 @@ public:
 
   /// The shadow of the word at `pointer`, which must have passed its check.
   llvm::Value *shadowOf(MachineBuilder &builder, llvm::Value *pointer, llvm::Value *mask);
+
+  /// Reads the tag of what `load` gave. Nothing may have been stored since.
+  llvm::Value *read(MachineBuilder &builder, llvm::Instruction &load);
 
   /// Completes the tags of phis. Nothing may be asked afterwards.
   void finish();

@@ -32,6 +32,11 @@ inline Speculation speculationOf(const llvm::Function &function) {
   return static_cast<Speculation>(function.getFnAttributeAsParsedInteger(kSpeculationAttribute));
 }
 
+/// Whether a check may give way to a test that only the verifier's prover can follow.
+inline bool mayReplaceChecks(const llvm::Function &function) {
+  return cautionOf(function) == Caution::None && speculationOf(function) == Speculation::Ignore;
+}
+
 inline void setSpeculation(llvm::Function &function, Speculation speculation) {
   function.addFnAttr(kSpeculationAttribute, llvm::utostr(static_cast<int>(speculation)));
 }

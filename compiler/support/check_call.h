@@ -24,6 +24,7 @@ using verifier::kMaskForStore;
 using verifier::kMaskingCheck;
 using verifier::kMaySkipChecks;
 using verifier::kOpaque;
+using verifier::kStoreTag;
 
 /// The operands of `kCheck` or `kMaskingCheck`. Neither returns unless the comparisons hold, so
 /// nothing that it guards can move above it.

@@ -169,6 +169,11 @@ bool Accesses::allowsStore(StoreInst &store) {
   return isMadeOfTags(value->getType());
 }
 
+bool Accesses::allowsTagStore(Place place, Value *address, Value *tag) {
+  origins_.require(place, tag, Role::Tag);
+  return isInShadow(place, rangeOf(address, tag->getType()));
+}
+
 bool Accesses::allowsContextStore(Place place, size_t member, Value *value) {
   const unsigned bits = Terms::widthOf(*value);
   if (member == offsetof(abi::Context, stackPointer))

@@ -13,6 +13,9 @@ public:
   /// Whether a load, a store, an atomic operation or a block operation keeps to the rules.
   bool allows(llvm::Instruction &access);
 
+  /// Whether `address` is in the shadow. It then requires `tag` to be one.
+  bool allowsTagStore(Place place, llvm::Value *address, llvm::Value *tag);
+
   /// Whether the program may touch `length` bytes at `address`, both being 64-bit values.
   bool isCovered(Place place, llvm::Value *address, llvm::Value *length, bool isStore);
 

@@ -108,8 +108,13 @@ bool Calls::allowsBuiltin(CallInst &call) {
   };
   if (is(kOpaque, {64, 64}) || is(kLength, {64, 64}) || is(kMaySkipChecks, {1, 32, 64, 64}))
     return true;
-  if (!is(kCheck, {0, 64, 64, 64, 32, 32, 32, 32}) &&
-      !is(kMaskingCheck, {64, 64, 64, 64, 32, 32, 32, 32}) && !is(kMaskForStore, {64, 64, 64}))
+  const bool isSound = is(kStoreTag, {0, 64, 64, 64, 32})
+                           ? accesses_.allowsTagStore(coverage_.placeOf(call),
+                                                      call.getArgOperand(2), call.getArgOperand(3))
+                           : is(kCheck, {0, 64, 64, 64, 32, 32, 32, 32}) ||
+                                 is(kMaskingCheck, {64, 64, 64, 64, 32, 32, 32, 32}) ||
+                                 is(kMaskForStore, {64, 64, 64});
+  if (!isSound)
     return false;
   origins_.require(coverage_.placeOf(call), call.getArgOperand(1), Role::Tag);
   return isTable(call.getArgOperand(0));

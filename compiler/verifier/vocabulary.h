@@ -18,6 +18,9 @@ inline constexpr int32_t kAbsent = INT32_MIN;
 
 /// `i64 (ptr table, i64 tag)`: the capability's tag mask, once `abi::kNoTagsYet` has been lifted.
 inline constexpr llvm::StringLiteral kMaskForStore = "cheri.mask_for_store";
+/// `void (ptr table, i64 tag, ptr shadow, i32 stored)`: lifts it likewise, and then stores unless
+/// the capability's mask is zero.
+inline constexpr llvm::StringLiteral kStoreTag = "cheri.store_tag";
 /// `i64 (i64)`: its argument, which keeps the optimiser from rewriting what uses it.
 inline constexpr llvm::StringLiteral kOpaque = "cheri.opaque";
 /// The same, for a number of which the verifier needs to know only what it is compared with.

@@ -5,8 +5,10 @@
 #include <fenv.h>
 #include <immintrin.h>
 #include <limits.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 static volatile long sink;
@@ -142,6 +144,39 @@ CASE(free_inside_loop, REVOKED) {
     if (index == sixteen)
       free(block);
   }
+}
+// These loops have no trip count, so they keep their checks, and may keep the bounds at hand.
+OPAQUE static long skipZeroes(const char *bytes, long step) {
+  long at = 0;
+  for (long word = 0; word == 0; at += step)
+    memcpy(&word, bytes + at, sizeof word);
+  return at;
+}
+CASE(search_past_end, BOUNDS) { sink = skipZeroes(calloc(63, 1), 8 * one); }
+CASE(search_before_start, BOUNDS) { sink = skipZeroes(calloc(64, 1), -one); }
+CASE(search_in_block_smaller_than_a_step, BOUNDS) { sink = skipZeroes(calloc(3, 1), 0 * one); }
+CASE(search_in_freed_block, REVOKED) {
+  char *block = calloc(64, 1);
+  free(block);
+  sink = skipZeroes(block, one);
+}
+static atomic_int stage;
+static void *freeWhenAsked(void *block) {
+  while (stage == 0) {
+  }
+  free(block);
+  stage = 2;
+  return NULL;
+}
+OPAQUE static int advance(void) { return atomic_fetch_or(&stage, 1); }
+CASE(loop_that_learns_of_a_free, REVOKED) {
+  char *block = calloc(2, 1);
+  pthread_t other;
+  pthread_create(&other, NULL, freeWhenAsked, block);
+  int at = 0;
+  for (int seen = 0; seen < 2; at = block[at])
+    seen = advance();
+  sink = at;
 }
 CASE(double_free, REVOKED) {
   void *block = malloc(16);

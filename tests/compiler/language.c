@@ -428,6 +428,56 @@ CASE(longjmp_pops_arrays_of_variable_length, OK) {
   EXPECT(array[0] == 1);
 }
 
+struct Cursor {
+  char *at;
+};
+OPAQUE static void aim(struct Cursor *cursor, char *at) { cursor->at = at; }
+OPAQUE static void markBoth(struct Cursor *cursor, struct Cursor *alias, char *next, int how) {
+  for (int index = 0; index < 8 * one; index++) {
+    if (index % 2)
+      cursor->at[index] = 1;
+    if (index == 3 && how == 0)
+      alias->at = next;
+    if (index == 3 && how == 1)
+      aim(alias, next);
+    if (index == 3 && how == 2)
+      memcpy((char *)alias, &next, sizeof next);
+  }
+}
+CASE(a_loop_sees_a_pointer_change_under_it, OK) {
+  for (int how = 0; how < 3; how++) {
+    char *first = calloc(4, 1), *second = calloc(8, 1);
+    struct Cursor *cursor = malloc(sizeof *cursor), *volatile alias = cursor;
+    cursor->at = first;
+    markBoth(cursor, alias, second, how);
+    EXPECT(first[3] == 1 && second[3] == 0 && second[7] == 1);
+  }
+}
+
+OPAQUE static long sumThroughLocals(const char *other, int useLocal, int step) {
+  long sum = 0;
+  for (int at = 1; at % 7 != 0; at += step) {
+    char local[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+    sum += (useLocal ? local : other)[at];
+  }
+  return sum;
+}
+CASE(a_loop_reaches_the_locals_that_it_declares, OK) {
+  EXPECT(sumThroughLocals(calloc(8, 1), one, one) == 21);
+}
+
+OPAQUE static void moveWord(char *to, const char *from) {
+  uint64_t word;
+  memcpy(&word, from, sizeof word);
+  memcpy(to, &word, sizeof word);
+}
+CASE(a_word_of_unknown_alignment_carries_its_tag, OK) {
+  const char **pair = calloc(2, sizeof *pair);
+  pair[0] = "text";
+  moveWord((char *)&pair[one], (const char *)&pair[one - 1]);
+  EXPECT(pair[1][3] == 't');
+}
+
 // These are the names of the runtime's symbols, and of helpers that native code calls.
 int cheri_class = 4;
 unsigned __int128 __umodti3(unsigned __int128 left, unsigned __int128 right) {

@@ -74,6 +74,22 @@ class SpectreFlagTest(ToolchainTest):
 
 
 class ReportTest(ToolchainTest):
+    def test_a_check_in_a_loop_reports_its_access_and_line(self):
+        source = """#include <stdlib.h>
+            __attribute__((noinline)) long walk(const int *links, long at) {
+              while (at >= 0)
+                at += links[at + 1] + 1;
+              return at;
+            }
+            int main(int count, char **arguments) { return walk(calloc(10, 4 * count), 0); }"""
+        self.cc("-O2", self.write("bug.c", source))
+        result = self.run_command("./a.out")
+        self.assertEqual(result.returncode, FAULT_STATUS)
+        self.assertRegex(
+            result.stderr, r"load of 4 bytes .* 0 bytes past the end of the 40-byte heap"
+        )
+        self.assertRegex(result.stderr, r"walk .*bug.c:4\b.*\n.*main .*bug.c:7\b")
+
     def test_a_merged_check_reports_the_access_that_failed_with_its_frames(self):
         source = """#include <stdlib.h>
             static void fill(volatile int *fields) {

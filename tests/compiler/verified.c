@@ -25,6 +25,8 @@ SAMPLE struct Node *follow(struct Node *node) { return node->next; }
 
 SAMPLE void attach(struct Node *node, struct Node *next) { node->next = next; }
 
+SAMPLE void assign(struct Node *to, const struct Node *from) { *to = *from; }
+
 SAMPLE int global(long index) { return table[index]++; }
 
 SAMPLE int masked(long index) { return table[index & 63]; }
@@ -63,7 +65,7 @@ SAMPLE int freeing(int *block) {
 SAMPLE int twice(const int *from) { return 2 * *from; }
 
 // Taking their addresses keeps the optimiser from specialising them.
-void *volatile samples[] = {load,  store, merged, halves, follow,   attach,  global, masked,
-                            local, array, copy,   sum,    indirect, freeing, twice};
+void *volatile samples[] = {load,   store, merged, halves, follow, attach,   assign,  global,
+                            masked, local, array,  copy,   sum,    indirect, freeing, twice};
 
 int main(int count, char **arguments) { return samples[count] == arguments; }

@@ -1,7 +1,8 @@
-"""Runs the disassembly of a function without loops on symbols, one path at a time."""
+"""Runs the disassembly of a function on symbols, one path at a time."""
 
 import functools
 import itertools
+import operator
 import re
 import subprocess
 
@@ -17,7 +18,10 @@ JUMPS = {
     "jl": "slt", "jle": "sle", "jg": "sgt", "jge": "sge",
 }  # fmt: skip
 WIDTHS = {"b": 8, "w": 16, "l": 32, "q": 64}
-FAILURE = "cheri.check_failed"
+FAILURES = ("cheri.check_failed", "cheri.cached_check_failed")
+# A path ends when it comes to one instruction more often than this.
+ITERATIONS = 2
+ARITHMETIC = {"add": operator.add, "and": operator.and_, "sub": operator.sub, "xor": operator.xor}
 
 # Each name of a register: the whole register, and how many of its low bits.
 REGISTERS = {}
@@ -71,18 +75,23 @@ class Run:
 
     `edits` replaces instructions, by address. Loads that `is_stable` refuses give arbitrary values.
     If it `mispredicts`, each conditional jump goes both ways whatever the flags say.
+    `reports` has the condition, address, tag and table of each fault of a cached check.
     """
 
     def __init__(self, listing, name, registers, is_stable, edits=None, mispredicts=False):
         self.listing, self.is_stable, self.edits = listing, is_stable, edits or {}
-        self.accesses, self.returns, self.faults = [], [], []
+        self.accesses, self.returns, self.faults, self.reports = [], [], [], []
         self.mispredicts = mispredicts
         self.visited = set()
         self._walk(listing.symbols[name], dict(registers), z3.BoolVal(True))
 
     def _walk(self, at, registers, when):
-        while at != self.listing.symbols[FAILURE]:
+        # Beside the registers, it holds the frame's words and how often each instruction has run.
+        while at not in map(self.listing.symbols.get, FAILURES):
             self.visited.add(at)
+            registers[at] = registers.get(at, 0) + 1
+            if registers[at] > ITERATIONS:
+                return
             mnemonic, _, rest = self.edits.get(at, self.listing.instruction(at)).partition(" ")
             at = self.listing.following.get(at)
             if mnemonic == "retq":
@@ -99,6 +108,9 @@ class Run:
                 moves = COMPARISONS[JUMPS[f"j{move[1]}"]](*registers["compared"])
                 constant = self.listing.word(at + int(move[2], 16))
                 registers[move[3]] = z3.If(moves, z3.BitVecVal(constant, 64), registers[move[3]])
+            elif mnemonic == "leaq" and (record := re.fullmatch(r"(\S+)\(%rsp\), %rdi", rest)):
+                words = (f"{int(record[1], 16) + 8 * index:#x}(%rsp)" for index in range(3))
+                self.reports.append((when, *(registers[word] for word in words)))
             # Only the way to a fault pushes, to pass on the operands of its check.
             elif mnemonic != "pushq" and not (mnemonic == "leaq" and "(%rip)" in rest):
                 self._step(mnemonic, split(rest), registers, when)
@@ -114,6 +126,8 @@ class Run:
         def read(operand, width):
             if operand.startswith("$"):
                 return z3.BitVecVal(int(operand[1:], 16), width)
+            if operand.endswith("(%rsp)"):
+                return registers[operand]
             if operand in REGISTERS:
                 return resize(registers.setdefault(REGISTERS[operand][0], fresh(64)), width)
             address = address_of(operand)
@@ -121,6 +135,9 @@ class Run:
             return initial_memory(address, width) if self.is_stable(address) else fresh(width)
 
         def write(operand, value):
+            if operand.endswith("(%rsp)"):
+                registers[operand] = value
+                return
             if operand not in REGISTERS:
                 self.accesses.append(Access(when, True, address_of(operand), value.size() // 8))
                 return
@@ -135,14 +152,23 @@ class Run:
                 write(target, resize(read(source, WIDTHS[mnemonic[-2]]), width))
             case "movs", [source, "%xmm0"] if mnemonic == "movsd":
                 read(source, 64)
+            case "nop" | "no", _:
+                pass
             case "lea", [source, target]:
                 write(target, resize(address_of(source), width))
             case "cmp", [right, left]:
                 registers["compared"] = read(left, width), read(right, width)
             case "test", [right, left]:
                 registers["compared"] = read(left, width) & read(right, width), 0
-            case "add", [source, target]:
-                write(target, read(target, width) + read(source, width))
-                registers.pop("compared", None)
+            case operation, [source, target] if operation in ARITHMETIC:
+                left, right = read(target, width), read(source, width)
+                write(target, z3.simplify(ARITHMETIC[operation](left, right)))
+                registers["compared"] = (left, right) if operation == "sub" else None
+            case "adc", [source, target]:
+                total = read(target, width) + read(source, width)
+                write(target, z3.If(z3.ULT(*registers.pop("compared")), total + 1, total))
+            case move, [source, target] if move.startswith("cmov"):
+                moves = COMPARISONS[JUMPS[f"j{move[4:]}"]](*registers["compared"])
+                write(target, z3.If(moves, read(source, width), read(target, width)))
             case _:
                 raise NotImplementedError(f"{mnemonic} {', '.join(operands)}")

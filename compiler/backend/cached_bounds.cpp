@@ -1,0 +1,216 @@
+// A check against a descriptor takes two branches, and a register for the tag. In a loop that can
+// revoke nothing, a capability that does not change is read once, into the native frame, in a form
+// that takes one branch and no register:
+//
+//     address - base < starts,  where  starts = max(0, end - base - (size - 1))
+//
+// The verifier already allows a descriptor to be trusted until the function next calls out.
+#include "backend/check_assembly.h"
+#include "backend/code_generation.h"
+
+#include "support/ir.h"
+#include "verifier/program.h"
+
+#include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/BlockFrequencyInfo.h>
+#include <llvm/Analysis/BranchProbabilityInfo.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
+
+using namespace llvm;
+
+namespace cheri::compiler {
+namespace {
+
+/// Reading a capability repays itself once it serves about this many checks.
+constexpr uint64_t kLeastUses = 4;
+
+/// Finds what a loop must be free of: anything that may revoke, or learn that another thread has.
+class Revokers {
+public:
+  explicit Revokers(Module &module) : program_(module) {
+    for (Function *function : definitions(module))
+      if (any_of(instructions(*function), [&](Instruction &each) { return contains(each); }))
+        functions_.insert(function);
+    for (size_t index = 0; index < functions_.size(); ++index)
+      for (const User *user : functions_[index]->users())
+        if (const auto *call = dyn_cast<CallBase>(user))
+          functions_.insert(call->getFunction());
+  }
+
+  [[nodiscard]] bool contains(const Instruction &instruction) const {
+    if (const auto *call = dyn_cast<CallBase>(&instruction))
+      return program_.callsOut(*call) || functions_.contains(call->getCalledFunction());
+    if (const auto *fence = dyn_cast<FenceInst>(&instruction))
+      return fence->getSyncScopeID() != SyncScope::SingleThread;
+    return instruction.isAtomic() || (isa<LoadInst>(instruction) && instruction.isVolatile());
+  }
+
+private:
+  verifier::Program program_;
+  SmallSetVector<const Function *, 32> functions_;
+};
+
+/// Whether `tag` may be computed from the frame. The loop itself may describe such a local.
+bool mayNameOwnLocal(Value *tag) {
+  SmallSetVector<Value *, 16> sources;
+  sources.insert(tag);
+  for (size_t index = 0; index < sources.size(); ++index) {
+    auto *source = dyn_cast<Instruction>(sources[index]);
+    if (source && verifier::loadedMember(*source) == offsetof(abi::Context, localTagBias))
+      return true;
+    if (source && !isa<LoadInst>(source) && (!isa<CallInst>(source) || isCallTo(*source, kOpaque)))
+      sources.insert_range(source->operand_values());
+  }
+  return false;
+}
+
+/// The words of the native frame that hold capabilities. Separate nests of loops share them.
+class Words {
+public:
+  explicit Words(Function &function)
+      : array_(addLocal(function, Type::getInt64Ty(function.getContext()), Align(8), "bounds")) {}
+
+  Value *add(IRBuilderBase &builder, const Loop &nest, ArrayRef<Value *> values) {
+    const unsigned first = used_[&nest];
+    most_ = std::max(most_, used_[&nest] += values.size());
+    array_->setAllocatedType(ArrayType::get(builder.getInt64Ty(), most_));
+    const auto at = [&](unsigned index) {
+      return builder.CreateConstGEP1_32(builder.getInt64Ty(), array_, first + index);
+    };
+    for (const auto [index, value] : enumerate(values))
+      builder.CreateStore(value, at(index));
+    return at(0);
+  }
+
+private:
+  AllocaInst *array_;
+  DenseMap<const Loop *, unsigned> used_;
+  unsigned most_ = 0;
+};
+
+/// One capability, as it was on entry to one loop.
+class CachedCapability {
+public:
+  CachedCapability(const CheckCall &check, const Loop &loop, const Loop &nest, Words &words)
+      : builder_(loop.getLoopPreheader()->getTerminator()), nest_(nest), words_(words),
+        descriptor_(builder_.CreatePtrAdd(check.table, check.tag)),
+        base_(member(offsetof(abi::Descriptor, base))),
+        record_(words.add(builder_, nest, {base_, check.tag, check.table})) {}
+
+  void replace(CallInst &call) {
+    const CheckCall check = CheckCall::of(call);
+    std::optional<int64_t> first = check.bounds.first;
+    for (const auto &[end, offset] :
+         {std::pair{check.bounds.loadEnd, offsetof(abi::Descriptor, loadEnd)},
+          {check.bounds.storeEnd, offsetof(abi::Descriptor, storeEnd)}}) {
+      if (end && first && *first < *end) {
+        emitCachedCheck(call, Cached::Range, *first, record_, limit(offset, *end - *first));
+        first.reset();
+      } else if (end) {
+        emitCachedCheck(call, Cached::End, *end - 1, record_, limit(offset, 0));
+      }
+    }
+    if (first)
+      emitCachedCheck(call, Cached::Base, *first, record_, record_);
+    call.eraseFromParent();
+  }
+
+private:
+  Value *member(size_t offset) {
+    return builder_.CreateLoad(builder_.getInt64Ty(),
+                               builder_.CreatePtrAdd(descriptor_, builder_.getInt64(offset)));
+  }
+
+  /// The word that says at how many addresses `size` bytes fit. For no size, it is the end itself.
+  Value *limit(size_t end, int64_t size) {
+    Value *&word = limits_[{end, size}];
+    if (word)
+      return word;
+    const auto less = [&](Value *left, Value *right) {
+      return builder_.CreateBinaryIntrinsic(Intrinsic::usub_sat, left, right);
+    };
+    Value *value = member(end);
+    if (size > 0)
+      value = less(value, base_);
+    if (size > 1)
+      value = less(value, builder_.getInt64(size - 1));
+    return word = words_.add(builder_, nest_, value);
+  }
+
+  IRBuilder<> builder_;
+  const Loop &nest_;
+  Words &words_;
+  Value *descriptor_;
+  Value *base_;
+  Value *record_;
+  DenseMap<std::pair<size_t, int64_t>, Value *> limits_;
+};
+
+void cacheBoundsIn(Function &function, const Revokers &revokers) {
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  SmallPtrSet<const Loop *, 16> quiet;
+  SmallPtrSet<const Loop *, 16> describing;
+  for (Loop *loop : loops.getLoopsInPreorder()) {
+    const auto has = [&](auto property) {
+      return any_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, property); });
+    };
+    if (has([&](Instruction &each) { return revokers.contains(each); }) ||
+        (!loop->getLoopPreheader() &&
+         !InsertPreheaderForLoop(loop, &dominators, &loops, nullptr, false)))
+      continue;
+    quiet.insert(loop);
+    if (has([](Instruction &each) { return isa<StoreInst>(each) && each.isVolatile(); }))
+      describing.insert(loop);
+  }
+  if (quiet.empty())
+    return;
+
+  MapVector<std::pair<const Loop *, Value *>, SmallVector<CallInst *>> groups;
+  for (CallInst *call : all<CallInst>(function)) {
+    if (!isCallTo(*call, kCheck))
+      continue;
+    const CheckCall check = CheckCall::of(*call);
+    const Loop *outermost = nullptr;
+    for (const Loop *loop = loops.getLoopFor(call->getParent());
+         quiet.contains(loop) && loop->isLoopInvariant(check.tag) &&
+         loop->isLoopInvariant(check.table) &&
+         !(describing.contains(loop) && mayNameOwnLocal(check.tag));
+         loop = loop->getParentLoop())
+      outermost = loop;
+    if (outermost)
+      groups[{outermost, check.tag}].push_back(call);
+  }
+
+  const BranchProbabilityInfo probabilities(function, loops);
+  const BlockFrequencyInfo frequencies(function, probabilities, loops);
+  std::optional<Words> words;
+  for (const auto &[key, calls] : groups) {
+    const Loop *loop = key.first;
+    BlockFrequency uses;
+    for (const CallInst *call : calls)
+      uses += frequencies.getBlockFreq(call->getParent());
+    if (uses.getFrequency() / kLeastUses <
+        frequencies.getBlockFreq(loop->getLoopPreheader()).getFrequency())
+      continue;
+    const Loop *nest = loop;
+    while (quiet.contains(nest->getParentLoop()))
+      nest = nest->getParentLoop();
+    CachedCapability capability(CheckCall::of(*calls.front()), *loop, *nest,
+                                words ? *words : words.emplace(function));
+    for (CallInst *call : calls)
+      capability.replace(*call);
+  }
+}
+
+} // namespace
+
+void cacheBounds(Module &module) {
+  const Revokers revokers(module);
+  for (Function *function : definitions(module))
+    cacheBoundsIn(*function, revokers);
+}
+
+} // namespace cheri::compiler

@@ -78,22 +78,28 @@ void checkLength(Call &call, jsize length) {
     call.raise("java/lang/NegativeArraySizeException", std::to_string(length));
 }
 
-/// The JVM would check too, but it allocates the exception even while arrays are pinned.
-void checkRange(Call &call, Reference &array, jsize start, jsize length) {
-  const jsize size = array.arrayLength();
-  if (length < 0)
-    call.raise("java/lang/ArrayIndexOutOfBoundsException",
-               cheri::format("Length {} is negative", length));
-  if (start < 0 || start > size - length)
-    call.raise("java/lang/ArrayIndexOutOfBoundsException",
-               cheri::format("Array region {}..{} out of bounds for length {}", start,
-                             int64_t{start} + length, size));
+[[noreturn, gnu::cold, gnu::noinline]] void refuseRange(Call &call, jsize size, jsize start,
+                                                        jsize length) {
+  call.raise("java/lang/ArrayIndexOutOfBoundsException",
+             length < 0 ? cheri::format("Length {} is negative", length)
+                        : cheri::format("Array region {}..{} out of bounds for length {}", start,
+                                        int64_t{start} + length, size));
 }
 
-void checkIndex(Call &call, Reference &array, jsize index) {
-  if (index < 0 || index >= array.arrayLength())
-    call.raise("java/lang/ArrayIndexOutOfBoundsException",
-               cheri::format("Index {} out of bounds for length {}", index, array.arrayLength()));
+[[noreturn, gnu::cold, gnu::noinline]] void refuseIndex(Call &call, jsize size, jsize index) {
+  call.raise("java/lang/ArrayIndexOutOfBoundsException",
+             cheri::format("Index {} out of bounds for length {}", index, size));
+}
+
+/// The JVM would check too, but it allocates the exception even while arrays are pinned.
+void checkRange(Call &call, jsize size, jsize start, jsize length) {
+  if (length < 0 || start < 0 || start > size - length)
+    refuseRange(call, size, start, length);
+}
+
+void checkIndex(Call &call, jsize size, jsize index) {
+  if (index < 0 || index >= size)
+    refuseIndex(call, size, index);
 }
 
 jsize getArrayLength(Call & /*call*/, Reference array) {
@@ -123,14 +129,14 @@ Pointer newObjectArray(Call &call, jsize length, Class element, Reference initia
 }
 
 Pointer getObjectElement(Call &call, ObjectArray array, jsize index) {
-  checkIndex(call, array, index);
+  checkIndex(call, array.arrayLength(), index);
   JNIEnv *env = call.env();
   return call.newLocal(Local<>(env, env->GetObjectArrayElement(array.get<jobjectArray>(), index)));
 }
 
 /// The JVM throws `ArrayStoreException` for a value of the wrong type.
 void setObjectElement(Call &call, ObjectArray array, jsize index, Reference value) {
-  checkIndex(call, array, index);
+  checkIndex(call, array.arrayLength(), index);
   JNIEnv *env = call.env();
   call.inJava([&] { env->SetObjectArrayElement(array.get<jobjectArray>(), index, value.get()); });
   propagate(env);
@@ -145,14 +151,14 @@ template <typename T> Pointer newArray(Call &call, jsize length) {
 
 template <Kind kKind>
 void getRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointer into) {
-  checkRange(call, array, start, length);
+  checkRange(call, array.arrayLength(), start, length);
   readRegion(call.env(), array.get(), kKind, start,
              call.thread().writable(into, sizeOf(kKind) * length));
 }
 
 template <Kind kKind>
 void setRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointer from) {
-  checkRange(call, array, start, length);
+  checkRange(call, array.arrayLength(), start, length);
   writeRegion(call.env(), call.thread(), array.get(), kKind, start,
               call.thread().readable(from, sizeOf(kKind) * length));
 }

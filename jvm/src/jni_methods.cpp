@@ -124,13 +124,18 @@ template <typename T>
                                    const Member &method) {
   JNIEnv *env = call.env();
   Library &library = call.library();
-  if (dispatch == Dispatch::Virtual) {
-    // A local reference's address never repeats, but a global one's can in the end.
-    if (!receiver.isTransient() && call.hasAccepted(method, receiver.sealed()))
+  if (dispatch == Dispatch::Virtual && receiver.isTransient()) {
+    std::atomic<const Member *> &acceptedFor = call.targetOf(receiver.get()).acceptedFor;
+    if (acceptedFor.load(std::memory_order_relaxed) == &method)
       return;
     library.catalog().checkReceiver(env, library.host(), method, receiver.get());
-    if (!receiver.isTransient())
-      call.noteAccepted(method, receiver.sealed());
+    acceptedFor.store(&method, std::memory_order_relaxed);
+  } else if (dispatch == Dispatch::Virtual) {
+    // A local reference's address never repeats.
+    if (call.hasAccepted(method, receiver.sealed()))
+      return;
+    library.catalog().checkReceiver(env, library.host(), method, receiver.get());
+    call.noteAccepted(method, receiver.sealed());
   } else if (method.role == Member::Role::Method) {
     env->CallVoidMethod(library.host(), java.host.checkNonvirtual, receiver.get(),
                         toReflected(env, method).get());

@@ -1,5 +1,7 @@
 // Strings. The sandbox only ever sees copies, and what it passes in is normalised.
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "functions.h"
 #include "unicode.h"
@@ -73,29 +75,50 @@ jlong getUtfLengthAsLong(Call &call, String string) {
   return call.env()->GetStringUTFLengthAsLong(string.get<jstring>());
 }
 
-template <Encoding kEncoding> Pointer getChars(Call &call, String string, Pointer isCopy) {
+/// Delegates `size` bytes, which `fill` writes.
+template <typename Fill>
+Pointer delegateChars(Call &call, Encoding encoding, size_t size, Pointer isCopy,
+                      const Fill &fill) {
+  reportCopy(call, isCopy, true);
+  call.instance().relievePressure(call.thread());
+  auto grant = std::make_unique<StringGrant>(call, size, encoding);
+  const std::span memory = grant->copy.bytes();
+  fill(memory.data());
+  return call.thread().delegateShared(memory, Access::Read, "Java string", std::move(grant));
+}
+
+Pointer getUtf16Chars(Call &call, String string, Pointer isCopy) {
+  const jsize length = string.stringLength();
+  return delegateChars(call, Encoding::Utf16, sizeof(jchar) * length, isCopy, [&](void *into) {
+    call.env()->GetStringRegion(string.get<jstring>(), 0, length, static_cast<jchar *>(into));
+    propagate(call.env());
+  });
+}
+
+Pointer getUtf8Chars(Call &call, String string, Pointer isCopy) {
   JNIEnv *env = call.env();
   auto *handle = string.get<jstring>();
   const jsize length = string.stringLength();
-  size_t size = sizeof(jchar) * length;
-  if constexpr (kEncoding == Encoding::Utf8) {
-    // Each character takes up to three bytes, and the JVM counts them in a `jsize`.
-    if (length >= INT32_MAX / 3)
-      throw Exhausted("the string is too long to convert to UTF-8");
-    size = env->GetStringUTFLength(handle) + size_t{1};
+  // Each character takes up to three bytes, and the JVM counts them in a `jsize`.
+  if (length >= INT32_MAX / 3)
+    throw Exhausted("the string is too long to convert to UTF-8");
+  // A short string is quicker to convert than to measure first. No character becomes a zero, so
+  // this gives only what the JVM has written, even if it fails.
+  if (std::array<char, 1024> text; 3 * static_cast<size_t>(length) < text.size()) {
+    std::fill_n(text.begin(), 3 * length + 1, 0);
+    env->GetStringUTFRegion(handle, 0, length, text.data());
+    const size_t size = std::strlen(text.data()) + 1;
+    if (size <= static_cast<size_t>(length))
+      propagate(env);
+    return delegateChars(call, Encoding::Utf8, size, isCopy,
+                         [&](void *into) { std::memcpy(into, text.data(), size); });
   }
-  reportCopy(call, isCopy, true);
-  call.instance().relievePressure(call.thread());
-  auto grant = std::make_unique<StringGrant>(call, size, kEncoding);
-  const std::span memory = grant->copy.bytes();
-  if constexpr (kEncoding == Encoding::Utf8) {
-    env->GetStringUTFRegion(handle, 0, length, reinterpret_cast<char *>(memory.data()));
-    memory.back() = std::byte{0};
-  } else {
-    env->GetStringRegion(handle, 0, length, reinterpret_cast<jchar *>(memory.data()));
-  }
-  propagate(env);
-  return call.thread().delegateShared(memory, Access::Read, "Java string", std::move(grant));
+  const size_t size = env->GetStringUTFLength(handle) + size_t{1};
+  return delegateChars(call, Encoding::Utf8, size, isCopy, [&](void *into) {
+    env->GetStringUTFRegion(handle, 0, length, static_cast<char *>(into));
+    propagate(env);
+    static_cast<char *>(into)[size - 1] = '\0';
+  });
 }
 
 /// The copy alone says what to release.
@@ -131,9 +154,9 @@ void addStringFunctions(FunctionTable &table) {
   table.add<getLength>(Operation::GetStringLength);
   table.add<getUtfLength>(Operation::GetStringUTFLength);
   table.add<getUtfLengthAsLong>(Operation::GetStringUTFLengthAsLong);
-  table.add<getChars<Encoding::Utf16>>(Operation::GetStringChars);
-  table.add<getChars<Encoding::Utf16>>(Operation::GetStringCritical);
-  table.add<getChars<Encoding::Utf8>>(Operation::GetStringUTFChars);
+  table.add<getUtf16Chars>(Operation::GetStringChars);
+  table.add<getUtf16Chars>(Operation::GetStringCritical);
+  table.add<getUtf8Chars>(Operation::GetStringUTFChars);
   table.add<releaseChars<Encoding::Utf16>>(Operation::ReleaseStringChars);
   table.add<releaseChars<Encoding::Utf16>>(Operation::ReleaseStringCritical);
   table.add<releaseChars<Encoding::Utf8>>(Operation::ReleaseStringUTFChars);

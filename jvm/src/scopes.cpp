@@ -103,14 +103,12 @@ void Slot::settleRetired(JNIEnv *env, const Instance &instance) {
 Slot &Scopes::slotOf(JNIEnv *env, jobject object) {
   const jint hash = identityHash(env, object);
   std::unique_lock lock(mutex_);
-  for (auto [entry, end] = objects_.equal_range(hash); entry != end; ++entry)
-    if (env->IsSameObject(entry->second.object.get(), object))
-      return entry->second.slot;
-  Owned &added = objects_.emplace(std::piecewise_construct, std::tuple(hash), std::tuple())->second;
-  added.object = Global::weak(env, object);
+  if (Slot *known = objects_.find(env, hash, object)) [[likely]]
+    return *known;
+  Slot &added = objects_.add(env, hash, object);
   lock.unlock();
   watch(env, object);
-  return added.slot;
+  return added;
 }
 
 std::shared_ptr<Instance> Scopes::takeFresh(JNIEnv *env) {
@@ -152,27 +150,21 @@ void Scopes::emptyPool() {
 }
 
 void Scopes::reapObjects(JNIEnv *env) {
-  endObjects([env](const Owned &owned) { return owned.object.isCollected(env); });
+  endObjects([env](const Global &object) { return object.isCollected(env); });
 }
 
-void Scopes::endObjects(const std::function<bool(const Owned &)> &isOver) {
-  std::vector<Objects::node_type> collected;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (auto entry = objects_.begin(); entry != objects_.end();) {
-      const auto current = entry++;
-      if (isOver(current->second))
-        collected.push_back(objects_.extract(current));
-    }
-  }
-  for (const Objects::node_type &node : collected)
-    if (const std::shared_ptr<Instance> instance = node.mapped().slot.take())
+void Scopes::endObjects(const std::function<bool(const Global &)> &isOver) {
+  std::unique_lock lock(mutex_);
+  const auto collected = objects_.extractIf(isOver);
+  lock.unlock();
+  for (const auto &entry : collected)
+    if (const std::shared_ptr<Instance> instance = entry.value->take())
       instance->retire("its object was collected");
 }
 
 void Scopes::close() {
   emptyPool();
-  endObjects([](const Owned &) { return true; });
+  endObjects([](const Global &) { return true; });
   if (std::shared_ptr<Instance> instance = global_.take())
     unload(std::move(instance));
 }

@@ -6,10 +6,10 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
 #include "instance.h"
+#include "object_map.h"
 #include "revoker.h"
 #include "thread_state.h"
 
@@ -73,19 +73,12 @@ public:
   void close();
 
 private:
-  struct Owned {
-    /// Weak. Unlike a `WeakReference`, it is not cleared before the object's finalizer has run.
-    Global object;
-    Slot slot;
-  };
-  using Objects = std::unordered_multimap<jint, Owned>;
-
-  void endObjects(const std::function<bool(const Owned &)> &isOver);
+  void endObjects(const std::function<bool(const Global &)> &isOver);
 
   std::shared_ptr<Library> library_;
   Slot global_;
   std::mutex mutex_;
-  Objects objects_;
+  ObjectMap<Slot> objects_;
   std::vector<std::shared_ptr<Instance>> pool_;
 };
 

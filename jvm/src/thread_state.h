@@ -32,6 +32,8 @@ struct CallResource : Attachment {
 struct GlobalTarget {
   Anchor::Kept handle;
   std::atomic<Facts> facts;
+  /// The last method for whose virtual calls the object was accepted as the receiver.
+  std::atomic<const Member *> acceptedFor = nullptr;
 };
 
 /// One use of a global or weak reference, by the JNI function in progress.

@@ -15,8 +15,7 @@ uint64_t firstAddress() {
 
 } // namespace
 
-PrivateSeals::PrivateSeals(TagRange tags)
-    : tags_(tags), lastAddress_(firstAddress()), slots_(kFirstCapacity) {}
+PrivateSeals::PrivateSeals(TagRange tags) : tags_(tags), lastAddress_(firstAddress()) {}
 
 const PrivateSeals::Slot *PrivateSeals::intendedBy(Word sealed) const {
   const uint32_t index = tags_.indexOf(sealed.tag);
@@ -24,18 +23,21 @@ const PrivateSeals::Slot *PrivateSeals::intendedBy(Word sealed) const {
     return nullptr;
   const bool issued =
       sealed.value % kStep == 0 && sealed.value >> kSealPrefixShift == kPrivateSealPrefix;
-  const bool live = std::any_of(slots_.begin(), slots_.begin() + frame_.top, [&](const Slot &each) {
+  const bool live = std::any_of(slots_, slots_ + frame_.top, [&](const Slot &each) {
     return each.address == sealed.value && each.type != kRevoked;
   });
   return issued && !live ? nullptr : &slots_[index];
 }
 
 void PrivateSeals::grow() {
-  if (slots_.size() == tags_.size())
+  if (capacity_ == tags_.size())
     throw Fault(FaultKind::JniMisuse,
                 "too many local references: delete each when it is no longer needed");
-  slots_.resize(2 * slots_.size());
-  capacity_ = slots_.size();
+  std::vector<Slot> larger(2 * size_t{capacity_});
+  std::copy_n(slots_, capacity_, larger.begin());
+  many_ = std::move(larger);
+  slots_ = many_.data();
+  capacity_ = many_.size();
 }
 
 } // namespace cheri

@@ -1,6 +1,7 @@
 // The sealed capabilities that belong to one thread: local references.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -24,6 +25,8 @@ public:
   };
 
   explicit PrivateSeals(TagRange tags);
+  PrivateSeals(const PrivateSeals &) = delete;
+  PrivateSeals &operator=(const PrivateSeals &) = delete;
 
   [[nodiscard]] TagRange tags() const { return tags_; }
 
@@ -80,15 +83,18 @@ public:
 
 private:
   static constexpr uint64_t kStep = 256;
-  static constexpr uint32_t kFirstCapacity = 8;
+  static constexpr uint32_t kFirstCapacity = 4;
 
   [[gnu::cold, gnu::noinline]] void grow();
 
+  /// The first slots are at hand, so that most calls touch no other page.
+  std::array<Slot, kFirstCapacity> few_{};
   TagRange tags_;
   SealMark frame_{0, 0, abi::kNone};
   uint32_t capacity_ = kFirstCapacity;
   uint64_t lastAddress_;
-  std::vector<Slot> slots_;
+  Slot *slots_ = few_.data();
+  std::vector<Slot> many_;
 };
 
 } // namespace cheri

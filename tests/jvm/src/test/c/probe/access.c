@@ -141,3 +141,26 @@ CASE_UNDER("java = java.lang.Runnable#run", anOverrideIsNoWayToAnUnsandboxedNati
   FAULTS_SAYING(PERMISSION, "run",
                 JNI(CallVoidMethod, task, METHOD_OF("java/lang/Runnable", "run", "()V")));
 }
+
+/// Has `run` accepted for one receiver, and another method for `task`, and then calls `task.run`.
+static void runAfterOtherCalls(JNIEnv *env, jobject task) {
+  jclass type = CLASS("jnitests/Derived");
+  jobject harmless = JNI(NewObject, type, JNI(GetMethodID, type, "<init>", "()V"));
+  jmethodID run = METHOD_OF("java/lang/Runnable", "run", "()V");
+  jobject kept = JNI(NewGlobalRef, harmless);
+  for (int i = 0; i < 2; i++) {
+    JNI(CallVoidMethod, harmless, run);
+    JNI(CallVoidMethod, kept, run);
+    JNI(CallIntMethod, task, METHOD_OF("java/lang/Object", "hashCode", "()I"));
+  }
+  EXPECT(JNI(GetIntField, harmless, FIELD("aInt", "I")) == 100);
+  FAULTS_SAYING(PERMISSION, "run", JNI(CallVoidMethod, task, run));
+}
+
+CASE_UNDER("java = java.lang.Runnable#run", acceptedCallsDoNotVouchForALocalReceiver) {
+  runAfterOtherCalls(env, MAKE("native task"));
+}
+
+CASE_UNDER("java = java.lang.Runnable#run", acceptedCallsDoNotVouchForAGlobalReceiver) {
+  runAfterOtherCalls(env, JNI(NewGlobalRef, MAKE("native task")));
+}

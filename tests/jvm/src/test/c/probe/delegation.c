@@ -37,6 +37,21 @@ CASE(readingPastUtf8Characters) {
   FAULTS(BOUNDS, ((volatile char *)JNI(GetStringUTFChars, GET("text", STRING), NULL))[5]);
 }
 
+CASE(utf8CharactersOfAnyLengthHaveExactBounds) {
+  static jchar chars[400];
+  static const jchar kOfWidth[] = {'a', 0, 0x20ac};
+  for (size_t width = 1; width <= 3; width++) {
+    for (jsize length = 0; length < 400; length++) {
+      chars[length] = kOfWidth[width - 1];
+      jstring text = JNI(NewString, chars, length);
+      const char *bytes = JNI(GetStringUTFChars, text, NULL);
+      EXPECT(strlen(bytes) == width * length && cheri_length_get(bytes) == width * length + 1);
+      JNI(ReleaseStringUTFChars, text, bytes);
+      JNI(DeleteLocalRef, text);
+    }
+  }
+}
+
 CASE(usingReleasedCharacters) {
   jstring text = GET("text", STRING);
   const char *chars = JNI(GetStringUTFChars, text, NULL);

@@ -119,27 +119,42 @@ template <typename T>
   }
 }
 
-/// Has the host refuse a call that would land where the sandbox may not go.
-[[gnu::noinline]] void checkTarget(Call &call, Dispatch dispatch, Reference receiver,
-                                   const Member &method) {
+// These have the host refuse a call that would land where the sandbox may not go.
+
+[[gnu::noinline]] void checkLocalReceiver(Call &call, jobject receiver, Pointer sealed,
+                                          const Member &method) {
+  // A local reference's address never repeats.
+  if (call.hasAccepted(method, sealed))
+    return;
+  call.library().catalog().checkReceiver(call.env(), call.library().host(), method, receiver);
+  call.noteAccepted(method, sealed);
+}
+
+[[gnu::noinline]] void checkGlobalReceiver(Call &call, jobject receiver, const Member &method) {
+  std::atomic<const Member *> &acceptedFor = call.targetOf(receiver).acceptedFor;
+  if (acceptedFor.load(std::memory_order_relaxed) == &method)
+    return;
+  call.library().catalog().checkReceiver(call.env(), call.library().host(), method, receiver);
+  acceptedFor.store(&method, std::memory_order_relaxed);
+}
+
+[[gnu::noinline]] void checkNonvirtual(Call &call, jobject receiver, const Member &method) {
   JNIEnv *env = call.env();
-  Library &library = call.library();
-  if (dispatch == Dispatch::Virtual && receiver.isTransient()) {
-    std::atomic<const Member *> &acceptedFor = call.targetOf(receiver.get()).acceptedFor;
-    if (acceptedFor.load(std::memory_order_relaxed) == &method)
-      return;
-    library.catalog().checkReceiver(env, library.host(), method, receiver.get());
-    acceptedFor.store(&method, std::memory_order_relaxed);
-  } else if (dispatch == Dispatch::Virtual) {
-    // A local reference's address never repeats.
-    if (call.hasAccepted(method, receiver.sealed()))
-      return;
-    library.catalog().checkReceiver(env, library.host(), method, receiver.get());
-    call.noteAccepted(method, receiver.sealed());
-  } else if (method.role == Member::Role::Method) {
-    env->CallVoidMethod(library.host(), java.host.checkNonvirtual, receiver.get(),
-                        toReflected(env, method).get());
-    propagate(env);
+  env->CallVoidMethod(call.library().host(), java.host.checkNonvirtual, receiver,
+                      toReflected(env, method).get());
+  propagate(env);
+}
+
+[[gnu::always_inline]] inline void checkTarget(Call &call, Dispatch dispatch,
+                                               const Reference &receiver, const Member &method) {
+  if (dispatch == Dispatch::Nonvirtual) {
+    if (method.role == Member::Role::Method)
+      checkNonvirtual(call, receiver.get(), method);
+  } else if (method.isOverridable) {
+    if (receiver.isTransient())
+      checkGlobalReceiver(call, receiver.get(), method);
+    else
+      checkLocalReceiver(call, receiver.get(), receiver.sealed(), method);
   }
 }
 
@@ -149,7 +164,7 @@ template <typename T>
                                              const Arguments &arguments) {
   JNIEnv *env = call.env();
   const uint64_t bits = call.inJava([&] {
-    if (dispatch == Dispatch::Nonvirtual || (dispatch == Dispatch::Virtual && method.isOverridable))
+    if (receiver != nullptr)
       checkTarget(call, dispatch, *receiver, method);
     return invokeHost<T>(env, dispatch, receiver != nullptr ? receiver->get() : nullptr, method,
                          arguments.data());

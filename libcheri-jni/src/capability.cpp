@@ -60,6 +60,22 @@ const Grants::Slot *sealedGrant(const Grants &grants, Word word, SealType type) 
   return *slot->grant;
 }
 
+[[gnu::noinline]] void exposeAddress(ThreadState &thread, Word word) {
+  SandboxState &sandbox = thread.owner;
+  if (!sandbox.reservation.contains(word.value)) {
+    sandbox.grants.expose(word);
+    return;
+  }
+  const Tag tag = lookUp(thread, word.value, 0);
+  if (!sandbox.heap.owns(tag))
+    return;
+  Descriptor &block = thread.table()[tag];
+  if ((labelOf(block) & (label::kUseMask | label::kExposed)) == label::kBlock) {
+    addFlag(block, label::kExposed);
+    sandbox.resettable = false;
+  }
+}
+
 bool changeMapping(ThreadState &thread, Tag tag, bool changed) {
   if (changed) {
     thread.owner.resettable = false;
@@ -154,23 +170,9 @@ Loan Capabilities::lend(Pointer start, uint64_t size) {
   return {bytes, writable ? Access::ReadWrite : Access::Read, sandbox.ground};
 }
 
-void Capabilities::expose(Word word) {
-  if (word.value < kLowestAddress)
-    return;
-  ThreadState &self = stateOf(*this);
-  SandboxState &sandbox = self.owner;
-  if (!sandbox.reservation.contains(word.value)) {
-    sandbox.grants.expose(word);
-    return;
-  }
-  const Tag tag = lookUp(self, word.value, 0);
-  if (!sandbox.heap.owns(tag))
-    return;
-  Descriptor &block = self.table()[tag];
-  if ((labelOf(block) & (label::kUseMask | label::kExposed)) == label::kBlock) {
-    addFlag(block, label::kExposed);
-    sandbox.resettable = false;
-  }
+[[gnu::always_inline]] void Capabilities::expose(Word word) {
+  if (word.value >= kLowestAddress)
+    exposeAddress(stateOf(*this), word);
 }
 
 std::optional<Pointer> Capabilities::ownPointer(uint64_t address) {

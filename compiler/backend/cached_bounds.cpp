@@ -4,11 +4,13 @@
 //
 //     address - base < starts,  where  starts = max(0, end - base - (size - 1))
 //
-// The verifier already allows a descriptor to be trusted until the function next calls out.
+// For an element of an array that does not move, even the subtraction is done before the loop. The
+// verifier already allows a descriptor to be trusted until the function next calls out.
 #include "backend/check_assembly.h"
 #include "backend/code_generation.h"
 
 #include "support/ir.h"
+#include "support/objects.h"
 #include "verifier/program.h"
 
 #include <llvm/ADT/MapVector.h>
@@ -16,6 +18,7 @@
 #include <llvm/Analysis/BlockFrequencyInfo.h>
 #include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 using namespace llvm;
@@ -23,8 +26,8 @@ using namespace llvm;
 namespace cheri::compiler {
 namespace {
 
-/// Reading a capability repays itself once it serves about this many checks.
-constexpr uint64_t kLeastUses = 4;
+/// A capability is not worth reading if it is expected to be used less than once in so many rounds.
+constexpr uint64_t kLongestGap = 8;
 
 /// Finds what a loop must be free of: anything that may revoke, or learn that another thread has.
 class Revokers {
@@ -90,62 +93,118 @@ private:
   unsigned most_ = 0;
 };
 
+/// An address that is `array + offset + index * scale`, of which only the index changes in a loop.
+struct Element {
+  Value *array;
+  int64_t offset;
+  Value *index;
+  uint64_t scale;
+};
+
+/// Byte arrays are left out, since C often indexes those from a pointer that is out of bounds.
+std::optional<Element> elementAt(Value *address, const Loop &loop) {
+  const DataLayout &layout = loop.getHeader()->getDataLayout();
+  const Displaced displaced(address, layout);
+  auto *step = dyn_cast<GEPOperator>(displaced.base);
+  SmallMapVector<Value *, APInt, 4> indices;
+  APInt offset(64, displaced.offset, /*isSigned=*/true);
+  if (!step || !loop.isLoopInvariant(step->getPointerOperand()) ||
+      !step->collectOffset(layout, 64, indices, offset) || indices.size() != 1)
+    return std::nullopt;
+  const auto &[index, scale] = indices.front();
+  if (!index->getType()->isIntegerTy(64) || scale.ule(1) || !scale.isIntN(32) ||
+      !isKnownNonNegative(index, layout))
+    return std::nullopt;
+  return Element{step->getPointerOperand(), offset.getSExtValue(), index, scale.getZExtValue()};
+}
+
 /// One capability, as it was on entry to one loop.
 class CachedCapability {
 public:
   CachedCapability(const CheckCall &check, const Loop &loop, const Loop &nest, Words &words)
-      : builder_(loop.getLoopPreheader()->getTerminator()), nest_(nest), words_(words),
+      : builder_(loop.getLoopPreheader()->getTerminator()), loop_(loop), nest_(nest), words_(words),
         descriptor_(builder_.CreatePtrAdd(check.table, check.tag)),
         base_(member(offsetof(abi::Descriptor, base))),
         record_(words.add(builder_, nest, {base_, check.tag, check.table})) {}
 
   void replace(CallInst &call) {
+    using enum CachedCheck::Kind;
     const CheckCall check = CheckCall::of(call);
     std::optional<int64_t> first = check.bounds.first;
-    for (const auto &[end, offset] :
+    for (const auto &[end, member] :
          {std::pair{check.bounds.loadEnd, offsetof(abi::Descriptor, loadEnd)},
           {check.bounds.storeEnd, offsetof(abi::Descriptor, storeEnd)}}) {
       if (end && first && *first < *end) {
-        emitCachedCheck(call, Cached::Range, *first, record_, limit(offset, *end - *first));
+        const Word starts = limit(member, *end - *first);
+        CachedCheck range{Range, *first, record_, starts.place};
+        if (const std::optional<Element> element = elementAt(check.address, loop_)) {
+          range.index = element->index;
+          range.count = count(*element, *first, starts.value);
+        }
+        emitCachedCheck(call, range);
         first.reset();
       } else if (end) {
-        emitCachedCheck(call, Cached::End, *end - 1, record_, limit(offset, 0));
+        emitCachedCheck(call, {End, *end - 1, record_, limit(member, 0).place});
       }
     }
     if (first)
-      emitCachedCheck(call, Cached::Base, *first, record_, record_);
+      emitCachedCheck(call, {Base, *first, record_, record_});
     call.eraseFromParent();
   }
 
 private:
+  struct Word {
+    Value *value;
+    Value *place;
+  };
+
   Value *member(size_t offset) {
     return builder_.CreateLoad(builder_.getInt64Ty(),
                                builder_.CreatePtrAdd(descriptor_, builder_.getInt64(offset)));
   }
 
-  /// The word that says at how many addresses `size` bytes fit. For no size, it is the end itself.
-  Value *limit(size_t end, int64_t size) {
-    Value *&word = limits_[{end, size}];
-    if (word)
+  Value *lessOrZero(Value *left, Value *right) {
+    return builder_.CreateBinaryIntrinsic(Intrinsic::usub_sat, left, right);
+  }
+
+  /// At how many addresses `size` bytes fit below an end. For no size, it is the end itself.
+  Word limit(size_t end, int64_t size) {
+    Word &word = limits_[{end, size}];
+    if (word.place)
       return word;
-    const auto less = [&](Value *left, Value *right) {
-      return builder_.CreateBinaryIntrinsic(Intrinsic::usub_sat, left, right);
-    };
-    Value *value = member(end);
+    word.value = member(end);
     if (size > 0)
-      value = less(value, base_);
+      word.value = lessOrZero(word.value, base_);
     if (size > 1)
-      value = less(value, builder_.getInt64(size - 1));
-    return word = words_.add(builder_, nest_, value);
+      word.value = lessOrZero(word.value, builder_.getInt64(size - 1));
+    word.place = words_.add(builder_, nest_, word.value);
+    return word;
+  }
+
+  /// How many elements from the first on are among `starts`: none, if the first is below the base.
+  Value *count(const Element &element, int64_t first, Value *starts) {
+    const uint64_t offset = static_cast<uint64_t>(element.offset) + first;
+    Value *&place = counts_[{element.array, offset, element.scale, starts}];
+    if (place)
+      return place;
+    Value *start = builder_.CreateAdd(builder_.CreatePtrToInt(element.array, base_->getType()),
+                                      builder_.getInt64(offset));
+    Value *rest = lessOrZero(starts, builder_.CreateSub(start, base_));
+    return place = words_.add(
+               builder_, nest_,
+               builder_.CreateUDiv(builder_.CreateAdd(rest, builder_.getInt64(element.scale - 1)),
+                                   builder_.getInt64(element.scale)));
   }
 
   IRBuilder<> builder_;
+  const Loop &loop_;
   const Loop &nest_;
   Words &words_;
   Value *descriptor_;
   Value *base_;
   Value *record_;
-  DenseMap<std::pair<size_t, int64_t>, Value *> limits_;
+  DenseMap<std::pair<size_t, int64_t>, Word> limits_;
+  DenseMap<std::tuple<Value *, uint64_t, uint64_t, Value *>, Value *> counts_;
 };
 
 void cacheBoundsIn(Function &function, const Revokers &revokers) {
@@ -192,8 +251,8 @@ void cacheBoundsIn(Function &function, const Revokers &revokers) {
     BlockFrequency uses;
     for (const CallInst *call : calls)
       uses += frequencies.getBlockFreq(call->getParent());
-    if (uses.getFrequency() / kLeastUses <
-        frequencies.getBlockFreq(loop->getLoopPreheader()).getFrequency())
+    if (uses.getFrequency() <
+        frequencies.getBlockFreq(loop->getHeader()).getFrequency() / kLongestGap)
       continue;
     const Loop *nest = loop;
     while (quiet.contains(nest->getParentLoop()))

@@ -10,6 +10,7 @@
 #include "cheri/abi.h"
 #include "support/ir.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/InstructionSimplify.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/Support/FormatVariadic.h>
@@ -44,14 +45,14 @@ constexpr const char *kCheckTemplate = R"(
   .popsection
 )";
 
-/// The operands are a register, the byte, the record and the limit. The byte is a memory operand so
-/// that one instruction finds its address. On the way to the fault, the record's first word becomes
-/// the address of the whole check.
+/// The operands are a register, the byte, the record, the limit, and perhaps the count and the
+/// index. The byte is a memory operand so that one instruction finds its address. On the way to the
+/// fault, the record's first word becomes the address of the whole check.
 constexpr const char *kCachedTemplate = R"(
-  lea $1, $0
-  {0} 8f
+  {0}
 9:
   .pushsection cheri_cold, "ax", @progbits
+  {4}
 8:
   {1} $0, $2
   subq $${2}, $2
@@ -187,21 +188,31 @@ CallBase *assemble(CallInst &call, StringRef text, Type *result, StringRef const
 
 } // namespace
 
-void emitCachedCheck(CallInst &check, Cached kind, int64_t offset, Value *record, Value *limit) {
-  constexpr std::array kTests{"cmp $3, $0\n jl", "cmp $3, $0\n jae",
-                              "sub $2, $0\n cmp $3, $0\n jae"};
-  const CheckCall operands = CheckCall::of(check);
-  const std::string text = formatv(kCachedTemplate, kTests[static_cast<size_t>(kind)],
-                                   kind == Cached::Range ? "add" : "mov", offset, operands.site);
+void emitCachedCheck(CallInst &check, const CachedCheck &cached) {
+  const CheckCall whole = CheckCall::of(check);
+  const bool isRange = cached.kind == CachedCheck::Kind::Range;
+  const std::string test =
+      formatv("lea $1, $0\n {0} cmp $3, $0\n {1} 8f\n", isRange ? "sub $2, $0\n" : "",
+              cached.kind == CachedCheck::Kind::Base ? "jl" : "jae");
+  const std::string text =
+      formatv(kCachedTemplate, cached.index ? "cmp $4, $5\n jae 7f" : test, isRange ? "add" : "mov",
+              cached.offset, whole.site, cached.index ? "7:\n" + test + "jmp 9b" : "");
+
   IRBuilder<> builder(&check);
-  Type *word = builder.getInt64Ty();
-  Type *pointer = builder.getPtrTy();
+  SmallVector<Value *> operands{
+      builder.CreatePtrAdd(whole.address, builder.getInt64(cached.offset)), cached.record,
+      cached.limit};
+  if (cached.index)
+    operands.append({cached.count, cached.index});
+  const auto types = map_to_vector(operands, [](Value *each) { return each->getType(); });
   CallInst *call = builder.CreateCall(
-      InlineAsm::get(FunctionType::get(word, {pointer, pointer, pointer}, false), text,
-                     "=&r,*m,*m,*m,~{flags}", /*hasSideEffects=*/true),
-      {builder.CreatePtrAdd(operands.address, builder.getInt64(offset)), record, limit});
-  for (const unsigned index : seq(call->arg_size()))
-    setMemoryOperand(*call, index, word);
+      InlineAsm::get(FunctionType::get(builder.getInt64Ty(), types, false), text,
+                     cached.index ? "=&r,*m,*m,*m,*m,r,~{flags}" : "=&r,*m,*m,*m,~{flags}",
+                     /*hasSideEffects=*/true),
+      operands);
+  for (const auto [index, type] : enumerate(types))
+    if (type->isPointerTy())
+      setMemoryOperand(*call, index, builder.getInt64Ty());
 }
 
 void lowerChecks(Module &module, bool usesRetpolines) {

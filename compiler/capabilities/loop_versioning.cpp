@@ -91,6 +91,10 @@ private:
     }
     if (!loop.isLoopSimplifyForm() || !isTight(loop))
       return std::nullopt;
+    // An inner loop with no trip count is mostly short, and its checks can use the outer's bounds.
+    if (const Loop *outer = loop.getParentLoop();
+        outer && !evolution_.hasLoopInvariantBackedgeTakenCount(&loop) && isTight(*outer))
+      return std::nullopt;
 
     Plan plan{&loop, {}, {}, {}};
     for (BasicBlock *block : loop.blocks())

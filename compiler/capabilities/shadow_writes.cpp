@@ -10,6 +10,8 @@ namespace {
 
 /// The most tags that a copy moves without calling the runtime.
 constexpr uint64_t kInlineTags = 16;
+/// The most words of a copy of unknown length whose tags are looked at in line.
+constexpr uint64_t kShortCopy = 5;
 
 void storeTags(MachineBuilder &builder, Value *tags, Value *shadow, bool isVolatile = false) {
   setSpace(*builder.CreateAlignedStore(tags, shadow, Align::Of<abi::Tag>(), isVolatile),
@@ -22,8 +24,21 @@ Value *loadShadow(MachineBuilder &builder, Type *type, Value *shadow) {
   return tags;
 }
 
+Value *regionMask(MachineBuilder &builder) {
+  return builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
+}
+
 Value *holdsTags(MachineBuilder &builder, Value *mask) {
   return builder.CreateIsNotNull(builder.narrowTag(mask));
+}
+
+/// Whether a copy of so many words may touch a tag. If it starts unaligned, it touches one more.
+Value *anyTag(MachineBuilder &builder, Value *shadow, uint64_t words) {
+  Value *any = builder.getInt64(0);
+  for (uint64_t offset = 0; offset < (words + 1) * sizeof(abi::Tag); offset += 8)
+    any = builder.CreateOr(
+        any, loadShadow(builder, builder.getInt64Ty(), builder.offset(shadow, offset)));
+  return builder.CreateIsNotNull(any);
 }
 
 /// The load that `store` copies, if its word and its tag are still as it found them.
@@ -80,8 +95,7 @@ void ShadowWrites::emitStore(StoreInst &store) {
   if (isBytes)
     builder.enterUnlikely(builder.CreateIsNotNull(tag));
   if (!tags_.isStatic(pointer)) {
-    Value *region = builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
-    builder.storeTag(capability, tags_.shadowOf(builder, pointer, region), tag);
+    builder.storeTag(capability, tags_.shadowOf(builder, pointer, regionMask(builder)), tag);
     return;
   }
   Value *mask = tags_.maskOf(builder, pointer);
@@ -150,22 +164,20 @@ void ShadowWrites::emitCopy(MemTransferInst &copy) {
     return;
   }
 
-  // A copy of bytes that brings no tag leaves the shadow alone, as other stores of data do. If it
-  // starts unaligned, its whole words begin one tag further on.
-  if (words <= kInlineTags) {
-    builder.enterUnlikely(holdsTags(builder, fromMask));
-    Value *shadow = tags_.shadowOf(builder, from, fromMask);
-    Value *any = builder.getInt64(0);
-    for (uint64_t offset = 0; offset < (words + 1) * sizeof(abi::Tag); offset += 8)
-      any = builder.CreateOr(
-          any, loadShadow(builder, builder.getInt64Ty(), builder.offset(shadow, offset)));
-    builder.enterUnlikely(builder.CreateIsNotNull(any));
-  }
   const auto enterIf = [&](Value *condition) {
     builder.SetInsertPoint(SplitBlockAndInsertIfThen(condition, builder.GetInsertPoint(), false));
   };
-  enterIf(builder.CreateAnd(holdsTags(builder, fromMask),
-                            builder.CreateICmpUGE(size, builder.getInt64(8))));
+  // A copy of bytes that brings no tag leaves the shadow alone, as other stores of data do.
+  if (words <= kInlineTags) {
+    builder.enterUnlikely(holdsTags(builder, fromMask));
+    builder.enterUnlikely(anyTag(builder, tags_.shadowOf(builder, from, fromMask), words));
+  } else {
+    enterIf(builder.CreateAnd(holdsTags(builder, fromMask),
+                              builder.CreateICmpUGE(size, builder.getInt64(8))));
+    enterIf(builder.CreateOr(
+        builder.CreateICmpUGT(size, builder.getInt64(8 * kShortCopy)),
+        anyTag(builder, tags_.shadowOf(builder, from, regionMask(builder)), kShortCopy)));
+  }
   enterIf(holdsTags(builder, tags_.maskOf(builder, to, /*forStore=*/true)));
   builder.callHelper(offsetof(abi::Context, copyTags), builder.getVoidTy(),
                      {builder.toWord(to), builder.toWord(from), size}, Space::Shadow);

@@ -478,6 +478,18 @@ CASE(a_word_of_unknown_alignment_carries_its_tag, OK) {
   EXPECT(pair[1][3] == 't');
 }
 
+CASE(a_short_copy_carries_a_tag_from_any_place, OK) {
+  for (int start = 0; start < 8; start++) {
+    for (int size = 16 - start; size <= 40; size++) {
+      const char **from = calloc(6, sizeof *from), **to = calloc(6, sizeof *to);
+      const int last = (start + size) / 8 - 1;
+      from[last] = "text";
+      memcpy((char *)to + start, (char *)from + start, size * one);
+      EXPECT(to[last][3] == 't');
+    }
+  }
+}
+
 // These are the names of the runtime's symbols, and of helpers that native code calls.
 int cheri_class = 4;
 unsigned __int128 __umodti3(unsigned __int128 left, unsigned __int128 right) {

@@ -28,10 +28,10 @@ DERIVES = """
 """
 
 
-def source_of(index, accesses):
+def source_of(index, accesses, start):
     body = ""
     for is_store, offset, size in accesses:
-        place = f"*(unsigned {TYPES[size]} *)(p + at + {offset})"
+        place = f"*(unsigned {TYPES[size]} *)((char *)({start}) + {offset})"
         body += f"{place} = 0;" if is_store else f"sum ^= {place};"
     return f"""
         long Java_{index}(char *p, long at, long step) {{
@@ -42,9 +42,12 @@ def source_of(index, accesses):
 
 
 class CachedChecks(Proof):
+    start = "p + at"
+    mistakes = ((r"subq \$0x3,", "subq $0x2,"), (r"jae", "ja"))
+
     @classmethod
     def setUpClass(cls):
-        source = "".join(source_of(*sample) for sample in enumerate(SAMPLES))
+        source = "".join(source_of(*sample, cls.start) for sample in enumerate(SAMPLES))
         cls.listing = Listing(sandboxed(source + DERIVES)[1])
 
     def run_sample(self, sample, edits=None):
@@ -76,9 +79,16 @@ class CachedChecks(Proof):
 
     def test_a_limit_or_a_jump_that_is_off_by_one_lets_an_access_out(self):
         sample = [(False, 0, 4)]
-        for pattern, mistake in ((r"subq \$0x3,", "subq $0x2,"), (r"jae", "ja")):
-            code = self.listing.code
-            (at,) = (at for at in self.run_sample(sample).visited if re.match(pattern, code[at]))
-            with self.subTest(mistake):
-                edit = {at: re.sub(pattern, mistake, code[at])}
-                self.refute(self.is_safe(self.run_sample(sample, edit)))
+        code = self.listing.code
+        for pattern, mistake in self.mistakes:
+            places = [at for at in self.run_sample(sample).visited if re.match(pattern, code[at])]
+            self.assertTrue(places, pattern)
+            for at in places:
+                with self.subTest(code[at], mistake=mistake):
+                    edit = {at: re.sub(pattern, mistake, code[at])}
+                    self.refute(self.is_safe(self.run_sample(sample, edit)))
+
+
+class CachedChecksOfElements(CachedChecks):
+    start = "(int *)p + (unsigned)at"
+    mistakes = (*CachedChecks.mistakes, (r"addq \$0x3,", "addq $0x4,"))

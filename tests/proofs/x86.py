@@ -160,9 +160,15 @@ class Run:
                 registers["compared"] = read(left, width), read(right, width)
             case "test", [right, left]:
                 registers["compared"] = read(left, width) & read(right, width), 0
+            case "xor", [source, target] if source == target:
+                write(target, z3.BitVecVal(0, width))
+                registers["compared"] = None
+            case "shr", [source, target]:
+                write(target, z3.LShR(read(target, width), read(source, width)))
+                registers["compared"] = None
             case operation, [source, target] if operation in ARITHMETIC:
                 left, right = read(target, width), read(source, width)
-                write(target, z3.simplify(ARITHMETIC[operation](left, right)))
+                write(target, ARITHMETIC[operation](left, right))
                 registers["compared"] = (left, right) if operation == "sub" else None
             case "adc", [source, target]:
                 total = read(target, width) + read(source, width)

@@ -16,6 +16,7 @@
 #include <llvm/Transforms/Scalar/LICM.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
 
 using namespace llvm;
 
@@ -34,7 +35,8 @@ constexpr int kInlineThreshold = 150;
 constexpr StringLiteral kSimplify = "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
 constexpr StringLiteral kVectorise =
     "loop(indvars),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg,slp-vectorizer,"
-    "vector-combine,loop-unroll<O2>,instcombine<no-verify-fixpoint>";
+    "vector-combine";
+constexpr StringLiteral kUnroll = "loop-unroll<O2>,instcombine<no-verify-fixpoint>";
 constexpr StringLiteral kFinish =
     "div-rem-pairs,simplifycfg<switch-range-to-icmp;switch-to-lookup>";
 
@@ -57,6 +59,17 @@ struct HoistFromTightLoops : PassInfoMixin<HoistFromTightLoops> {
     if (makesCalls(loop, /*countChecks=*/false))
       return PreservedAnalyses::all();
     return LICMPass(LICMOptions()).run(loop, analyses, results, updater);
+  }
+};
+
+/// Keeps the unroller from the loop that finishes a vectorised one. That runs for few iterations,
+/// and the verifier could not follow a remainder of a remainder.
+struct KeepRemaindersRolled : PassInfoMixin<KeepRemaindersRolled> {
+  static PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) {
+    for (Loop *loop : analyses.getResult<LoopAnalysis>(function).getLoopsInPreorder())
+      if (getBooleanLoopAttribute(loop, "llvm.loop.isvectorized"))
+        addStringMetadataToLoop(loop, "llvm.loop.unroll.runtime.disable", 1);
+    return PreservedAnalyses::all();
   }
 };
 
@@ -112,6 +125,8 @@ ModulePassManager secondPipeline(PassBuilder &builder) {
   };
   WhereLoopsAreUnchecked vectorise;
   cantFail(builder.parsePassPipeline(vectorise.passes, kVectorise));
+  vectorise.passes.addPass(KeepRemaindersRolled());
+  cantFail(builder.parsePassPipeline(vectorise.passes, kUnroll));
   vectorise.passes.addPass(hoist());
 
   UnlessCautious each;

@@ -36,6 +36,7 @@ public:
     for (Function *function : definitions(module))
       if (any_of(instructions(*function), [&](Instruction &each) { return contains(each); }))
         functions_.insert(function);
+    // NOLINTNEXTLINE(modernize-loop-convert): the set grows.
     for (size_t index = 0; index < functions_.size(); ++index)
       for (const User *user : functions_[index]->users())
         if (const auto *call = dyn_cast<CallBase>(user))

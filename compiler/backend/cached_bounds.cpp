@@ -9,6 +9,7 @@
 #include "backend/check_assembly.h"
 #include "backend/code_generation.h"
 
+#include "capabilities/accesses.h"
 #include "support/ir.h"
 #include "support/objects.h"
 #include "verifier/program.h"
@@ -44,11 +45,9 @@ public:
   }
 
   [[nodiscard]] bool contains(const Instruction &instruction) const {
-    if (const auto *call = dyn_cast<CallBase>(&instruction))
-      return program_.callsOut(*call) || functions_.contains(call->getCalledFunction());
-    if (const auto *fence = dyn_cast<FenceInst>(&instruction))
-      return fence->getSyncScopeID() != SyncScope::SingleThread;
-    return instruction.isAtomic() || (isa<LoadInst>(instruction) && instruction.isVolatile());
+    const auto *call = dyn_cast<CallBase>(&instruction);
+    return mayAwait(instruction) || program_.callsOut(instruction) ||
+           (call && functions_.contains(call->getCalledFunction()));
   }
 
 private:
@@ -56,18 +55,25 @@ private:
   SmallSetVector<const Function *, 32> functions_;
 };
 
-/// Whether `tag` may be computed from the frame. The loop itself may describe such a local.
-bool mayNameOwnLocal(Value *tag) {
+/// Whether `tag` is only ever copied, chosen and masked. One that comes of arithmetic may be a tag
+/// only after a branch in the loop, or may be that of a local which the loop itself describes.
+bool isCopied(Value *tag) {
   SmallSetVector<Value *, 16> sources;
   sources.insert(tag);
+  // NOLINTNEXTLINE(modernize-loop-convert): the set grows.
   for (size_t index = 0; index < sources.size(); ++index) {
-    auto *source = dyn_cast<Instruction>(sources[index]);
-    if (source && verifier::loadedMember(*source) == offsetof(abi::Context, localTagBias))
-      return true;
-    if (source && !isa<LoadInst>(source) && (!isa<CallInst>(source) || isCallTo(*source, kOpaque)))
-      sources.insert_range(source->operand_values());
+    Value *source = sources[index];
+    if (isa<ConstantInt, Argument, LoadInst, ExtractValueInst, CallInst>(source) &&
+        !isa<IntrinsicInst>(source))
+      continue;
+    auto *made = dyn_cast<Instruction>(source);
+    const bool masks = made && made->getOpcode() == Instruction::And &&
+                       none_of(made->operand_values(), IsaPred<Constant>);
+    if (!masks && !isa<PHINode, SelectInst, ZExtInst, TruncInst>(source))
+      return false;
+    sources.insert_range(drop_begin(made->operand_values(), isa<SelectInst>(made) ? 1 : 0));
   }
-  return false;
+  return true;
 }
 
 /// The words of the native frame that hold capabilities. Separate nests of loops share them.
@@ -212,19 +218,14 @@ void cacheBoundsIn(Function &function, const Revokers &revokers) {
   DominatorTree dominators(function);
   LoopInfo loops(dominators);
   SmallPtrSet<const Loop *, 16> quiet;
-  SmallPtrSet<const Loop *, 16> describing;
-  for (Loop *loop : loops.getLoopsInPreorder()) {
-    const auto has = [&](auto property) {
-      return any_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, property); });
-    };
-    if (has([&](Instruction &each) { return revokers.contains(each); }) ||
-        (!loop->getLoopPreheader() &&
-         !InsertPreheaderForLoop(loop, &dominators, &loops, nullptr, false)))
-      continue;
-    quiet.insert(loop);
-    if (has([](Instruction &each) { return isa<StoreInst>(each) && each.isVolatile(); }))
-      describing.insert(loop);
-  }
+  const auto revokes = [&](const BasicBlock *block) {
+    return any_of(*block, [&](const Instruction &each) { return revokers.contains(each); });
+  };
+  for (Loop *loop : loops.getLoopsInPreorder())
+    if (none_of(loop->blocks(), revokes) &&
+        (loop->getLoopPreheader() ||
+         InsertPreheaderForLoop(loop, &dominators, &loops, nullptr, /*PreserveLCSSA=*/false)))
+      quiet.insert(loop);
   if (quiet.empty())
     return;
 
@@ -236,8 +237,7 @@ void cacheBoundsIn(Function &function, const Revokers &revokers) {
     const Loop *outermost = nullptr;
     for (const Loop *loop = loops.getLoopFor(call->getParent());
          quiet.contains(loop) && loop->isLoopInvariant(check.tag) &&
-         loop->isLoopInvariant(check.table) &&
-         !(describing.contains(loop) && mayNameOwnLocal(check.tag));
+         loop->isLoopInvariant(check.table);
          loop = loop->getParentLoop())
       outermost = loop;
     if (outermost)
@@ -254,6 +254,8 @@ void cacheBoundsIn(Function &function, const Revokers &revokers) {
       uses += frequencies.getBlockFreq(call->getParent());
     if (uses.getFrequency() <
         frequencies.getBlockFreq(loop->getHeader()).getFrequency() / kLongestGap)
+      continue;
+    if (!isCopied(key.second))
       continue;
     const Loop *nest = loop;
     while (quiet.contains(nest->getParentLoop()))

@@ -1,5 +1,6 @@
 #include "backend/tag_hoisting.h"
 
+#include "capabilities/accesses.h"
 #include "capabilities/machine_builder.h"
 #include "support/ir.h"
 #include "support/objects.h"
@@ -41,6 +42,7 @@ public:
   Hoister(Loop &loop, AAResults &aliases) : loop_(loop), aliases_(aliases) {
     for (BasicBlock *block : loop.blocks()) {
       for (Instruction &instruction : *block) {
+        awaits_ |= mayAwait(instruction);
         if (isCallTo(instruction, kCheck))
           checks_.push_back(cast<CallInst>(&instruction));
         else if (instruction.mayWriteToMemory() && !isInSpace(instruction, Space::Sandbox))
@@ -50,7 +52,7 @@ public:
   }
 
   void run() {
-    if (writes_.size() > kMostWrites)
+    if (awaits_ || writes_.size() > kMostWrites)
       return;
     for (const CallInst *check : checks_) {
       SmallSetVector<Instruction *, 8> chain;
@@ -90,6 +92,8 @@ private:
   AAResults &aliases_;
   SmallVector<CallInst *> checks_;
   SmallVector<Instruction *> writes_;
+  /// Whether another thread may store a pointer while the loop waits for it.
+  bool awaits_ = false;
 };
 
 } // namespace

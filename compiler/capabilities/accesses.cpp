@@ -9,6 +9,7 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
+#include <llvm/IR/IntrinsicsX86.h>
 
 using namespace llvm;
 
@@ -81,12 +82,28 @@ void markHarmlessCalls(Module &module) {
     revoking.insert_range(mark(*revoking[index], false));
 }
 
+bool synchronises(const Instruction &instruction) {
+  if (const auto *fence = dyn_cast<FenceInst>(&instruction))
+    return fence->getOrdering() != AtomicOrdering::Release;
+  if (const auto *call = dyn_cast<IntrinsicInst>(&instruction))
+    return is_contained({Intrinsic::x86_sse2_mfence, Intrinsic::x86_sse2_lfence,
+                         Intrinsic::x86_sse_sfence, Intrinsic::x86_sse2_pause},
+                        call->getIntrinsicID());
+  return instruction.isAtomic();
+}
+
+bool mayAwait(const Instruction &instruction) {
+  return synchronises(instruction) || (isa<LoadInst>(instruction) && instruction.isVolatile());
+}
+
 bool mayRevoke(const Instruction &instruction) {
+  // Another thread may have freed a block and then said so.
+  if (synchronises(instruction))
+    return true;
   if (const auto *call = dyn_cast<CallBase>(&instruction))
     return (callsSandboxedCode(*call) && !call->getAttributes().hasFnAttr(kHarmless)) ||
            isHostCall(*call) || call->getIntrinsicID() == Intrinsic::stackrestore;
-  // Another thread may have freed a block and then said so.
-  return instruction.isAtomic();
+  return false;
 }
 
 bool isStaticallyInBounds(const Access &access, const Provenance &provenance,

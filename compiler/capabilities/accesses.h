@@ -33,6 +33,13 @@ llvm::SmallVector<Access, 2> accessesOf(llvm::Instruction &instruction);
 /// Marks the calls of functions that never revoke, however deep they go, for `mayRevoke` to read.
 void markHarmlessCalls(llvm::Module &module);
 
+/// Whether `instruction` is an atomic operation or a fence by which this thread may learn what
+/// another has done.
+bool synchronises(const llvm::Instruction &instruction);
+
+/// The same, or a volatile load, with which older code waits for another thread.
+bool mayAwait(const llvm::Instruction &instruction);
+
 /// Whether this thread must see changes to descriptors after `instruction`.
 bool mayRevoke(const llvm::Instruction &instruction);
 

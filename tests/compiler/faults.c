@@ -178,6 +178,26 @@ CASE(loop_that_learns_of_a_free, REVOKED) {
     seen = advance();
   sink = at;
 }
+#define AWAIT_FREE(name, barrier)                                                                  \
+  OPAQUE static void name(char *block) {                                                           \
+    int *plain = (int *)&stage;                                                                    \
+    for (int at = 0, seen = 0; seen < 2; at = block[at], block[0] = at) {                          \
+      barrier;                                                                                     \
+      if ((seen = *plain) == 0)                                                                    \
+        *plain = 1;                                                                                \
+      barrier;                                                                                     \
+    }                                                                                              \
+  }
+AWAIT_FREE(awaitWithFence, _mm_mfence())
+AWAIT_FREE(awaitWithPause, __asm__ volatile("pause" :: : "memory"))
+static void freeDuring(void (*loop)(char *)) {
+  char *block = calloc(2, 1);
+  pthread_t other;
+  pthread_create(&other, NULL, freeWhenAsked, block);
+  loop(block);
+}
+CASE(loop_that_learns_of_a_free_by_a_fence, REVOKED) { freeDuring(awaitWithFence); }
+CASE(loop_that_learns_of_a_free_by_a_barrier, REVOKED) { freeDuring(awaitWithPause); }
 CASE(double_free, REVOKED) {
   void *block = malloc(16);
   free(block);

@@ -7,6 +7,7 @@
 #include <immintrin.h>
 #include <math.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -452,6 +453,41 @@ CASE(a_loop_sees_a_pointer_change_under_it, OK) {
     markBoth(cursor, alias, second, how);
     EXPECT(first[3] == 1 && second[3] == 0 && second[7] == 1);
   }
+}
+
+struct Box {
+  int *item;
+  atomic_int isFull;
+};
+static void *fillBox(void *argument) {
+  struct Box *box = argument;
+  for (int round = 0; round < 5; round++) {
+    while (box->isFull)
+      sched_yield();
+    box->item = calloc(2, sizeof(int));
+    box->item[1] = round;
+    box->isFull = 1;
+  }
+  return NULL;
+}
+OPAQUE static int emptyBox(struct Box *box, const int *wanted, int rounds) {
+  int sum = 0;
+  for (int round = 0; round < rounds; round++) {
+    while (!box->isFull) {
+    }
+    if (wanted[round])
+      sum += box->item[wanted[round]];
+    box->isFull = 0;
+  }
+  return sum;
+}
+CASE(a_loop_sees_the_pointers_that_another_thread_hands_it, OK) {
+  struct Box *box = calloc(1, sizeof *box);
+  const int wanted[] = {one, one, one, one, one};
+  pthread_t other;
+  pthread_create(&other, NULL, fillBox, box);
+  EXPECT(emptyBox(box, wanted, 5 * one) == 10);
+  pthread_join(other, NULL);
 }
 
 OPAQUE static long sumThroughLocals(const char *other, int useLocal, int step) {

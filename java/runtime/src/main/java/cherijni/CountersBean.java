@@ -4,7 +4,6 @@ import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.logging.Level;
 import javax.management.Attribute;
 import javax.management.AttributeList;
 import javax.management.AttributeNotFoundException;
@@ -12,7 +11,6 @@ import javax.management.DynamicMBean;
 import javax.management.JMException;
 import javax.management.MBeanAttributeInfo;
 import javax.management.MBeanInfo;
-import javax.management.MBeanServer;
 import javax.management.ObjectName;
 import javax.management.ReflectionException;
 
@@ -28,13 +26,12 @@ final class CountersBean implements DynamicMBean {
 
   static void publish(SandboxClasses classes, String name) {
     try {
-      MBeanServer server = ManagementFactory.getPlatformMBeanServer();
-      ObjectName objectName = new ObjectName("cherijni:type=SandboxClass,name=" + name);
-      if (!server.isRegistered(objectName)) {
-        server.registerMBean(new CountersBean(classes, name), objectName);
-      }
+      ManagementFactory.getPlatformMBeanServer()
+          .registerMBean(
+              new CountersBean(classes, name),
+              new ObjectName("cherijni:type=SandboxClass,name=" + name));
     } catch (JMException e) {
-      Reporter.logger().log(Level.WARNING, "cannot publish the counters of " + name, e);
+      throw new IllegalStateException(e);
     }
   }
 

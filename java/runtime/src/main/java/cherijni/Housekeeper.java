@@ -10,23 +10,27 @@ import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
 import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
+import java.security.AccessController;
+import java.security.PrivilegedAction;
 import java.util.Collections;
 import java.util.HashSet;
-import java.util.Queue;
 import java.util.Set;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Semaphore;
 import java.util.logging.Level;
 
-/** The two daemon threads: the revoker, and the reaper of sandboxes whose owners have gone. */
+/**
+ * The daemon threads: the revoker, the reaper of sandboxes whose owners have gone, and those that
+ * publish counters.
+ */
 final class Housekeeper implements NativeRuntime.Jvm {
   private static final long REVOKER_PERIOD_MILLISECONDS = 250;
+  private static final long PUBLISHING_DELAY_MILLISECONDS = 250;
 
   private final ReferenceQueue<Object> collected = new ReferenceQueue<>();
   private final Set<Reference<?>> watched =
       Collections.synchronizedSet(new HashSet<Reference<?>>());
   private final Semaphore revokerWork = new Semaphore(0);
-  private final Queue<String> unpublished = new ConcurrentLinkedQueue<>();
+  private final Set<String> published = Collections.synchronizedSet(new HashSet<String>());
 
   void start() {
     new Daemon("cheri-jni reaper") {
@@ -46,9 +50,6 @@ final class Housekeeper implements NativeRuntime.Jvm {
         try {
           Thread.sleep(REVOKER_PERIOD_MILLISECONDS);
           revokerWork.drainPermits();
-          for (String name = unpublished.poll(); name != null; name = unpublished.poll()) {
-            CountersBean.publish(SandboxClasses.INSTANCE, name);
-          }
           again = NativeRuntime.revokeIdle();
         } finally {
           if (again) {
@@ -60,11 +61,21 @@ final class Housekeeper implements NativeRuntime.Jvm {
   }
 
   /**
-   * Leaves JMX to the revoker: it starts slowly, and {@link RuntimeLoader} gives another reason.
+   * Leaves JMX to a thread of its own, a moment later. It starts slowly, and loads libraries, which
+   * a caller inside {@code System.load} must not wait for.
    */
-  void publishCounters(String sandboxClass) {
-    unpublished.add(sandboxClass);
-    wakeRevoker();
+  void publishCounters(final String sandboxClass) {
+    if (!published.add(sandboxClass)) {
+      return;
+    }
+    AccessController.doPrivileged(
+        new PrivilegedAction<Void>() {
+          @Override
+          public Void run() {
+            new Publisher(sandboxClass).start();
+            return null;
+          }
+        });
   }
 
   @Override
@@ -112,13 +123,35 @@ final class Housekeeper implements NativeRuntime.Jvm {
         }
       }
     }
+  }
 
-    private static ThreadGroup rootGroup() {
-      ThreadGroup group = Thread.currentThread().getThreadGroup();
-      while (group.getParent() != null) {
-        group = group.getParent();
-      }
-      return group;
+  private static final class Publisher extends Thread {
+    private final String sandboxClass;
+
+    Publisher(String sandboxClass) {
+      super(rootGroup(), "cheri-jni JMX");
+      this.sandboxClass = sandboxClass;
+      setDaemon(true);
+      // JMX looks here for the application's MBeanServerBuilder.
+      setContextClassLoader(ClassLoader.getSystemClassLoader());
     }
+
+    @Override
+    public void run() {
+      try {
+        Thread.sleep(PUBLISHING_DELAY_MILLISECONDS);
+        CountersBean.publish(SandboxClasses.INSTANCE, sandboxClass);
+      } catch (InterruptedException | LinkageError | RuntimeException e) {
+        Reporter.logger().log(Level.WARNING, "cannot publish the counters of " + sandboxClass, e);
+      }
+    }
+  }
+
+  private static ThreadGroup rootGroup() {
+    ThreadGroup group = Thread.currentThread().getThreadGroup();
+    while (group.getParent() != null) {
+      group = group.getParent();
+    }
+    return group;
   }
 }

@@ -9,7 +9,7 @@ import java.lang.management.ManagementFactory;
 import java.lang.reflect.InvocationTargetException;
 import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
-import javax.management.MBeanServer;
+import javax.management.MBeanServerBuilder;
 import javax.management.ObjectName;
 
 /**
@@ -22,6 +22,8 @@ public final class Main {
     @Sandbox(SandboxClass = "probe")
     native void undefined(int[] numbers);
   }
+
+  public static final class OwnBuilder extends MBeanServerBuilder {}
 
   public static void main(String[] arguments) throws Exception {
     for (String argument : arguments) {
@@ -99,11 +101,12 @@ public final class Main {
   }
 
   private static Object beanAttribute(String attribute) throws Exception {
-    MBeanServer server = ManagementFactory.getPlatformMBeanServer();
-    ObjectName name = new ObjectName("cherijni:type=SandboxClass,name=probe");
-    for (int i = 0; i < 6000 && !server.isRegistered(name); i++) {
-      Thread.sleep(10);
+    for (Thread thread : Thread.getAllStackTraces().keySet()) {
+      if (thread.getName().equals("cheri-jni JMX")) {
+        thread.join();
+      }
     }
-    return server.getAttribute(name, attribute);
+    return ManagementFactory.getPlatformMBeanServer()
+        .getAttribute(new ObjectName("cherijni:type=SandboxClass,name=probe"), attribute);
   }
 }

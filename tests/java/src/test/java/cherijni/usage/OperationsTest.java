@@ -30,6 +30,16 @@ class OperationsTest extends ProbeTestBase {
   }
 
   @Test
+  void beanIsPublishedThroughTheApplicationsOwnBuilder() throws Exception {
+    assertSteps(
+        SANDBOXED + "'-Djavax.management.builder.initial=app.Main$OwnBuilder'",
+        "loadLibrary=probe next bean=Calls",
+        "done",
+        "1 sandboxed",
+        "1");
+  }
+
+  @Test
   void learnedPolicyAllowsTheTrialRunAndNoMore() throws Exception {
     shell.run("touch used unused");
     String steps = "loadLibrary=probe property=file.separator open=used";

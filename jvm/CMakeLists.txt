@@ -7,7 +7,6 @@ add_library(cheri-jni-runtime SHARED
   src/catalog.cpp
   src/entry_stubs.cpp
   src/functions.cpp
-  src/hotspot.cpp
   src/instance.cpp
   src/java_vm.cpp
   src/jni_arrays.cpp

@@ -27,8 +27,7 @@ std::shared_ptr<Instance> Instance::create(JNIEnv *env, std::shared_ptr<Library>
                         .timeout = policy.timeout,
                         .continueAfterFault = policy.onFault == kernel::OnFault::Continue,
                         .gate = kernel::Process::serve,
-                        .jni = serveJni,
-                        .directJni = Thread::serve<serveJni>});
+                        .jni = Thread::serve<serveJni>});
   sandbox->attach(Layer::Kernel, std::make_unique<kernel::Process>(settings->gate, supervisor()));
   auto *instance = new Instance(env, *sandbox, std::move(library), std::move(settings), owner);
   sandbox->attach(Layer::Jvm, std::unique_ptr<Attachment>(instance));

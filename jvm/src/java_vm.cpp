@@ -129,7 +129,6 @@ void initializeJava(JNIEnv *env, jobject jvm, bool pinsSingleObjects) {
   java.pinning = pinsSingleObjects ? Pinning::SingleObject : Pinning::StopsCollector;
   if (pinsAreCopies(env))
     java.pinning = Pinning::Copies;
-  hotSpot.detect(env, java.pinning == Pinning::Copies);
   java.jvm.object = env->NewGlobalRef(jvm);
   findCallbacks(env);
   findReflection(env);
@@ -232,8 +231,6 @@ std::string toModifiedUtf8(JNIEnv *env, jstring string) {
 }
 
 jint identityHash(JNIEnv *env, jobject object) {
-  if (hotSpot.identityHash != nullptr)
-    return hotSpot.identityHash(env, object);
   const jint hash = env->CallStaticIntMethod(java.system, java.identityHashCode, object);
   propagate(env);
   return hash;

@@ -7,8 +7,6 @@
 #include <string_view>
 #include <utility>
 
-#include "hotspot.h"
-
 namespace cheri::jvm {
 
 /// Unwinds host code while a Java exception is pending in the JVM.
@@ -17,11 +15,6 @@ struct Thrown {};
 inline void propagate(JNIEnv *env) {
   if (env->ExceptionCheck())
     throw Thrown{};
-}
-
-/// Whether the JNI function that has just returned `result` has thrown.
-template <typename T> bool hasThrown(JNIEnv *env, T result) {
-  return (result == T{} || !hotSpot.throwsWithZero) && env->ExceptionCheck();
 }
 
 /// Throws a new instance of a JDK class. `message` is UTF-8.
@@ -35,8 +28,7 @@ template <typename T = jobject> class Local {
 public:
   /// Takes the result of a JNI function that may have thrown.
   Local(JNIEnv *env, jobject result) : env_(env), handle_(static_cast<T>(result)) {
-    if (hasThrown(env, result))
-      throw Thrown{};
+    propagate(env);
   }
   Local(Local &&other) noexcept : env_(other.env_), handle_(other.release()) {}
   Local &operator=(Local &&) = delete;

@@ -167,7 +167,7 @@ void setRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointe
   const Kind kind = array.elementKind();
   if (kind == Kind::Object)
     array.refuse("an array of primitives", "the argument");
-  const Pin &pin = call.pins().acquire(array, kind);
+  const Pin &pin = call.pins().acquire(array, {kind, array.arrayLength()});
   reportCopy(call, isCopy, pin.copy != nullptr);
   return pin.capability;
 }

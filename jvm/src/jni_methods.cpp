@@ -169,7 +169,7 @@ template <typename T>
     return invokeHost<T>(env, dispatch, receiver != nullptr ? receiver->get() : nullptr, method,
                          arguments.data());
   });
-  if (hasThrown(env, bits)) [[unlikely]] {
+  if (env->ExceptionCheck()) [[unlikely]] {
     call.takeException();
     return {};
   }

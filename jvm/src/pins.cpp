@@ -30,27 +30,24 @@ std::byte *pinArray(JNIEnv *env, jobject array) {
 Call &Pins::call() { return static_cast<Call &>(*this); }
 std::vector<Pin> &Pins::stack() { return call().state_.pins; }
 
-const Pin &Pins::acquire(Reference &array, Kind kind) {
+const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
   if (count_ == kMostPins) [[unlikely]]
     refusePin();
-  Pin &pin = stack().emplace_back(array.get(), kind);
+  Pin &pin = stack().emplace_back(array.get(), shape);
   ++count_;
   try {
     if (array.isTransient()) [[unlikely]]
       ownArray(pin);
     // In the array itself, a boolean could be given a value that is neither true nor false.
-    if (call().instance().copiesArrays || kind == Kind::Boolean) [[unlikely]] {
-      pin.shape.length = array.arrayLength();
+    if (call().instance().copiesArrays || shape.kind == Kind::Boolean) [[unlikely]] {
       fillCopy(pin);
     } else {
       pin.elements = pinArray(call().env(), pin.array);
       if (pin.elements == nullptr)
         throw Exhausted("the JVM could not pin an array");
       pin.isPinned = true;
-      pin.shape.length = hotSpot.showsLength(kind) ? hotSpot.lengthOfPinned(pin.elements, kind)
-                                                   : array.arrayLength();
     }
-    pin.capability = call().thread().delegatePrivate({pin.elements, pin.shape.bytes()},
+    pin.capability = call().thread().delegatePrivate({pin.elements, shape.bytes()},
                                                      Access::ReadWrite, "Java array");
     return pin;
   } catch (...) {

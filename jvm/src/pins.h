@@ -13,7 +13,7 @@ class Call;
 class Reference;
 
 struct Pin {
-  Pin(jobject array, Kind kind) : array(array), shape{kind, 0} {}
+  Pin(jobject array, ArrayShape shape) : array(array), shape(shape) {}
 
   jobject array;
   ArrayShape shape;
@@ -36,7 +36,7 @@ public:
   [[nodiscard]] uint32_t count() const { return count_; }
 
   /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
-  [[gnu::always_inline]] const Pin &acquire(Reference &array, Kind kind);
+  [[gnu::always_inline]] const Pin &acquire(Reference &array, ArrayShape shape);
   enum class Match : uint8_t { None, Exact, ArrayOnly };
   /// Ends the pin of `array` that `elements` points to, or failing that its latest.
   [[gnu::always_inline]] Match release(jobject array, Pointer elements, jint mode);

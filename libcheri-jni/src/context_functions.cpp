@@ -27,21 +27,27 @@ template <typename Body> Word callOut(ThreadState &thread, Place place, const Bo
   return result;
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuseService(Place place) {
-  throw Fault(FaultKind::Abort, place == Place::Gate ? "this sandbox has no system calls"
-                                                     : "this sandbox has no JVM to call");
+[[noreturn, gnu::cold, gnu::noinline]] void refuseGate() {
+  throw Fault(FaultKind::Abort, "this sandbox has no system calls");
 }
 
-template <Service SandboxOptions::*kService, Place kPlace>
-Word serve(abi::Context *context, uint32_t operation) {
+Word serveGate(abi::Context *context, uint32_t operation) {
   ThreadState &thread = ThreadState::of(context);
-  return callOut(thread, kPlace, [&] {
-    const Service service = thread.owner.options.*kService;
-    if (service == nullptr)
-      refuseService(kPlace);
+  return callOut(thread, Place::Gate, [&] {
+    const Service gate = thread.owner.options.gate;
+    if (gate == nullptr)
+      refuseGate();
     thread.noteEpoch();
-    return service(thread, operation);
+    return gate(thread, operation);
   });
+}
+
+Word refuseJni(Thread & /*thread*/, uint32_t /*operation*/) {
+  throw Fault(FaultKind::Abort, "this sandbox has no JVM to call");
+}
+
+Word forwardJni(abi::Context *context, uint32_t operation) {
+  return ThreadState::of(context).owner.options.jni(context, operation);
 }
 
 [[gnu::noinline]] Word allocateSlowly(ThreadState &thread, uint64_t size) {
@@ -143,7 +149,7 @@ Word machineCall(ThreadState &thread, uint32_t operation) {
 }
 
 /// Two operations come with every lock, or with every block of some programs. They take no lock and
-/// leave nothing half done, so a signal may unwind them.
+/// leave nothing half done, so they stay in the sandbox's modes, and a stop waits for its signal.
 Word serveMachine(abi::Context *context, uint32_t operation) {
   ThreadState &thread = ThreadState::of(context);
   thread.noteEpoch();
@@ -217,7 +223,7 @@ template <bool kHardened, auto kFunction> constexpr decltype(kFunction) returnin
 }
 
 /// A class has barriers or not by the functions that it calls: a test could be mispredicted too.
-template <bool kHardened> void install(abi::Context &context) {
+template <bool kHardened> void install(abi::Context &context, abi::Service jni) {
   auto &services = context.services;
   context.fault = raiseFault;
   context.copyTags = serveCopyTags<kHardened>;
@@ -226,17 +232,20 @@ template <bool kHardened> void install(abi::Context &context) {
   services[CHERI_SERVICE_ALLOCATE] = returning<kHardened, serveAllocate<kHardened>>();
   services[CHERI_SERVICE_FREE] = serveFree<kHardened>;
   services[CHERI_SERVICE_MACHINE] = returning<kHardened, serveMachine>();
-  services[CHERI_SERVICE_GATE] = returning<kHardened, serve<&SandboxOptions::gate, Place::Gate>>();
-  services[CHERI_SERVICE_JNI] = returning<kHardened, serve<&SandboxOptions::jni, Place::Host>>();
+  services[CHERI_SERVICE_GATE] = returning<kHardened, serveGate>();
+  if (jni == nullptr)
+    services[CHERI_SERVICE_JNI] = Thread::serve<refuseJni>;
+  else
+    services[CHERI_SERVICE_JNI] = kHardened ? returning<true, forwardJni>() : jni;
 }
 
 } // namespace
 
-void installFunctions(abi::Context &context, const abi::Class &layout) {
+void installFunctions(abi::Context &context, const abi::Class &layout, abi::Service jni) {
   if (layout.resistsSpeculation != 0)
-    install<true>(context);
+    install<true>(context, jni);
   else
-    install<false>(context);
+    install<false>(context, jni);
 }
 
 } // namespace cheri

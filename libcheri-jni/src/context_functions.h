@@ -5,6 +5,6 @@
 
 namespace cheri {
 
-void installFunctions(abi::Context &context, const abi::Class &layout);
+void installFunctions(abi::Context &context, const abi::Class &layout, abi::Service jni);
 
 } // namespace cheri

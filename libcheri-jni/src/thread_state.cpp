@@ -16,9 +16,7 @@ ThreadState::ThreadState(SandboxState &owner, abi::Context &context, const Stack
   context.stackPointer = stack.top;
   context.stackLimit = stack.limit;
   context.localTagBias = stack.firstTag - static_cast<Tag>(stack.limit);
-  installFunctions(context, owner.code.layout);
-  if (owner.options.directJni != nullptr && owner.code.layout.resistsSpeculation == 0)
-    context.services[CHERI_SERVICE_JNI] = owner.options.directJni;
+  installFunctions(context, owner.code.layout, owner.options.jni);
 }
 
 void ThreadState::bind(HostThread &user, Resident &ofUser) {

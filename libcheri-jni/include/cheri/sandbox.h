@@ -102,10 +102,8 @@ struct SandboxOptions {
   bool continueAfterFault = false;
   /// A service that is null faults.
   Service gate = nullptr;
-  Service jni = nullptr;
-  /// Optional: `Thread::serve` of `jni`, for sandboxed code to call with nothing in between. A
-  /// class that resists speculation does not use it.
-  abi::Service directJni = nullptr;
+  /// Made by `Thread::serve`, since sandboxed code calls it with nothing in between.
+  abi::Service jni = nullptr;
 
   static constexpr uint64_t kMostMemory = uint64_t{128} << 30;
 };

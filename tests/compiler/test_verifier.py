@@ -51,7 +51,7 @@ WEAKENED = [
     ("local", rf"(add i64 {NAME}, )(-28)", moved(29)),
     ("local", r"icmp slt", "icmp ult"),
     ("copy", r"icmp sgt", "icmp slt"),
-    ("copy", rf"(getelementptr i8, ptr {NAME}, i64 )(16)", moved(-8)),
+    ("copy", rf"(getelementptr i8, ptr {NAME}, i64 )(16)(?=.*\n.* load .*\n.* icmp )", moved(-8)),
     ("sum", r"(shl i64 %count, )(2)", moved(-1)),
     ("sum", r"(and i64 %count, )(\d+)", moved(4)),
     ("sum", rf"(getelementptr i8, ptr {NAME}, i64 )(16)", moved(1)),

@@ -76,6 +76,12 @@ class Capability:
     def allows(self, is_store, address, size):
         return within(address, size, self.base, self.store_end if is_store else self.load_end)
 
+    def allows_all(self, accesses):
+        """Whether it allows each of the program's own accesses that is reached."""
+        own = [access for access in accesses if not is_machine_state(access.address)]
+        assert own, "there is no access to judge"
+        return z3.And([z3.Implies(a.when, self.allows(a.is_store, a.address, a.size)) for a in own])
+
 
 class SandboxedCall(Execution):
     """A sandboxed function, called with anything. Its pointers must be its first parameters."""

@@ -57,12 +57,7 @@ class CachedChecks(Proof):
         return run
 
     def is_safe(self, run):
-        accesses = [access for access in run.accesses if not is_machine_state(access.address)]
-        self.assertTrue(accesses)
-        claims = [
-            z3.Implies(a.when, POINTER.allows(a.is_store, a.address, a.size)) for a in accesses
-        ]
-        return z3.Implies(POINTER.invariant, z3.And(claims))
+        return z3.Implies(POINTER.invariant, POINTER.allows_all(run.accesses))
 
     def test_an_access_that_is_reached_is_in_bounds(self):
         for sample in SAMPLES:

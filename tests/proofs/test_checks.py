@@ -88,12 +88,7 @@ class Checks(Proof):
         return Run(self.listing, name, ARGUMENTS, is_machine_state, edits, mispredicts)
 
     def is_safe(self, run):
-        accesses = [access for access in run.accesses if not is_machine_state(access.address)]
-        self.assertTrue(accesses)
-        claims = [
-            z3.Implies(a.when, POINTER.allows(a.is_store, a.address, a.size)) for a in accesses
-        ]
-        return z3.Implies(self.invariant, z3.And(claims))
+        return z3.Implies(self.invariant, POINTER.allows_all(run.accesses))
 
     def faults_only_with_cause(self, run, sample):
         always, if_flag = (z3.And([use.is_allowed() for use in uses]) for uses in sample)

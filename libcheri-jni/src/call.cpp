@@ -78,7 +78,7 @@ Fault signalledFault(const Call &call) {
   SandboxState &sandbox = thread.owner;
   ++sandbox.code.faults[static_cast<size_t>(fault.kind())];
   if (!sandbox.options.continueAfterFault || thread.resident->locksHeld != 0 ||
-      !thread.resident->started)
+      !thread.resident->started || thread.busError != 0)
     sandbox.retire(cheri::format("{} fault: {}", name(fault.kind()), fault.message()));
   throw std::move(fault);
 }
@@ -101,9 +101,9 @@ Word recover(Call &call, uint64_t stackPointer) {
   fail(thread, std::move(fault));
 }
 
-/// A handle in the result would already be stale.
-void failIfRetired(ThreadState &thread) {
-  if (!thread.owner.isRetired)
+/// A handle in the result would already be stale, or the call has read zeroes in place of a file.
+void failIfUnsound(ThreadState &thread) {
+  if (!thread.owner.isRetired && thread.busError == 0)
     return;
   try {
     TrustedStack::checkStop(thread);
@@ -116,7 +116,7 @@ void failIfRetired(ThreadState &thread) {
   call.floats.leaveSandbox();
   if (call.ending)
     return recover(call, stackPointer);
-  failIfRetired(call.thread);
+  failIfUnsound(call.thread);
   return result;
 }
 

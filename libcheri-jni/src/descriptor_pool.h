@@ -68,7 +68,8 @@ public:
 
   /// Hands an emptied descriptor to the next sweep. The caller must not write it again.
   void quarantine(Tag tag) { poke(map_[tag / kTagStride], kQuarantined); }
-  /// For a reset: the map is the one part of the pool that copying does not restore.
+  /// For a reset, since copying the pool does not restore the map. What was in quarantine at the
+  /// snapshot then stays out of use.
   void forgetQuarantine();
 
   /// How many descriptors were taken since `quarantined` was last asked.

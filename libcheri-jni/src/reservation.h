@@ -41,8 +41,7 @@ private:
 
 /// Three mappings, one after the other:
 ///
-///     region | shadow | page map, heap records, quarantine | context || shared table || private
-///     table
+///     region | shadow | page map, records, quarantine | context || shared table || private table
 ///
 /// Each further thread gets another view of the last three parts.
 class Reservation {

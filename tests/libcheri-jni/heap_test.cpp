@@ -425,4 +425,34 @@ TEST_F(Heap, AFileThatShrinksIsAFaultInSandboxedAndInHostCode) {
   }
 }
 
+TEST_F(Heap, AFileThatShrinksUnderACopyOfTagsIsAFaultOfThatCall) {
+  for (const uint64_t size : {12, 200}) {
+    sandbox = create({.continueAfterFault = true});
+    const int file = memfd_create("mapped", 0);
+    ASSERT_EQ(ftruncate(file, 4096), 0);
+    Pointer start;
+    EXPECT_TRUE(faults(FaultKind::Bounds, "mapped file", [&](Guest &guest) {
+      guest.gate([&](Thread &t) { start = t.map(4096, Access::ReadWrite, {{file, 0, true}}); });
+      const Word block = guest.malloc(256);
+      guest.storePointer(start.word(), block);
+      EXPECT_EQ(ftruncate(file, 0), 0);
+      guest.context.copyTags(&guest.context, block.value + 1, start.address(), size);
+    }));
+    EXPECT_TRUE(sandbox->retired());
+    close(file);
+  }
+}
+
+TEST_F(Heap, AFileThatShrinksRetiresTheSandboxEvenIfAnotherFaultEndsTheCall) {
+  const int file = memfd_create("mapped", 0);
+  EXPECT_TRUE(faults(FaultKind::Tag, "", [&](Guest &guest) {
+    guest.gate([&](Thread &thread) {
+      EXPECT_EQ(thread.load<char>(thread.map(4096, Access::Read, {{file, 0, true}})), 0);
+      EXPECT_EQ(thread.load<char>(Pointer()), 0);
+    });
+  }));
+  EXPECT_TRUE(sandbox->retired());
+  close(file);
+}
+
 } // namespace cheri::test

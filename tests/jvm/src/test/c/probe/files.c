@@ -182,6 +182,17 @@ CASE_UNDER(BOTH, aShrunkFileInALargeCopy) {
   FAULTS(BOUNDS | REVOKED, opaque(memcpy(copy, gone, opaqueNumber(sizeof copy))));
 }
 
+CASE_UNDER(BOTH, aShrunkFileInACopyThatShiftsAPointer) {
+  static char copy[256];
+  const int file = OPEN("@/output/file", O_RDWR);
+  EXPECT(ftruncate(file, sizeof copy) == 0);
+  char **mapped = mmap(NULL, sizeof copy, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  *mapped = copy;
+  EXPECT(ftruncate(file, 0) == 0);
+  FAULTS_LATER(BOUNDS);
+  opaque(memcpy(opaque(copy + 1), opaque(mapped), opaqueNumber(200)));
+}
+
 CASE_UNDER(BOTH, aShrunkFileAsText) {
   char *gone = mapAndShrink(env, subject);
   FAULTS(BOUNDS | REVOKED, JNI(NewStringUTF, gone));

@@ -23,6 +23,10 @@ target_link_libraries(suites-plain PRIVATE JNI::JNI)
 target_compile_options(suites-plain PRIVATE -O0)
 set_target_properties(suites-plain PROPERTIES OUTPUT_NAME conformance LIBRARY_OUTPUT_DIRECTORY plain)
 
+add_library(suites-ending MODULE "${c}/plain/ending.c")
+target_link_libraries(suites-ending PRIVATE JNI::JNI)
+set_target_properties(suites-ending PROPERTIES OUTPUT_NAME ending LIBRARY_OUTPUT_DIRECTORY plain)
+
 # suites_class(NAME SOURCES file... [FLAGS flag...] [OBJECTS file...])
 # Builds sandboxed/libNAME.so. Each link takes seconds, so the suites have few classes.
 function(suites_class name)
@@ -55,7 +59,7 @@ cheri_bitcode(cxx_objects NAME conformance SOURCES "${cxx_style}"
 suites_class(conformance SOURCES ${conformance} OBJECTS ${cxx_objects})
 suites_class(probe SOURCES ${probe} FLAGS -isystem "${zlib}" OBJECTS ${inflate_objects})
 suites_class(other SOURCES "${c}/other/other.c")
-add_custom_target(jvm-suites ALL DEPENDS ${classes} suites-plain cheri-jni-runtime)
+add_custom_target(jvm-suites ALL DEPENDS ${classes} suites-plain suites-ending cheri-jni-runtime)
 add_dependencies(jvm-suites cheri-cc sysroot)
 
 # Never built: it tells clang-tidy how to read the sources that only cheri-cc compiles.

@@ -6,6 +6,7 @@ import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 
 /**
  * Loads a sandbox class at the worst time: while other threads, halfway through initialising the
@@ -27,7 +28,7 @@ final class Crowd {
 
   static void onLoad() throws InterruptedException {
     runUntilBlocked(() -> Sandboxes.bind(Annotated.class));
-    runUntilBlocked(() -> Crowd.class.getResource("absent"));
+    runUntilBlocked(() -> Objects.requireNonNull(Crowd.class.getResource("Crowd.class")));
     runUntilBlocked(ManagementFactory::getPlatformMBeanServer);
     runUntilBlocked(InetAddress::getLoopbackAddress);
     Library.load(sandboxClass);

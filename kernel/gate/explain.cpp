@@ -84,7 +84,9 @@ void explainSettings(const ClassPolicy &policy, Lines &lines) {
   lines.push_back(choose(policy.arrays,
                          {"gets array elements pinned or copied, as suits the collector",
                           "gets arrays as copies", "gets arrays pinned, until the call returns"}));
-  lines.push_back(choose(policy.onFault, {"is reset after a fault", "carries on after a fault"}));
+  lines.push_back(
+      choose(policy.onFault, {"carries on after a fault, unless a file is open for writing",
+                              "carries on after a fault", "is restarted after every fault"}));
   lines.push_back(
       choose(policy.securityManager,
              {"needs a security manager's consent too, if there is one",

@@ -49,7 +49,7 @@ template <typename Enum, const auto &names> Enum parseChoice(std::string_view te
 
 constexpr std::array<std::string_view, 3> kScopes{"global", "object", "method"};
 constexpr std::array<std::string_view, 3> kArrays{"auto", "copy", "pin"};
-constexpr std::array<std::string_view, 2> kOnFaults{"reset", "continue"};
+constexpr std::array<std::string_view, 3> kOnFaults{"auto", "continue", "reset"};
 constexpr std::array<std::string_view, 2> kRoles{"vetoes", "decides"};
 
 constexpr std::array kKeys{

@@ -18,7 +18,7 @@ namespace cheri::kernel {
 
 enum class Scope : uint8_t { Global, Object, Method };
 enum class Arrays : uint8_t { Auto, Copy, Pin };
-enum class OnFault : uint8_t { Reset, Continue };
+enum class OnFault : uint8_t { Auto, Continue, Reset };
 enum class SecurityManagerRole : uint8_t { Vetoes, Decides };
 
 /// The settings of one sandbox class. The initial values are the defaults.
@@ -46,7 +46,7 @@ struct ClassPolicy {
 
   Scope scope = Scope::Global;
   Arrays arrays = Arrays::Auto;
-  OnFault onFault = OnFault::Reset;
+  OnFault onFault = OnFault::Auto;
   SecurityManagerRole securityManager = SecurityManagerRole::Vetoes;
 };
 

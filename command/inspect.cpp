@@ -10,6 +10,7 @@
 
 #include "cheri/jni_functions.h"
 #include "cheri/kernel/explain.h"
+#include "cheri/replaced_libraries.h"
 #include "cheri/sandbox.h"
 #include "commands.h"
 
@@ -105,11 +106,15 @@ int inspect(const std::string &path) {
   const std::shared_ptr<SandboxClass> sandboxClass =
       SandboxClass::load(std::filesystem::absolute(path));
   const abi::Class &layout = sandboxClass->layout();
+  const std::string options = layout.options;
   std::cout << "Sandbox class:  " << printable(layout.name) << '\n'
             << "Format version: " << layout.formatVersion << '\n'
-            << "Options:        " << printable(layout.options) << '\n'
+            << "Options:        "
+            << printable(options.substr(0, options.find(abi::kReplacesOption))) << '\n'
             << "Spectre:        " << (layout.resistsSpeculation != 0 ? "hardened" : "not hardened")
             << '\n';
+  const std::vector<std::string> replaced = abi::replacedLibraries(options);
+  printList("Plain libraries that it replaces", {replaced.begin(), replaced.end()});
   printExports(layout);
   printHostCalls(layout);
   return 0;

@@ -79,6 +79,7 @@ add_executable(cheri-cc
   capabilities/tags.cpp
   driver/command_line.cpp
   driver/container.cpp
+  driver/inputs.cpp
   driver/link.cpp
   driver/linker_flags.cpp
   driver/main.cpp

@@ -7,6 +7,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Path.h>
+#include <llvm/Support/VirtualFileSystem.h>
 
 using namespace llvm;
 
@@ -150,6 +151,10 @@ private:
           return error;
     } else if (flag.consume_front("--save-ir=")) {
       line_.irOutput = flag;
+    } else if (flag.consume_front("--replaces=")) {
+      line_.replaced.push_back(flag.str());
+    } else if (flag == "--print-inputs") {
+      line_.printInputs = true;
     } else if (flag.starts_with("-o") || flag == "--output") {
       line_.output = value;
     } else if (flag.starts_with("-x")) {
@@ -203,6 +208,18 @@ private:
   bool wholeArchive_ = false;
 };
 
+/// Notes the files that are read through it.
+struct WatchedFiles : vfs::ProxyFileSystem {
+  WatchedFiles() : ProxyFileSystem(vfs::getRealFileSystem()) {}
+
+  ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const Twine &path) override {
+    paths.push_back(path.str());
+    return ProxyFileSystem::openFileForRead(path);
+  }
+
+  std::vector<std::string> paths;
+};
+
 } // namespace
 
 bool CommandLine::hasFlag(StringRef prefix) const {
@@ -212,10 +229,14 @@ bool CommandLine::hasFlag(StringRef prefix) const {
 Expected<CommandLine> parseCommandLine(ArrayRef<const char *> arguments) {
   SmallVector<const char *> expanded(arguments);
   BumpPtrAllocator allocator;
-  if (Error error =
-          cl::ExpansionContext(allocator, cl::TokenizeGNUCommandLine).expandResponseFiles(expanded))
+  WatchedFiles files;
+  if (Error error = cl::ExpansionContext(allocator, cl::TokenizeGNUCommandLine, &files)
+                        .expandResponseFiles(expanded))
     return error;
-  return Parser().parse(expanded);
+  Expected<CommandLine> line = Parser().parse(expanded);
+  if (line)
+    line->responseFiles = std::move(files.paths);
+  return line;
 }
 
 } // namespace cheri::compiler

@@ -36,10 +36,15 @@ struct CommandLine {
   std::vector<std::string> libraryFolders;
   /// Symbols to link even if nothing uses them.
   std::vector<std::string> roots;
+  /// The plain libraries that the sandbox class stands for: each a path or a checksum.
+  std::vector<std::string> replaced;
+  std::vector<std::string> responseFiles;
   std::string output;
   /// Where to write the final IR, for people to read.
   std::string irOutput;
   Speculation speculation = Speculation::Ignore;
+  /// Whether to list the files that the action would read, instead of taking it.
+  bool printInputs = false;
   bool shared = false;
   bool relocatable = false;
   bool debugInfo = false;

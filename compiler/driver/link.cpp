@@ -3,6 +3,7 @@
 #include "backend/code_generation.h"
 #include "backend/pipeline.h"
 #include "driver/container.h"
+#include "driver/inputs.h"
 #include "driver/merger.h"
 #include "driver/speculation_request.h"
 #include "frontend/frontend.h"
@@ -18,11 +19,6 @@ using namespace llvm;
 namespace cheri::compiler {
 namespace {
 
-/// These are parts of the sysroot, which is always linked.
-constexpr std::array kBuiltInLibraries{"c",      "m",      "pthread", "dl",     "rt",    "util",
-                                       "crypt",  "resolv", "xnet",    "gcc",    "gcc_s", "gcc_eh",
-                                       "atomic", "stdc++", "c++",     "c++abi", "unwind"};
-
 std::unique_ptr<Module> emptyModule(StringRef name, LLVMContext &context) {
   auto module = std::make_unique<Module>(name, context);
   module->setTargetTriple(Triple(kTriple));
@@ -30,27 +26,13 @@ std::unique_ptr<Module> emptyModule(StringRef name, LLVMContext &context) {
   return module;
 }
 
-Expected<std::string> findLibrary(const CommandLine &line, StringRef name) {
-  const SmallVector<std::string> candidates =
-      name.consume_front(":")
-          ? SmallVector<std::string>{name.str()}
-          : SmallVector<std::string>{("lib" + name + ".a").str(), ("lib" + name + ".so").str()};
-  for (const std::string &folder : line.libraryFolders)
-    for (const std::string &candidate : candidates)
-      if (std::string path = (Twine(folder) + "/" + candidate).str(); sys::fs::exists(path))
-        return path;
-  return createStringError("cannot find -l" + name +
-                           "; build that library with cheri-cc, and name its folder with -L");
-}
-
 Error addInputs(Merger &merger, const CommandLine &line) {
   for (const Input &input : line.inputs) {
-    if (input.kind == Input::Kind::Library && is_contained(kBuiltInLibraries, input.name))
-      continue;
-    Expected<std::string> path =
-        input.kind == Input::Kind::Library ? findLibrary(line, input.name) : input.name;
+    Expected<std::string> path = pathOf(line, input);
     if (!path)
       return path.takeError();
+    if (path->empty())
+      continue;
     if (Error error = merger.add(*path, input.wholeArchive))
       return error;
   }
@@ -119,6 +101,9 @@ Error linkNative(Toolchain &toolchain, ArrayRef<std::string> objects, StringRef 
 Error link(Toolchain &toolchain, const CommandLine &line) {
   const std::string output = line.output.empty() ? "a.out" : line.output;
   TimePassesIsEnabled = line.hasFlag("-ftime-report");
+  Expected<std::string> replaced = describeReplaced(line);
+  if (!replaced)
+    return replaced.takeError();
   LLVMContext context;
   const std::unique_ptr<Module> program = emptyModule(output, context);
   const std::unique_ptr<Module> tables = emptyModule("tables", context);
@@ -138,8 +123,8 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
 
   const std::unique_ptr<TargetMachine> machine = createTargetMachine();
   const Speculation speculation = requestedSpeculation(*program);
-  const ClassOptions options{className(output, line.shared), describe(debugInfo, speculation),
-                             speculation};
+  const ClassOptions options{className(output, line.shared),
+                             describe(debugInfo, speculation) + *replaced, speculation};
   Locations locations;
   Expected<std::unique_ptr<Module>> checked =
       sandboxProgram(*program, *machine, options, locations);

@@ -1,6 +1,7 @@
 // cheri-cc and cheri-c++.
 #include "driver/command_line.h"
 #include "driver/container.h"
+#include "driver/inputs.h"
 #include "driver/link.h"
 #include "driver/speculation_request.h"
 #include "driver/toolchain.h"
@@ -31,6 +32,9 @@ It takes clang's flags, and these:
   -fspectre=fence      the same, with a barrier at every check
   -fno-spectre         neither (the default); the strongest among a link and its objects wins
   -fsubobject-bounds   give each array in a structure bounds of its own, and honour counted_by
+  --replaces=FILE      record that the sandbox class stands for this plain library, and no other
+  --replaces=sha256:X  the same, by the library's checksum; either may be repeated
+  --print-inputs       only list the files that the command would read, apart from headers
   --save-ir=FILE       also write the final, checked LLVM IR
   --help, --version
 
@@ -108,6 +112,8 @@ Error run(ArrayRef<const char *> arguments) {
   if (!line)
     return line.takeError();
   Toolchain toolchain(arguments.front());
+  if (line->printInputs)
+    return printInputs(toolchain, *line);
   switch (line->action) {
   case CommandLine::Action::Link:
     return compileAndLink(toolchain, *line);

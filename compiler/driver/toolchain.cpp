@@ -39,10 +39,9 @@ void appendInput(Arguments &arguments, const Input &input) {
 char Reported::ID = 0;
 
 Toolchain::Toolchain(const char *programName)
-    : cxx_(sys::path::filename(programName).contains("++")) {
-  const std::string self = sys::fs::getMainExecutable(programName, &Reported::ID);
-  home_ = (sys::path::parent_path(sys::path::parent_path(self)) + "/lib/cheri-jni").str();
-}
+    : self_(sys::fs::getMainExecutable(programName, &Reported::ID)),
+      home_((sys::path::parent_path(sys::path::parent_path(self_)) + "/lib/cheri-jni").str()),
+      cxx_(sys::path::filename(programName).contains("++")) {}
 
 Arguments Toolchain::compileFlags(const CommandLine &line) const {
   Arguments flags{cxx_ ? "--driver-mode=g++" : "--driver-mode=gcc",
@@ -133,6 +132,17 @@ Error Toolchain::linkNative(ArrayRef<std::string> objects, StringRef output, boo
 }
 
 Arguments Toolchain::runtimeArchives() const { return filesIn("sysroot/lib"); }
+
+Arguments Toolchain::installedFiles(const CommandLine &line) const {
+  Arguments files{self_};
+  if (line.subobjectBounds)
+    files.push_back(home_ + "/clang-plugin.so");
+  if (line.action == CommandLine::Action::Link) {
+    append(files, runtimeArchives());
+    append(files, filesIn(line.shared ? "class" : "program"));
+  }
+  return files;
+}
 
 Arguments Toolchain::filesIn(StringRef folder) const {
   Arguments files;

@@ -44,6 +44,9 @@ public:
   /// The sysroot's bitcode archives.
   [[nodiscard]] std::vector<std::string> runtimeArchives() const;
 
+  /// The parts of this installation that a command runs or links.
+  [[nodiscard]] std::vector<std::string> installedFiles(const CommandLine &line) const;
+
   /// A new file that is removed with this object.
   llvm::Expected<std::string> temporaryFile(llvm::StringRef suffix);
 
@@ -51,6 +54,7 @@ private:
   [[nodiscard]] std::vector<std::string> compileFlags(const CommandLine &line) const;
   [[nodiscard]] std::vector<std::string> filesIn(llvm::StringRef folder) const;
 
+  std::string self_;
   std::string home_;
   bool cxx_;
   std::deque<llvm::FileRemover> temporaries_;

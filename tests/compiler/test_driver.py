@@ -1,8 +1,9 @@
 """cheri-cc as a drop-in compiler, and the reports of what it builds."""
 
+import hashlib
 import re
 
-from toolchain import FAULT_STATUS, ToolchainTest
+from toolchain import BIN, FAULT_STATUS, ToolchainTest
 
 MAIN = "int answer(void);\nint main(void) { return answer(); }\n"
 ANSWER = "int answer(void) { return 42; }\n"
@@ -51,6 +52,43 @@ class DropInTest(ToolchainTest):
         self.write("answer.h", "")
         self.cc("-MMD", "-c", self.write("answer.c", '#include "answer.h"\n'), "-o", "out.o")
         self.assertEqual((self.folder / "out.d").read_text(), "out.o: answer.c answer.h\n")
+
+    def test_inputs_are_listed_as_the_link_would_find_them(self):
+        self.cc("-c", self.write("main.c", MAIN), self.write("answer.c", ANSWER))
+        self.succeed("ar", "rcsT", "libanswer.a", "answer.o")
+        self.write("inner", "-L. -lanswer -lm")
+        listed = self.cc("--print-inputs", "main.o", "@" + self.write("outer", "@inner"))
+        files = {(self.folder / line).resolve() for line in listed.splitlines()}
+        self.assertEqual(
+            {file.name for file in files if file.parent == self.folder.resolve()},
+            {"outer", "inner", "main.o", "libanswer.a", "answer.o"},
+        )
+        self.assertIn((BIN / "cheri-cc").resolve(), files)
+        self.assertFalse((self.folder / "a.out").exists())
+
+
+class ReplacesFlagTest(ToolchainTest):
+    def test_inspect_lists_the_checksums_of_files_and_those_given(self):
+        self.succeed("cc", "-shared", self.write("answer.c", ANSWER), "-o", "plain.so")
+        checksum = hashlib.sha256((self.folder / "plain.so").read_bytes()).hexdigest()
+        flags = ("--replaces=plain.so", "--replaces=SHA256:" + "F" * 64)
+        self.cc("-shared", *flags, "answer.c", "-o", "libanswer.so")
+        self.assertIn(
+            f"it replaces:\n  sha256:{checksum}\n  sha256:{'f' * 64}\n",
+            self.succeed(BIN / "cheri-jni", "inspect", "libanswer.so"),
+        )
+        refusal = self.refusal("-shared", "answer.c", "--replaces=libanswer.so")
+        self.assertIn("not a plain library", refusal)
+
+    def test_what_names_no_plain_library_is_refused(self):
+        self.cc("-c", self.write("answer.c", ANSWER))
+        for value, cause in (
+            ("sha256:12", "64 hexadecimal digits"),
+            ("absent.so", "cannot read"),
+            ("answer.c", "not a plain library"),
+        ):
+            with self.subTest(value):
+                self.assertIn(cause, self.refusal("-shared", "answer.o", f"--replaces={value}"))
 
 
 class SpectreFlagTest(ToolchainTest):

@@ -6,6 +6,7 @@
 
 #include "bindings.h"
 #include "cheri/kernel/learner.h"
+#include "cheri/replaced_libraries.h"
 #include "functions.h"
 #include "lifecycle.h"
 #include "reaper.h"
@@ -46,14 +47,18 @@ void initialize(JNIEnv *env, jobject jvm, jboolean pinsSingleObjects) {
 }
 
 jobjectArray readPolicy(JNIEnv *env, jbyteArray text, jstring origin) {
+  static constexpr std::array kIsolations{"capability", "none"};
   static constexpr std::array kScopes{"global", "object", "method"};
   const kernel::Policy policy = kernel::Policy::parse(textOf(env, text), toUtf8(env, origin));
   std::vector<std::optional<std::string>> triples;
-  for (const std::string &name : policy.classNames()) {
+  std::vector<std::string> names = policy.classNames();
+  names.emplace_back(kernel::Policy::kOthers);
+  for (const std::string &name : names) {
     const auto add = [&](const char *key, const std::string &value) {
       triples.insert(triples.end(), {name, key, value});
     };
     const auto settings = policy.forClass(name);
+    add("isolation", kIsolations[static_cast<size_t>(settings->isolation)]);
     add("scope", kScopes[static_cast<size_t>(settings->scope)]);
     for (const std::string &grant : settings->java)
       add("java", grant);
@@ -76,6 +81,12 @@ jlong open(JNIEnv *env, jobject host, jstring path, jboolean permanent) {
   auto library =
       std::make_shared<Library>(env, SandboxClass::load(toUtf8(env, path)), host, permanent != 0);
   return reinterpret_cast<jlong>(&adopt(env, std::make_shared<Bindings>(std::move(library))));
+}
+
+jobjectArray replacedLibraries(JNIEnv *env, jlong handle) {
+  const std::vector<std::string> checksums =
+      abi::replacedLibraries(bindingsOf(handle).library().code()->layout().options);
+  return toArray(env, {checksums.begin(), checksums.end()});
 }
 
 void configure(JNIEnv *env, jlong handle, jstring name, jbyteArray text) {
@@ -157,9 +168,9 @@ void startLearning(JNIEnv *env, jstring path, jbyteArray base) {
   learner = std::make_shared<kernel::Learner>(toUtf8(env, path), textOf(env, base));
 }
 
-void learnJavaGrant(JNIEnv *env, jstring name, jstring grant) {
+void learn(JNIEnv *env, jstring name, jstring key, jstring item) {
   if (learner != nullptr)
-    learner->add(toUtf8(env, name), "java", kernel::escapeItem(toUtf8(env, grant)));
+    learner->add(toUtf8(env, name), toUtf8(env, key), kernel::escapeItem(toUtf8(env, item)));
 }
 
 /// A static native method that turns C++ exceptions into Java's.
@@ -187,6 +198,7 @@ bool registerRuntime(JNIEnv *env) {
       native<readPolicy>("readPolicy", "([BLjava/lang/String;)[Ljava/lang/String;"),
       native<describe>("describe", "(Ljava/lang/String;)[Ljava/lang/String;"),
       native<open>("open", "(Lcherijni/NativeRuntime$Host;Ljava/lang/String;Z)J"),
+      native<replacedLibraries>("replacedLibraries", "(J)[Ljava/lang/String;"),
       native<configure>("configure", "(JLjava/lang/String;[B)V"),
       native<bind>("bind", "(JLjava/lang/reflect/Method;II)V"),
       native<unbind>("unbind", "(JLjava/lang/reflect/Method;)V"),
@@ -198,7 +210,7 @@ bool registerRuntime(JNIEnv *env) {
       native<revokeIdleSandboxes>("revokeIdle", "()Z"),
       native<reap>("reap", "()V"),
       native<startLearning>("startLearning", "(Ljava/lang/String;[B)V"),
-      native<learnJavaGrant>("learnJavaGrant", "(Ljava/lang/String;Ljava/lang/String;)V"),
+      native<learn>("learn", "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;)V"),
   };
   jclass runtime = env->FindClass("cherijni/NativeRuntime");
   return runtime != nullptr &&

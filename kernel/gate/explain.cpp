@@ -35,6 +35,9 @@ constexpr auto kFamilies = std::to_array<std::string_view>({
     "nanosleep clock_nanosleep",
 });
 
+constexpr const char *kUnconfined =
+    "warning: runs with no sandbox, so no grant or limit applies to it\n";
+
 using Lines = std::vector<std::string>;
 
 template <typename Enum> const char *choose(Enum value, std::initializer_list<const char *> texts) {
@@ -137,6 +140,12 @@ std::string explain(const Policy &policy) {
   std::string text;
   for (const std::string &name : policy.classNames()) {
     const std::shared_ptr<const ClassPolicy> settings = policy.forClass(name);
+    if (settings->isolation == Isolation::None) {
+      text += "Library " + escapeItem(name) + "\n  " + kUnconfined;
+      for (const std::string &pattern : settings->library)
+        text += "  includes the libraries named " + quote(pattern) + "\n";
+      continue;
+    }
     Lines lines;
     for (const auto part : {explainGrants, explainSettings, warnAboutFiles, warnAboutRules})
       part(*settings, lines);
@@ -144,6 +153,8 @@ std::string explain(const Policy &policy) {
     for (const std::string &line : lines)
       text += "  " + line + "\n";
   }
+  if (policy.forClass(Policy::kOthers)->isolation == Isolation::None)
+    text += std::string("Every library that the policy does not name\n  ") + kUnconfined;
   return text.empty() ? "The policy names no sandbox class, so it grants nothing.\n" : text;
 }
 

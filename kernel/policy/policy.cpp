@@ -47,6 +47,7 @@ template <typename Enum, const auto &names> Enum parseChoice(std::string_view te
   throw Mistake(quote(text) + " is not one of " + choices);
 }
 
+constexpr std::array<std::string_view, 2> kIsolations{"capability", "none"};
 constexpr std::array<std::string_view, 3> kScopes{"global", "object", "method"};
 constexpr std::array<std::string_view, 3> kArrays{"auto", "copy", "pin"};
 constexpr std::array<std::string_view, 3> kOnFaults{"auto", "continue", "reset"};
@@ -65,6 +66,7 @@ constexpr std::array kKeys{
     single<&ClassPolicy::threads, parseCount, 0, 1 << 15>("threads"),
     single<&ClassPolicy::descriptors, parseCount, 3, 1 << 20>("descriptors"),
     single<&ClassPolicy::references, parseCount, 1, 1 << 24>("references"),
+    single<&ClassPolicy::isolation, parseChoice<Isolation, kIsolations>>("isolation"),
     single<&ClassPolicy::scope, parseChoice<Scope, kScopes>>("scope"),
     single<&ClassPolicy::arrays, parseChoice<Arrays, kArrays>>("arrays"),
     single<&ClassPolicy::onFault, parseChoice<OnFault, kOnFaults>>("on-fault"),
@@ -87,6 +89,11 @@ const Key &findKey(const std::string &name, std::string_view wholeKey) {
 void checkClassName(std::string_view name, std::string_view wholeKey) {
   if (name.empty())
     throw Mistake(quote(wholeKey) + " names no sandbox class; write <sandbox class>.<key>");
+  if (name == Policy::kOthers) {
+    if (lowerCase(wholeKey.substr(name.size())) != ".isolation")
+      throw Mistake(quote(wholeKey) + " must name its sandbox class; * serves only in *.isolation");
+    return;
+  }
   if (name.find_first_of("*/\"'[<;") != std::string_view::npos || name.ends_with(".so"))
     throw Mistake(quote(name) + " is not the name of a sandbox class; that of libsum.so is sum");
 }
@@ -108,22 +115,6 @@ void addRules(ClassPolicy &policy, const std::string &call, Items items) {
       throw Mistake(quote(item.text) + " is never reached: an earlier rule has no condition");
     rules.push_back(std::move(rule));
   }
-}
-
-/// Matches as a shell does, but only `*` is special.
-bool matchesPattern(std::string_view pattern, std::string_view name) {
-  size_t star = pattern.find('*');
-  if (star == std::string_view::npos || !name.starts_with(pattern.substr(0, star)))
-    return pattern == name;
-  name.remove_prefix(star);
-  pattern.remove_prefix(star + 1);
-  for (; (star = pattern.find('*')) != std::string_view::npos; pattern.remove_prefix(star + 1)) {
-    const size_t found = name.find(pattern.substr(0, star));
-    if (found == std::string_view::npos)
-      return false;
-    name.remove_prefix(found + star);
-  }
-  return name.ends_with(pattern);
 }
 
 } // namespace
@@ -217,16 +208,9 @@ std::vector<std::string> Policy::classNames() const {
   std::vector<std::string> names;
   names.reserve(entries_.size());
   for (const auto &[key, entry] : entries_)
-    names.push_back(entry.name);
+    if (key != kOthers)
+      names.push_back(entry.name);
   return names;
-}
-
-std::optional<std::string> Policy::classForLibrary(const std::string &fileName) const {
-  for (const auto &[key, entry] : entries_)
-    for (const std::string &pattern : entry.policy->library)
-      if (matchesPattern(pattern, fileName))
-        return entry.name;
-  return std::nullopt;
 }
 
 } // namespace cheri::kernel

@@ -24,9 +24,13 @@ expect 2 'Usage:' policy
 expect 0 'may connect to localhost:5432' policy check "$policy"
 printf 'db.read = /tmp\r\ndb.memroy = 1g\r\n' >"$scratch/typo"
 expect 1 "typo:2: unknown key 'db.memroy'" policy check "$scratch/typo"
+printf 'z.isolation = none\n*.isolation = none\n' >"$scratch/plain"
+expect 0 $'Library z\n  warning: runs with no sandbox' policy check "$scratch/plain"
+expect 0 $'does not name\n  warning: runs with no sandbox' policy check "$scratch/plain"
 expect 1 'missing: cannot read the policy' policy check "$scratch/missing"
 
 expect 0 'Sandbox class:  probe' inspect "$probe"
+expect 0 'Plain libraries that it replaces: none' inspect "$probe"
 expect 0 '  start_thread' inspect "$probe"
 expect 0 '  a.b_c.D.load([Ljava/lang/String;)' inspect "$probe"
 expect 1 'not a sandbox class' inspect "$stage/bin/cheri-jni"

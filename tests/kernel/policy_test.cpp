@@ -109,6 +109,9 @@ TEST(PolicyFile, NamesTheCauseOfEachMistake) {
       {"x.memory = 1m\nx.memory = 2m", "p:2: 'x.memory' has another value on line 1"},
       {"x.timeout = 2", "with its unit"},
       {"x.threads = -1", "whole number"},
+      {"x.isolation = off", "capability, none"},
+      {"*.read = /a", "only in *.isolation"},
+      {"x*.isolation = none", "not the name of a sandbox class"},
       {"x.scope = local", "global, object, method"},
       {"x.connect = localhost", "host:port"},
       {"x.connect = http://localhost:80", "host:port"},
@@ -142,13 +145,19 @@ TEST(PolicyFile, AMissingFileIsAnError) {
 }
 
 TEST(PolicyFile, KeepsClassesApart) {
-  const Policy policy = Policy::parse("a.b.read = /one\na.read = two\na.library = p*q*.so", "p");
+  const Policy policy = Policy::parse("a.b.read = /one\na.read = two", "p");
   EXPECT_EQ(policy.forClass("a.b")->read, Strings{"/one"});
   EXPECT_EQ(policy.forClass("a")->read, Strings{std::filesystem::current_path() / "two"});
   EXPECT_TRUE(policy.forClass("b")->read.empty());
-  EXPECT_EQ(policy.classForLibrary("p-1-q.so"), "a");
-  for (const char *other : {"p.so", "xpq.so", "pq.so.1"})
-    EXPECT_EQ(policy.classForLibrary(other), std::nullopt) << other;
+}
+
+TEST(PolicyFile, IsolatesAllButWhatItExempts) {
+  const Policy policy = Policy::parse("A.Isolation = None\nb.threads = 1\n*.ISOLATION: none", "p");
+  EXPECT_EQ(policy.forClass("a")->isolation, Isolation::None);
+  EXPECT_EQ(policy.forClass("b")->isolation, Isolation::Capability);
+  EXPECT_EQ(policy.forClass(Policy::kOthers)->isolation, Isolation::None);
+  EXPECT_EQ(policy.classNames(), (Strings{"A", "b"}));
+  EXPECT_EQ(Policy().forClass(Policy::kOthers)->isolation, Isolation::Capability);
 }
 
 TEST(PolicyFile, ReadsBackAnyEscapedPath) {

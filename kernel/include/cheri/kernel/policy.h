@@ -16,6 +16,7 @@
 
 namespace cheri::kernel {
 
+enum class Isolation : uint8_t { Capability, None };
 enum class Scope : uint8_t { Global, Object, Method };
 enum class Arrays : uint8_t { Auto, Copy, Pin };
 enum class OnFault : uint8_t { Auto, Continue, Reset };
@@ -44,6 +45,7 @@ struct ClassPolicy {
   uint32_t descriptors = 256;
   uint32_t references = 1U << 20;
 
+  Isolation isolation = Isolation::Capability;
   Scope scope = Scope::Global;
   Arrays arrays = Arrays::Auto;
   OnFault onFault = OnFault::Auto;
@@ -61,6 +63,9 @@ class Policy {
 public:
   static constexpr size_t kMaxBytes = size_t{1} << 20;
 
+  /// Stands for the libraries that the policy does not name. It has only the key `isolation`.
+  static constexpr std::string_view kOthers = "*";
+
   /// `source` names the text in messages. Throws `PolicyError`.
   static Policy parse(std::string_view text, std::string_view source);
   /// Reads and parses a file. Throws `PolicyError`.
@@ -68,10 +73,8 @@ public:
 
   /// Never null: a class that the policy does not name has the defaults. Ignores letter case.
   [[nodiscard]] std::shared_ptr<const ClassPolicy> forClass(std::string_view name) const;
-  /// The classes that the policy names, as it first spells them.
+  /// The classes that the policy names, as it first spells them, without `kOthers`.
   [[nodiscard]] std::vector<std::string> classNames() const;
-  /// The first class with a `library` pattern that matches this file name, which has no folder.
-  [[nodiscard]] std::optional<std::string> classForLibrary(const std::string &fileName) const;
 
 private:
   class Parser;

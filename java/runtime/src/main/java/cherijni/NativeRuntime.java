@@ -128,7 +128,8 @@ final class NativeRuntime {
 
   /**
    * Parses a policy into consecutive triples of sandbox class, key and one value, for the keys
-   * {@code scope} (given for every class), {@code java} and {@code library}.
+   * {@code isolation} and {@code scope} (given for every class, and for {@code *}), {@code java}
+   * and {@code library}.
    *
    * @throws IllegalArgumentException with a message that names {@code origin} and the mistake
    */
@@ -149,6 +150,9 @@ final class NativeRuntime {
    * @param permanent whether the loader is never collected, as the system loader is not
    */
   static native long open(Host host, String path, boolean permanent);
+
+  /** The plain libraries that a sandbox class records, each as {@code sha256:} and its digits. */
+  static native String[] replacedLibraries(long handle);
 
   /** Gives sandboxes that start from now on the policy's entries for {@code name}. */
   static native void configure(long handle, String name, byte[] policy);
@@ -202,6 +206,6 @@ final class NativeRuntime {
    */
   static native void startLearning(String path, byte[] base);
 
-  /** Records a {@code java} grant in that file. */
-  static native void learnJavaGrant(String name, String grant);
+  /** Records a line in that file. */
+  static native void learn(String name, String key, String item);
 }

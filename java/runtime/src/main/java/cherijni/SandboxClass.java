@@ -204,7 +204,7 @@ final class SandboxClass implements NativeRuntime.Host {
   private void learnOrRefuse(Denial denial) {
     if (learning && denial.grant != null) {
       access.addGrant(denial.grant);
-      NativeRuntime.learnJavaGrant(name, denial.grant);
+      NativeRuntime.learn(name, "java", denial.grant);
       return;
     }
     String message = denial.message(name);

@@ -10,9 +10,16 @@ import java.io.InterruptedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Base64;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.apache.maven.plugin.MojoFailureException;
 import org.apache.maven.plugin.logging.Log;
@@ -22,6 +29,9 @@ final class Toolchain {
   private final Path bin;
   private final File directory;
   private final Log log;
+
+  /** Each file is read once. An object is first read for the link, which is after it was made. */
+  private final Map<Path, String> checksums = new HashMap<>();
 
   Toolchain(File home, File directory, Log log) throws MojoFailureException {
     this.directory = directory;
@@ -50,29 +60,22 @@ final class Toolchain {
 
   void compile(Path source, List<String> flags, Path object)
       throws IOException, MojoFailureException {
-    Path rule = Paths.get(object + ".d");
+    String step = "Compiling " + directory.toPath().relativize(source);
     List<String> command = command(isCxx(source), flags);
-    command.addAll(Arrays.asList("-MD", "-MT", "object", "-MF", rule.toString()));
-    command.addAll(Arrays.asList("-c", source.toString(), "-o", object.toString()));
-    if (!Files.exists(rule) || !isCurrent(object, command, inputsIn(rule))) {
-      run("Compiling " + directory.toPath().relativize(source), command, object);
-      record(object, command, inputsIn(rule));
-    }
+    command.add(source.toString());
+    // The headers are found afresh, since a new one may hide one that was used before.
+    List<String> headers =
+        MakeRule.prerequisites(ask(step, with(command, "-M", "-MT", "object", "-MF", "-")));
+    make(step, with(command, "-c", "-o", object.toString()), headers, object);
   }
 
   void link(List<Path> objects, boolean cxx, List<String> flags, Path library)
       throws IOException, MojoFailureException {
     List<String> arguments = objects.stream().map(Path::toString).collect(Collectors.toList());
-    List<String> command = command(cxx, arguments);
-    command.addAll(flags);
-    command.addAll(Arrays.asList("-shared", "-o", library.toString()));
-    List<Path> inputs = new ArrayList<>(objects);
-    flags.stream().filter(flag -> flag.endsWith(".a")).map(Paths::get).forEach(inputs::add);
-    if (isCurrent(library, command, inputs)) {
+    arguments.addAll(flags);
+    List<String> command = with(command(cxx, arguments), "-shared", "-o", library.toString());
+    if (!make("Linking " + library.getFileName(), command, Collections.emptyList(), library)) {
       log.info(library.getFileName() + " is up to date");
-    } else {
-      run("Linking " + library.getFileName(), command, library);
-      record(library, command, inputs);
     }
   }
 
@@ -82,60 +85,85 @@ final class Toolchain {
     return command;
   }
 
-  private static List<Path> inputsIn(Path rule) throws IOException {
-    return MakeRule.prerequisites(new String(Files.readAllBytes(rule), UTF_8)).stream()
-        .map(Paths::get)
-        .collect(Collectors.toList());
+  private static List<String> with(List<String> command, String... more) {
+    List<String> longer = new ArrayList<>(command);
+    Collections.addAll(longer, more);
+    return longer;
   }
 
-  private boolean isCurrent(Path output, List<String> command, List<Path> inputs)
-      throws IOException {
-    return Files.exists(output)
-        && Files.exists(stampOf(output))
-        && Arrays.equals(Files.readAllBytes(stampOf(output)), describe(command, inputs));
-  }
-
-  private void record(Path output, List<String> command, List<Path> inputs) throws IOException {
-    Files.write(stampOf(output), describe(command, inputs));
-  }
-
-  private static Path stampOf(Path output) {
-    return Paths.get(output + ".stamp");
-  }
-
-  /** The command, with the time and size of the compiler and of each input. */
-  private byte[] describe(List<String> command, List<Path> inputs) {
-    StringBuilder text = new StringBuilder(String.join("\n", command));
-    List<Path> files = new ArrayList<>(inputs);
-    files.add(Paths.get(command.get(0)));
-    for (Path path : files) {
-      File file = directory.toPath().resolve(path).toFile();
-      text.append('\n').append(file + " " + file.lastModified() + " " + file.length());
-    }
-    return text.toString().getBytes(UTF_8);
-  }
-
-  private void run(String step, List<String> command, Path output)
+  /** Returns whether the command had to run. */
+  private boolean make(String step, List<String> command, List<String> headers, Path output)
       throws IOException, MojoFailureException {
+    List<String> inputs = new ArrayList<>(headers);
+    Collections.addAll(inputs, ask(step, with(command, "--print-inputs")).trim().split("\n", -1));
+    // Taken first, so that a file which is edited during the command counts as changed next time.
+    StringBuilder state = new StringBuilder(String.join("\n", command));
+    for (String input : inputs) {
+      state.append('\n').append(input).append(' ').append(checksumOf(input));
+    }
+    byte[] expected = state.toString().getBytes(UTF_8);
+    Path stamp = Paths.get(output + ".stamp");
+    if (Files.exists(output)
+        && Files.exists(stamp)
+        && Arrays.equals(Files.readAllBytes(stamp), expected)) {
+      return false;
+    }
     log.info(step);
-    log.debug(String.join(" ", command));
     Files.createDirectories(output.getParent());
-    Files.deleteIfExists(stampOf(output));
-    Process process =
-        new ProcessBuilder(command).directory(directory).redirectErrorStream(true).start();
-    try (BufferedReader reader =
-        new BufferedReader(new InputStreamReader(process.getInputStream(), UTF_8))) {
-      String messages = reader.lines().collect(Collectors.joining("\n"));
-      if (process.waitFor() != 0) {
+    Files.deleteIfExists(stamp);
+    run(step, command, log::warn);
+    Files.write(stamp, expected);
+    return true;
+  }
+
+  /** Times are no guide: archives and reproducible builds give different files the same one. */
+  private String checksumOf(String input) throws IOException {
+    Path file = directory.toPath().resolve(input);
+    if (!checksums.containsKey(file)) {
+      try {
+        byte[] sum = MessageDigest.getInstance("SHA-256").digest(Files.readAllBytes(file));
+        checksums.put(file, Base64.getEncoder().encodeToString(sum));
+      } catch (NoSuchAlgorithmException e) {
+        throw new IllegalStateException(e);
+      }
+    }
+    return checksums.get(file);
+  }
+
+  /** Runs a command that only reports. The real one will give its warnings again. */
+  private String ask(String step, List<String> command) throws IOException, MojoFailureException {
+    return run(step, command, repeated -> {});
+  }
+
+  /** Returns the command's standard output. */
+  private String run(String step, List<String> command, Consumer<String> warnings)
+      throws IOException, MojoFailureException {
+    log.debug(String.join(" ", command));
+    Path errors = Files.createTempFile("cheri-cc", ".log");
+    Process process = null;
+    try {
+      process =
+          new ProcessBuilder(command).directory(directory).redirectError(errors.toFile()).start();
+      String output;
+      try (BufferedReader reader =
+          new BufferedReader(new InputStreamReader(process.getInputStream(), UTF_8))) {
+        output = reader.lines().collect(Collectors.joining("\n"));
+      }
+      int status = process.waitFor();
+      String messages = new String(Files.readAllBytes(errors), UTF_8).trim();
+      if (status != 0) {
         throw new MojoFailureException(step + " failed:\n" + messages);
       }
       if (!messages.isEmpty()) {
-        log.warn(messages);
+        warnings.accept(messages);
       }
+      return output;
     } catch (InterruptedException e) {
       process.destroy();
       Thread.currentThread().interrupt();
       throw new InterruptedIOException(step);
+    } finally {
+      Files.delete(errors);
     }
   }
 }

@@ -51,9 +51,35 @@ class ManualTest {
         Arrays.asList(
             ".*adler.c", ".*glue.c", ".*Linking libchecksum.so", "example", "libchecksum.so"),
         shell.run(
-            "rm src/main/c/extra.c; echo >> src/main/c/checksum/adler.h\n"
+            "rm src/main/c/extra.c; echo 'int more(void) __attribute__((weak));"
+                + " int more(void) { return 1; }' >> src/main/c/checksum/adler.h\n"
                 + build
                 + "ls target/classes"));
+    assertPacksWhatALibraryOrANewHeaderChanges(shell);
+  }
+
+  /** Each version of the archive has the same size and time. */
+  private static void assertPacksWhatALibraryOrANewHeaderChanges(Shell shell) throws Exception {
+    shell.run("rm -r src/main/c/*; mkdir src/main/c/t");
+    shell.write("src/main/c/name.h", "#define NAME Java_T_first");
+    shell.write(
+        "src/main/c/t/t.c",
+        "#include <name.h>",
+        "const char *version(void);",
+        "int NAME(void *env, void *type, int i) { return version()[i]; }");
+    shell.write(
+        "build.sh",
+        "echo \"const char *version(void) { return \\\"$1\\\"; }\" | cheri-cc -xc -c -o v.o -",
+        "ar rcD libv.a v.o; touch -d 2020-01-01 libv.a",
+        "mvn -B -o -q cherijni:cheri-jni-maven-plugin:compile >&2",
+        "grep -aoE 'version-[0-9]|Java_T_(first|second)' target/classes/libt.so | sort -u");
+    shell.run(
+        "sed -i '/>cheri-jni-maven-plugin</a <configuration><flags><flag>-L.</flag>"
+            + "<flag>-lv</flag></flags></configuration>' pom.xml");
+    assertEquals(Arrays.asList("Java_T_first", "version-1"), shell.run(". ./build.sh version-1"));
+    assertEquals(Arrays.asList("Java_T_first", "version-2"), shell.run(". ./build.sh version-2"));
+    shell.write("src/main/c/t/name.h", "#define NAME Java_T_second");
+    assertEquals(Arrays.asList("Java_T_second", "version-2"), shell.run(". ./build.sh version-2"));
   }
 
   /** Saves each listing, runs each script, and expects each text as the end of its output. */

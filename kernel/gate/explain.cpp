@@ -65,7 +65,9 @@ void explainGrants(const ClassPolicy &policy, Lines &lines) {
                                                              : "sees the variable ") +
                     quote(variable));
   for (const std::string &grant : policy.java)
-    lines.push_back("may use Java's " + grant);
+    lines.push_back(grant.ends_with("#<define>")
+                        ? "warning: " + grant + " lets it run any Java code that it chooses"
+                        : "may use Java's " + grant);
   for (const auto &[call, rules] : policy.rules)
     for (const Rule &rule : rules)
       lines.push_back(compose("on {}: {}", call, toString(rule)));

@@ -135,7 +135,7 @@ std::string parseJavaGrant(const Item &item) {
   bool valid = true;
   if (const size_t hash = name.find('#'); hash != std::string_view::npos) {
     const std::string_view member = name.substr(hash + 1);
-    valid = member == "<init>" || isIdentifier(member);
+    valid = member == "<init>" || member == "<define>" || isIdentifier(member);
     name = name.substr(0, hash);
   } else if (name.ends_with(".*")) {
     name.remove_suffix(2);

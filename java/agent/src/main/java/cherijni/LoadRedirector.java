@@ -1,23 +1,35 @@
 package cherijni;
 
 import java.io.File;
-import java.io.IOException;
 import java.security.AccessController;
 import java.security.PrivilegedAction;
-import java.util.Arrays;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 
 /**
  * Decides what becomes of each load of a library. Both entries return true once a sandbox class has
  * taken the library's place and false to let the JDK load it, and throw to refuse it.
  */
 final class LoadRedirector {
+  private static final String[] JDK_PACKAGES = {"java.", "javax.", "jdk.", "sun.", "com.sun."};
+
+  /** The name in the lines for libraries whose own names seem to be random. */
+  private static final String UNNAMED = "unnamed";
+
   private final Policies policies;
   private final boolean strict;
+  private final LibrarySearch search = new LibrarySearch();
+  private final Replacements replacements = new Replacements();
+  private final Set<String> logged = ConcurrentHashMap.newKeySet();
 
   LoadRedirector(Policies policies, boolean strict) {
     this.policies = policies;
     this.strict = strict;
     // Loading these classes later, inside one of the JDK's own loads, could recurse.
+    isExempt(Object.class);
     isExempt(LoadRedirector.class);
   }
 
@@ -32,7 +44,10 @@ final class LoadRedirector {
       return false;
     }
     SecurityChecks.requireLink(path);
-    return redirect(caller, file.getName(), file, privileged(() -> isInJdk(file)));
+    return redirect(
+        caller,
+        file.getName(),
+        () -> file.exists() ? Collections.singletonList(file) : Collections.emptyList());
   }
 
   boolean loadLibrary(Class<?> caller, String name) {
@@ -40,63 +55,34 @@ final class LoadRedirector {
       return false;
     }
     SecurityChecks.requireLink(name);
-    String fileName = System.mapLibraryName(name);
-    boolean inJdk =
-        privileged(() -> LibraryFiles.search("sun.boot.library.path", fileName) != null)
-            && !findsOwnLibraries(caller);
-    File file = privileged(() -> LibraryFiles.search("java.library.path", fileName));
-    return redirect(caller, fileName, file, inJdk);
+    return redirect(caller, System.mapLibraryName(name), () -> search.find(caller, name));
   }
 
-  private boolean redirect(Class<?> caller, String fileName, File file, boolean inJdk) {
-    if (inJdk) {
-      return false;
+  private boolean redirect(Class<?> caller, String fileName, PrivilegedAction<List<File>> files) {
+    SandboxClass replacement =
+        AccessController.doPrivileged(
+            (PrivilegedAction<SandboxClass>)
+                () -> new Load(caller, fileName, files.run()).decide());
+    if (replacement != null) {
+      // This runs JNI_OnLoad, which must not have the agent's privileges.
+      replacement.linker().bindDefined(caller);
     }
-    if (file != null && isSandboxClass(file)) {
-      // The JDK would give the file to one class loader only.
-      SandboxClasses.INSTANCE.load(file.getPath(), caller);
-      return true;
-    }
-    String name = policies.classForLibrary(fileName);
-    if (name != null && caller != null) {
-      SandboxClasses.INSTANCE.find(name, caller).linker().bindDefined(caller);
-      return true;
-    }
-    if (strict || name != null) {
-      String message =
-          Text.printable(
-              "the agent refuses the unsandboxed library "
-                  + (file == null ? fileName : file)
-                  + "; build it as a sandbox class NAME, and add to the policy: NAME.library = "
-                  + fileName);
-      // Logged too, since loaders tend to catch the error and try elsewhere.
-      Reporter.logger().warning(message);
-      throw new UnsatisfiedLinkError(message);
-    }
-    return false;
+    return replacement != null;
   }
 
   /** The caller is null on a thread that has no Java frames. */
   private static boolean isExempt(Class<?> caller) {
-    return caller != null && (Jdk.owns(caller) || caller == RuntimeLoader.class);
-  }
-
-  private static boolean isInJdk(File file) {
-    try {
-      File home = new File(System.getProperty("java.home")).getCanonicalFile();
-      return file.getCanonicalPath().startsWith(home + File.separator);
-    } catch (IOException unresolvable) {
+    if (caller == null) {
       return false;
     }
-  }
-
-  /** Such a loader is asked before the JDK's own folder is searched. */
-  private static boolean findsOwnLibraries(Class<?> caller) {
-    return caller != null
-        && Members.supertypes(Privileged.loaderOf(caller).getClass()).stream()
-            .filter(type -> !Jdk.owns(type))
-            .flatMap(type -> Arrays.stream(Privileged.methodsOf(type)))
-            .anyMatch(method -> method.getName().equals("findLibrary"));
+    // Other agents, and -Xbootclasspath/a, put classes that are not the JDK's in its loader.
+    for (String prefix : JDK_PACKAGES) {
+      if (caller.getName().startsWith(prefix)) {
+        return Jdk.owns(caller);
+      }
+    }
+    // By name, since another class loader may have its own copy of the runtime.
+    return caller.getName().equals(RuntimeLoader.class.getName());
   }
 
   private static boolean isSandboxClass(File file) {
@@ -107,7 +93,173 @@ final class LoadRedirector {
     }
   }
 
-  private static <T> T privileged(PrivilegedAction<T> action) {
-    return AccessController.doPrivileged(action);
+  private void logOnce(String message) {
+    if (logged.add(message)) {
+      Reporter.logger().warning(Text.printable(message));
+    }
+  }
+
+  /** One attempt to load a library. */
+  private final class Load {
+    private final Class<?> caller;
+    private final String fileName;
+
+    /** What the JDK would load, or null if no such file was found. */
+    private final File file;
+
+    /** That file, then those that it hides. */
+    private final List<PlainLibrary> found = new ArrayList<>();
+
+    Load(Class<?> caller, String fileName, List<File> files) {
+      this.caller = caller;
+      this.fileName = fileName;
+      file = files.isEmpty() ? null : files.get(0);
+      files.forEach(next -> found.add(new PlainLibrary(next)));
+    }
+
+    /** Returns the sandbox class to bind, or null to let the JDK go on. */
+    SandboxClass decide() {
+      if (file != null && isSandboxClass(file)) {
+        // The JDK would give the file to one class loader only.
+        SandboxClass own = SandboxClasses.INSTANCE.open(file.getPath(), caller);
+        replacements.checkUnasked(own, caller, found.subList(1, found.size()));
+        return own;
+      }
+      String name = nameInPolicy();
+      boolean isNamedAfter = name != null && LibraryNames.isNamedAfter(name, fileName);
+      if (file != null && search.isInJdk(file) && !isNamedAfter) {
+        return null;
+      }
+      if (name == null) {
+        return decideUnnamed();
+      }
+      if (policies.isPlain(name)) {
+        return allow(name, "the policy says " + name + ".isolation = none");
+      }
+      if (caller == null) {
+        throw new UnsatisfiedLinkError("only an application's class can load " + name);
+      }
+      return checked(find(name));
+    }
+
+    private SandboxClass find(String name) {
+      try {
+        return SandboxClasses.INSTANCE.find(name, LibraryNames.spellingIn(fileName, name), caller);
+      } catch (UnsatisfiedLinkError e) {
+        logOnce(e.getMessage());
+        throw e;
+      }
+    }
+
+    /** A sandbox class comes before {@code isolation = none}, so no wide pattern can expose it. */
+    private String nameInPolicy() {
+      String plain = null;
+      for (boolean byKey : new boolean[] {true, false}) {
+        for (String name : policies.names()) {
+          if (byKey ? isListedFor(name) : LibraryNames.isNamedAfter(name, fileName)) {
+            if (!policies.isPlain(name)) {
+              return name;
+            }
+            plain = plain == null ? name : plain;
+          }
+        }
+      }
+      return plain;
+    }
+
+    private boolean isListedFor(String name) {
+      for (String item : policies.of(name).values(name, "library")) {
+        String prefix = PlainLibrary.CHECKSUM_PREFIX;
+        if (item.regionMatches(true, 0, prefix, 0, prefix.length())
+            ? file != null && item.equalsIgnoreCase(found.get(0).checksum())
+            : LibraryNames.matches(item, fileName)) {
+          return true;
+        }
+      }
+      return false;
+    }
+
+    private SandboxClass decideUnnamed() {
+      String stem = LibraryNames.stemOf(fileName);
+      SandboxClass namesake = stem == null || caller == null ? null : namesake(stem);
+      if (namesake != null) {
+        NativeRuntime.learn(namesake.name(), "isolation", "capability");
+        return checked(namesake);
+      }
+      if (!strict && policies.isPlain(Policies.OTHERS)) {
+        return allow(stem, "the policy says *.isolation = none");
+      }
+      if (!strict && policies.isLearning()) {
+        learnPlain(stem);
+        return allow(stem, "learning mode allows it");
+      }
+      if (!strict && !policies.exists()) {
+        return allow(stem, "there is no -Dcherijni.policy");
+      }
+      throw refusal(stem);
+    }
+
+    /** A plain twin of a bound sandbox class could register its own functions over the class's. */
+    private SandboxClass namesake(String stem) {
+      if (!policies.isLearning()) {
+        return SandboxClasses.INSTANCE.loadedBy(caller.getClassLoader(), stem);
+      }
+      try {
+        return SandboxClasses.INSTANCE.find(stem, caller);
+      } catch (UnsatisfiedLinkError absent) {
+        return null;
+      }
+    }
+
+    private void learnPlain(String stem) {
+      if (file != null) {
+        if (stem == null) {
+          NativeRuntime.learn(UNNAMED, "library", found.get(0).checksum());
+        }
+        NativeRuntime.learn(stem == null ? UNNAMED : stem, "isolation", "none");
+      }
+    }
+
+    private SandboxClass checked(SandboxClass replacement) {
+      if (file == null) {
+        replacements.checkUnasked(replacement, caller, found);
+      } else {
+        replacements.check(replacement, found.get(0));
+      }
+      return replacement;
+    }
+
+    private SandboxClass allow(String name, String reason) {
+      if (file != null) {
+        logOnce("the library " + (name == null ? fileName : name) + " has no sandbox: " + reason);
+      }
+      return null;
+    }
+
+    private UnsatisfiedLinkError refusal(String stem) {
+      String sandboxed = stem + ".isolation = capability";
+      String plain = stem + ".isolation = none";
+      if (stem == null) {
+        String item = file == null ? fileName : found.get(0).checksum();
+        sandboxed = "NAME.library = " + item;
+        plain = UNNAMED + ".library = " + item + " and " + UNNAMED + ".isolation = none";
+      }
+      String message =
+          String.format(
+              "the agent refuses %s%s, as the policy does not name it; to use the sandbox class"
+                  + " lib%s.so instead, add %s; to load it with no sandbox, add to the policy: %s",
+              stem == null ? "a library" : "the library " + stem,
+              caller == null ? "" : " for " + caller.getName(),
+              stem == null ? "NAME" : stem,
+              sandboxed,
+              plain);
+      if (file == null) {
+        // Loaders often try several names, and only one that exists needs a line.
+        return new UnsatisfiedLinkError(Text.printable(message + " (no such file was found)"));
+      }
+      // Logged too, since loaders tend to catch the error and try elsewhere.
+      logOnce(message);
+      return new UnsatisfiedLinkError(Text.printable(message));
+    }
   }
 }

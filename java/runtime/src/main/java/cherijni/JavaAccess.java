@@ -8,23 +8,23 @@ import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.CopyOnWriteArrayList;
 
 /**
  * What one sandbox class may reach in Java. Each check returns, or throws a denial.
  *
- * <p>Its <em>home</em> is the jars and folders that hold its native methods. It reaches every
- * member at home, the public members of application classes in those methods' signatures, the JDK's
- * harmless members, and what its policy grants. Thread-safe.
+ * <p>It reaches every member in its {@link Home}, the public members of the application classes
+ * that the home or its native methods' signatures name, the JDK's harmless members, and what its
+ * policy grants. Thread-safe.
  */
 final class JavaAccess {
+  private static final String DEFINE = "#<define>";
+
   private final Set<String> grants =
       Collections.newSetFromMap(new ConcurrentHashMap<String, Boolean>());
   private final Bindings bindings;
-  private final List<Origin> home = new CopyOnWriteArrayList<>();
+  private final Home home = new Home();
   private final Set<Class<?>> inSignatures = Collections.synchronizedSet(new HashSet<Class<?>>());
 
   JavaAccess(Collection<String> grants, Bindings bindings) {
@@ -36,11 +36,14 @@ final class JavaAccess {
     grants.add(grant);
   }
 
-  /** Adds the jar or folder of this class to the home. */
+  /** Adds the package of this class, which has one of the sandbox's native methods. */
   void addHome(Class<?> type) {
-    if (!isHome(type)) {
-      home.add(new Origin(type));
-    }
+    home.add(type);
+  }
+
+  /** Notes the class that loaded a library which will register all of its methods itself. */
+  void addLoader(Class<?> type) {
+    home.addLoader(type);
   }
 
   /**
@@ -59,12 +62,11 @@ final class JavaAccess {
   }
 
   boolean isHome(Class<?> type) {
-    for (Origin origin : home) {
-      if (origin.contains(type)) {
-        return !isRuntime(type);
-      }
-    }
-    return false;
+    return !isRuntime(type) && home.contains(type);
+  }
+
+  private boolean isNamed(Class<?> type) {
+    return inSignatures.contains(type) || home.names(type);
   }
 
   /**
@@ -81,7 +83,7 @@ final class JavaAccess {
       if (!type.isPrimitive() && !Jdk.isInPublicPackage(type)) {
         throw Denial.always(action, "it is internal to the JDK");
       }
-    } else if (!isHome(type) && !inSignatures.contains(type) && !hasAnyGrant(type)) {
+    } else if (!isHome(type) && !isNamed(type) && !hasAnyGrant(type)) {
       throw Denial.unless(action, type.getName());
     }
   }
@@ -166,7 +168,7 @@ final class JavaAccess {
 
   /**
    * Checks {@code DefineClass}. Bytecode of the sandbox's choosing has all of Java's authority, so
-   * a grant that was meant for calling a package, or a class that exists, must not cover it.
+   * it takes a grant of its own: one meant for calling a class may name a class that is absent.
    */
   void checkDefinition(String name, ClassLoader loader) throws Denial {
     String action = "define the class " + name;
@@ -179,8 +181,8 @@ final class JavaAccess {
     if (name.contains("*") || name.contains("#")) {
       throw Denial.always(action, "that is not the name of a class");
     }
-    if (!grants.contains(name)) {
-      throw Denial.unless(action, name);
+    if (!grants.contains(name + DEFINE)) {
+      throw Denial.unless(action, name + DEFINE);
     }
   }
 
@@ -276,8 +278,7 @@ final class JavaAccess {
       return Jdk.isHarmless(type, member)
           || (inSignatures.contains(type) && Modifier.isAbstract(member.getModifiers()));
     }
-    return isHome(type)
-        || (inSignatures.contains(type) && Modifier.isPublic(member.getModifiers()));
+    return isHome(type) || (Modifier.isPublic(member.getModifiers()) && isNamed(type));
   }
 
   /** A grant is best put on the topmost declaration, where it covers every implementation. */
@@ -296,6 +297,7 @@ final class JavaAccess {
 
   private boolean isGranted(Class<?> type) {
     return grants.contains(type.getName())
+        || grants.contains(type.getName() + DEFINE)
         || grants.contains(Members.packageOf(type.getName()) + ".*");
   }
 

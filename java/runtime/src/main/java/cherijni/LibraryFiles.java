@@ -8,6 +8,8 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.URL;
 import java.net.URLConnection;
+import java.util.ArrayList;
+import java.util.List;
 
 /** Finds the files of sandbox classes and of the native runtime. Callers hold the privileges. */
 final class LibraryFiles {
@@ -16,20 +18,17 @@ final class LibraryFiles {
 
   private LibraryFiles() {}
 
-  /** Opens a resource that is beside {@code user}, or else at the root of its class path. */
+  /**
+   * Opens a resource that is beside {@code user}, or else at the root of its class path. Returns
+   * null if there is none.
+   */
   static InputStream openResource(String fileName, Class<?> user) {
     URL resource = user.getResource(fileName);
     if (resource == null) {
       resource = user.getResource("/" + fileName);
     }
     if (resource == null) {
-      throw new UnsatisfiedLinkError(
-          "cannot find the sandbox class "
-              + fileName
-              + ": it is neither on java.library.path ("
-              + System.getProperty("java.library.path")
-              + ") nor a class-path resource; build it with cheri-cc -shared -o "
-              + fileName);
+      return null;
     }
     try {
       URLConnection connection = resource.openConnection();
@@ -41,16 +40,28 @@ final class LibraryFiles {
     }
   }
 
-  /** Searches the folders that a system property lists. Returns null if none has the file. */
-  static File search(String property, String fileName) {
-    String path = System.getProperty(property, "");
-    for (String folder : path.split(File.pathSeparator, -1)) {
-      File file = new File(folder.isEmpty() ? "." : folder, fileName);
-      if (!path.isEmpty() && file.isFile()) {
-        return file.getAbsoluteFile();
+  /** Searches {@code java.library.path}. Returns null if no folder has the file. */
+  static File search(String fileName, boolean anyCase) {
+    for (File folder : foldersOf(System.getProperty("java.library.path"))) {
+      String[] entries = anyCase ? folder.list() : new String[] {fileName};
+      for (String entry : entries == null ? new String[0] : entries) {
+        if (entry.equalsIgnoreCase(fileName) && new File(folder, entry).isFile()) {
+          return new File(folder, entry);
+        }
       }
     }
     return null;
+  }
+
+  /** Splits a search path, which may be null, into absolute folders. */
+  static List<File> foldersOf(String path) {
+    List<File> folders = new ArrayList<>();
+    if (path != null && !path.isEmpty()) {
+      for (String folder : path.split(File.pathSeparator, -1)) {
+        folders.add(new File(folder).getAbsoluteFile());
+      }
+    }
+    return folders;
   }
 
   /**

@@ -1,9 +1,20 @@
 package cherijni;
 
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Recognises a library by its file name, which a jar often changes as it unpacks the library. */
 final class LibraryNames {
+  private static final String PREFIX = "(?:lib|.*(?:[^a-z]|[0-9a-f]{8})lib(?!rary))?";
+
+  /** A version, a number or a UUID, then the extension. */
+  private static final String SUFFIX =
+      "(?:(?:[-_.][0-9]|[0-9]{4}|[-_.]?[0-9a-f]{8}-|[-_.][0-9a-f]{8})[-_.0-9a-f]*|\\.so[-_.0-9]*)?"
+          + "(?:\\.so[.0-9]*|\\.tmp)?";
+
+  private static final String RANDOM =
+      "(?i)[0-9].*|[a-f]|.*(?:[0-9]{4}|[0-9a-f]{8}|[0-9][a-z]+[0-9]+[a-z]).*";
+
   private LibraryNames() {}
 
   /** Matches a pattern in which {@code *} stands for any run of characters. */
@@ -29,11 +40,24 @@ final class LibraryNames {
    * {@code createTempFile} adds. A longer word, as in {@code libNAMEx.so}, is another library.
    */
   static boolean isNamedAfter(String name, String fileName) {
-    String stem = "(?:(?:.*[^a-z])?lib)?" + Pattern.quote(name);
-    String decorations =
-        "(?:(?:[-_.][0-9]|[0-9]{4})[-_.0-9a-f]*|\\.so[-_.0-9]*)?(?:\\.so[.0-9]*|\\.tmp)?";
-    return Pattern.compile(stem + decorations, Pattern.CASE_INSENSITIVE)
-        .matcher(fileName)
-        .matches();
+    return around(Pattern.quote(name), fileName).matches();
+  }
+
+  /** Returns {@code name} in the letter case that a file named after it has, or else as it is. */
+  static String spellingIn(String fileName, String name) {
+    Matcher match = around(Pattern.quote(name), fileName);
+    return match.matches() ? match.group(1) : name;
+  }
+
+  /** Returns the shortest name that a file is named after, or null if that seems to be random. */
+  static String stemOf(String fileName) {
+    Matcher match = around("\\w.*?", fileName);
+    String stem = match.matches() ? match.group(1) : "";
+    return SandboxNames.isValid(stem) && !stem.matches(RANDOM) ? stem : null;
+  }
+
+  private static Matcher around(String name, String fileName) {
+    return Pattern.compile(PREFIX + "(" + name + ")" + SUFFIX, Pattern.CASE_INSENSITIVE)
+        .matcher(fileName);
   }
 }

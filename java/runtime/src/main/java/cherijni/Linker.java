@@ -53,6 +53,10 @@ final class Linker {
     return functions.equals(others);
   }
 
+  boolean exports(String function) {
+    return exported.containsKey(function);
+  }
+
   /** Binds methods whose annotations name this sandbox class, or throws. */
   void bindAnnotated(List<Method> methods) {
     for (Method method : methods) {
@@ -102,7 +106,7 @@ final class Linker {
     }
     if (!boundAny) {
       // JNI_OnLoad will register the methods, and the caller is the only clue to where they are.
-      access.addHome(caller);
+      access.addLoader(caller);
     }
     owner.start();
   }
@@ -154,7 +158,9 @@ final class Linker {
     if (claimant == null) {
       return loadedAsLibrary ? null : "it has no @Sandbox annotation";
     }
-    return claimant.equals(owner.name()) ? null : "it belongs to the sandbox class " + claimant;
+    return claimant.equalsIgnoreCase(owner.name())
+        ? null
+        : "it belongs to the sandbox class " + claimant;
   }
 
   /** Returns the native methods of the classes that the exported functions are named for. */

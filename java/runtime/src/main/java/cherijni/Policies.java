@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.nio.charset.Charset;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -13,6 +14,9 @@ import java.util.TreeMap;
 
 /** The policy in force: the file named by {@code -Dcherijni.policy}, and those built in Java. */
 final class Policies {
+  /** Stands for the libraries that the policy does not name. */
+  static final String OTHERS = "*";
+
   /** The parser refuses more than this, and says so. */
   private static final int MAX_FILE_BYTES = 1 << 20;
 
@@ -28,7 +32,9 @@ final class Policies {
       this.text = text;
       String[] triples = NativeRuntime.readPolicy(text, origin);
       for (int i = 0; i < triples.length; i += 3) {
-        names.add(triples[i]);
+        if (!triples[i].equals(OTHERS)) {
+          names.add(triples[i]);
+        }
         String key = triples[i] + "." + triples[i + 1];
         if (!values.containsKey(key)) {
           values.put(key, new ArrayList<String>());
@@ -58,6 +64,7 @@ final class Policies {
   }
 
   private final Parsed file;
+  private final boolean hasFile;
   private final boolean learning;
   private final Map<String, Parsed> built = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
 
@@ -65,6 +72,7 @@ final class Policies {
   Policies() {
     String path = System.getProperty("cherijni.policy");
     String learned = System.getProperty("cherijni.learn");
+    hasFile = path != null;
     learning = learned != null;
     try {
       file =
@@ -96,25 +104,28 @@ final class Policies {
     return built.containsKey(sandboxClass) ? built.get(sandboxClass) : file;
   }
 
-  /**
-   * Returns the sandbox class that stands for a library with this file name, or null. That is the
-   * first whose {@code library} key matches, or else one that the file is plainly named after.
-   */
-  synchronized String classForLibrary(String fileName) {
+  /** Whether there is a file, even an empty one, or a policy has been built in Java. */
+  synchronized boolean exists() {
+    return hasFile || !built.isEmpty();
+  }
+
+  /** Whether a name, or {@link #OTHERS}, has {@code isolation = none}. */
+  boolean isPlain(String name) {
+    return of(name).values(name, "isolation").contains("none");
+  }
+
+  /** Returns the names, the longest first, so that {@code z-1} is tried before {@code z}. */
+  synchronized List<String> names() {
     List<String> names = new ArrayList<>(built.keySet());
     names.addAll(file.names);
-    for (String name : names) {
-      for (String pattern : of(name).values(name, "library")) {
-        if (LibraryNames.matches(pattern, fileName)) {
-          return name;
-        }
-      }
-    }
-    for (String name : names) {
-      if (LibraryNames.isNamedAfter(name, fileName)) {
-        return name;
-      }
-    }
-    return null;
+    Collections.sort(
+        names,
+        new Comparator<String>() {
+          @Override
+          public int compare(String one, String other) {
+            return other.length() - one.length();
+          }
+        });
+    return names;
   }
 }

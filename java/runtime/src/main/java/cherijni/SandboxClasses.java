@@ -1,6 +1,7 @@
 package cherijni;
 
 import java.io.File;
+import java.io.InputStream;
 import java.lang.ref.WeakReference;
 import java.security.AccessController;
 import java.security.PrivilegedAction;
@@ -8,10 +9,11 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Locale;
 
 /**
- * The one registry: the loaded sandbox classes, by class loader and name. It holds each weakly,
- * unless its loader is permanent. No sandboxed code runs while it is locked.
+ * The one registry: the loaded sandbox classes, by class loader and name in any case. It holds each
+ * weakly, unless its loader is permanent. No sandboxed code runs while it is locked.
  */
 final class SandboxClasses {
   static final SandboxClasses INSTANCE = new SandboxClasses();
@@ -48,9 +50,15 @@ final class SandboxClasses {
   /**
    * Returns the sandbox class of this name for the loader of {@code user}, loading it if need be.
    */
-  SandboxClass find(final String name, final Class<?> user) {
-    final ClassLoader loader = Privileged.loaderOf(user);
-    SandboxClass found = loadedBy(loader, name);
+  SandboxClass find(String name, Class<?> user) {
+    return find(name, name, user);
+  }
+
+  /**
+   * The same. Names ignore case, but resources cannot be listed, so each likely spelling is tried.
+   */
+  SandboxClass find(final String name, final String otherSpelling, final Class<?> user) {
+    SandboxClass found = loadedBy(Privileged.loaderOf(user), name);
     if (found != null) {
       return found;
     }
@@ -58,27 +66,51 @@ final class SandboxClasses {
         new PrivilegedAction<SandboxClass>() {
           @Override
           public SandboxClass run() {
-            String fileName = "lib" + name + ".so";
-            File file = LibraryFiles.search("java.library.path", fileName);
-            if (file != null) {
-              return open(file.getPath(), name, loader);
-            }
-            File copy = LibraryFiles.extract(LibraryFiles.openResource(fileName, user), fileName);
-            try {
-              return open(copy.getPath(), name, loader);
-            } finally {
-              LibraryFiles.delete(copy);
-            }
+            return search(user, name, otherSpelling, name.toLowerCase(Locale.ROOT));
           }
         });
   }
 
+  private SandboxClass search(Class<?> user, String... spellings) {
+    String name = spellings[0];
+    String fileName = "lib" + name + ".so";
+    File file = LibraryFiles.search(fileName, false);
+    for (int i = 0; file == null && i < spellings.length; i++) {
+      InputStream resource = LibraryFiles.openResource("lib" + spellings[i] + ".so", user);
+      if (resource != null) {
+        File copy = LibraryFiles.extract(resource, fileName);
+        try {
+          return open(copy.getPath(), name, Privileged.loaderOf(user));
+        } finally {
+          LibraryFiles.delete(copy);
+        }
+      }
+    }
+    file = file != null ? file : LibraryFiles.search(fileName, true);
+    if (file == null) {
+      throw new UnsatisfiedLinkError(
+          Text.printable(
+              "cannot find the sandbox class "
+                  + fileName
+                  + ": it is neither on java.library.path ("
+                  + System.getProperty("java.library.path")
+                  + ") nor a class-path resource; build it with cheri-cc -shared -o "
+                  + fileName));
+    }
+    return open(file.getPath(), name, Privileged.loaderOf(user));
+  }
+
   /** Does for the sandbox class in this file what {@code System.load} does for a library. */
   void load(String path, Class<?> caller) {
+    open(path, caller).linker().bindDefined(caller);
+  }
+
+  /** Returns the sandbox class in this file for the caller's loader, and binds nothing. */
+  SandboxClass open(String path, Class<?> caller) {
     if (caller == null) {
       throw new UnsatisfiedLinkError("only an application's class can load " + path);
     }
-    open(path, null, Privileged.loaderOf(caller)).linker().bindDefined(caller);
+    return open(path, null, Privileged.loaderOf(caller));
   }
 
   /**
@@ -90,7 +122,7 @@ final class SandboxClasses {
     final Policies inForce = policies();
     String[] description = NativeRuntime.describe(path);
     final String name = description[0];
-    if (expected != null && !expected.equals(name)) {
+    if (expected != null && !expected.equalsIgnoreCase(name)) {
       throw new UnsatisfiedLinkError(
           Text.printable(path + " was linked as the sandbox class " + name + ", not " + expected)
               + "; link it again under its present name");
@@ -107,7 +139,7 @@ final class SandboxClasses {
                 return add(path, name, functions, loader, inForce);
               }
             });
-    if (!opened.linker().defines(functions)) {
+    if (!opened.name().equals(name) || !opened.linker().defines(functions)) {
       throw new UnsatisfiedLinkError(
           "cannot load " + path + ": this class loader has another sandbox class named " + name);
     }
@@ -121,7 +153,7 @@ final class SandboxClasses {
       SandboxClass next = all.next().get();
       if (next == null) {
         all.remove();
-      } else if (next.name().equals(name)) {
+      } else if (next.name().equalsIgnoreCase(name)) {
         found.add(next);
       }
     }
@@ -142,7 +174,8 @@ final class SandboxClasses {
     return nearest;
   }
 
-  private SandboxClass loadedBy(ClassLoader loader, String name) {
+  /** Returns the sandbox class of this name in exactly this loader, or null. */
+  SandboxClass loadedBy(ClassLoader loader, String name) {
     for (SandboxClass next : named(name)) {
       if (next.loader() == loader) {
         return next;

@@ -231,10 +231,11 @@ class JavaAccessTest {
 
   @Test
   void definitionNeedsAGrantForExactlyThatNewClass() throws Exception {
-    access("fixtures.New").checkDefinition("fixtures.New", loader);
-    assertThrows(Denial.class, () -> access("fixtures.*").checkDefinition("fixtures.New", loader));
+    access("fixtures.New#<define>").checkDefinition("fixtures.New", loader);
+    JavaAccess calling = access("fixtures.*", "fixtures.New");
+    assertThrows(Denial.class, () -> calling.checkDefinition("fixtures.New", loader));
     for (String name : Arrays.asList("fixtures.Other", "fixtures.*", "cherijni.New")) {
-      assertNeverAllowed(() -> access(name).checkDefinition(name, loader));
+      assertNeverAllowed(() -> access(name + "#<define>").checkDefinition(name, loader));
     }
   }
 

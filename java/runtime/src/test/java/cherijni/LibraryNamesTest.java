@@ -35,4 +35,26 @@ class LibraryNamesTest {
   void recognisesATemporaryCopy(String name, String fileName, boolean matches) {
     assertEquals(matches, LibraryNames.isNamedAfter(name, fileName));
   }
+
+  @ParameterizedTest
+  @CsvSource({
+    "libsum.so, sum",
+    "libz3.so.4, z3",
+    "libmy_library.so, my_library",
+    "libsecp256k1.so, secp256k1",
+    "librocksdbjni8301274512.so, rocksdbjni",
+    "libzstd-jni-1.5.7-34711.so, zstd-jni",
+    "jna8301274512.tmp, jna",
+    "libsum-fe1c2d3e-0b1a-4c2d-9e8f-0123456789ab.so, sum",
+    "libsum4e1c2d3e-0b1a-4c2d-9e8f-0123456789ab.so, sum",
+    "sqlite-3.50.2.0-9f1c2d3e-libsqlitejdbc.so, sqlitejdbc",
+    "0b1a4c2d9e8flibsum.so, sum",
+    "8301274512.tmp,",
+    "fe1c2d3e-0b1a-4c2d-9e8f-0123456789ab.so,",
+    "libx7k2p9q.so,",
+    "my library.so,"
+  })
+  void stemLeavesOutWhatChangesBetweenRuns(String fileName, String stem) {
+    assertEquals(stem, LibraryNames.stemOf(fileName));
+  }
 }

@@ -41,8 +41,8 @@ REFUSED(theRuntimeItself, "cherijni.Sandboxes",
         STATIC_METHOD_OF("cherijni/Sandboxes", "resetGlobalSandbox", "(" STRING ")V"))
 REFUSED(anUnsandboxedNativeMethod, "unsandboxed", METHOD("unsandboxed", "()V"))
 REFUSED(allocatingWithoutAGrant, "probe.java = jnitests.Subject", JNI(AllocObject, SUBJECT_CLASS))
-REFUSED(definingWithoutAGrant, "probe.java = fresh.Name",
-        JNI(DefineClass, "fresh/Name", MAKE("class loader"), (const jbyte *)"1234", 4))
+REFUSED_UNDER("java = fresh.Name", definingWithoutItsOwnGrant, "probe.java = fresh.Name#<define>",
+              JNI(DefineClass, "fresh/Name", MAKE("class loader"), (const jbyte *)"1234", 4))
 
 #define INVOKE METHOD_OF("java/lang/reflect/Method", "invoke", "(" OBJECT "[" OBJECT ")" OBJECT)
 REFUSED(reflection, "invoke", INVOKE)

@@ -18,8 +18,9 @@ final class Conformance extends Cases {
     } else {
       Sandboxes.setPolicy(
           SandboxPolicy.builder("conformance")
-              .java("jnitests.Subject$Blank", "jnitests.Subject$FromC", "jnitests.Subject$InCxx")
-              .java("java.lang.Runnable#run")
+              .java("jnitests.Subject$FromC#<define>", "jnitests.Subject$InCxx#<define>")
+              .java("jnitests.Subject$Blank", "java.lang.Runnable#run")
+              .java("jnitests.Derived", "jnitests.Rated")
               .build());
       Sandboxes.bind(Conformance.class);
       Sandboxes.bind(Rebound.class);

@@ -1,0 +1,136 @@
+package cherijni;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.io.DataInputStream;
+import java.io.EOFException;
+import java.io.File;
+import java.io.FileInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.Locale;
+import java.util.SortedSet;
+import java.util.TreeSet;
+
+/** Reads a library's file, and runs none of it. Callers hold the privileges. */
+final class PlainLibrary {
+  static final String CHECKSUM_PREFIX = "sha256:";
+
+  private static final int ELF_MAGIC = 0x464c457f;
+  private static final int X86_64 = 62;
+  private static final int SECTION_BYTES = 64;
+  private static final int SYMBOL_BYTES = 24;
+  private static final int NOTES = 7;
+  private static final int DYNAMIC_SYMBOLS = 11;
+  private static final long MAX_TABLE_BYTES = 64 << 20;
+
+  /** Opens the bytes from their start. */
+  interface Source {
+    InputStream open() throws IOException;
+  }
+
+  private final String place;
+  private final Source source;
+  private String checksum;
+
+  PlainLibrary(String place, Source source) {
+    this.place = place;
+    this.source = source;
+  }
+
+  PlainLibrary(File file) {
+    this(file.getPath(), () -> new FileInputStream(file));
+  }
+
+  /** In the form that {@code cheri-cc --replaces} and the policy's {@code library} key take. */
+  String checksum() {
+    if (checksum == null) {
+      try (InputStream input = source.open()) {
+        MessageDigest digest = MessageDigest.getInstance("SHA-256");
+        byte[] block = new byte[65536];
+        for (int n = input.read(block); n >= 0; n = input.read(block)) {
+          digest.update(block, 0, n);
+        }
+        BigInteger sum = new BigInteger(1, digest.digest());
+        checksum = CHECKSUM_PREFIX + String.format(Locale.ROOT, "%064x", sum);
+      } catch (IOException | NoSuchAlgorithmException e) {
+        throw LibraryFiles.linkError(Text.printable("cannot read " + place + ": " + e), e);
+      }
+    }
+    return checksum;
+  }
+
+  /**
+   * Returns the exported functions that a JVM would call. It is null if they cannot be told: for a
+   * damaged file, another machine's library, or a sandbox class.
+   */
+  SortedSet<String> jniFunctions() {
+    try {
+      ByteBuffer header = read(0, 64);
+      if (header.getInt(0) != ELF_MAGIC || header.getShort(18) != X86_64) {
+        return null;
+      }
+      ByteBuffer sections = read(header.getLong(40), (long) header.getChar(60) * SECTION_BYTES);
+      SortedSet<String> functions = null;
+      for (int at = 0; at < sections.limit(); at += SECTION_BYTES) {
+        int type = sections.getInt(at + 4);
+        if (type == NOTES && textOf(section(sections, at)).contains("CHERI-JNI\0")) {
+          return null;
+        }
+        if (type == DYNAMIC_SYMBOLS) {
+          String names = textOf(section(sections, sections.getInt(at + 40) * SECTION_BYTES));
+          functions = jniFunctions(section(sections, at), names);
+        }
+      }
+      return functions;
+    } catch (IOException | IndexOutOfBoundsException damaged) {
+      return null;
+    }
+  }
+
+  private static SortedSet<String> jniFunctions(ByteBuffer symbols, String names) {
+    SortedSet<String> functions = new TreeSet<>();
+    for (int at = 0; at < symbols.limit(); at += SYMBOL_BYTES) {
+      int start = symbols.getInt(at);
+      boolean isDefined = symbols.getShort(at + 6) != 0;
+      if (isDefined
+          && (names.startsWith(JniNames.PREFIX, start)
+              || names.startsWith("JNI_OnLoad\0", start))) {
+        functions.add(names.substring(start, names.indexOf('\0', start)));
+      }
+    }
+    return functions;
+  }
+
+  private ByteBuffer section(ByteBuffer sections, int at) throws IOException {
+    return read(sections.getLong(at + 24), sections.getLong(at + 32));
+  }
+
+  private static String textOf(ByteBuffer bytes) {
+    return new String(bytes.array(), ISO_8859_1);
+  }
+
+  private ByteBuffer read(long offset, long size) throws IOException {
+    if (offset < 0 || size < 0 || size > MAX_TABLE_BYTES) {
+      throw new EOFException();
+    }
+    try (DataInputStream input = new DataInputStream(source.open())) {
+      if (input.skip(offset) != offset) {
+        throw new EOFException();
+      }
+      byte[] bytes = new byte[(int) size];
+      input.readFully(bytes);
+      return ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
+    }
+  }
+
+  @Override
+  public String toString() {
+    return place;
+  }
+}

@@ -93,6 +93,7 @@ add_executable(cheri-cc
   lowering/arguments.cpp
   lowering/computed_goto.cpp
   lowering/constructors.cpp
+  lowering/in_place_arrays.cpp
   lowering/member_bounds.cpp
   lowering/normalise.cpp
   lowering/set_jump.cpp

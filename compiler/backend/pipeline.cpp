@@ -7,6 +7,7 @@
 #include "hardening/concealment.h"
 #include "hardening/instruction_sets.h"
 #include "hardening/undefined_behaviour.h"
+#include "lowering/in_place_arrays.h"
 #include "lowering/lowering.h"
 #include "lowering/member_bounds.h"
 #include "support/caution.h"
@@ -62,6 +63,7 @@ Error simplify(Module &module, TargetMachine &machine) {
   optimiser.optimise(module);
   revealEverything(module);
   narrowMembers(module);
+  markInPlaceArrays(module);
   lowerUnwinding(module);
   keepUnwindingSupport(module, false);
   optimiser.removeDeadGlobals(module);

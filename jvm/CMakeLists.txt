@@ -3,8 +3,10 @@ add_library(cheri-jni-runtime SHARED
   src/array_copy.cpp
   src/bindings.cpp
   src/bound_method.cpp
+  src/bus_errors.cpp
   src/call.cpp
   src/catalog.cpp
+  src/cleaners.cpp
   src/entry_stubs.cpp
   src/functions.cpp
   src/instance.cpp

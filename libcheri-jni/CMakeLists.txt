@@ -16,6 +16,7 @@ set(sources
   src/host_thread.cpp
   src/inspection.cpp
   src/look_up.cpp
+  src/mapping_loan.cpp
   src/mappings.cpp
   src/membarrier.cpp
   src/occupancy.cpp

@@ -45,4 +45,35 @@ void exposeLongs(Thread &thread, std::span<const std::byte> longs) {
   }
 }
 
+StandIn::StandIn(JNIEnv *env, Thread &thread, jobject array, ArrayShape shape)
+    : kind_(shape.kind), shown_(thread, shape.bytes()), written_(thread, shape.bytes()) {
+  readRegion(env, array, kind_, 0, written_.bytes());
+  std::ranges::copy(written_.bytes(), shown_.bytes().begin());
+}
+
+void StandIn::writeBack(JNIEnv *env, Thread &thread, jobject array) const {
+  constexpr size_t kStride = 256;
+  const std::span shown = shown_.bytes();
+  const std::span written = written_.bytes();
+  const size_t element = sizeOf(kind_);
+  const auto differs = [&](size_t start, size_t size) {
+    return std::memcmp(&shown[start], &written[start], std::min(size, shown.size() - start)) != 0;
+  };
+  for (size_t start = 0; start < shown.size();) {
+    if (start % kStride == 0 && !differs(start, kStride)) {
+      start += kStride;
+      continue;
+    }
+    size_t end = start;
+    while (end < shown.size() && differs(end, element))
+      end += element;
+    if (end != start) {
+      const std::span run = written.subspan(start, end - start);
+      std::memcpy(run.data(), &shown[start], run.size());
+      writeRegion(env, thread, array, kind_, static_cast<jsize>(start / element), run);
+    }
+    start = end + element;
+  }
+}
+
 } // namespace cheri::jvm

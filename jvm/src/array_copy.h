@@ -21,4 +21,19 @@ void writeRegion(JNIEnv *env, Thread &thread, jobject array, Kind kind, jsize st
                  std::span<const std::byte> from);
 void exposeLongs(Thread &thread, std::span<const std::byte> longs);
 
+/// A copy that behaves as the array itself would: other threads' stores to the rest of it survive.
+class StandIn {
+public:
+  StandIn(JNIEnv *env, Thread &thread, jobject array, ArrayShape shape);
+
+  [[nodiscard]] std::span<std::byte> bytes() const { return shown_.bytes(); }
+  /// Writes the elements that have changed since the last time.
+  void writeBack(JNIEnv *env, Thread &thread, jobject array) const;
+
+private:
+  Kind kind_;
+  ChargedMemory shown_;
+  ChargedMemory written_;
+};
+
 } // namespace cheri::jvm

@@ -90,6 +90,8 @@ public:
   const bool copiesArrays;
 
   std::atomic<uint32_t> globalReferences = 0;
+  /// A measure of the unmapped memory that buffers still kept after the last collection.
+  std::atomic<uint64_t> unreturnedWeight = 0;
   std::atomic<Activity> activity = Activity::Unlisted;
   /// The revoker thread's own.
   std::chrono::steady_clock::time_point nextSweep;

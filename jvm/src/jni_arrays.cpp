@@ -1,6 +1,5 @@
 // Arrays: regions, elements and critical access.
-#include <optional>
-
+#include "cheri/in_place.h"
 #include "functions.h"
 
 namespace cheri::jvm {
@@ -9,45 +8,23 @@ namespace {
 template <Kind kKind> using Array = Required<arrayOf(kKind)>;
 using ObjectArray = Required<Builtin::ObjectArray>;
 
-/// Below this size, copying costs less than a global reference and a pin.
+/// Below this size, a copy costs about as much as a pin.
 constexpr size_t kSmallestPinned = 16 << 10;
 
-/// What `Get<T>ArrayElements` delegates: a copy, or where the JVM allows it the array itself.
+/// The copy that `Get<T>ArrayElements` delegates.
 class ElementsGrant final : public Holding {
 public:
   ElementsGrant(Call &call, Reference &array, ArrayShape shape)
       : Holding(call.instance(), shape.bytes()), shape_(shape), source_(array.sealed()),
-        sourceThread_(&call.thread()) {
-    JNIEnv *env = call.env();
-    if (java.pinning == Pinning::SingleObject && shape.bytes() >= kSmallestPinned &&
-        shape.kind != Kind::Boolean && instance().policy().arrays == kernel::Arrays::Auto) {
-      pinned_ = Global::strong(env, array.get());
-      void *elements = env->GetPrimitiveArrayCritical(array.get<jarray>(), nullptr);
-      if (elements == nullptr)
-        throw Exhausted("the JVM could not pin an array");
-      memory_ = {static_cast<std::byte *>(elements), shape.bytes()};
-    } else {
-      memory_ = copy_.emplace(call.thread(), shape.bytes()).bytes();
-      readRegion(env, array.get(), shape.kind, 0, memory_);
-    }
+        sourceThread_(&call.thread()), copy_(call.thread(), shape.bytes()) {
+    readRegion(call.env(), array.get(), shape.kind, 0, memory());
   }
 
-  ~ElementsGrant() override {
-    if (!pinned_)
-      return;
-    if (const ScopedEnv env; env.get() != nullptr)
-      env.get()->ReleasePrimitiveArrayCritical(static_cast<jarray>(pinned_.get()), memory_.data(),
-                                               0);
-  }
-
-  [[nodiscard]] std::span<std::byte> memory() const { return memory_; }
-  [[nodiscard]] bool isCopy() const { return copy_.has_value(); }
+  [[nodiscard]] std::span<std::byte> memory() const { return copy_.bytes(); }
 
   /// A copy keeps no reference of its own, which would double its cost. Once the sandbox's has
   /// gone, any array of the same shape passes: the sandbox could write to that one anyway.
   bool isOf(Call &call, const Reference &array, ArrayShape shape) const {
-    if (pinned_)
-      return call.env()->IsSameObject(pinned_.get(), array.get());
     if (shape != shape_)
       return false;
     if (source_.address() == array.sealed().address() || sourceThread_ != &call.thread())
@@ -63,9 +40,7 @@ private:
   ArrayShape shape_;
   Pointer source_;
   const Thread *sourceThread_;
-  std::optional<ChargedMemory> copy_;
-  Global pinned_;
-  std::span<std::byte> memory_;
+  ChargedMemory copy_;
 };
 
 void checkMode(jint mode) {
@@ -168,7 +143,8 @@ void setRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointe
   if (kind == Kind::Object)
     array.refuse("an array of primitives", "the argument");
   const Pin &pin = call.pins().acquire(array, {kind, array.arrayLength()});
-  reportCopy(call, isCopy, pin.copy != nullptr);
+  // Even a stand-in keeps its stores under `JNI_ABORT`.
+  reportCopy(call, isCopy, false);
   return pin.capability;
 }
 
@@ -204,12 +180,28 @@ bool pinsElements(const Call &call) {
   return call.instance().policy().arrays == kernel::Arrays::Pin;
 }
 
+/// Only where a pin holds up no collection, since on HotSpot elements never do.
+bool suitsPin(const Call &call, ArrayShape shape) {
+  return java.pinning == Pinning::SingleObject && !call.instance().copiesArrays &&
+         shape.bytes() >= kSmallestPinned && shape.kind != Kind::Boolean;
+}
+
 Pointer getElements(Call &call, Reference &array, Kind kind, Pointer isCopy) {
+  const bool mayBeInPlace = (isCopy.address() & abi::kMayBeInPlace) != 0;
+  if (mayBeInPlace)
+    isCopy = isCopy + -abi::kMayBeInPlace;
   if (pinsElements(call))
     return getCritical(call, array, isCopy);
+  const ArrayShape shape{kind, array.arrayLength()};
+  if (mayBeInPlace && suitsPin(call, shape)) {
+    if (const Pointer elements = call.pins().acquireElements(array, shape); !elements.isNull()) {
+      reportCopy(call, isCopy, false);
+      return elements;
+    }
+  }
   call.instance().relievePressure(call.thread());
-  auto grant = std::make_unique<ElementsGrant>(call, array, ArrayShape{kind, array.arrayLength()});
-  reportCopy(call, isCopy, grant->isCopy());
+  auto grant = std::make_unique<ElementsGrant>(call, array, shape);
+  reportCopy(call, isCopy, shape.length != 0);
   const std::span memory = grant->memory();
   return call.thread().delegateShared(memory, Access::ReadWrite, "Java array", std::move(grant));
 }
@@ -218,7 +210,7 @@ void releaseElements(Call &call, Reference &array, Kind kind, Pointer elements, 
   checkMode(mode);
   if (elements.isNull() && mode == JNI_ABORT)
     return;
-  if (pinsElements(call))
+  if (pinsElements(call) || call.pins().holdsElements(elements))
     return releasePin(call, array, elements, mode);
 
   const auto *grant = dynamic_cast<ElementsGrant *>(call.thread().grantOf(elements));
@@ -226,10 +218,10 @@ void releaseElements(Call &call, Reference &array, Kind kind, Pointer elements, 
     misuse("the pointer was released already, or is not what the matching Get function returned");
   if (!grant->isOf(call, array, {kind, array.arrayLength()}))
     misuse("the elements are those of another array");
-  if (mode != JNI_ABORT && grant->isCopy())
+  if (mode != JNI_ABORT) {
+    call.pins().displaceElements(array.get());
     writeRegion(call.env(), call.thread(), array.get(), kind, 0, grant->memory());
-  else if (mode != JNI_ABORT && kind == Kind::Long)
-    exposeLongs(call.thread(), grant->memory());
+  }
   if (mode != JNI_COMMIT && !call.thread().revokeShared(elements))
     misuse("another thread has released the elements");
 }

@@ -1,6 +1,7 @@
 // Direct buffers, in both directions.
 #include <cstdlib>
 
+#include "cleaners.h"
 #include "functions.h"
 #include "reaper.h"
 #include "segments.h"
@@ -11,8 +12,11 @@ namespace {
 /// The JNI has no function to release a direct buffer, so only the revoker ends this.
 class BufferGrant final : public Holding {
 public:
-  BufferGrant(Instance &instance, Anchor::Kept buffer, std::span<std::byte> memory)
-      : Holding(instance, memory.size()), buffer_(std::move(buffer)), address_(memory.data()) {}
+  /// Runs Java.
+  BufferGrant(Call &call, jobject buffer, std::span<std::byte> memory)
+      : Holding(call.instance(), memory.size()),
+        buffer_(call.library().anchor().keep(call.env(), buffer)), hold_(call.env(), buffer),
+        address_(memory.data()) {}
 
   ~BufferGrant() override {
     const std::scoped_lock lock(instance().buffersMutex);
@@ -22,9 +26,11 @@ public:
   }
 
   [[nodiscard]] jobject buffer() const { return buffer_.get(); }
+  [[nodiscard]] const BufferHold &hold() const { return hold_; }
 
 private:
   Anchor::Kept buffer_;
+  BufferHold hold_;
   const void *address_;
 };
 
@@ -43,11 +49,11 @@ Pointer findDelegated(Call &call, jobject buffer, const void *address) {
 Pointer delegateBuffer(Call &call, jobject buffer, std::span<std::byte> memory, Access access) {
   Instance &instance = call.instance();
   instance.relievePressure(call.thread());
-  auto grant = std::make_unique<BufferGrant>(
-      instance, call.inJava([&] { return call.library().anchor().keep(call.env(), buffer); }),
-      memory);
+  auto grant = call.inJava([&] { return std::make_unique<BufferGrant>(call, buffer, memory); });
+  const BufferHold &hold = grant->hold();
   Instance::DelegatedBuffer known{grant->buffer(), {}, grant.get()};
   known.memory = call.thread().delegateShared(memory, access, "direct buffer", std::move(grant));
+  hold.setDelegation(instance.sandbox, known.memory);
   const std::scoped_lock lock(instance.buffersMutex);
   instance.buffers.insert_or_assign(memory.data(), known);
   return known.memory;
@@ -82,11 +88,29 @@ Pointer getAddress(Call &call, Reference buffer) {
                                           : delegateBuffer(call, buffer.get(), memory, access);
 }
 
+/// Mappings wait for their buffers to be collected, and the JVM sees no reason to hurry.
+void collectUnreturned(Call &call) {
+  constexpr uint64_t kMostMappings = 256;
+  Sandbox &sandbox = call.instance().sandbox;
+  const auto weight = [&] {
+    const auto [bytes, mappings] = sandbox.unreturned();
+    return bytes / (call.instance().policy().memory / 8 + 1) + mappings / kMostMappings;
+  };
+  std::atomic<uint64_t> &kept = call.instance().unreturnedWeight;
+  if (const uint64_t now = weight(); now <= kept) {
+    kept = now;
+    return;
+  }
+  call.inJava([&] { collectGarbage(call.env()); });
+  kept = weight();
+}
+
 Pointer newBuffer(Call &call, Pointer address, jlong capacity) {
   if (capacity < 0 || capacity > INT32_MAX)
     call.raise("java/lang/IllegalArgumentException",
                cheri::format("a buffer cannot have the capacity {}", capacity));
   JNIEnv *env = call.env();
+  collectUnreturned(call);
   Loan loan{};
   if (capacity != 0)
     loan = call.thread().lend(address, capacity);

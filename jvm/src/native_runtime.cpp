@@ -5,8 +5,10 @@
 #include <optional>
 
 #include "bindings.h"
+#include "bus_errors.h"
 #include "cheri/kernel/learner.h"
 #include "cheri/replaced_libraries.h"
+#include "cleaners.h"
 #include "functions.h"
 #include "lifecycle.h"
 #include "reaper.h"
@@ -43,6 +45,8 @@ void initialize(JNIEnv *env, jobject jvm, jboolean pinsSingleObjects) {
   initializeJava(env, jvm, pinsSingleObjects != 0);
   initializeBuiltins(env);
   initializeSegments(env);
+  initializeCleaners(env);
+  initializeBusErrors();
   initializeFunctions();
 }
 

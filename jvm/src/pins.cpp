@@ -12,14 +12,6 @@ namespace {
 /// Searching and suspending take time in proportion to the number of pins.
 constexpr uint32_t kMostPins = 1024;
 
-bool isSame(Pointer left, Pointer right) {
-  return left.address() == right.address() && left.word().tag == right.word().tag;
-}
-
-[[noreturn, gnu::cold, gnu::noinline]] void refusePin() {
-  throw Exhausted(cheri::format("a call cannot hold more than {} critical arrays", kMostPins));
-}
-
 std::byte *pinArray(JNIEnv *env, jobject array) {
   return static_cast<std::byte *>(
       env->GetPrimitiveArrayCritical(static_cast<jarray>(array), nullptr));
@@ -30,9 +22,9 @@ std::byte *pinArray(JNIEnv *env, jobject array) {
 Call &Pins::call() { return static_cast<Call &>(*this); }
 std::vector<Pin> &Pins::stack() { return call().state_.pins; }
 
-const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
+Pin &Pins::acquire(Reference &array, ArrayShape shape) {
   if (count_ == kMostPins) [[unlikely]]
-    refusePin();
+    makeRoom();
   Pin &pin = stack().emplace_back(array.get(), shape);
   ++count_;
   try {
@@ -56,6 +48,40 @@ const Pin &Pins::acquire(Reference &array, ArrayShape shape) {
   }
 }
 
+void Pins::makeRoom() {
+  for (uint32_t index = count_; index-- > 0;)
+    if (Pin &pin = own()[index]; pin.isCommitted)
+      end(pin);
+  if (count_ == kMostPins)
+    throw Exhausted(cheri::format("a call cannot hold more than {} critical arrays", kMostPins));
+}
+
+Pointer Pins::acquireElements(Reference &array, ArrayShape shape) {
+  constexpr uint32_t kMostSearched = 16;
+  if (count_ >= kMostSearched || std::ranges::any_of(own(), [&](const Pin &pin) {
+        return call().env()->IsSameObject(pin.array, array.get());
+      }))
+    return {};
+  Pin &pin = acquire(array, shape);
+  pin.isElements = true;
+  return pin.capability;
+}
+
+bool Pins::holdsElements(Pointer elements) {
+  return std::ranges::any_of(
+      own(), [&](const Pin &pin) { return pin.isElements && pin.capability.isExactly(elements); });
+}
+
+void Pins::displaceElements(jobject array) {
+  for (Pin &pin : own()) {
+    if (pin.isElements && pin.displaced == nullptr &&
+        call().env()->IsSameObject(pin.array, array)) {
+      pin.displaced = std::make_unique<ChargedMemory>(call().thread(), pin.shape.bytes());
+      readRegion(call().env(), array, pin.shape.kind, 0, pin.displaced->bytes());
+    }
+  }
+}
+
 void Pins::ownArray(Pin &pin) {
   Global owned = Global::strong(call().env(), pin.array);
   if (!owned)
@@ -74,10 +100,8 @@ void Pins::fillCopy(Pin &pin) {
   for (const Pin &other : own())
     if (other.copy != nullptr && call().env()->IsSameObject(other.array, pin.array))
       pin.copy = other.copy;
-  if (pin.copy == nullptr) {
-    pin.copy = std::make_shared<ChargedMemory>(call().thread(), pin.shape.bytes());
-    readRegion(call().env(), pin.array, pin.shape.kind, 0, pin.copy->bytes());
-  }
+  if (pin.copy == nullptr)
+    pin.copy = std::make_shared<StandIn>(call().env(), call().thread(), pin.array, pin.shape);
   pin.elements = pin.copy->bytes().data();
 }
 
@@ -85,8 +109,8 @@ Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
   // Nearly every release is of the latest pin, in the array itself, with nothing to write back.
   if (count_ != 0) [[likely]] {
     Pin &latest = stack().back();
-    if (latest.array == array && isSame(latest.capability, elements) && latest.isPinned &&
-        latest.shape.kind != Kind::Long && mode != JNI_COMMIT) [[likely]] {
+    if (latest.array == array && latest.capability.isExactly(elements) && latest.isPinned &&
+        !latest.isElements && latest.shape.kind != Kind::Long && mode != JNI_COMMIT) [[likely]] {
       call().thread().revokePrivate(latest.capability);
       call().env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(array), latest.elements, 0);
       stack().pop_back();
@@ -104,7 +128,7 @@ Pins::Match Pins::findAndRelease(jobject array, Pointer elements, jint mode) {
   };
   Match match = Match::Exact;
   auto found = std::ranges::find_if(latestFirst, [&](const Pin &pin) {
-    return isSame(pin.capability, elements) && isOfArray(pin);
+    return pin.capability.isExactly(elements) && isOfArray(pin);
   });
   if (found == latestFirst.end()) {
     found = std::ranges::find_if(latestFirst, isOfArray);
@@ -115,14 +139,20 @@ Pins::Match Pins::findAndRelease(jobject array, Pointer elements, jint mode) {
   }
 
   Pin &pin = *found;
-  if (mode != JNI_ABORT)
+  // HotSpot gives a critical array itself, so no mode undoes a store.
+  if (mode != JNI_ABORT || !pin.isElements)
     commit(pin);
   if (mode == JNI_COMMIT)
-    return match;
+    pin.isCommitted = true;
+  else
+    end(pin);
+  return match;
+}
+
+void Pins::end(Pin &pin) {
   if (!pin.isLost)
     call().thread().revokePrivate(pin.capability);
   remove(pin);
-  return match;
 }
 
 void Pins::remove(Pin &pin) {
@@ -135,14 +165,17 @@ void Pins::remove(Pin &pin) {
 
 void Pins::commit(const Pin &pin) {
   if (pin.copy != nullptr)
-    writeRegion(call().env(), call().thread(), pin.array, pin.shape.kind, 0, pin.copy->bytes());
+    pin.copy->writeBack(call().env(), call().thread(), pin.array);
+  else if (pin.displaced != nullptr)
+    writeRegion(call().env(), call().thread(), pin.array, pin.shape.kind, 0,
+                pin.displaced->bytes());
   else if (pin.shape.kind == Kind::Long && pin.isPinned)
     exposeLongs(call().thread(), {pin.elements, pin.shape.bytes()});
 }
 
 void Pins::releaseAll(bool commit) {
   while (count_ != 0) {
-    if (commit)
+    if (commit && !stack().back().isElements)
       this->commit(stack().back());
     remove(stack().back());
   }

@@ -21,10 +21,16 @@ struct Pin {
   std::byte *elements = nullptr;
   Pointer capability;
   /// Stands in for the array where that cannot be pinned. Gets of one array share it.
-  std::shared_ptr<ChargedMemory> copy;
+  std::shared_ptr<StandIn> copy;
+  /// Of elements: what they held when another copy of the array was written back over them.
+  std::unique_ptr<ChargedMemory> displaced;
   /// Owns `array`, once the handle that the sandbox gave has gone or might go.
   Global owned;
   bool isPinned = false;
+  /// It serves `Get<T>ArrayElements`, for code that cannot tell it from a copy.
+  bool isElements = false;
+  /// It was released with `JNI_COMMIT`, after which HotSpot needs no other release.
+  bool isCommitted = false;
   /// The array moved while it was not pinned, so the capability is revoked.
   bool isLost = false;
 };
@@ -36,7 +42,12 @@ public:
   [[nodiscard]] uint32_t count() const { return count_; }
 
   /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
-  [[gnu::always_inline]] const Pin &acquire(Reference &array, ArrayShape shape);
+  [[gnu::always_inline]] Pin &acquire(Reference &array, ArrayShape shape);
+  /// Serves `Get<T>ArrayElements` with the array itself. Null if it is held already.
+  [[nodiscard]] Pointer acquireElements(Reference &array, ArrayShape shape);
+  [[nodiscard]] bool holdsElements(Pointer elements);
+  /// Comes before a copy of `array` is written back.
+  void displaceElements(jobject array);
   enum class Match : uint8_t { None, Exact, ArrayOnly };
   /// Ends the pin of `array` that `elements` points to, or failing that its latest.
   [[gnu::always_inline]] Match release(jobject array, Pointer elements, jint mode);
@@ -71,10 +82,12 @@ private:
   [[nodiscard]] std::span<Pin> own() { return std::span(stack()).last(count_); }
   [[gnu::noinline]] void ownArrays(jobject handle);
   [[gnu::noinline]] void ownArray(Pin &pin);
+  [[gnu::cold, gnu::noinline]] void makeRoom();
   [[gnu::noinline]] void fillCopy(Pin &pin);
   [[gnu::noinline]] Match findAndRelease(jobject array, Pointer elements, jint mode);
   [[gnu::noinline]] void remove(Pin &pin);
   void commit(const Pin &pin);
+  void end(Pin &pin);
   void unpin(Pin &pin);
   [[gnu::noinline]] void unpinAll();
   [[gnu::noinline]] void repinAll();

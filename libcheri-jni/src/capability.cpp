@@ -167,7 +167,8 @@ Loan Capabilities::lend(Pointer start, uint64_t size) {
   sandbox.resettable = false;
   sandbox.reservation.markLent();
   const bool writable = inRegion && peek(self.table()[start.word().tag].storeEnd) != 0;
-  return {bytes, writable ? Access::ReadWrite : Access::Read, sandbox.ground};
+  return {bytes, writable ? Access::ReadWrite : Access::Read,
+          sandbox.mappings.lend(sandbox, sandbox.ground, bytes)};
 }
 
 [[gnu::always_inline]] void Capabilities::expose(Word word) {
@@ -252,5 +253,13 @@ bool Capabilities::revokeShared(Pointer capability) {
   return grants.revoke(withExposedTag(grants, capability.word()).tag,
                        self.borrowers == 0 ? &self : nullptr);
 }
+
+void Sandbox::revoke(Pointer memory) {
+  Grants &grants = stateOf(*this).grants;
+  if (!grants.revoke(memory.word().tag, nullptr, memory.address()))
+    grants.collect();
+}
+
+Sandbox::Unreturned Sandbox::unreturned() { return stateOf(*this).mappings.unreturned(); }
 
 } // namespace cheri

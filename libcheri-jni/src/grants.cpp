@@ -96,10 +96,10 @@ Tag Grants::publish(uint32_t index) {
   return tags_[index];
 }
 
-bool Grants::revoke(Tag tag, const ThreadState *by) {
+bool Grants::revoke(Tag tag, const ThreadState *by, std::optional<uint64_t> base) {
   std::unique_ptr<Grant> released;
   const std::lock_guard guard(mutex_);
-  if (live(tag) == nullptr)
+  if (const Slot *found = live(tag); found == nullptr || (base && *base != found->rights.base))
     return false;
   if (derivedCount_ != 0)
     endDerived({tag, tag + kTagStride});

@@ -88,7 +88,8 @@ public:
   /// The same rights give the same tag. Gives a marker if the root has died.
   [[nodiscard]] Tag derive(const Rights &rights);
   /// `by` is a thread that is known to hold nothing of this grant, or null.
-  bool revoke(Tag tag, const ThreadState *by);
+  /// With a `base`, only if that is still the grant's: a stale tag may name a later one.
+  bool revoke(Tag tag, const ThreadState *by, std::optional<uint64_t> base = {});
   void revokeDerived(TagRange roots);
   /// Destroys the revoked grants that no frame can still hold.
   void collect();

@@ -127,6 +127,12 @@ void Heap::giveSpan(Span &span) {
   give(span);
 }
 
+void Heap::withholdSpan(Span &span) {
+  const std::lock_guard guard(mutex_);
+  refund(span);
+  span.use = Use::Withheld;
+}
+
 std::optional<Heap::Occupant> Heap::occupantOf(uint64_t address) {
   const std::lock_guard guard(mutex_);
   if (address < state_.pages.start() || address >= state_.pages.top())

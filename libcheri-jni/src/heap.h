@@ -152,6 +152,8 @@ public:
   /// Zero pages for something other than blocks, or null. `give` clears their shadow.
   [[nodiscard]] Span *takeSpan(uint64_t size, Use use, uint64_t charge, Tag tag);
   void giveSpan(Span &span);
+  /// Takes a span off the quota and out of use, until it is given.
+  void withholdSpan(Span &span);
 
   /// Hands an emptied descriptor to the next sweep.
   void quarantine(Tag tag, uint64_t size) {

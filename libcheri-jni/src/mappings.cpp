@@ -1,5 +1,7 @@
 #include "mappings.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cerrno>
 
@@ -12,6 +14,14 @@ namespace {
 constexpr unsigned kMostFiles = 2048;
 /// A file splits the region's mapping in three, and may have a standby.
 constexpr unsigned kMappingsPerFile = 3;
+
+std::optional<FilePlace> placeOf(const std::optional<FileRange> &file, uint64_t start) {
+  if (!file)
+    return std::nullopt;
+  struct stat status{};
+  fstat(file->descriptor, &status);
+  return FilePlace{status.st_dev, status.st_ino, start - file->offset};
+}
 
 } // namespace
 
@@ -46,7 +56,8 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
   }
   tags = rest;
   Mapping mapping{
-      span, {span->base, span->base + size}, access, file.has_value(), std::move(standby)};
+      span, {span->base, span->base + size}, access, placeOf(file, span->base), std::move(standby),
+      {}};
   publish(tag, mappings_.emplace(tag, std::move(mapping)).first->second, abi::kNoTagsYet);
   return {span->base, tag};
 }
@@ -72,16 +83,21 @@ bool Mappings::unmap(Word start, uint64_t size) {
   Bounds &bounds = mapping->bounds;
   if (size == bounds.end - bounds.base) {
     Span &span = *mapping->span;
-    if (mapping->file && !overlayZeroes(span.base, span.size))
+    const bool isLent = !mapping->loan.expired();
+    if (isLent) {
+      mapping->standby.reset();
+      unreturned_.push_back(std::move(*mapping));
+      unreturnedBytes_ += span.size;
+    } else if (!removeFile(*mapping)) {
       return false;
+    }
     empty(table_[start.tag]);
     heap_.quarantine(start.tag, label::kUnknownSize);
-    if (mapping->file) {
-      --files_;
-      share_.giveBack(kMappingsPerFile);
-    }
     mappings_.erase(start.tag);
-    heap_.giveSpan(span);
+    if (isLent)
+      heap_.withholdSpan(span);
+    else
+      heap_.giveSpan(span);
     return true;
   }
   if (start.value == bounds.base)
@@ -89,9 +105,51 @@ bool Mappings::unmap(Word start, uint64_t size) {
   else if (start.value + size == bounds.end)
     bounds.end -= size;
   publish(start.tag, *mapping, tagMask_);
-  if (!mapping->file)
+  if (!mapping->file && mapping->loan.expired())
     discard(start.value, size);
   return true;
+}
+
+bool Mappings::removeFile(const Mapping &mapping) {
+  if (!mapping.file)
+    return true;
+  if (!overlayZeroes(mapping.span->base, mapping.span->size))
+    return false;
+  --files_;
+  share_.giveBack(kMappingsPerFile);
+  return true;
+}
+
+std::shared_ptr<const void> Mappings::lend(Sandbox &lender, std::shared_ptr<const void> ground,
+                                           std::span<std::byte> bytes) {
+  std::shared_ptr<MappingLoan> loan; // Its destructor takes the lock.
+  const std::lock_guard guard(mutex_);
+  const std::optional<Heap::Occupant> occupant =
+      mappings_.empty() ? std::nullopt : heap_.occupantOf(addressOf(bytes.data()));
+  if (!occupant || occupant->use != Use::Mapping)
+    return ground;
+  Mapping &mapping = mappings_.at(occupant->tag);
+  loan = mapping.loan.lock();
+  if (loan == nullptr)
+    mapping.loan = loan = std::make_shared<MappingLoan>(lender, std::move(ground), mapping.file);
+  loan->include(addressOf(bytes.data()), bytes.size());
+  return loan;
+}
+
+void Mappings::releaseReturned() {
+  const std::lock_guard guard(mutex_);
+  unreturned_.remove_if([&](const Mapping &mapping) {
+    if (!mapping.loan.expired() || !removeFile(mapping))
+      return false;
+    unreturnedBytes_ -= mapping.span->size;
+    heap_.giveSpan(*mapping.span);
+    return true;
+  });
+}
+
+Sandbox::Unreturned Mappings::unreturned() {
+  const std::lock_guard guard(mutex_);
+  return {unreturnedBytes_, unreturned_.size()};
 }
 
 bool Mappings::protect(Word start, uint64_t size, Access access) {

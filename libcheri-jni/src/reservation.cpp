@@ -1,6 +1,8 @@
 #include "reservation.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -133,6 +135,29 @@ bool overlayZeroes(uint64_t start, uint64_t size) {
   // With its neighbours' flags, the mapping merges with them.
   markSparse(start, size);
   return true;
+}
+
+bool overlayCopy(uint64_t start, std::span<const std::byte> bytes) {
+  void *copy = mmap(nullptr, bytes.size(), kReadWrite, MAP_PRIVATE | kZeroes, -1, 0);
+  if (copy != MAP_FAILED)
+    std::memcpy(copy, bytes.data(), bytes.size());
+  return overlay(start, bytes.size(), copy);
+}
+
+bool copyWithoutSignal(uint64_t start, std::span<std::byte> into) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
+    return false;
+  while (!into.empty()) {
+    const ssize_t count = write(ends[1], at(start), into.size());
+    if (count <= 0 || read(ends[0], into.data(), count) != count)
+      break;
+    start += count;
+    into = into.subspan(count);
+  }
+  close(ends[0]);
+  close(ends[1]);
+  return into.empty();
 }
 
 Reservation::Reservation(uint64_t bytes)

@@ -38,6 +38,10 @@ private:
 
 /// Puts zero pages over whatever is mapped. Safe in a signal handler.
 [[nodiscard]] bool overlayZeroes(uint64_t start, uint64_t size);
+/// Likewise, with `bytes` in them.
+[[nodiscard]] bool overlayCopy(uint64_t start, std::span<const std::byte> bytes);
+/// Reads memory that may be past the end of a mapped file. False if it is.
+[[nodiscard]] bool copyWithoutSignal(uint64_t start, std::span<std::byte> into);
 
 /// Three mappings, one after the other:
 ///

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "call.h"
+#include "cheri/lent_files.h"
 #include "sandbox_state.h"
 #include "trusted_stack.h"
 
@@ -21,6 +22,7 @@ int stopSignal() { return SIGRTMAX - 4; }
 struct sigaction previousBusAction;
 struct sigaction previousIllegalAction;
 struct sigaction previousStopAction;
+constinit std::atomic<BusErrorHandler> hostsBusErrorHandler = nullptr;
 
 bool passOn(const struct sigaction &action, int signal, siginfo_t *info, void *context) {
   if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
@@ -76,6 +78,11 @@ void onStop(int signal, siginfo_t *info, void *context) {
     passOn(previousStopAction, signal, info, context);
 }
 
+/// Puts a page where a file no longer has one.
+bool replacePage(uint64_t address) {
+  return MappingLoan::restore(address) || overlayZeroes(alignDown(address, kPage), kPage);
+}
+
 bool survive(HostThread &host, uint64_t address, mcontext_t &registers) {
   if (host.call == nullptr)
     return false;
@@ -86,7 +93,7 @@ bool survive(HostThread &host, uint64_t address, mcontext_t &registers) {
     const bool reachable = thread.owner.reservation.contains(address) ||
                            thread.owner.grants.delegates(address) ||
                            thread.privateMemory.delegates(address);
-    if (!reachable || !overlayZeroes(alignDown(address, kPage), kPage))
+    if (!reachable || !replacePage(address))
       return false;
   }
   thread.busError = address;
@@ -101,12 +108,14 @@ void onBusError(int signal, siginfo_t *info, void *context) {
   HostThread *host = HostThread::find();
   const uint64_t address = addressOf(info->si_addr);
   mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
+  const BusErrorHandler hosts = hostsBusErrorHandler;
+  const bool sandboxed = host != nullptr && host->place == Place::Sandbox;
   // A sandbox can put a file under memory that it has lent, and cut the file short. There is then
-  // no call to end, and the borrower reads zeroes.
+  // no call to end, and a borrower that cannot throw gets the bytes that were saved.
   const bool survived =
-      info->si_code == BUS_ADRERR &&
-      ((host != nullptr && survive(*host, address, registers)) ||
-       (Reservation::isLent(address) && overlayZeroes(alignDown(address, kPage), kPage)));
+      info->si_code == BUS_ADRERR && ((!sandboxed && hosts != nullptr && hosts(info, context)) ||
+                                      (host != nullptr && survive(*host, address, registers)) ||
+                                      (Reservation::isLent(address) && replacePage(address)));
   errno = error;
   if (!survived)
     passOnOrDie(previousBusAction, signal, info, context);
@@ -151,6 +160,8 @@ void prepareSignals() {
   sigaddset(&signals, stopSignal());
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }
+
+void setBusErrorHandler(BusErrorHandler handler) { hostsBusErrorHandler = handler; }
 
 void interrupt(const HostThread &thread) { tgkill(getpid(), thread.systemId, stopSignal()); }
 

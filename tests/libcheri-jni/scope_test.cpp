@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "cheri/lent_files.h"
 #include "guest.h"
 
 namespace cheri::test {
@@ -111,7 +112,7 @@ TEST_F(Scopes, ALoanOutlivesItsSandbox) {
   EXPECT_EQ(loan.bytes[0], std::byte{9});
 }
 
-TEST_F(Scopes, ALoanOfAFileThatShrinksReadsAsZeroes) {
+TEST_F(Scopes, ALoanOfAFileThatShrinksKeepsWhatWasSaved) {
   const int file = memfd_create("lent", 0);
   ASSERT_EQ(write(file, "x", 1), 1);
   Loan loan{};
@@ -121,8 +122,9 @@ TEST_F(Scopes, ALoanOfAFileThatShrinksReadsAsZeroes) {
   }
   const volatile std::byte &first = loan.bytes[0];
   EXPECT_EQ(std::byte{first}, std::byte{'x'});
+  ASSERT_TRUE(saveLentBytes(file, 0));
   ASSERT_EQ(ftruncate(file, 0), 0);
-  EXPECT_EQ(std::byte{first}, std::byte{0});
+  EXPECT_EQ(std::byte{first}, std::byte{'x'});
   close(file);
 }
 

@@ -27,6 +27,10 @@ public:
   [[nodiscard]] constexpr Word word() const { return word_; }
   [[nodiscard]] constexpr uint64_t address() const { return word_.value; }
   [[nodiscard]] constexpr bool isNull() const { return word_.value == 0; }
+  /// Whether both have the same address and the same authority.
+  [[nodiscard]] constexpr bool isExactly(Pointer other) const {
+    return word_.value == other.word_.value && word_.tag == other.word_.tag;
+  }
   constexpr Pointer operator+(uint64_t offset) const {
     return Pointer({word_.value + offset, word_.tag});
   }
@@ -74,6 +78,7 @@ struct SealMark {
 };
 
 /// Sandbox memory that the host may use for as long as it keeps `owner`, whatever the sandbox does.
+/// A mapping keeps its contents for that long too, even if it is unmapped.
 struct Loan {
   std::span<std::byte> bytes;
   Access access;

@@ -150,6 +150,17 @@ public:
   /// neither; leaks then stay. That goes for the calling thread too, if it is inside.
   bool sweep(std::chrono::nanoseconds patience = {});
 
+  /// Revokes what `delegateShared` gave, if that is still live, from any thread. The grant goes
+  /// once no frame can hold it, which a later call may be the first to notice.
+  void revoke(Pointer memory);
+
+  /// What the sandbox has unmapped, and only `Loan`s keep.
+  struct Unreturned {
+    uint64_t bytes = 0;
+    uint64_t mappings = 0;
+  };
+  [[nodiscard]] Unreturned unreturned();
+
   /// Counts host memory that is held for the sandbox against its quota. False if it does not fit.
   [[nodiscard]] bool charge(uint64_t bytes);
   void refund(uint64_t bytes);

@@ -50,7 +50,8 @@ final class Housekeeper implements NativeRuntime.Jvm {
         try {
           Thread.sleep(REVOKER_PERIOD_MILLISECONDS);
           revokerWork.drainPermits();
-          again = NativeRuntime.revokeIdle();
+          boolean sandboxesLeft = NativeRuntime.revokeIdle();
+          again = CleanerHook.freePostponed() || sandboxesLeft;
         } finally {
           if (again) {
             wakeRevoker();

@@ -57,7 +57,7 @@ CASE(commitWritesBackAndKeepsTheElements) {
   }
 }
 
-CASE(abortDropsTheChangesToACopy) {
+CASE(abortDropsTheChanges) {
   for (jsize size = kSmall; size <= kLarge; size += kLarge - kSmall) {
     jintArray array = JNI(NewIntArray, size);
     jboolean isCopy = 2;
@@ -65,7 +65,7 @@ CASE(abortDropsTheChangesToACopy) {
     elements[size - 1] = 1;
     JNI(ReleaseIntArrayElements, array, elements, JNI_ABORT);
     EXPECT(isCopy == JNI_TRUE || isCopy == JNI_FALSE);
-    EXPECT(lastInt(env, array) == (isCopy ? 0 : 1));
+    EXPECT(lastInt(env, array) == 0);
   }
 }
 

@@ -250,7 +250,28 @@ CASE_UNDER("arrays = copy", aCopiedCriticalArraySurvivesCallsIntoJava) {
   JNI(ReleasePrimitiveArrayCritical, array, elements, 0);
   jint stored = 0;
   JNI(GetIntArrayRegion, array, 0, 1, &stored);
-  EXPECT(isCopy && stored == 9);
+  EXPECT(!isCopy && stored == 9);
+}
+
+// HotSpot gives the array itself, so an abort undoes nothing and a release overwrites nothing.
+CASE(aCriticalArrayOfBooleansBehavesAsTheArrayItself) {
+  jbooleanArray array = JNI(NewBooleanArray, 1000);
+  jboolean *elements = JNI(GetPrimitiveArrayCritical, array, NULL);
+  elements[0] = elements[999] = 2;
+  JNI(SetBooleanArrayRegion, array, 1, 1, &(jboolean){JNI_TRUE});
+  JNI(ReleasePrimitiveArrayCritical, array, elements, JNI_ABORT);
+  jboolean stored[1000];
+  JNI(GetBooleanArrayRegion, array, 0, 1000, stored);
+  EXPECT(stored[0] == JNI_TRUE && stored[1] == JNI_TRUE && !stored[2] && stored[999] == JNI_TRUE);
+}
+
+CASE(aCommitIsEnoughToReleaseACriticalArray) {
+  jintArray array = JNI(NewIntArray, 1);
+  for (int i = 0; i < 3000; i++) {
+    jint *elements = JNI(GetPrimitiveArrayCritical, array, NULL);
+    EXPECT(elements[0]++ == i);
+    JNI(ReleasePrimitiveArrayCritical, array, elements, JNI_COMMIT);
+  }
 }
 
 CASE_UNDER("arrays = pin", pinnedElementsAreTheArrayItself) {
@@ -335,6 +356,28 @@ CASE(aNewBufferStaysMappedWhateverCDoes) {
   EXPECT_RETURNS(JNI(CallObjectMethod, buffer, put, 0, 1) != NULL, true);
   EXPECT(munmap(page, kPage) == 0);
   EXPECT_RETURNS(JNI(CallObjectMethod, buffer, put, 0, 2) != NULL, true);
+}
+
+CASE(aNewBufferKeepsItsDataWhenCUnmapsIt) {
+  enum { kPage = 4096 };
+  jmethodID get = METHOD_OF("java/nio/ByteBuffer", "get", "(I)B");
+  char *pages = mmap(NULL, 2 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  jobject buffer = JNI(NewDirectByteBuffer, memset(pages, 7, 2 * kPage), 2 * kPage);
+  EXPECT(munmap(pages + kPage, kPage) == 0 && munmap(pages, kPage) == 0);
+  memset(mmap(NULL, 2 * kPage, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 8, 2 * kPage);
+  EXPECT_RETURNS(JNI(CallByteMethod, buffer, get, 0), 7);
+  EXPECT_RETURNS(JNI(CallByteMethod, buffer, get, kPage), 7);
+  FAULTS(REVOKED, *(volatile char *)pages);
+}
+
+CASE_UNDER(DEFAULTS, mappingsComeBackWhenTheirBuffersAreDead) {
+  const size_t size = 600 << 20;
+  for (int i = 0; i < 8; i++) {
+    void *pages = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT(pages != MAP_FAILED);
+    JNI(DeleteLocalRef, JNI(NewDirectByteBuffer, pages, size));
+    EXPECT(munmap(pages, size) == 0);
+  }
 }
 
 CASE(aBlockIsFreedThroughItsBuffer) {

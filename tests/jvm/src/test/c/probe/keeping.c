@@ -1,6 +1,7 @@
 // The native methods of jnitests.Keeping: what C keeps, or forgets, from one call to the next.
 #include "cases.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,6 +48,11 @@ NATIVE(jobject, Keeping_holdInRegisters, jobject box, jobject task) {
 
 NATIVE(jint, Keeping_firstByte, jobject buffer) {
   return *(jbyte *)JNI(GetDirectBufferAddress, buffer);
+}
+
+NATIVE(jint, Keeping_incrementForEver, jobject buffer) {
+  for (volatile jlong *count = JNI(GetDirectBufferAddress, buffer);; sched_yield())
+    ++*count;
 }
 
 NATIVE(void, Keeping_keepAddressAndCallBack, jobject buffer, jobject task) {

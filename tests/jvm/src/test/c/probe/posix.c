@@ -52,8 +52,18 @@ NATIVE(jint, Posix_readDelegated, jint file) {
   return Java_jnitests_Posix_readByte(env, self, file);
 }
 
-NATIVE(jobject, Posix_mapAndShrink, jint file, jint size) {
+NATIVE(jobject, Posix_map, jint file, jint size) {
+  return JNI(NewDirectByteBuffer, mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0), size);
+}
+
+NATIVE(jobject, Posix_mapAndUnmap, jint file, jint size) {
   void *mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
   jobject buffer = JNI(NewDirectByteBuffer, mapped, size);
-  return ftruncate(file, 0) == 0 ? buffer : NULL;
+  return munmap(mapped, size) == 0 ? buffer : NULL;
+}
+
+NATIVE(jint, Posix_empty, jint file) { return outcome(ftruncate(file, 0)); }
+
+NATIVE(jint, Posix_emptyByName, jstring path) {
+  return outcome(truncate(JNI(GetStringUTFChars, path, NULL), 0));
 }

@@ -47,6 +47,8 @@ final class Keeping {
 
   static native int firstByte(ByteBuffer buffer);
 
+  static native int incrementForEver(ByteBuffer buffer);
+
   /** Returns a buffer over a new block that is filled with {@code value}. */
   static native ByteBuffer wrap(byte value);
 

@@ -22,7 +22,6 @@ import java.util.List;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.logging.Logger;
-import java.util.zip.CRC32;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
@@ -68,17 +67,6 @@ class PolicyTest {
     assertThrows(SandboxFault.class, faulty::fault);
     assertEquals(0, other.lock(other.openInFolder("output/file", Posix.READ_WRITE)));
     assertEquals(Posix.BAD_DESCRIPTOR, faulty.readByte(file));
-  }
-
-  @Test
-  @Policy(OUTPUT)
-  void aBufferOverAFileThatHasShrunkReadsAsZeroes() {
-    Posix posix = new Posix();
-    CRC32 checksum = new CRC32();
-    checksum.update(posix.mapAndShrink(posix.openInFolder("output/file", Posix.READ_WRITE), 9000));
-    CRC32 ofZeroes = new CRC32();
-    ofZeroes.update(new byte[9000]);
-    assertEquals(ofZeroes.getValue(), checksum.getValue());
   }
 
   @Test

@@ -10,6 +10,7 @@ final class Posix {
   static final int READ_ONLY = 0;
   static final int WRITE_ONLY = 1;
   static final int READ_WRITE = 2;
+  static final int TRUNCATE = 512;
   static final int BAD_DESCRIPTOR = -9;
   static final int TRY_AGAIN = -11;
   static final int DENIED = -13;
@@ -37,8 +38,13 @@ final class Posix {
 
   native int connectToLoopback(int port);
 
-  /** Returns a buffer over a mapping of the file, which it has then emptied. */
-  native ByteBuffer mapAndShrink(int file, int size);
+  native ByteBuffer map(int file, int size);
+
+  native ByteBuffer mapAndUnmap(int file, int size);
+
+  native int empty(int file);
+
+  native int emptyByName(String path);
 
   native int processId();
 

@@ -1,0 +1,21 @@
+// A sandbox can lend a mapping of a file, and the file can then shrink under the borrower.
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+
+namespace cheri {
+
+/// Whether any sandbox has lent part of a file.
+[[nodiscard]] bool anyFileIsLent();
+
+/// Comes before a sandbox cuts the host's open `file` down to `size` bytes. Saves what is lent
+/// beyond that, for borrowers that cannot survive the loss. False if that would be too much.
+[[nodiscard]] bool saveLentBytes(int file, uint64_t size);
+
+/// Has the first chance at a `SIGBUS` outside sandboxed code, and says whether it has dealt with
+/// it.
+using BusErrorHandler = bool (*)(siginfo_t *info, void *context);
+void setBusErrorHandler(BusErrorHandler handler);
+
+} // namespace cheri

@@ -1,0 +1,56 @@
+// What the loans of one mapping share.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cheri/sandbox.h"
+
+namespace cheri {
+
+/// Where a mapping's bytes come from.
+struct FilePlace {
+  dev_t device;
+  ino_t inode;
+  /// The address that the start of the file would have.
+  uint64_t origin;
+};
+
+/// While it exists, the mapping's pages keep their contents, even if the sandbox unmaps them.
+class MappingLoan {
+public:
+  MappingLoan(Sandbox &lender, std::shared_ptr<const void> ground, std::optional<FilePlace> file);
+  ~MappingLoan();
+  MappingLoan(const MappingLoan &) = delete;
+  MappingLoan &operator=(const MappingLoan &) = delete;
+
+  void include(uint64_t start, uint64_t size);
+
+  /// Puts the saved bytes in place of the page at `address`, which the file no longer has. False if
+  /// there are none. For a signal handler.
+  [[nodiscard]] static bool restore(uint64_t address);
+
+private:
+  struct Saved {
+    uint64_t start;
+    std::vector<std::byte> bytes;
+  };
+
+  friend bool saveLentBytes(int file, uint64_t size);
+
+  const std::weak_ptr<Sandbox> lender_;
+  const std::shared_ptr<const void> ground_;
+  const std::optional<FilePlace> file_;
+
+  // The lock of the list of lent files guards these.
+  uint64_t start_ = UINT64_MAX;
+  uint64_t end_ = 0;
+  /// They do not overlap.
+  std::vector<Saved> saved_;
+};
+
+} // namespace cheri

@@ -1,0 +1,99 @@
+package jnitests;
+
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import cherijni.Sandbox;
+import cherijni.Sandboxes;
+import java.lang.management.ManagementFactory;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+
+/** Elements give the results of HotSpot's copies, though some are the array itself. */
+@Sandbox(SandboxClass = "probe")
+class ElementsTest {
+  private static final int COUNT = 10_000;
+  private static final int ABORT = 2;
+
+  static {
+    Sandboxes.bind(ElementsTest.class);
+  }
+
+  private final int[] array = ascending();
+
+  /** Negates the sum if the elements were a copy. */
+  private static native int sumInPlace(int[] array);
+
+  /** Releases {@code to} first. Returns how many of the two were copies. */
+  private static native int reverse(int[] from, int[] to, int modeOfFrom);
+
+  private static native void scribble(int[] array, int mode);
+
+  private static native void scribbleInAHelperAndAbort(int[] array);
+
+  private static native void scribbleThroughMemoryAndAbort(int[] array);
+
+  private static native void scribbleAndLeak(int[] array);
+
+  private static native void commitThenAbort(int[] array);
+
+  private static native void scribbleBefore(int[] array, Runnable task);
+
+  private static native int readAfter(int[] array, Runnable task);
+
+  private static int[] ascending() {
+    return IntStream.range(0, COUNT).toArray();
+  }
+
+  private static int[] descending() {
+    return IntStream.range(0, COUNT).map(i -> COUNT - 1 - i).toArray();
+  }
+
+  static boolean pinsSingleObjects() {
+    String collector = ManagementFactory.getGarbageCollectorMXBeans().get(0).getName();
+    return !ManagementFactory.getRuntimeMXBean().getInputArguments().contains("-Xcheck:jni")
+        && (collector.startsWith("Shenandoah")
+            || (collector.startsWith("G1") && Jvm.VERSION >= 22));
+  }
+
+  @Test
+  void whatIsOnlyReadOrNeverAbortedIsInPlace() {
+    int sum = IntStream.of(array).sum();
+    assertEquals(pinsSingleObjects() ? sum : -sum, sumInPlace(array));
+    int[] reversed = new int[COUNT];
+    assertEquals(pinsSingleObjects() ? 0 : 2, reverse(array, reversed, ABORT));
+    assertArrayEquals(descending(), reversed);
+  }
+
+  @Test
+  void oneArrayThatIsGotTwiceIsTwoCopies() {
+    reverse(array, array, ABORT);
+    assertArrayEquals(descending(), array);
+    reverse(array, array, 0);
+    assertArrayEquals(descending(), array);
+  }
+
+  @Test
+  void storesThatAreAbortedOrNeverReleasedAreDropped() {
+    scribble(array, ABORT);
+    scribbleInAHelperAndAbort(array);
+    scribbleThroughMemoryAndAbort(array);
+    scribbleAndLeak(array);
+    assertArrayEquals(ascending(), array);
+    scribble(array, 0);
+    assertEquals(7, array[0]);
+  }
+
+  @Test
+  void anAbortKeepsWhatWasCommitted() {
+    commitThenAbort(array);
+    assertEquals(7, array[0]);
+  }
+
+  @Test
+  void neitherSideSeesTheOthersStoresBeforeTheRelease() {
+    assertEquals(0, readAfter(array, () -> array[0] = 5));
+    scribbleBefore(array, () -> assertEquals(5, array[0]));
+    assertEquals(7, array[0]);
+  }
+}

@@ -1,5 +1,6 @@
 // Throwing, inspecting and clearing exceptions.
 #include "functions.h"
+#include "unicode.h"
 
 namespace cheri::jvm {
 namespace {
@@ -14,17 +15,13 @@ Status throwNew(Call &call, Class thrown, Pointer message) {
   const Type &type = thrown.type;
   if (!env->IsAssignableFrom(type.handle, builtin(Builtin::Throwable).handle))
     misuse("{} is not a subclass of java.lang.Throwable", type.name);
-  const std::string text = message.isNull() ? "" : call.thread().copyString(message);
-  const Member &constructor = lookUpMember(
-      call, {&type, false, false, "<init>", message.isNull() ? "()V" : "(Ljava/lang/String;)V"});
-  if (constructor.declaring != &type)
-    call.raise("java/lang/NoSuchMethodError", type.name + ".<init>");
-  const Local<> throwable = call.inJava([&] {
-    return Local<>(env,
-                   env->NewObject(type.handle, constructor.method, newString(env, text).get()));
-  });
-  call.setPending(throwable.get());
-  return {};
+  const std::string text =
+      message.isNull() ? "" : encodeModifiedUtf8(decodeUtf8(call.thread().copyString(message)));
+  // The JVM picks the constructor, of any access, and throws whatever goes wrong with it instead.
+  const jint code = call.inJava(
+      [&] { return env->ThrowNew(type.handle, message.isNull() ? nullptr : text.c_str()); });
+  call.takeException();
+  return {code};
 }
 
 Pointer exceptionOccurred(Call &call) {

@@ -71,7 +71,8 @@ final class JavaAccess {
 
   /**
    * Checks {@code FindClass}, which runs the class's static initialiser. The JDK's classes may be
-   * found, to test instances against, since each of their members is still checked.
+   * found, to test instances against, since each of their members is still checked. So may any
+   * throwable, for {@code ThrowNew}.
    */
   void checkClass(Class<?> found) throws Denial {
     Class<?> type = Members.elementOf(found);
@@ -83,7 +84,10 @@ final class JavaAccess {
       if (!type.isPrimitive() && !Jdk.isInPublicPackage(type)) {
         throw Denial.always(action, "it is internal to the JDK");
       }
-    } else if (!isHome(type) && !isNamed(type) && !hasAnyGrant(type)) {
+    } else if (!Throwable.class.isAssignableFrom(type)
+        && !isHome(type)
+        && !isNamed(type)
+        && !hasAnyGrant(type)) {
       throw Denial.unless(action, type.getName());
     }
   }

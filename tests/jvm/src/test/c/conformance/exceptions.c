@@ -16,6 +16,21 @@ CASE(anApplicationExceptionReachesTheCaller) {
   EXPECT(JNI(ThrowNew, JNI(FindClass, "jnitests/Subject$Failure"), "ours") == JNI_OK);
 }
 
+CASE(throwNewUsesAPrivateConstructor) {
+  THROWS("java.lang.AssertionError", "boom");
+  EXPECT(JNI(ThrowNew, JNI(FindClass, "java/lang/AssertionError"), "boom") == JNI_OK);
+}
+
+CASE(throwNewTakesAThrowableOfAnyJar) {
+  THROWS("outside.Outsider$Alarm", "theirs");
+  EXPECT(JNI(ThrowNew, JNI(FindClass, "outside/Outsider$Alarm"), "theirs") == JNI_OK);
+}
+
+CASE(throwNewWithoutSuchAConstructorThrowsAnError) {
+  JNI(ThrowNew, JNI(FindClass, "java/io/UncheckedIOException"), "no cause");
+  EXPECT_EXCEPTION("java/lang/NoSuchMethodError");
+}
+
 CASE(anExceptionFromJavaPassesThrough) {
   THROWS("jnitests.Subject$Failure", "from Java");
   JNI(CallVoidMethod, subject, METHOD("fail", "()V"));

@@ -114,10 +114,8 @@ CASE_UNDER("java = jnitests.Subject$Blank", anAllocatedObjectIsConstructedOnce) 
 
 REFUSED(initialisingAClassOutOfReach, "Tripwire", CLASS("outside/Tripwire"))
 
-CASE_UNDER("java = outside.Outsider$Alarm#class", throwingIsNoWayToConstruct) {
-  jclass alarm = CLASS("outside/Outsider$Alarm");
-  FAULTS_SAYING(PERMISSION, "<init>", JNI(ThrowNew, alarm, "message"));
-}
+REFUSED(theMembersOfAThrowableOutOfReach, "probe.java = outside.Outsider$Alarm#<init>",
+        METHOD_OF(OUTSIDER "$Alarm", "<init>", "(" STRING ")V"))
 
 CASE(anObjectOutOfReachOpensNothing) {
   jclass type = JNI(GetObjectClass, MAKE("outsider"));

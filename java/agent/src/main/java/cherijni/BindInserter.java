@@ -4,7 +4,6 @@ import java.lang.instrument.ClassFileTransformer;
 import java.nio.charset.StandardCharsets;
 import java.security.ProtectionDomain;
 import java.util.List;
-import java.util.logging.Level;
 import org.objectweb.asm.ClassReader;
 import org.objectweb.asm.ClassWriter;
 import org.objectweb.asm.Opcodes;
@@ -33,7 +32,7 @@ final class BindInserter implements ClassFileTransformer {
       return rewrite(bytes);
     } catch (RuntimeException | Error e) {
       // The JVM would ignore the exception and load the class unbound. It rejects these bytes.
-      Reporter.logger().log(Level.SEVERE, "cannot bind " + className + ", so it will not load", e);
+      Log.error("cannot bind " + className + ", so it will not load", e);
       return new byte[1];
     }
   }

@@ -95,7 +95,7 @@ final class LoadRedirector {
 
   private void logOnce(String message) {
     if (logged.add(message)) {
-      Reporter.logger().warning(Text.printable(message));
+      Log.warning(Text.printable(message));
     }
   }
 

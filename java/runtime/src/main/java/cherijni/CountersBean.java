@@ -8,6 +8,7 @@ import javax.management.Attribute;
 import javax.management.AttributeList;
 import javax.management.AttributeNotFoundException;
 import javax.management.DynamicMBean;
+import javax.management.InstanceAlreadyExistsException;
 import javax.management.JMException;
 import javax.management.MBeanAttributeInfo;
 import javax.management.MBeanInfo;
@@ -24,14 +25,21 @@ final class CountersBean implements DynamicMBean {
     this.name = name;
   }
 
+  /** Each further copy of the runtime, in another class loader, numbers its bean. */
   static void publish(SandboxClasses classes, String name) {
-    try {
-      ManagementFactory.getPlatformMBeanServer()
-          .registerMBean(
-              new CountersBean(classes, name),
-              new ObjectName("cherijni:type=SandboxClass,name=" + name));
-    } catch (JMException e) {
-      throw new IllegalStateException(e);
+    String first = "cherijni:type=SandboxClass,name=" + name;
+    for (int copy = 1; ; copy++) {
+      try {
+        ManagementFactory.getPlatformMBeanServer()
+            .registerMBean(
+                new CountersBean(classes, name),
+                new ObjectName(copy == 1 ? first : first + ",copy=" + copy));
+        return;
+      } catch (InstanceAlreadyExistsException taken) {
+        // The next number may be free.
+      } catch (JMException e) {
+        throw new IllegalStateException(e);
+      }
     }
   }
 

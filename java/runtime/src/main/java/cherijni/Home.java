@@ -151,7 +151,7 @@ final class Home {
           files.close();
         }
       } catch (IOException e) {
-        Reporter.logger().warning("cannot read the classes beside " + start.get(0) + ": " + e);
+        Log.warning("cannot read the classes beside " + start.get(0) + ": " + e);
       }
     }
 

@@ -58,6 +58,16 @@ final class Jdk {
     return loader == null || PLATFORM_LOADERS.contains(loader.getClass().getName());
   }
 
+  /** Whether this JVM has a class, which it does not initialise. An image may lack any module. */
+  static boolean has(String className) {
+    try {
+      Class.forName(className, false, Jdk.class.getClassLoader());
+      return true;
+    } catch (ClassNotFoundException absent) {
+      return false;
+    }
+  }
+
   /** Whether any bytecode could name this class of the JDK. */
   static boolean isPublic(Class<?> type) {
     return Modifier.isPublic(type.getModifiers()) && isInPublicPackage(type);

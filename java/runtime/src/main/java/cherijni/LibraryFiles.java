@@ -27,9 +27,10 @@ final class LibraryFiles {
     if (resource == null) {
       resource = user.getResource("/" + fileName);
     }
-    if (resource == null) {
-      return null;
-    }
+    return resource == null ? null : open(resource);
+  }
+
+  static InputStream open(URL resource) {
     try {
       URLConnection connection = resource.openConnection();
       // A cached jar would stay open after its class loader has gone.
@@ -96,7 +97,7 @@ final class LibraryFiles {
 
   static void delete(File file) {
     if (!file.delete()) {
-      Reporter.logger().warning("cannot delete " + file);
+      Log.warning("cannot delete " + file);
     }
   }
 

@@ -81,8 +81,7 @@ final class Policies {
               : new Parsed(LibraryFiles.read(new FileInputStream(path), MAX_FILE_BYTES), path);
       if (learning) {
         NativeRuntime.startLearning(learned, file.text);
-        Reporter.logger()
-            .warning("learning mode: sandboxes get what they ask for, recorded in " + learned);
+        Log.warning("learning mode: sandboxes get what they ask for, recorded in " + learned);
       }
     } catch (IOException e) {
       throw LibraryFiles.linkError("cannot read -Dcherijni.policy=" + path + ": " + e, e);

@@ -4,6 +4,9 @@ import java.io.File;
 import java.io.InputStream;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
+import java.lang.reflect.Method;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.security.AccessController;
 import java.security.PrivilegedAction;
 
@@ -17,6 +20,8 @@ import java.security.PrivilegedAction;
  * ours.
  */
 final class RuntimeLoader {
+  static final String MANAGEMENT = "java.lang.management.ManagementFactory";
+
   private static final String LIBRARY = "libcheri-jni.so";
 
   private static final String RESOURCE = "cherijni/linux-x86_64/" + LIBRARY;
@@ -80,21 +85,28 @@ final class RuntimeLoader {
     return library;
   }
 
-  /** Asks our own module where there is one, since a class loader would search the JDK's first. */
+  /**
+   * Asks our own module or loader where it can, since a search would start with the JDK's modules.
+   * An unnamed module leaves the jar open in the JDK's cache, which suits only a permanent loader.
+   */
   private static InputStream openResource() {
-    Object own;
+    ClassLoader loader = RuntimeLoader.class.getClassLoader();
     try {
       Object module = Class.class.getMethod("getModule").invoke(RuntimeLoader.class);
-      own =
-          module.getClass().getMethod("getResourceAsStream", String.class).invoke(module, RESOURCE);
+      if (module.getClass().getMethod("getName").invoke(module) != null
+          || Privileged.isAncestor(loader, ClassLoader.getSystemClassLoader())) {
+        Method open = module.getClass().getMethod("getResourceAsStream", String.class);
+        return (InputStream) open.invoke(module, RESOURCE);
+      }
     } catch (NoSuchMethodException beforeModules) {
-      own = null;
+      // The search below has no modules to go through.
     } catch (Exception e) {
       throw LibraryFiles.linkError("cannot read the resource " + RESOURCE, e);
     }
-    return own != null
-        ? (InputStream) own
-        : RuntimeLoader.class.getResourceAsStream("/" + RESOURCE);
+    URL own =
+        loader instanceof URLClassLoader ? ((URLClassLoader) loader).findResource(RESOURCE) : null;
+    URL resource = own != null ? own : RuntimeLoader.class.getResource("/" + RESOURCE);
+    return resource == null ? null : LibraryFiles.open(resource);
   }
 
   private static synchronized void returnFile() {
@@ -120,6 +132,7 @@ final class RuntimeLoader {
   private static synchronized void start(boolean pinsSingleObjects) {
     if (!started) {
       NativeRuntime.initialize(HOUSEKEEPER, pinsSingleObjects);
+      Log.prepare();
       HOUSEKEEPER.start();
       started = true;
     }
@@ -130,7 +143,7 @@ final class RuntimeLoader {
       return true;
     }
     double version = Double.parseDouble(System.getProperty("java.specification.version"));
-    if (insideSystemLoad && version <= 17) {
+    if ((insideSystemLoad && version <= 17) || !Jdk.has(MANAGEMENT)) {
       // Management is out of reach, and this answer is safe under every collector.
       return false;
     }

@@ -56,6 +56,55 @@ CASE(variadic_arguments_of_every_class, OK) {
          89);
 }
 
+// Each type is passed after every number of integers and of doubles, so that it falls in registers,
+// in memory, and where only half of it would fit. What comes after it must be found too.
+#define PASS(name, type, first, last)                                                              \
+  OPAQUE static int read_##name(int before, ...) {                                                 \
+    va_list arguments;                                                                             \
+    va_start(arguments, before);                                                                   \
+    int right = 1;                                                                                 \
+    for (int index = 0; index < before; index++)                                                   \
+      right &= va_arg(arguments, long) == 5 && va_arg(arguments, double) == 6;                     \
+    const type value = va_arg(arguments, type);                                                    \
+    return right && value first == 2 && value last == 2 + (&value first != (void *)&value last) && \
+           va_arg(arguments, long) == 7 && va_arg(arguments, double) == 8;                         \
+  }                                                                                                \
+  static int pass_##name(void) {                                                                   \
+    type value = {0};                                                                              \
+    value last = 3, value first = 2;                                                               \
+    return read_##name(0, value, 7L, 8.0) && read_##name(1, ONE, value, 7L, 8.0) &&                \
+           read_##name(3, THREE, value, 7L, 8.0) && read_##name(4, THREE, ONE, value, 7L, 8.0) &&  \
+           read_##name(5, THREE, ONE, ONE, value, 7L, 8.0) &&                                      \
+           read_##name(7, THREE, THREE, ONE, value, 7L, 8.0) &&                                    \
+           read_##name(9, THREE, THREE, THREE, value, 7L, 8.0);                                    \
+  }
+#define ONE 5L, 6.0
+#define THREE ONE, ONE, ONE
+#define PASS_ALIGNED(name, alignment, members, first, last)                                        \
+  struct __attribute__((aligned(alignment))) name {                                                \
+    members;                                                                                       \
+  };                                                                                               \
+  PASS(name, struct name, first, last)
+PASS_ALIGNED(Longs, 16, long a; long b, .a, .b)
+PASS_ALIGNED(Doubles, 16, double a; double b, .a, .b)
+PASS_ALIGNED(Mixed, 16, double a; int b, .a, .b)
+PASS_ALIGNED(Padded, 16, char a, .a, .a)
+PASS_ALIGNED(Wide, 16, __int128 a, .a, .a)
+PASS_ALIGNED(Floats, 4, float a[3], .a[0], .a[2])
+PASS_ALIGNED(Line, 64, long a[8], .a[0], .a[7])
+CASE(variadic_structures_of_every_alignment, OK) {
+  EXPECT(pass_Longs());
+  EXPECT(pass_Doubles());
+  EXPECT(pass_Mixed());
+  EXPECT(pass_Padded());
+  EXPECT(pass_Wide());
+  EXPECT(pass_Floats());
+  EXPECT(pass_Line());
+}
+CASE(variadic_argument_missing_after_a_structure, BOUNDS) {
+  EXPECT(total("pi", (struct Pair){boxed(8), 0}) == 0);
+}
+
 OPAQUE static struct Large shifted(struct Large value) {
   value.pointers[0] = value.pointers[4];
   value.pointers[4] = NULL;

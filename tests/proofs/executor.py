@@ -293,7 +293,23 @@ class Execution:
                 raise NotImplementedError("induction over stable memory")
             self.stable_stores.append(self.accesses[-1])
 
+    def _assemble(self, text, arguments):
+        """Inline assembly whose operand 0 is its result, and which compares and subtracts."""
+        operands, carry = [fresh(64), *arguments], fresh(1)
+        for line in text.split("\\0A"):
+            found = re.fullmatch(r"(cmp|sbb) \$(\d), \$(\d)", line.strip())
+            if not found or (found[1] == "sbb" and found[3] != "0"):
+                raise NotImplementedError(line)
+            right, left = operands[int(found[2])], operands[int(found[3])]
+            if found[1] == "cmp":
+                carry = bit(z3.ULT(left, right))
+            else:
+                operands[0], carry = left - right - resize(carry, 64), fresh(1)
+        return operands[0]
+
     def _call(self, rest):
+        if assembly := re.match(r'i64 asm "([^"]*)", "=r(?:,re?)+,~[^"]*"\((.*)\)', rest):
+            return self._assemble(assembly[1], map(self.typed, split(assembly[2])))
         callee, arguments = re.search(rf"([@%]{NAME})\((.*)\)", rest).groups()
         arguments = [self.typed(argument) for argument in split(arguments)]
         if callee in ("@cheri.opaque", "@cheri.length"):

@@ -10,11 +10,17 @@ from proof import ROOT, Proof, call, native, solve_bits, within
 DESCRIPTOR = (ROOT / "libcheri-jni/src/descriptor.h").read_text()
 DERIVATION = (ROOT / "libcheri-jni/src/derivation.cpp").read_text()
 INTERSECTION = (ROOT / "libcheri-jni/src/intersection.h").read_text()
+SPECULATION = (ROOT / "libcheri-jni/include/cheri/speculation.h").read_text()
 
 # Each of these follows the text of the source, and gives its arithmetic a signature of integers.
 COVERS = """
 extern "C" bool entry(uint64_t base, uint64_t end, uint64_t address, uint64_t size) {
   return cheri::covers(base, end, address, size);
+}
+"""
+MASK = """
+extern "C" uint64_t entry(uint64_t base, uint64_t end, uint64_t address, uint64_t size) {
+  return cheri::maskIfCovered(base, end, address, size);
 }
 """
 MEMBER = """
@@ -63,6 +69,29 @@ class Covers(Proof):
         ):
             with self.subTest(mistake):
                 self.refute(self.is_exact(self.planted(DESCRIPTOR, original, mistake)))
+
+
+class MaskIfCovered(Proof):
+    """The check behind every pointer that the JNI and the gate follow."""
+
+    solve = staticmethod(solve_bits)
+
+    def is_exact(self, source):
+        mask = call(native(source + MASK), "entry", BASE, END, ADDRESS, SIZE).result
+        return mask == z3.If(within(ADDRESS, SIZE, BASE, END), z3.BitVecVal(-1, 64), 0)
+
+    def test_is_all_ones_in_bounds_and_zero_outside(self):
+        self.prove(self.is_exact(SPECULATION))
+
+    def test_a_mistake_is_found(self):
+        for original, mistake in (
+            ("maskIfBelow(address, base)", "maskIfBelow(address + 1, base)"),
+            ("maskIfBelow(end, address) |", ""),
+            ("(end - address, size)", "(end - address + 1, size)"),
+            ("cmp %2, %1", "cmp %1, %2"),
+        ):
+            with self.subTest(mistake):
+                self.refute(self.is_exact(self.planted(SPECULATION, original, mistake)))
 
 
 class Descriptor(NamedTuple):

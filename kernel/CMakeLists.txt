@@ -24,9 +24,14 @@ add_library(cheri-kernel STATIC
   gate/descriptor_table.cpp
   gate/explain.cpp
   gate/file_grants.cpp
+  gate/file_mask.cpp
   gate/futex_table.cpp
   gate/gate.cpp
+  gate/host_files.cpp
+  gate/host_locks.cpp
   gate/paths.cpp
+  gate/plain_open.cpp
+  gate/proc_files.cpp
   gate/table.cpp
   policy/endpoint.cpp
   policy/learner.cpp

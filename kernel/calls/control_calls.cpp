@@ -59,12 +59,12 @@ Result testLock(int holder, Lock lock, const InOut<Lock> &answer) {
 Result controlLock(Caller &caller, const OwnFile &file, int command, const Dependent &argument) {
   const bool tests = command == F_GETLK || command == F_OFD_GETLK;
   const Lock lock = prepareLock(*file.open, argument.as<In<Lock>>().value, !tests);
-  std::shared_ptr<HostFile> shared;
+  std::shared_ptr<OpenFile> shared;
   if (command == F_GETLK || command == F_SETLK || command == F_SETLKW)
     shared = caller.descriptors().lockHolder(*file.open);
   else
     file.open->locked = true;
-  const int holder = shared ? shared->number() : file.host();
+  const int holder = shared ? shared->host : file.host();
   if (tests)
     return testLock(holder, lock, argument.as<InOut<Lock>>());
   return takeLock(caller, holder, lock, command == F_SETLKW || command == F_OFD_SETLKW);

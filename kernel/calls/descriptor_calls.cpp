@@ -113,6 +113,8 @@ Result statusOf(Caller & /*caller*/, const AnyFile &file, Out<Status> status) {
   return status.fill([&](Status *into) { return hostCall(kNumber, file.host(), into); });
 }
 
+Result synchroniseAll(Caller &caller) { return caller.blockingCall(SYS_sync); }
+
 Result close(Caller &caller, int number) {
   caller.descriptors().close(number);
   return 0;
@@ -166,6 +168,8 @@ constexpr std::array kRows{
     row<onFile<SYS_lseek, off_t, int>>(SYS_lseek, Syscall),
     row<onFile<SYS_fsync>>(SYS_fsync, Syscall),
     row<onFile<SYS_fdatasync>>(SYS_fdatasync, Syscall),
+    row<onFile<SYS_syncfs>>(SYS_syncfs, Syscall),
+    row<synchroniseAll>(SYS_sync, Syscall),
     row<onFile<SYS_fadvise64, off_t, off_t, int>>(SYS_fadvise64, Syscall),
     row<onFile<SYS_fchdir>>(SYS_fchdir, ProgramOnly),
     row<statusOf<SYS_fstat, struct stat>>(SYS_fstat, Syscall),

@@ -19,15 +19,19 @@ template <typename Where> Result makeFolder(Caller &caller, const Where &where, 
     return -EEXIST;
   const Target::Entry entry = target.demand(Need::Write).entry();
   const std::scoped_lock lock(caller.authority().namingMutex());
-  return hostCall(SYS_mkdirat, entry.folder.number(), entry.name.c_str(), safeMode(caller, mode));
+  return caller.process.fileMask.apply([&] {
+    return hostCall(SYS_mkdirat, entry.folder.number(), entry.name.c_str(), safeMode(caller, mode));
+  });
 }
 
 template <typename Where> Result makeFifo(Caller &caller, const Where &where, mode_t mode) {
   if (!S_ISFIFO(mode))
     return -EPERM;
   const Target::Entry entry = entryFor(caller, where, Need::Write);
-  return hostCall(SYS_mknodat, entry.folder.number(), entry.name.c_str(),
-                  S_IFIFO | safeMode(caller, mode), 0);
+  return caller.process.fileMask.apply([&] {
+    return hostCall(SYS_mknodat, entry.folder.number(), entry.name.c_str(),
+                    S_IFIFO | safeMode(caller, mode), 0);
+  });
 }
 
 /// The next run would follow a link in the place of a grant, and so grant what the sandbox chose.
@@ -120,8 +124,12 @@ Result workingFolder(Caller & /*caller*/, const OutBytes &into) {
   return hostCall(SYS_getcwd, into.data(), into.size());
 }
 
-Result changeFolder(Caller & /*caller*/, const String &path) {
-  return hostCall(SYS_chdir, path.text.c_str());
+Result changeFolder(Caller &caller, const Path &path) {
+  return hostCall(SYS_fchdir, Target(caller, path, LastLink::Follow).object().number());
+}
+
+Result setFileMask(Caller &caller, mode_t mask) {
+  return caller.isProgram() ? hostCall(SYS_umask, mask) : caller.process.fileMask.exchange(mask);
 }
 
 using enum Admission;
@@ -142,7 +150,7 @@ constexpr std::array kRows{
     row<linkWithFlags<PathAt>>(SYS_linkat, Free),
     row<workingFolder>(SYS_getcwd, Syscall),
     row<changeFolder>(SYS_chdir, ProgramOnly),
-    row<forward<SYS_umask, mode_t>>(SYS_umask, ProgramOnly),
+    row<setFileMask>(SYS_umask, Free),
 };
 
 } // namespace

@@ -91,9 +91,13 @@ Result synchronise(Caller &caller, Opaque start, uint64_t size, int flags) {
   return hostCall(SYS_msync, bytes.data(), bytes.size(), flags);
 }
 
-/// Advice is ignored, but for the one kind that changes what memory holds.
+/// Advice that only affects speed is ignored. Of that which changes what memory holds, one kind is
+/// taken, and the rest is refused as an older Linux would.
 Result advise(Caller &caller, Opaque start, uint64_t size, int advice) {
   if (start.pointer.address() % kPageSize != 0)
+    return -EINVAL;
+  constexpr int kLastHint = 23; // MADV_POPULATE_WRITE
+  if (advice < 0 || advice > kLastHint || advice == MADV_REMOVE)
     return -EINVAL;
   if (advice != MADV_DONTNEED || size == 0)
     return 0;

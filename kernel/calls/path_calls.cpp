@@ -7,6 +7,8 @@
 
 #include "gate/buffers.h"
 #include "gate/paths.h"
+#include "gate/plain_open.h"
+#include "gate/proc_files.h"
 
 namespace cheri::kernel {
 namespace {
@@ -33,10 +35,20 @@ bool exposesHost(const Caller &caller, const OpenFile &file, bool writes) {
   if (system.f_type != PROC_SUPER_MAGIC)
     return false;
   const std::string path = pathOf(file.host);
+  if (!caller.isProgram())
+    return writes || isPrivateInProc(path);
   // Linux appends " (deleted)" once the thread that the path names has ended.
   const size_t start = path.rfind('/') + 1;
   const std::string name = path.substr(start, path.find(' ', start) - start);
-  return name == "mem" || name == "kcore" || (!caller.isProgram() && (writes || name == "environ"));
+  return name == "mem" || name == "kcore";
+}
+
+/// Whether opening a descriptor's file again, by a name such as `/dev/fd/3`, gains nothing.
+bool isAlreadyAllowed(const OpenFile &file, bool reads, bool writes) {
+  if (file.right == Right::Write)
+    return !reads;
+  const Result mode = orThrow(hostCall(SYS_fcntl, file.host, F_GETFL)) & (O_ACCMODE | O_PATH);
+  return mode == O_RDWR || (mode == O_RDONLY && !writes) || (mode == O_WRONLY && !reads);
 }
 
 /// Only the likes of a FIFO make `open` wait, and the supervisor's hooks are not free.
@@ -55,23 +67,31 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
   const int flags = onlyPath ? guestFlags & (O_PATH | O_DIRECTORY | O_NOFOLLOW)
                              : (guestFlags & kOpenFlags) | O_NOCTTY;
   const bool isUnique = (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
-  const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
-  const bool writes = (flags & O_ACCMODE) != O_RDONLY || creates || (flags & O_TRUNC) != 0;
+  const bool reads = (flags & O_ACCMODE) != O_WRONLY;
+  const bool writes = (flags & O_ACCMODE) != O_RDONLY || creates(flags) || (flags & O_TRUNC) != 0;
 
   const bool follows = (flags & O_NOFOLLOW) == 0 && !isUnique;
   const Target target(caller, location, follows ? LastLink::Follow : LastLink::Keep);
   const Naming naming = isUnique ? Naming::Unique : Naming::Stable;
-  if (writes)
+  const std::shared_ptr<OpenFile> &held = target.descriptor();
+  const bool isHeld = held && follows && isAlreadyAllowed(*held, reads, writes);
+  // Opening the host's own output again would empty its log, or write over it.
+  if (isHeld && held->right == Right::Write)
+    return caller.install(held, (guestFlags & O_CLOEXEC) != 0);
+  if (writes && !isHeld)
     target.demand(Need::Write, naming);
-  if ((flags & O_ACCMODE) != O_WRONLY)
+  if (reads && !isHeld)
     target.demand(Need::Read, naming);
   // An open that fails must not have made or emptied a file.
   if (writes && !caller.descriptors().hasRoom())
     caller.exceed("descriptors", caller.authority().policy().descriptors, EMFILE);
 
-  const Right right = writes || target.isWritable() ? Right::Modify : Right::Use;
+  const Right granted = writes || target.isWritable() ? Right::Modify : Right::Use;
   auto file = std::make_shared<OpenFile>(
-      openWaitingIfNeeded(caller, target, flags, creates ? safeMode(caller, mode) : 0), right);
+      openWaitingIfNeeded(caller, target, flags, creates(flags) ? safeMode(caller, mode) : 0),
+      isHeld ? held->right : granted);
+  if (isDevice(file->type) && !caller.isProgram())
+    file->right = Right::Use;
   if (exposesHost(caller, *file, writes))
     caller.deny(EACCES, "denied " + escapeItem(pathOf(file->host)) + "; no policy can grant it");
   return caller.install(std::move(file), (guestFlags & O_CLOEXEC) != 0);
@@ -137,9 +157,12 @@ Result fileSystemStatus(Caller &caller, const Path &path, Out<struct statfs> sta
 
 Result accessAt(Caller &caller, const Location &location, int mode, int flags) {
   const Target target(caller, location, lastLink(flags));
-  if ((mode & R_OK) != 0)
+  const bool reads = (mode & R_OK) != 0;
+  const bool writes = (mode & W_OK) != 0;
+  const bool isHeld = target.descriptor() && isAlreadyAllowed(*target.descriptor(), reads, writes);
+  if (reads && !isHeld)
     target.demand(Need::Read);
-  if ((mode & W_OK) != 0)
+  if (writes && !isHeld)
     target.demand(Need::Write);
   const HostFile object = target.demand(Need::LookUp).object();
   return hostCall(SYS_access, magicLink(object.number()).c_str(), mode);
@@ -165,9 +188,20 @@ Result truncate(Caller &caller, const Path &path, off_t size) {
   return hostCall(SYS_truncate, Object(caller, path, 0, Need::Write).link().c_str(), size);
 }
 
-template <typename Where> Result changeMode(Caller &caller, const Where &where, mode_t mode) {
-  const Object object(caller, where, 0, Need::Write);
+template <typename Where>
+Result changeModeWithFlags(Caller &caller, const Where &where, mode_t mode, int flags) {
+  if ((flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) != 0)
+    return -EINVAL;
+  const Object object(caller, where, flags, Need::Change);
+  struct stat status{};
+  orThrow(hostCall(SYS_fstat, object.host(), &status));
+  if (S_ISLNK(status.st_mode))
+    return -EOPNOTSUPP;
   return hostCall(SYS_chmod, object.link().c_str(), safeMode(caller, mode));
+}
+
+template <typename Where> Result changeMode(Caller &caller, const Where &where, mode_t mode) {
+  return changeModeWithFlags(caller, where, mode, 0);
 }
 
 Result changeFileMode(Caller &caller, const File<Right::Modify> &file, mode_t mode) {
@@ -180,11 +214,11 @@ Result changeOwnerOf(const Object &object, uid_t user, gid_t group) {
 
 template <int kFlags>
 Result changeOwner(Caller &caller, const Path &path, uid_t user, gid_t group) {
-  return changeOwnerOf(Object(caller, path, kFlags, Need::Write), user, group);
+  return changeOwnerOf(Object(caller, path, kFlags, Need::Change), user, group);
 }
 
 Result changeOwnerAt(Caller &caller, const PathAt &path, uid_t user, gid_t group, int flags) {
-  return changeOwnerOf(Object(caller, path, flags, Need::Write), user, group);
+  return changeOwnerOf(Object(caller, path, flags, Need::Change), user, group);
 }
 
 Result changeFileOwner(Caller & /*caller*/, const File<Right::Modify> &file, uid_t user,
@@ -195,7 +229,7 @@ Result changeFileOwner(Caller & /*caller*/, const File<Right::Modify> &file, uid
 Result changeTimes(Caller &caller, int folder, const Nullable<String> &path,
                    const Nullable<In<std::array<timespec, 2>>> &times, int flags) {
   const Object object(caller, {folder, path ? path->text : ""}, path ? flags : AT_EMPTY_PATH,
-                      Need::Write);
+                      Need::Change);
   return hostCall(SYS_utimensat, AT_FDCWD, object.link().c_str(),
                   times ? times->value.data() : nullptr, 0);
 }
@@ -218,6 +252,7 @@ constexpr std::array kRows{
     row<truncate>(SYS_truncate, Free),
     row<changeMode<Path>>(SYS_chmod, Free),
     row<changeMode<PathAt>>(SYS_fchmodat, Free),
+    row<changeModeWithFlags<PathAt>>(kFchmodat2, Free),
     row<changeFileMode>(SYS_fchmod, WriteDescriptor),
     row<changeOwner<0>>(SYS_chown, Free),
     row<changeOwner<AT_SYMLINK_NOFOLLOW>>(SYS_lchown, Free),

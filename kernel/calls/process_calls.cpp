@@ -26,6 +26,47 @@ Result getProcessId(Caller & /*caller*/) {
   return kProcess;
 }
 
+/// For a call that takes a process's ID. Other processes are out of sight.
+template <long kNumber> Result askAboutSelf(Caller &caller, pid_t process) {
+  return process == 0 || process == getProcessId(caller) ? hostCall(kNumber, 0) : -ESRCH;
+}
+
+Result getPriority(Caller &caller, int kind, pid_t process) {
+  if (kind != PRIO_PROCESS || (process != 0 && process != getProcessId(caller)))
+    return -ESRCH;
+  return hostCall(SYS_getpriority, kind, process);
+}
+
+template <long kNumber>
+Result getIds(Caller & /*caller*/, Out<uint32_t> real, Out<uint32_t> effective,
+              Out<uint32_t> saved) {
+  std::array<uint32_t, 3> ids{};
+  orThrow(hostCall(kNumber, ids.data(), &ids[1], &ids[2]));
+  real.store(ids[0]);
+  effective.store(ids[1]);
+  saved.store(ids[2]);
+  return 0;
+}
+
+Result getGroups(Caller &caller, int count, Opaque groups) {
+  if (count < 0)
+    return -EINVAL;
+  const iovec into = check(caller.thread, Direction::Out,
+                           {.start = groups.pointer, .size = count * sizeof(gid_t)});
+  return hostCall(SYS_getgroups, count, into.iov_base);
+}
+
+Result getProcessor(Caller & /*caller*/, const Nullable<Out<unsigned>> &processor,
+                    const Nullable<Out<unsigned>> &node) {
+  std::array<unsigned, 2> place{};
+  orThrow(hostCall(SYS_getcpu, place.data(), &place[1], nullptr));
+  if (processor)
+    processor->store(place[0]);
+  if (node)
+    node->store(place[1]);
+  return 0;
+}
+
 Result getRandom(Caller &caller, const OutBytes &into, unsigned flags) {
   return caller.retry([&] { return hostCall(SYS_getrandom, into.data(), into.size(), flags); });
 }
@@ -80,10 +121,21 @@ constexpr std::array kRows{
     row<getLimit>(SYS_getrlimit, Syscall),
     row<changeLimit>(SYS_prlimit64, Syscall),
     row<getProcessors>(SYS_sched_getaffinity, Syscall),
-    row<forward<SYS_getppid>>(SYS_getppid, ByRule),
-    row<forward<SYS_getpgrp>>(SYS_getpgrp, ByRule),
+    // Callers, musl among them, use what these give without looking for an error.
+    row<forward<SYS_getppid>>(SYS_getppid, Syscall),
+    row<forward<SYS_getpgrp>>(SYS_getpgrp, Syscall),
+    row<askAboutSelf<SYS_getpgid>>(SYS_getpgid, Syscall),
+    row<askAboutSelf<SYS_getsid>>(SYS_getsid, Syscall),
+    row<getIds<SYS_getresuid>>(SYS_getresuid, Syscall),
+    row<getIds<SYS_getresgid>>(SYS_getresgid, Syscall),
+    row<getGroups>(SYS_getgroups, Syscall),
+    row<getPriority>(SYS_getpriority, Syscall),
+    row<getProcessor>(SYS_getcpu, Syscall),
+    row<forward<SYS_sched_get_priority_min, int>>(SYS_sched_get_priority_min, Syscall),
+    row<forward<SYS_sched_get_priority_max, int>>(SYS_sched_get_priority_max, Syscall),
+    row<describe<SYS_sysinfo, struct sysinfo>>(SYS_sysinfo, Syscall),
+    // It gives the machine's name.
     row<describe<SYS_uname, utsname>>(SYS_uname, ByRule),
-    row<describe<SYS_sysinfo, struct sysinfo>>(SYS_sysinfo, ByRule),
 };
 
 } // namespace

@@ -9,6 +9,7 @@
 #include "cheri/sandbox.h"
 #include "gate/authority.h"
 #include "gate/descriptor_table.h"
+#include "gate/file_mask.h"
 #include "gate/futex_table.h"
 #include "gate/host.h"
 
@@ -23,6 +24,7 @@ struct ProcessState {
   std::shared_ptr<Authority> authority;
   Supervisor &supervisor;
   DescriptorTable descriptors;
+  FileMask fileMask;
   FutexTable futexes;
   std::atomic<uint32_t> threads = 0;
   std::atomic<bool> hasStartedThreads = false;

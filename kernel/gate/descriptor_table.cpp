@@ -28,13 +28,23 @@ bool mayWait(const struct stat &status) {
   return !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISBLK(status.st_mode);
 }
 
-OpenFile::OpenFile(HostFile file, Right right)
-    : owner(std::move(file)), host(owner.number()), right(right) {
+OpenFile::OpenFile(HostFile file, Right right, Sharing sharing)
+    : owner(std::move(file)), host(owner.number()), right(right), sharing(sharing) {
   struct stat status{};
   orThrow(hostCall(SYS_fstat, host, &status));
   type = status.st_mode & S_IFMT;
   inode = {status.st_dev, status.st_ino};
   mayBlock = mayWait(status);
+}
+
+OpenFile::~OpenFile() {
+  if (type != S_IFREG)
+    return;
+  if (locked && sharing == Sharing::Alone) {
+    flock(host, LOCK_UN);
+    unlock(host);
+  }
+  closeKeepingHostLocks(std::move(owner), inode, sharing);
 }
 
 const DescriptorTable::Slots &DescriptorTable::standardSlots() {
@@ -135,7 +145,7 @@ void DescriptorTable::setCloseOnExec(int number, bool closeOnExec) {
   changeSlots()[index].closeOnExec = closeOnExec;
 }
 
-std::shared_ptr<HostFile> DescriptorTable::lockHolder(const OpenFile &file) {
+std::shared_ptr<OpenFile> DescriptorTable::lockHolder(const OpenFile &file) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = lockHolders_.find(file.inode); found != lockHolders_.end())
     return found->second;
@@ -145,14 +155,18 @@ std::shared_ptr<HostFile> DescriptorTable::lockHolder(const OpenFile &file) {
 
   // A later descriptor of the same file may want the other kind of lock.
   const auto reopen = [&](Result mode) {
-    return hostCall(SYS_open, magicLink(file.host).c_str(), mode | O_CLOEXEC | O_NONBLOCK);
+    const int flags = static_cast<int>(mode) | O_CLOEXEC | O_NONBLOCK;
+    const Result kept = takeKeptDescriptor(file.host, flags);
+    return kept >= 0 ? kept : hostCall(SYS_open, magicLink(file.host).c_str(), flags);
   };
   Result opened = file.right == Right::Modify ? reopen(O_RDWR) : -EACCES;
   if (opened < 0)
     opened = reopen(orThrow(hostCall(SYS_fcntl, file.host, F_GETFL)) & O_ACCMODE);
+  const Sharing sharing = opened < 0 ? Sharing::Shared : Sharing::Alone;
   if (opened < 0)
-    opened = hostCall(SYS_fcntl, file.host, F_DUPFD_CLOEXEC, 0);
-  auto holder = std::make_shared<HostFile>(HostFile(opened));
+    opened = duplicateHostDescriptor(file.host);
+  auto holder = std::make_shared<OpenFile>(HostFile(opened), Right::Use, sharing);
+  holder->locked = true;
   lockHolders_.emplace(file.inode, holder);
   return holder;
 }
@@ -160,7 +174,7 @@ std::shared_ptr<HostFile> DescriptorTable::lockHolder(const OpenFile &file) {
 /// As POSIX has it, closing any descriptor of a file drops the process's locks on that file.
 void DescriptorTable::dropLocks(const OpenFile &file) {
   if (const auto holder = lockHolders_.extract(file.inode))
-    unlock(holder.mapped()->number());
+    unlock(holder.mapped()->host);
 }
 
 bool DescriptorTable::isPristine() const {

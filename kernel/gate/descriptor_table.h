@@ -10,7 +10,7 @@
 #include <optional>
 #include <vector>
 
-#include "gate/host.h"
+#include "gate/host_locks.h"
 
 namespace cheri::kernel {
 
@@ -21,23 +21,27 @@ enum class Right : uint8_t {
   Modify, ///< Change the file's mode, owner and times.
 };
 
-using Inode = std::pair<dev_t, ino_t>;
-
 /// Whether opening, reading or writing such a file can wait for something other than a disk.
 bool mayWait(const struct stat &status);
+
+inline bool isDevice(mode_t mode) { return S_ISCHR(mode) || S_ISBLK(mode); }
 
 /// What `dup` shares. A call keeps it alive, so that a racing `close` cannot free the host's number
 /// for the host to use again.
 struct OpenFile {
   /// Refers to a descriptor that stays the host's.
   OpenFile(int borrowed, Right right) : host(borrowed), right(right) {}
-  OpenFile(HostFile file, Right right);
+  OpenFile(HostFile file, Right right, Sharing sharing = Sharing::Alone);
+  OpenFile(const OpenFile &) = delete;
+  OpenFile &operator=(const OpenFile &) = delete;
+  ~OpenFile();
 
   /// Counts it against its table's limit until the host has closed it. That table's lock guards it.
   std::shared_ptr<const void> ticket;
   HostFile owner;
   int host;
   Right right;
+  Sharing sharing = Sharing::Shared;
   /// Zero if the descriptor is borrowed.
   mode_t type = 0;
   Inode inode;
@@ -73,7 +77,7 @@ public:
 
   /// The descriptor that holds the sandbox's record locks on a regular file. POSIX locks belong to
   /// the host process, so each sandbox takes open-file-description locks through one of these.
-  std::shared_ptr<HostFile> lockHolder(const OpenFile &file);
+  std::shared_ptr<OpenFile> lockHolder(const OpenFile &file);
 
   [[nodiscard]] bool isPristine() const;
   /// Nothing can be opened from now until `reset`.
@@ -105,7 +109,7 @@ private:
   Slots slots_;
   /// Each file that was added has a copy.
   std::shared_ptr<const void> ticket_;
-  std::map<Inode, std::shared_ptr<HostFile>> lockHolders_;
+  std::map<Inode, std::shared_ptr<OpenFile>> lockHolders_;
 };
 
 } // namespace cheri::kernel

@@ -7,12 +7,10 @@
 #include <filesystem>
 
 #include "gate/host.h"
+#include "gate/proc_files.h"
 
 namespace cheri::kernel {
 namespace {
-
-/// Linux's own limit.
-constexpr int kMostLinks = 40;
 
 /// Removes and returns the first name of `path`, leaving the slashes after it.
 std::string takeName(std::string &path) {
@@ -49,6 +47,11 @@ PlainPath makePlain(std::string_view path, LastLink lastLink,
     done += "/" + name;
     if (done.size() + rest.size() >= 2 * PATH_MAX)
       throw Errno{ENAMETOOLONG};
+    if (const std::optional<int> number = descriptorNamed(done))
+      return {.text = "/dev/fd/" + std::to_string(*number), .descriptor = number, .rest = rest};
+    // Even whether a name exists there can give an address away.
+    if (isPrivateToProcess(done) && name != "fd")
+      return {.text = done};
     if ((isLast && lastLink == LastLink::Entry) || (rest.empty() && lastLink == LastLink::Keep))
       break;
 
@@ -94,8 +97,8 @@ FileGrants::FileGrants(const ClassPolicy &policy) {
           links.push_back(obstacle.path);
       };
       try {
-        std::string path = makePlain(spelling, LastLink::Follow, noteLink).text;
-        grants.push_back({into, spelling, std::move(path), std::move(links)});
+        const PlainPath path = makePlain(spelling, LastLink::Follow, noteLink);
+        grants.push_back({into, spelling, path.text, std::move(links)});
       } catch (const Errno &) {
         warnings_.push_back(escapeItem(spelling) + " is not granted: it is too long");
       }
@@ -122,6 +125,14 @@ FileGrants::FileGrants(const ClassPolicy &policy) {
     for (const std::string &link : grant.links)
       addWayTo(link);
   }
+  for (const char *zones : {"/etc/localtime", "/usr/share/zoneinfo"}) {
+    bool isSafe = !covers(writable, zones);
+    const PlainPath path = makePlain(zones, LastLink::Follow, [&](const Obstacle &obstacle) {
+      isSafe = isSafe && !covers(writable, obstacle.path);
+    });
+    if (isSafe)
+      read_.insert(path.text);
+  }
 }
 
 bool FileGrants::holdsReadable(std::string_view path) const {
@@ -131,6 +142,8 @@ bool FileGrants::holdsReadable(std::string_view path) const {
 }
 
 bool FileGrants::covers(const Paths &grants, std::string_view path) {
+  if (!path.starts_with('/'))
+    return false;
   for (; !path.empty(); path = above(path))
     if (grants.contains(path))
       return true;

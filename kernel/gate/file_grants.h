@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -11,16 +12,23 @@
 
 namespace cheri::kernel {
 
+/// Linux's own limit, for one path.
+inline constexpr int kMostLinks = 40;
+
 /// An absolute path with no `.`, `..`, repeated slash or symbolic link in it.
 ///
 /// Links can change at any moment, so by itself this proves nothing. The gate opens such a path
-/// only with `RESOLVE_NO_SYMLINKS`, so that Linux resolves it beneath the folders that it names.
+/// only with `openPlain`, so that Linux resolves it beneath the folders that it names.
 struct PlainPath {
   /// How the original ended. After a slash, `.` or `..`, it must lead to a folder.
   enum class Ending : uint8_t { Name, Slash, Dots };
 
   std::string text;
   Ending ending = Ending::Name;
+  /// Set if the way led to `/proc/self/fd/N`, where it stopped. `text` is then `/dev/fd/N`.
+  std::optional<int> descriptor{};
+  /// What came after that.
+  std::string rest{};
 };
 
 /// What to do if the path's last name is a symbolic link.
@@ -38,21 +46,24 @@ struct Obstacle {
 };
 
 /// Follows the links in an absolute path. Unless `notice` throws, it goes on past an error as if a
-/// folder were there.
+/// folder were there. It stops short at what is private to a process in `/proc`.
 PlainPath makePlain(std::string_view path, LastLink lastLink,
                     const std::function<void(const Obstacle &)> &notice);
 
 /// Whether `path` is `folder` or is below it. Both are plain.
 bool isBeneath(std::string_view path, std::string_view folder);
 
-/// A policy's `read` and `write`, with their links followed once, at construction.
+/// A policy's `read` and `write`, with their links followed once, at construction. The
+/// time zones are always readable, since without them local time would silently be UTC.
 class FileGrants {
 public:
   explicit FileGrants(const ClassPolicy &policy);
 
-  // Each takes a plain path.
+  // Each takes a plain path. No grant covers a relative one, or the name of a pipe.
   [[nodiscard]] bool mayRead(std::string_view path) const { return covers(read_, path); }
   [[nodiscard]] bool mayWrite(std::string_view path) const { return covers(write_, path); }
+  /// Whether the policy names exactly this for reading.
+  [[nodiscard]] bool isReadGrant(std::string_view path) const { return read_.contains(path); }
   /// Whether the policy names exactly this for writing.
   [[nodiscard]] bool isWriteGrant(std::string_view path) const { return write_.contains(path); }
   /// Whether it is on the way to a grant, by the policy's spelling or the true one.

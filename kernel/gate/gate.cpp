@@ -80,7 +80,9 @@ void inheritDescriptors(DescriptorTable &table) {
       // It stays open for the report of a fault.
       table.put(number, std::make_shared<OpenFile>(number, Right::Modify), false);
     } else {
-      table.put(number, std::make_shared<OpenFile>(HostFile(number), Right::Modify), false);
+      table.put(number,
+                std::make_shared<OpenFile>(HostFile(number), Right::Modify, Sharing::Shared),
+                false);
     }
   }
 }
@@ -108,6 +110,11 @@ std::vector<std::string> Gate::environment() const {
     else if (const char *value = std::getenv(item.c_str()))
       variables.push_back(item + "=" + value);
   }
+  // Without it, local time would silently be another zone's.
+  const char *zone = std::getenv("TZ");
+  if (zone != nullptr &&
+      std::ranges::none_of(variables, [](const auto &each) { return each.starts_with("TZ="); }))
+    variables.push_back(std::string("TZ=") + zone);
   return variables;
 }
 
@@ -130,8 +137,8 @@ Word Process::serve(Thread &thread, uint32_t number) {
 
 int Process::adopt(int hostDescriptor) {
   try {
-    HostFile copy(hostCall(SYS_fcntl, hostDescriptor, F_DUPFD_CLOEXEC, 0));
-    auto file = std::make_shared<OpenFile>(std::move(copy), Right::Use);
+    HostFile copy(duplicateHostDescriptor(hostDescriptor));
+    auto file = std::make_shared<OpenFile>(std::move(copy), Right::Use, Sharing::Shared);
     return state_->descriptors.add(std::move(file), false, STDERR_FILENO + 1).value_or(-EMFILE);
   } catch (const Errno &error) {
     return -error.number;
@@ -139,7 +146,8 @@ int Process::adopt(int hostDescriptor) {
 }
 
 bool Process::isPristine() const {
-  return !state_->hasStartedThreads && state_->descriptors.isPristine();
+  return !state_->hasStartedThreads && state_->fileMask.isHosts() &&
+         state_->descriptors.isPristine();
 }
 
 bool Process::hasThreads() const { return state_->threads != 0; }
@@ -148,6 +156,7 @@ void Process::closeDescriptors() { state_->descriptors.closeAll(); }
 
 void Process::reset() {
   state_->descriptors.reset();
+  state_->fileMask.reset();
   state_->hasStartedThreads = false;
 }
 

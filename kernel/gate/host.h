@@ -64,6 +64,8 @@ public:
   }
 
   [[nodiscard]] int number() const { return number_; }
+  /// The caller now owns the descriptor.
+  [[nodiscard]] int release() { return std::exchange(number_, -1); }
 
 private:
   int number_ = -1;

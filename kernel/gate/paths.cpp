@@ -1,8 +1,10 @@
 #include "gate/paths.h"
 
-#include <linux/openat2.h>
-
 #include <filesystem>
+
+#include "gate/host_files.h"
+#include "gate/plain_open.h"
+#include "gate/proc_files.h"
 
 namespace cheri::kernel {
 namespace {
@@ -36,33 +38,93 @@ Target::Target(Caller &caller, const Location &location, LastLink lastLink)
   const bool isRelative = !location.path.starts_with('/');
   if (isRelative && location.folder != AT_FDCWD)
     folder_ = OwnFile(caller, location.folder).open;
-  if (caller.isProgram())
+  if (caller.isProgram()) {
+    if (location.path.starts_with("/dev/") || location.path.starts_with("/proc/"))
+      resolve(location.path);
     return;
+  }
 
-  const FileGrants &grants = caller.authority().files();
-  for (const std::string &warning : grants.warnings())
+  for (const std::string &warning : caller.authority().files().warnings())
     caller.logOnce(warning);
   if (folder_ && folder_->type != S_IFDIR)
     throw Errno{ENOTDIR};
   const std::string start = !isRelative ? "" : folder_ ? pathOf(folder_->host) : workingDirectory();
+  resolve(start + "/" + location.path);
+}
+
+void Target::resolve(std::string path) {
+  const FileGrants &grants = caller_->authority().files();
   // An error outside the grants would tell the sandbox what is there.
-  path_ = makePlain(start + "/" + location.path, lastLink, [&](const Obstacle &obstacle) {
+  const auto notice = [&](const Obstacle &obstacle) {
     if (obstacle.error != 0 && (grants.mayRead(obstacle.path) || grants.mayWrite(obstacle.path)))
       throw Errno{obstacle.error};
-  });
+  };
+  for (int links = 0; links < kMostLinks; ++links) {
+    PlainPath plain = makePlain(path, lastLink_, notice);
+    if (!plain.descriptor) {
+      path_ = caller_->isProgram() ? PlainPath{.text = std::move(path)} : std::move(plain);
+      return;
+    }
+    std::shared_ptr<OpenFile> file = caller_->descriptors().find(*plain.descriptor);
+    if (!file)
+      throw Errno{ENOENT};
+    if (!plain.rest.empty()) {
+      if (file->type != S_IFDIR)
+        throw Errno{ENOTDIR};
+      path = pathOf(file->host) + plain.rest;
+      continue;
+    }
+    path_ = std::move(plain);
+    // The host's standard input is not the sandbox's, so it takes a grant of its own.
+    link_ = magicLink(std::max(file->host, STDIN_FILENO));
+    if (file->host < 0)
+      return;
+    if (lastLink_ == LastLink::Follow)
+      path_.text = pathOf(file->host);
+    descriptor_ = std::move(file);
+    return;
+  }
+  throw Errno{ELOOP};
+}
+
+void Target::refuseIfHosts(Need need) const {
+  const std::string &path = path_.text;
+  const auto refuse = [&](const char *action, const char *reason) {
+    caller_->deny(EACCES, std::string("denied ") + action + " " + escapeItem(path) + ", " + reason +
+                              "; no policy can grant it");
+  };
+  if (isPrivateToProcess(path) || (isMonitoringFile(path) && need != Need::LookUp))
+    refuse("access to", "which exposes a process");
+  if (need == Need::LookUp || need == Need::Read)
+    return;
+  if (isHostsInput() || (descriptor_ && descriptor_->right == Right::Write))
+    refuse("changing", "which is a standard stream of the host's");
+  if (isHostCode(path))
+    refuse("changing", "which the host is running");
+  struct stat status{};
+  if (need != Need::Write && lstat(path.c_str(), &status) == 0 && isDevice(status.st_mode))
+    refuse("changing or removing", "which is a device");
 }
 
 const Target &Target::demand(Need need, Naming naming) const {
   if (caller_->isProgram())
     return *this;
+  if (need == Need::LookUp && descriptor_)
+    return *this;
+  refuseIfHosts(need);
   if (need == Need::LookUp) {
     demandLookUp();
     return *this;
   }
+  // A pipe or a socket has no path to grant.
+  if (!path_.text.starts_with('/'))
+    throw Errno{EACCES};
   const FileGrants &grants = caller_->authority().files();
   const std::string &path = path_.text;
   const bool reads = need == Need::Read;
-  const bool granted = reads ? grants.mayRead(path) : grants.mayWrite(path);
+  const bool granted = isHostsInput() ? grants.isReadGrant(path)
+                       : reads        ? grants.mayRead(path)
+                                      : grants.mayWrite(path);
   if (granted && !caller_->process.supervisor.hasSecurityManager())
     return *this;
   const char *key = reads ? "read" : "write";
@@ -100,12 +162,12 @@ bool Target::permits(const char *action) const {
 bool Target::isWritable() const {
   return caller_->isProgram() || ((caller_->authority().files().mayWrite(path_.text) ||
                                    caller_->securityManagerDecides()) &&
-                                  permits("write"));
+                                  permits("write") && !isHostsInput() && !isHostCode(path_.text));
 }
 
 void Target::demandNewName(const Target &to) const {
-  demand(Need::Write);
-  to.demand(Need::Write);
+  demand(Need::Change);
+  to.demand(Need::Change);
   if (caller_->isProgram())
     return;
   // A learner cannot know yet whether the new name will be read.
@@ -142,7 +204,8 @@ bool Target::isKnownToExist() const {
 
 bool Target::mayWaitToOpen() const {
   struct stat status{};
-  return fstatat(folder_ ? folder_->host : AT_FDCWD, path_.text.c_str(), &status, 0) == 0 &&
+  const std::string &path = link_.empty() ? path_.text : link_;
+  return fstatat(folder_ ? folder_->host : AT_FDCWD, path.c_str(), &status, 0) == 0 &&
          mayWait(status);
 }
 
@@ -150,20 +213,33 @@ Result Target::openPath(const std::string &path, int flags, mode_t mode) const {
   flags |= O_CLOEXEC;
   if (caller_->isProgram())
     return hostCall(SYS_openat, folder_ ? folder_->host : AT_FDCWD, path.c_str(), flags, mode);
-  const open_how how{
-      .flags = static_cast<uint32_t>(flags), .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
-  return hostCall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how);
+  return openPlain(path, flags, mode, caller_->process.fileMask);
+}
+
+Result Target::openAfresh(int flags, mode_t mode) const {
+  if (lastLink_ != LastLink::Follow)
+    flags |= O_NOFOLLOW;
+  if (link_.empty())
+    return openPath(path_.ending == PlainPath::Ending::Name ? path_.text : path_.text + "/", flags,
+                    mode);
+  const auto reopen = [&] { return hostCall(SYS_open, link_.c_str(), flags | O_CLOEXEC, mode); };
+  return (flags & O_TMPFILE) == O_TMPFILE ? caller_->process.fileMask.apply(reopen) : reopen();
 }
 
 Result Target::open(int flags, mode_t mode) const {
-  return openPath(path_.ending == PlainPath::Ending::Name ? path_.text : path_.text + "/",
-                  lastLink_ == LastLink::Follow ? flags : flags | O_NOFOLLOW, mode);
+  if ((flags & O_PATH) == 0 && areDescriptorsKept())
+    if (const Result found = openAfresh(O_PATH | (flags & O_NOFOLLOW), 0); found >= 0)
+      if (const Result kept = takeKeptDescriptor(HostFile(found).number(), flags); kept >= 0)
+        return kept;
+  return openAfresh(flags, mode);
 }
 
 HostFile Target::object() const { return HostFile(open(O_PATH, 0)); }
 
 Target::Entry Target::entry() const {
   const std::string &path = path_.text;
+  if (!link_.empty())
+    throw Errno{EPERM};
   // Linux refuses to add or remove such a name, with the error that suits the call.
   if (path_.ending == PlainPath::Ending::Dots)
     return {.folder = object(), .name = "."};

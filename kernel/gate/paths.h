@@ -30,8 +30,9 @@ struct PathAt : Location, Takes<int, uint64_t> {
 enum class Need : uint8_t {
   LookUp, ///< Its status: any grant at, above or below it will do.
   Read,
-  Write,
-  Delete,
+  Write,  ///< Its contents, or a new name.
+  Change, ///< Its mode, owner, times or name, which no grant allows for a device.
+  Delete, ///< Likewise.
 };
 
 /// A temporary file's name never comes again, so the line that would allow it names its folder.
@@ -57,6 +58,9 @@ public:
   /// Whether a FIFO or a terminal was here a moment ago.
   [[nodiscard]] bool mayWaitToOpen() const;
 
+  /// The sandbox's descriptor that the path leads to, as `/dev/fd/3` and `/dev/stdout` do, or null.
+  [[nodiscard]] const std::shared_ptr<OpenFile> &descriptor() const { return descriptor_; }
+
   /// As the host's `openat`.
   [[nodiscard]] Result open(int flags, mode_t mode) const;
   /// The object itself, opened with `O_PATH`.
@@ -70,6 +74,10 @@ public:
   [[nodiscard]] Entry entry() const;
 
 private:
+  void resolve(std::string path);
+  [[nodiscard]] bool isHostsInput() const { return !link_.empty() && !descriptor_; }
+  void refuseIfHosts(Need need) const;
+  [[nodiscard]] Result openAfresh(int flags, mode_t mode) const;
   [[nodiscard]] Result openPath(const std::string &path, int flags, mode_t mode) const;
   [[nodiscard]] bool permits(const char *action) const;
   [[nodiscard]] bool isOnlyAncestor() const;
@@ -80,6 +88,9 @@ private:
   /// Where a program's relative path starts; null for the working directory.
   std::shared_ptr<OpenFile> folder_;
   PlainPath path_;
+  std::shared_ptr<OpenFile> descriptor_;
+  /// If it is set, Linux reaches the object by this link of its own, and `path_` is only its name.
+  std::string link_;
 };
 
 /// The permission bits of `mode`. A sandbox class cannot make a set-user-ID or set-group-ID file.

@@ -16,6 +16,9 @@ class Caller;
 
 inline constexpr uint32_t kCallLimit = CHERI_GATE_START_THREAD + 1;
 
+/// Linux 6.6 added it, so older headers lack its number.
+inline constexpr uint32_t kFchmodat2 = 452;
+
 using Words = std::array<abi::Word, RuleArguments().size()>;
 
 /// What a call needs before its handler runs. A rule can refuse any call.

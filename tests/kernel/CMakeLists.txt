@@ -4,11 +4,19 @@ add_test(NAME kernel-probe
 set_tests_properties(kernel-probe PROPERTIES FIXTURES_SETUP kernel-probe)
 
 add_unit_test(kernel-tests
-  SOURCES descriptor_test.cpp limit_test.cpp path_test.cpp policy_test.cpp random_calls_test.cpp
-    socket_test.cpp supervision_test.cpp
+  SOURCES descriptor_test.cpp host_test.cpp limit_test.cpp path_test.cpp policy_test.cpp
+    random_calls_test.cpp socket_test.cpp supervision_test.cpp
   LIBRARIES cheri-kernel)
 target_compile_definitions(kernel-tests PRIVATE PROBE_CLASS="${probe}")
 set_target_properties(kernel-tests PROPERTIES UNITY_BUILD ON)
+
+# ENOSYS, as before Linux 5.6, and EPERM, as in older containers.
+foreach(error 38 1)
+  add_test(NAME kernel-without-openat2-${error}
+    COMMAND kernel-tests "--gtest_filter=Paths.*:Host.*")
+  set_tests_properties(kernel-without-openat2-${error} PROPERTIES
+    ENVIRONMENT CHERI_TEST_OPENAT2_ERROR=${error} FIXTURES_REQUIRED kernel-probe)
+endforeach()
 
 add_test(NAME kernel-command COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh"
   "${STAGE}" "${probe}" "${CMAKE_CURRENT_SOURCE_DIR}/example.policy")

@@ -183,6 +183,7 @@ TEST_F(Descriptors, AdviceDiscardsOnlyTheSandboxesOwnWritablePages) {
   Visit(*probe.sandbox).thread().store(own, 'x');
   EXPECT_EQ(probe.call(SYS_madvise, own, 4096, MADV_DONTNEED), 0);
   EXPECT_EQ(probe.load<char>(own), 0);
+  EXPECT_EQ(probe.call(SYS_madvise, own, 4096, MADV_REMOVE), -EINVAL) << "it cannot be ignored";
 
   alignas(4096) std::array<std::byte, 4096> hosts{std::byte{1}};
   {

@@ -1,3 +1,6 @@
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <thread>
@@ -8,6 +11,27 @@ namespace cheri::kernel {
 namespace {
 
 using Paths = Scratch;
+
+/// With CHERI_TEST_OPENAT2_ERROR set, the tests run on a Linux whose `openat2` fails in that way.
+class WithoutOpenat2 : public testing::Environment {
+  void SetUp() override {
+    const char *error = std::getenv("CHERI_TEST_OPENAT2_ERROR");
+    if (error == nullptr)
+      return;
+    std::array<sock_filter, 4> code{{
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat2, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | static_cast<unsigned>(std::stoi(error))),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    }};
+    const sock_fprog filter{.len = code.size(), .filter = code.data()};
+    ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), 0);
+    ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+    ASSERT_EQ(syscall(SYS_openat2, 0, 0, 0, 0), -1);
+    ASSERT_EQ(errno, std::stoi(error));
+  }
+};
+[[maybe_unused]] const auto *const kLinux = testing::AddGlobalTestEnvironment(new WithoutOpenat2);
 
 TEST_F(Paths, NothingIsGrantedByDefault) {
   Probe probe;
@@ -185,14 +209,37 @@ TEST_F(Paths, ALinkSwappedInMeanwhileNeverLeadsOut) {
   }
 }
 
-TEST_F(Paths, NoGrantShowsTheHostsMemory) {
-  Probe probe("probe.read = /proc");
-  EXPECT_GE(probe.call(SYS_open, "/proc/self/status", O_RDONLY), 0);
-  for (const char *name : {"/proc/self/mem", "/proc/thread-self/mem", "/proc/self/environ"})
-    EXPECT_EQ(probe.call(SYS_open, name, O_RDONLY), -EACCES) << name;
-  const int hosts = open(at("secret/file").c_str(), O_RDONLY);
-  EXPECT_EQ(probe.call(SYS_open, "/proc/self/fd/" + std::to_string(hosts), O_RDONLY), -EACCES);
-  close(hosts);
+TEST_F(Paths, ALinkSwappedInAsTheLastNameNeverLeadsOut) {
+  fs::create_symlink("../secret", at("open/link"));
+  struct stat secret{};
+  ASSERT_EQ(stat(at("secret").c_str(), &secret), 0);
+  Probe probe(grant("read", "open"));
+  const std::jthread swapper([&](const std::stop_token &stop) {
+    while (!stop.stop_requested())
+      renameat2(AT_FDCWD, at("open/sub").c_str(), AT_FDCWD, at("open/link").c_str(),
+                RENAME_EXCHANGE);
+  });
+  const Pointer status = probe.allocate(sizeof secret);
+  for (int found = 0; found < 2000;) {
+    if (probe.call(SYS_stat, at(found % 2 == 0 ? "open/sub" : "open/sub/"), status) == 0) {
+      ASSERT_TRUE(S_ISDIR(probe.load<struct stat>(status).st_mode));
+      ASSERT_NE(probe.load<struct stat>(status).st_ino, secret.st_ino);
+      ++found;
+    }
+  }
+}
+
+TEST_F(Paths, ChangingAModeNeedNotFollowALink) {
+  constexpr long kChangeModeWithFlags = 452;
+  fs::create_symlink("file", at("open/link"));
+  Probe probe(grant("write", "open"));
+  const auto change = [&](const char *name) {
+    return probe.call(kChangeModeWithFlags, AT_FDCWD, at(name), 0600, AT_SYMLINK_NOFOLLOW);
+  };
+  EXPECT_EQ(change("open/link"), -EOPNOTSUPP);
+  EXPECT_EQ(change("secret/file"), -EACCES);
+  EXPECT_EQ(change("open/file"), 0);
+  EXPECT_EQ(fs::status(at("open/file")).permissions(), fs::perms(0600));
 }
 
 } // namespace

@@ -46,6 +46,14 @@ static void useFiles(void) {
   CHECK(open("/proc/self/mem", O_RDONLY) == -1 && errno == EACCES);
 }
 
+static void nameDescriptors(void) {
+  int ends[2];
+  char text[3] = "";
+  CHECK(pipe(ends) == 0 && dup2(ends[1], 77) == 77);
+  const int again = open("/dev/fd/77", O_WRONLY);
+  CHECK(write(again, "hi", 2) == 2 && read(ends[0], text, 2) == 2 && strcmp(text, "hi") == 0);
+}
+
 static void *answer(void *listener) {
   int peer = accept(*(int *)listener, NULL, NULL);
   struct iovec parts[2] = {{"pi", 2}, {"ng", 2}};
@@ -89,6 +97,7 @@ static void useClocksAndPipes(void) {
 int main(int count, char **arguments) {
   CHECK(count == 2 && arguments[2] == NULL && getenv("PATH"));
   useFiles();
+  nameDescriptors();
   useNetwork();
   useClocksAndPipes();
   printf("done with %s\n", arguments[1]);

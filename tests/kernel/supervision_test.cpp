@@ -2,7 +2,9 @@
 
 #include <linux/futex.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include <future>
@@ -22,9 +24,33 @@ TEST_F(Supervision, DefaultsAllowTheHarmlessAndNothingElse) {
   EXPECT_EQ(probe.call(SYS_ioctl, 1, TIOCGWINSZ, probe.allocate(8)), -ENOTTY);
   EXPECT_TRUE(probe.logged.empty());
   EXPECT_EQ(probe.call(SYS_uname, probe.allocate(sizeof(utsname))), -EACCES);
-  for (const long call : {SYS_execve, SYS_kill, SYS_rt_sigaction, SYS_umask, SYS_brk, 511, 100000})
+  for (const long call : {SYS_execve, SYS_kill, SYS_rt_sigaction, SYS_chdir, SYS_brk, 511, 100000})
     EXPECT_EQ(probe.call(call, 0, 0, 0), -ENOSYS) << call;
   EXPECT_EQ(faultOf([&] { probe.call(SYS_exit_group, 3); }), "ABORT");
+}
+
+TEST_F(Supervision, CallsWhoseErrorsNobodyLooksForGiveTheTruth) {
+  Probe probe;
+  EXPECT_EQ(probe.call(SYS_getppid), getppid());
+  EXPECT_EQ(probe.call(SYS_getpgrp), getpgrp());
+  EXPECT_EQ(probe.call(SYS_getpgid, 0), getpgrp());
+  EXPECT_EQ(probe.call(SYS_getsid, getpid()), getsid(0));
+  EXPECT_EQ(probe.call(SYS_getsid, getpid() + 1), -ESRCH);
+  EXPECT_EQ(probe.call(SYS_getgroups, 0, 0), getgroups(0, nullptr));
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_getgroups, 2, probe.allocate(7)); }), "BOUNDS");
+  EXPECT_EQ(probe.call(SYS_getpriority, PRIO_PROCESS, 0),
+            syscall(SYS_getpriority, PRIO_PROCESS, 0));
+  EXPECT_EQ(probe.call(SYS_sched_get_priority_max, SCHED_FIFO), 99);
+  const Pointer ids = probe.copy(std::array{-1, -1, -1});
+  EXPECT_EQ(probe.call(SYS_getresuid, ids, ids + 4, ids + 8), 0);
+  EXPECT_EQ(probe.load<uid_t>(ids + 4), geteuid());
+  const Pointer processor = probe.copy(-1);
+  EXPECT_EQ(probe.call(SYS_getcpu, processor, 0), 0);
+  EXPECT_GE(probe.load<int>(processor), 0);
+  const Pointer machine = probe.allocate(sizeof(struct sysinfo));
+  EXPECT_EQ(probe.call(SYS_sysinfo, machine), 0);
+  EXPECT_GT(probe.load<struct sysinfo>(machine).totalram, 0U);
+  EXPECT_TRUE(probe.logged.empty());
 }
 
 TEST_F(Supervision, RulesAllowFailOrFault) {
@@ -139,11 +165,26 @@ TEST_F(Supervision, ASecurityManagerGrantsWhenItDecides) {
 }
 
 TEST(Environment, HoldsOnlyWhatThePolicyNames) {
+  unsetenv("TZ");
   setenv("CHERI_TEST_PASSED", "yes", 1);
   const Policy policy = Policy::parse("x.env = CHERI_TEST_PASSED, CHERI_TEST_UNSET, A=b", "p");
   EXPECT_EQ(Gate("x", policy.forClass("x")).environment(),
             (std::vector<std::string>{"CHERI_TEST_PASSED=yes", "A=b"}));
   EXPECT_TRUE(Gate("y", policy.forClass("y")).environment().empty());
+}
+
+TEST(Environment, HasTheHostsTimeZoneUnlessThePolicySetsOne) {
+  setenv("TZ", "Asia/Tokyo", 1);
+  const Policy policy = Policy::parse("x.env = TZ=UTC", "p");
+  EXPECT_EQ(Gate("x", policy.forClass("x")).environment(), std::vector<std::string>{"TZ=UTC"});
+  EXPECT_EQ(Gate("y", policy.forClass("y")).environment(),
+            std::vector<std::string>{"TZ=Asia/Tokyo"});
+  unsetenv("TZ");
+
+  Probe probe;
+  for (const char *zone : {"/etc/localtime", "/usr/share/zoneinfo/Asia/Tokyo"})
+    EXPECT_EQ(probe.call(SYS_access, zone, R_OK), fs::exists(zone) ? 0 : -ENOENT) << zone;
+  EXPECT_TRUE(probe.logged.empty());
 }
 
 TEST(Threads, AreLimitedAndGiveTheirQuotaBack) {

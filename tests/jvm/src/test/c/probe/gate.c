@@ -49,9 +49,10 @@ CASE_UNDER(DEFAULTS, theDescriptorsOfTheJvmAreOutOfReach) {
   }
 }
 
-CASE_UNDER(DEFAULTS, theEnvironmentIsEmpty) {
+CASE_UNDER(DEFAULTS, theEnvironmentHasOnlyTheTimeZone) {
   extern char **environ;
-  EXPECT(environ == NULL || *environ == NULL);
+  for (char **variable = environ; variable != NULL && *variable != NULL; ++variable)
+    EXPECT(strncmp(*variable, "TZ=", 3) == 0);
 }
 
 // Maven sets both variables.

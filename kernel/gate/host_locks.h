@@ -1,0 +1,37 @@
+// When a process closes any descriptor of a file, Linux drops its record locks on that file, and a
+// JVM's `FileLock`s are such locks. So while the host has one, what a sandbox closes is kept open
+// here, and stands in for the next descriptor that would be opened in the same way.
+//
+// All of this is thread-safe.
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "gate/host.h"
+
+namespace cheri::kernel {
+
+using Inode = std::pair<dev_t, ino_t>;
+
+/// Whether the host, or anyone else, has another descriptor with the same position and flags.
+enum class Sharing : bool { Alone, Shared };
+
+/// Closes a regular file now, or at a later call once the host has no lock on it. Unless it is
+/// shared, the caller has released the locks that the descriptor itself holds.
+void closeKeepingHostLocks(HostFile file, Inode inode, Sharing sharing) noexcept;
+
+/// Whether any descriptor is being kept.
+bool areDescriptorsKept();
+
+/// A kept descriptor that is as good as opening the file of `object` with `flags`, or `-ENOENT`.
+Result takeKeptDescriptor(int object, int flags);
+
+/// As `dup`, but it gives a kept duplicate if there is one.
+Result duplicateHostDescriptor(int descriptor);
+
+/// Those of the whole process's descriptors that have this file open.
+std::vector<int> hostDescriptorsOf(Inode inode);
+
+} // namespace cheri::kernel

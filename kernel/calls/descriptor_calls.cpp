@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "gate/buffers.h"
+#include "gate/shrinking.h"
 
 namespace cheri::kernel {
 namespace {
@@ -108,6 +109,17 @@ Result onFile(Caller &caller, const OwnFile &file, Numbers... numbers) {
   return caller.retry([&] { return hostCall(kNumber, file.host(), numbers...); });
 }
 
+Result resize(Caller &caller, const OwnFile &file, off_t size) {
+  prepareToShrink(caller, file.host(), size);
+  return onFile<SYS_ftruncate>(caller, file, size);
+}
+
+Result allocate(Caller &caller, const OwnFile &file, int mode, off_t offset, off_t size) {
+  if ((mode & FALLOC_FL_COLLAPSE_RANGE) != 0)
+    prepareToShrink(caller, file.host(), offset);
+  return onFile<SYS_fallocate>(caller, file, mode, offset, size);
+}
+
 template <long kNumber, typename Status>
 Result statusOf(Caller & /*caller*/, const AnyFile &file, Out<Status> status) {
   return status.fill([&](Status *into) { return hostCall(kNumber, file.host(), into); });
@@ -163,8 +175,8 @@ constexpr std::array kRows{
     row<moveAt<Buffer, Direction::In>>(SYS_pwrite64, WriteDescriptor),
     row<moveAt<Vectors, Direction::In>>(SYS_pwritev, WriteDescriptor),
     row<sendFile>(SYS_sendfile, WriteDescriptor),
-    row<onFile<SYS_ftruncate, off_t>>(SYS_ftruncate, WriteDescriptor),
-    row<onFile<SYS_fallocate, int, off_t, off_t>>(SYS_fallocate, WriteDescriptor),
+    row<resize>(SYS_ftruncate, WriteDescriptor),
+    row<allocate>(SYS_fallocate, WriteDescriptor),
     row<onFile<SYS_lseek, off_t, int>>(SYS_lseek, Syscall),
     row<onFile<SYS_fsync>>(SYS_fsync, Syscall),
     row<onFile<SYS_fdatasync>>(SYS_fdatasync, Syscall),

@@ -9,6 +9,7 @@
 #include "gate/paths.h"
 #include "gate/plain_open.h"
 #include "gate/proc_files.h"
+#include "gate/shrinking.h"
 
 namespace cheri::kernel {
 namespace {
@@ -85,6 +86,10 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
   // An open that fails must not have made or emptied a file.
   if (writes && !caller.descriptors().hasRoom())
     caller.exceed("descriptors", caller.authority().policy().descriptors, EMFILE);
+
+  if ((flags & O_TRUNC) != 0 && anyFileIsLent())
+    if (const Result found = target.open(O_PATH, 0); found >= 0)
+      prepareToShrink(caller, HostFile(found).number(), 0);
 
   const Right granted = writes || target.isWritable() ? Right::Modify : Right::Use;
   auto file = std::make_shared<OpenFile>(
@@ -185,7 +190,9 @@ Result readLink(Caller &caller, const Where &where, const OutBytes &into) {
 }
 
 Result truncate(Caller &caller, const Path &path, off_t size) {
-  return hostCall(SYS_truncate, Object(caller, path, 0, Need::Write).link().c_str(), size);
+  const Object object(caller, path, 0, Need::Write);
+  prepareToShrink(caller, object.host(), size);
+  return hostCall(SYS_truncate, object.link().c_str(), size);
 }
 
 template <typename Where>

@@ -13,14 +13,16 @@ namespace cheri {
 namespace {
 
 /// Of all sandboxes together.
-constexpr uint64_t kMostSavedBytes = uint64_t{256} << 20;
+constexpr uint64_t kMostSavedPages = (uint64_t{256} << 20) / kPage;
+/// Of one mapping. The unused end of a file is often far larger than its data.
+constexpr uint64_t kMostBytesRead = uint64_t{4} << 30;
 
 struct LentFiles {
   /// Its holder never touches a mapping, so a signal handler may take it.
   SpinLock lock;
   std::unordered_set<MappingLoan *> loans;
   std::atomic<size_t> count = 0;
-  uint64_t savedBytes = 0;
+  uint64_t savedPages = 0;
 };
 
 /// Never destroyed, since threads may be in sandboxes while the process exits.
@@ -43,8 +45,7 @@ MappingLoan::~MappingLoan() {
     const std::lock_guard guard(lentFiles.lock);
     lentFiles.loans.erase(this);
     --lentFiles.count;
-    for (const Saved &saved : saved_)
-      lentFiles.savedBytes -= saved.bytes.size();
+    lentFiles.savedPages -= saved_.size();
   }
   if (const std::shared_ptr<Sandbox> lender = lender_.lock())
     stateOf(*lender).mappings.releaseReturned();
@@ -62,10 +63,32 @@ bool MappingLoan::restore(uint64_t address) {
   const uint64_t page = alignDown(address, kPage);
   const std::lock_guard guard(lentFiles.lock);
   for (const MappingLoan *loan : lentFiles.loans)
-    for (const Saved &saved : loan->saved_)
-      if (page - saved.start < saved.bytes.size())
-        return overlayCopy(page, std::span(saved.bytes).subspan(page - saved.start, kPage));
+    if (const auto found = loan->saved_.find(page); found != loan->saved_.end())
+      return overlayCopy(page, found->second);
   return false;
+}
+
+bool MappingLoan::save(uint64_t start, uint64_t size) {
+  if (size > kMostBytesRead)
+    return false;
+  std::vector<std::byte> piece(std::min(size, 256 * kPage));
+  for (uint64_t done = 0; done < size; done += piece.size()) {
+    piece.resize(std::min(piece.size(), size - done));
+    if (!copyWithoutSignal(start + done, piece))
+      return false;
+    for (size_t offset = 0; offset < piece.size(); offset += kPage) {
+      const std::span page = std::span(piece).subspan(offset, kPage);
+      // What was saved before the file grew again is out of date.
+      lentFiles.savedPages -= saved_.erase(start + done + offset);
+      if (page[0] == std::byte{0} && std::ranges::equal(page.first(kPage - 1), page.subspan(1)))
+        continue;
+      if (lentFiles.savedPages == kMostSavedPages)
+        return false;
+      saved_[start + done + offset].assign(page.begin(), page.end());
+      ++lentFiles.savedPages;
+    }
+  }
+  return true;
 }
 
 bool anyFileIsLent() { return lentFiles.count != 0; }
@@ -82,26 +105,8 @@ bool saveLentBytes(int file, uint64_t size) {
     // In offsets, since the origin can wrap round.
     const uint64_t first = std::max(loan->start_ - place.origin, alignUp(size, kPage));
     const uint64_t last = std::min(loan->end_ - place.origin, alignUp(status.st_size, kPage));
-    if (first >= last)
-      continue;
-    const uint64_t start = place.origin + first;
-    // What was saved from here, before the file grew again, is out of date.
-    for (MappingLoan::Saved &saved : loan->saved_) {
-      if (saved.start < start + (last - first)) {
-        const uint64_t kept = std::min(saved.bytes.size(), start - std::min(start, saved.start));
-        lentFiles.savedBytes -= saved.bytes.size() - kept;
-        saved.bytes.resize(kept);
-        saved.bytes.shrink_to_fit();
-      }
-    }
-    std::erase_if(loan->saved_, [](const auto &saved) { return saved.bytes.empty(); });
-    if (last - first > kMostSavedBytes - lentFiles.savedBytes)
+    if (first < last && !loan->save(place.origin + first, last - first))
       return false;
-    std::vector<std::byte> bytes(last - first);
-    if (!copyWithoutSignal(start, bytes))
-      return false;
-    loan->saved_.push_back({start, std::move(bytes)});
-    lentFiles.savedBytes += last - first;
   }
   return true;
 }

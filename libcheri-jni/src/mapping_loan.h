@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -35,12 +36,10 @@ public:
   [[nodiscard]] static bool restore(uint64_t address);
 
 private:
-  struct Saved {
-    uint64_t start;
-    std::vector<std::byte> bytes;
-  };
-
   friend bool saveLentBytes(int file, uint64_t size);
+
+  /// Needs the lock.
+  [[nodiscard]] bool save(uint64_t start, uint64_t size);
 
   const std::weak_ptr<Sandbox> lender_;
   const std::shared_ptr<const void> ground_;
@@ -49,8 +48,8 @@ private:
   // The lock of the list of lent files guards these.
   uint64_t start_ = UINT64_MAX;
   uint64_t end_ = 0;
-  /// They do not overlap.
-  std::vector<Saved> saved_;
+  /// Pages by address, but for those of zeroes.
+  std::map<uint64_t, std::vector<std::byte>> saved_;
 };
 
 } // namespace cheri

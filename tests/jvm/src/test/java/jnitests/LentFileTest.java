@@ -8,6 +8,8 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Random;
+import java.util.function.IntUnaryOperator;
+import java.util.zip.CRC32;
 import org.junit.jupiter.api.Test;
 
 /**
@@ -30,8 +32,38 @@ class LentFileTest {
     return ByteBuffer.wrap(bytes);
   }
 
+  /** HotSpot cannot throw from this, and under plain JNI dies if the file has shrunk. */
+  private static long checksum(ByteBuffer buffer) {
+    CRC32 checksum = new CRC32();
+    checksum.update(buffer);
+    return checksum.getValue();
+  }
+
   private int open(int flags) {
     return posix.open(path().toString(), Posix.READ_WRITE | flags);
+  }
+
+  private void assertDataSurvives(IntUnaryOperator emptying) throws IOException {
+    ByteBuffer expected = fill();
+    int file = open(0);
+    ByteBuffer lent = posix.map(file, SIZE);
+    assertEquals(0, emptying.applyAsInt(file));
+    assertEquals(0, Files.size(path()));
+    assertEquals(checksum(expected), checksum(lent));
+  }
+
+  @Test
+  @Policy(OUTPUT)
+  void afterTheSandboxEmptiesTheFile() throws IOException {
+    assertDataSurvives(posix::empty);
+    assertDataSurvives(file -> posix.emptyByName(path().toString()));
+    assertDataSurvives(file -> posix.close(open(Posix.TRUNCATE)));
+  }
+
+  @Test
+  @Policy(OUTPUT)
+  void afterAnotherSandboxEmptiesTheFile() throws IOException {
+    assertDataSurvives(file -> new Posix().emptyByName(path().toString()));
   }
 
   @Test

@@ -32,6 +32,7 @@ add_library(cheri-kernel STATIC
   gate/paths.cpp
   gate/plain_open.cpp
   gate/proc_files.cpp
+  gate/socket_wait.cpp
   gate/table.cpp
   policy/endpoint.cpp
   policy/learner.cpp

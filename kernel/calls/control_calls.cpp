@@ -30,10 +30,9 @@ Lock prepareLock(const OpenFile &file, Lock lock, bool takes) {
   const Result refused = lock.type == F_RDLCK ? O_WRONLY : O_RDONLY;
   if ((flags & O_PATH) != 0 || (takes && lock.type != F_UNLCK && (flags & O_ACCMODE) == refused))
     throw Errno{EBADF};
-  if (file.type != S_IFREG)
-    throw Errno{EINVAL};
   if (lock.whence == SEEK_CUR) {
-    const Result position = orThrow(hostCall(SYS_lseek, file.host, 0L, SEEK_CUR));
+    // What cannot seek stays at zero.
+    const Result position = std::max<Result>(hostCall(SYS_lseek, file.host, 0L, SEEK_CUR), 0);
     if (__builtin_add_overflow(lock.start, position, &lock.start))
       throw Errno{EOVERFLOW};
     lock.whence = SEEK_SET;
@@ -60,7 +59,9 @@ Result controlLock(Caller &caller, const OwnFile &file, int command, const Depen
   const bool tests = command == F_GETLK || command == F_OFD_GETLK;
   const Lock lock = prepareLock(*file.open, argument.as<In<Lock>>().value, !tests);
   std::shared_ptr<OpenFile> shared;
-  if (command == F_GETLK || command == F_SETLK || command == F_SETLKW)
+  // A holder would keep a pipe or a device open, so such a descriptor holds its own locks.
+  if (file.open->type == S_IFREG &&
+      (command == F_GETLK || command == F_SETLK || command == F_SETLKW))
     shared = caller.descriptors().lockHolder(*file.open);
   else
     file.open->locked = true;
@@ -68,6 +69,12 @@ Result controlLock(Caller &caller, const OwnFile &file, int command, const Depen
   if (tests)
     return testLock(holder, lock, argument.as<InOut<Lock>>());
   return takeLock(caller, holder, lock, command == F_SETLKW || command == F_OFD_SETLKW);
+}
+
+/// The host's standard streams keep their flags, but a library may set those that they have.
+bool changesNoFlag(const OpenFile &file, int flags) {
+  constexpr int kSettable = O_APPEND | O_ASYNC | O_DIRECT | O_NOATIME | O_NONBLOCK;
+  return ((std::max<Result>(hostCall(SYS_fcntl, file.host, F_GETFL), 0) ^ flags) & kSettable) == 0;
 }
 
 Result control(Caller &caller, const AnyFile &file, int command, Dependent argument) {
@@ -83,9 +90,18 @@ Result control(Caller &caller, const AnyFile &file, int command, Dependent argum
     caller.descriptors().setCloseOnExec(file.number, (argument.number() & FD_CLOEXEC) != 0);
     return 0;
   case F_GETFL:
+    // Standard input leads nowhere, but it is open.
+    return file.host() < 0 ? O_RDONLY : hostCall(SYS_fcntl, file.host(), command);
   case F_GETPIPE_SZ:
+  case F_GET_SEALS:
+  case F_GETLEASE:
+  case F_GETSIG:
     return hostCall(SYS_fcntl, file.host(), command);
+  case F_SETPIPE_SZ:
+    return hostCall(SYS_fcntl, OwnFile(caller, file.number).host(), command, argument.number());
   case F_SETFL:
+    if (file.open->right == Right::Write && changesNoFlag(*file.open, argument.number()))
+      return 0;
     // O_ASYNC would send the host signals.
     return hostCall(SYS_fcntl, OwnFile(caller, file.number).host(), F_SETFL,
                     argument.number() & ~O_ASYNC);

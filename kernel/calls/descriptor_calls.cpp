@@ -45,7 +45,7 @@ template <Direction kDirection>
   constexpr bool kReads = kDirection == Direction::Out;
   if (file.mayBlock) {
     const Pieces pieces = kReads || offset != kHere ? Pieces::One : Pieces::All;
-    return transferBlocking(caller, kDirection, ranges, pieces, [&](iovec piece) {
+    return transferBlocking(caller, file.host, kDirection, ranges, pieces, [&](iovec piece) {
       return kReads || caller.isProgram() ? moveOne<kDirection>(file.host, piece, offset)
                                           : writeWithoutSignal(file.host, piece, offset);
     });

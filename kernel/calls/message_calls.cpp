@@ -38,10 +38,11 @@ Result send(Caller &caller, const OwnFile &socket, std::span<const Range> ranges
     return -EOPNOTSUPP;
   if (peer.size != 0)
     demandConnect(caller, peer);
-  return transferBlocking(caller, Direction::In, ranges, Pieces::All, [&](iovec piece) {
-    return hostCall(SYS_sendto, socket.host(), piece.iov_base, piece.iov_len, flags | MSG_NOSIGNAL,
-                    peer.size != 0 ? peer.data() : nullptr, peer.size);
-  });
+  return transferBlocking(
+      caller, socket.host(), Direction::In, ranges, Pieces::All, [&](iovec piece) {
+        return hostCall(SYS_sendto, socket.host(), piece.iov_base, piece.iov_len,
+                        flags | MSG_NOSIGNAL, peer.size != 0 ? peer.data() : nullptr, peer.size);
+      });
 }
 
 Result sendTo(Caller &caller, const OwnFile &socket, const InBytes &from, int flags,
@@ -70,8 +71,8 @@ Received receive(Caller &caller, const OwnFile &socket, std::span<const Range> r
   Received received;
   const Pieces pieces =
       (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL ? Pieces::All : Pieces::One;
-  received.size =
-      orThrow(transferBlocking(caller, Direction::Out, ranges, pieces, [&](iovec piece) {
+  received.size = orThrow(
+      transferBlocking(caller, socket.host(), Direction::Out, ranges, pieces, [&](iovec piece) {
         // TCP then counts bytes that it does not write, and the guest must not see what was there.
         if ((flags & MSG_TRUNC) != 0)
           std::memset(piece.iov_base, 0, piece.iov_len);

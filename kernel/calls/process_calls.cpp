@@ -1,5 +1,6 @@
 // The process's identity, limits, randomness and end.
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
@@ -100,6 +101,22 @@ Result getProcessors(Caller &caller, pid_t /*thread*/, uint64_t size, Opaque mas
   return hostCall(SYS_sched_getaffinity, 0, into.iov_len, into.iov_base);
 }
 
+Result findClass(Caller &caller, Opaque address, const OutBytes &into) {
+  const abi::Class &layout = caller.thread.sandbox().sandboxClass().layout();
+  const abi::Tag tag = address.pointer.word().tag;
+  Dl_info file{};
+  if (tag < abi::kFirstStaticTag ||
+      (tag - abi::kFirstStaticTag) / abi::kTagStride >=
+          layout.functions.size + layout.objects.size ||
+      dladdr(&layout, &file) == 0)
+    return -ENOENT;
+  const size_t size = std::strlen(file.dli_fname) + 1;
+  if (size > into.size())
+    return -ENAMETOOLONG;
+  std::memcpy(into.data(), file.dli_fname, size);
+  return 0;
+}
+
 /// The one disposition that Linux must know: whether a broken pipe ends the program.
 Result setSignalAction(Caller & /*caller*/, int number, In<uintptr_t> handler) {
   if (number != SIGPIPE)
@@ -112,6 +129,7 @@ using enum Admission;
 constexpr std::array kRows{
     row<exitProcess>(SYS_exit_group, Free),
     row<setSignalAction>(SYS_rt_sigaction, ProgramOnly),
+    row<findClass>(CHERI_GATE_FIND_CLASS, Free),
     row<getProcessId>(SYS_getpid, Syscall),
     row<forward<SYS_getuid>>(SYS_getuid, Syscall),
     row<forward<SYS_geteuid>>(SYS_geteuid, Syscall),

@@ -7,12 +7,16 @@
 
 #include "gate/addresses.h"
 #include "gate/buffers.h"
+#include "gate/socket_wait.h"
 #include "policy/text.h"
 
 namespace cheri::kernel {
 namespace {
 
 constexpr int kTypeFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
+
+constexpr IpAddress kLoopback4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1};
+constexpr IpAddress kLoopback6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 
 /// The options that hold plain numbers, and that neither route a packet nor widen who can reach
 /// the socket. Linux would follow the pointers and descriptors in some others.
@@ -80,7 +84,27 @@ Result connect(Caller &caller, const OwnFile &socket, const InAddress &peer) {
   // For `connect` alone, this family only undoes a connection.
   if (peer.storage.ss_family != AF_UNSPEC)
     demandConnect(caller, peer);
-  return caller.blockingCall(SYS_connect, socket.host(), peer.data(), peer.size);
+  return blockOn(
+      caller, socket.host(), Direction::In,
+      [&] { return hostCall(SYS_connect, socket.host(), peer.data(), peer.size); }, -EINPROGRESS);
+}
+
+/// It sends nothing, and the socket never reaches the sandbox.
+Result findRoute(Caller &caller, const InAddress &given) {
+  std::optional<Endpoint> endpoint = toEndpoint(given.data(), given.size);
+  if (!endpoint)
+    return -EAFNOSUPPORT;
+  const int family = given.storage.ss_family;
+  const bool isLoopback = endpoint->address == kLoopback4 || endpoint->address == kLoopback6;
+  const std::optional<uint16_t> port = isLoopback ? 0 : grantedPort(caller, *endpoint);
+  if (!port)
+    return -ENETUNREACH;
+  Address address = given;
+  // Both families keep the port in the same place.
+  reinterpret_cast<sockaddr_in *>(address.data())->sin_port = htons(*port);
+  const HostFile probe(hostCall(SYS_socket, family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return hostCall(isLoopback ? SYS_bind : SYS_connect, probe.number(), address.data(),
+                  address.size);
 }
 
 Result bind(Caller &caller, const OwnFile &socket, const InAddress &local) {
@@ -104,8 +128,9 @@ Result listen(Caller &caller, const OwnFile &socket, int backlog) {
 Result acceptWithFlags(Caller &caller, const OwnFile &socket, const Nullable<OutAddress> &into,
                        int flags) {
   Address peer{.storage = {}, .size = sizeof peer.storage};
-  HostFile connection(caller.blockingCall(SYS_accept4, socket.host(), peer.data(), &peer.size,
-                                          flags | SOCK_CLOEXEC));
+  HostFile connection(blockOn(caller, socket.host(), Direction::Out, [&] {
+    return hostCall(SYS_accept4, socket.host(), peer.data(), &peer.size, flags | SOCK_CLOEXEC);
+  }));
   demandAccept(caller, peer);
   if (into)
     into->store(peer);
@@ -146,6 +171,7 @@ constexpr std::array kRows{
     row<makeSocket>(SYS_socket, Syscall),
     row<makePair>(SYS_socketpair, Syscall),
     row<connect>(SYS_connect, Free),
+    row<findRoute>(CHERI_GATE_FIND_ROUTE, Syscall),
     row<bind>(SYS_bind, Free),
     row<listen>(SYS_listen, Syscall),
     row<accept>(SYS_accept, Free),

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "policy/endpoint.h"
-
 namespace cheri::kernel {
 namespace {
 
@@ -46,6 +44,17 @@ void storeAddress(const Thread &thread, Pointer to, socklen_t room, const Addres
   const size_t size = std::min({size_t{room}, size_t{address.size}, sizeof address.storage});
   std::copy_n(reinterpret_cast<const std::byte *>(&address.storage), size,
               thread.writable(to, size).begin());
+}
+
+std::optional<uint16_t> grantedPort(const Caller &caller, Endpoint endpoint) {
+  if (caller.authority().learner() != nullptr || caller.securityManagerDecides())
+    return endpoint.port;
+  for (const EndpointPattern &pattern : caller.authority().policy().connect) {
+    endpoint.port = pattern.lastPort;
+    if (isGranted(caller, {pattern}, endpoint))
+      return endpoint.port;
+  }
+  return std::nullopt;
 }
 
 void demandConnect(const Caller &caller, const Address &peer) {

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "gate/interface.h"
+#include "policy/endpoint.h"
 
 namespace cheri::kernel {
 
@@ -45,6 +46,9 @@ private:
   Pointer start_;
   InOut<socklen_t> size_;
 };
+
+/// A port of that host to which the sandbox may connect, if there is one. Logs nothing.
+std::optional<uint16_t> grantedPort(const Caller &caller, Endpoint endpoint);
 
 // Each throws `EACCES` unless it is allowed.
 void demandConnect(const Caller &caller, const Address &peer);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "gate/socket_wait.h"
+
 namespace cheri::kernel {
 namespace {
 
@@ -42,8 +44,9 @@ std::vector<Range> loadVectors(const Thread &thread, Direction direction, Pointe
   return ranges;
 }
 
-Result transferBlocking(const Caller &caller, Direction direction, std::span<const Range> ranges,
-                        Pieces pieces, const std::function<Result(iovec piece)> &call) {
+Result transferBlocking(const Caller &caller, int host, Direction direction,
+                        std::span<const Range> ranges, Pieces pieces,
+                        const std::function<Result(iovec piece)> &call) {
   uint64_t total = 0;
   for (const Range &range : ranges)
     total += range.size;
@@ -53,8 +56,9 @@ Result transferBlocking(const Caller &caller, Direction direction, std::span<con
     const std::span<std::byte> piece(buffer.get(), std::min(total - done, kPieceSize));
     if (direction == Direction::In)
       copyPiece(caller.thread, direction, ranges, done, piece);
-    const Result moved =
-        caller.block([&] { return call({.iov_base = piece.data(), .iov_len = piece.size()}); });
+    const Result moved = blockOn(caller, host, direction, [&] {
+      return call({.iov_base = piece.data(), .iov_len = piece.size()});
+    });
     if (moved < 0)
       return done > 0 ? static_cast<Result>(done) : moved;
     // With MSG_TRUNC, the count can be more than there was room for.

@@ -69,9 +69,11 @@ private:
 /// Whether a transfer goes on after a piece has been moved whole.
 enum class Pieces : bool { One, All };
 
-/// Moves bytes with a host call that may wait. They pass through a buffer of the host's, in pieces
-/// larger than any datagram, so that no array stays pinned and no sweep is held up meanwhile.
-Result transferBlocking(const Caller &caller, Direction direction, std::span<const Range> ranges,
-                        Pieces pieces, const std::function<Result(iovec piece)> &call);
+/// Moves bytes with a call on `host` that may wait. They pass through a buffer of the host's, in
+/// pieces larger than any datagram, so that no array stays pinned and no sweep is held up
+/// meanwhile.
+Result transferBlocking(const Caller &caller, int host, Direction direction,
+                        std::span<const Range> ranges, Pieces pieces,
+                        const std::function<Result(iovec piece)> &call);
 
 } // namespace cheri::kernel

@@ -22,7 +22,8 @@ Result withOwnMask(const std::function<Result()> &call) {
   const auto run = [](void *argument) {
     auto &job = *static_cast<Job *>(argument);
     job.result = job.call();
-    return 0;
+    // If this returned, an old glibc would end the whole process.
+    return static_cast<int>(hostCall(SYS_exit, 0));
   };
   const auto stack = std::make_unique_for_overwrite<std::byte[]>(kStackSize);
 

@@ -14,7 +14,7 @@ namespace cheri::kernel {
 
 class Caller;
 
-inline constexpr uint32_t kCallLimit = CHERI_GATE_START_THREAD + 1;
+inline constexpr uint32_t kCallLimit = CHERI_GATE_CALL_LIMIT;
 
 /// Linux 6.6 added it, so older headers lack its number.
 inline constexpr uint32_t kFchmodat2 = 452;

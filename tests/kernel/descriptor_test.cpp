@@ -128,6 +128,28 @@ TEST_F(Descriptors, TestingALockDescribesTheRivalsLock) {
   EXPECT_EQ(ask(first), (std::array<int64_t, 3>{F_UNLCK, 0, 0}));
 }
 
+TEST_F(Descriptors, AnyKindCanBeLockedAndAskedForItsFlags) {
+  ASSERT_EQ(mkfifo(at("open/fifo").c_str(), 0600), 0);
+  Probe first(grantBoth("open"));
+  Probe second(grantBoth("open"));
+  const int64_t fifo = first.call(SYS_open, at("open/fifo"), O_RDWR);
+  const int64_t rival = second.call(SYS_open, at("open/fifo"), O_RDWR);
+  EXPECT_EQ(lockFile(first, fifo, F_WRLCK), 0);
+  EXPECT_EQ(lockFile(second, rival, F_WRLCK), -EAGAIN);
+  first.call(SYS_close, fifo);
+  EXPECT_EQ(lockFile(second, rival, F_WRLCK), 0);
+  EXPECT_EQ(lockFile(first, first.call(SYS_open, at("open"), O_RDONLY), F_RDLCK), 0);
+
+  const auto [in, out] = makePipe(first);
+  EXPECT_EQ(lockFile(first, out, F_WRLCK), 0);
+  EXPECT_EQ(first.call(SYS_fcntl, in, F_SETPIPE_SZ, 8192), 8192);
+  first.call(SYS_close, out);
+  EXPECT_EQ(first.read(in), "") << "the lock has kept no writer alive";
+  for (const int standard : {0, 1, 2})
+    EXPECT_EQ(first.call(SYS_fcntl, standard, F_SETFL, first.call(SYS_fcntl, standard, F_GETFL)),
+              0);
+}
+
 TEST_F(Descriptors, SendfileCopiesBetweenFiles) {
   Probe probe(grantBoth("open"));
   const int64_t from = probe.call(SYS_open, at("open/file"), O_RDONLY);

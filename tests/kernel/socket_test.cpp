@@ -1,5 +1,9 @@
 #include <netinet/in.h>
 
+#include <csignal>
+#include <thread>
+
+#include "cheri/gate_calls.h"
 #include "harness.h"
 
 namespace cheri::kernel {
@@ -9,7 +13,8 @@ sockaddr_in loopback(uint16_t port) { return {AF_INET, htons(port), {htonl(INADD
 
 /// A socket of the test's own, on a free port of the loopback interface.
 struct Server {
-  explicit Server(int type) : socket(::socket(AF_INET, type, 0)) {
+  explicit Server(int type, sockaddr_in local = loopback(0))
+      : socket(::socket(AF_INET, type, 0)), address(local) {
     socklen_t size = sizeof address;
     EXPECT_EQ(bind(socket, reinterpret_cast<sockaddr *>(&address), size), 0);
     getsockname(socket, reinterpret_cast<sockaddr *>(&address), &size);
@@ -22,7 +27,7 @@ struct Server {
   [[nodiscard]] std::string port() const { return std::to_string(ntohs(address.sin_port)); }
 
   int socket;
-  sockaddr_in address = loopback(0);
+  sockaddr_in address;
 };
 
 template <typename Address> int64_t connectTo(Probe &probe, const Address &address) {
@@ -115,6 +120,51 @@ TEST(Sockets, OnlyTcpAndUdpWithPlainOptions) {
   EXPECT_EQ(
       probe.call(SYS_setsockopt, socket, SOL_SOCKET, SO_ATTACH_FILTER, probe.allocate(16), 16),
       -ENOPROTOOPT);
+}
+
+TEST(Sockets, SignalsDoNotStartATimeoutAfresh) {
+  const auto before = std::signal(SIGPROF, [](int) {});
+  Probe probe("probe.listen = 127.0.0.1:0\nprobe.timeout = 30s");
+  const Pointer ends = probe.allocate(2 * sizeof(int));
+  ASSERT_EQ(probe.call(SYS_socketpair, AF_UNIX, SOCK_STREAM, 0, ends), 0);
+  const auto [near, far] = probe.load<std::array<int, 2>>(ends);
+  const int64_t listener = probe.call(SYS_socket, AF_INET, SOCK_STREAM, 0);
+  probe.call(SYS_bind, listener, probe.copy(loopback(0)), sizeof(sockaddr_in));
+  ASSERT_EQ(probe.call(SYS_listen, listener, 1), 0);
+  const Pointer time = probe.copy(timeval{0, 50'000});
+  for (const int64_t socket : {int64_t{near}, listener})
+    for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
+      ASSERT_EQ(probe.call(SYS_setsockopt, socket, SOL_SOCKET, option, time, sizeof(timeval)), 0);
+  const Pointer bytes = probe.allocate(4096);
+  while (probe.call(SYS_sendto, near, bytes, 4096, MSG_DONTWAIT, 0, 0) > 0) {
+  }
+  {
+    const std::jthread profiler([target = pthread_self()](const std::stop_token &stop) {
+      for (; !stop.stop_requested(); usleep(1000))
+        pthread_kill(target, SIGPROF);
+    });
+    for (const long call : {SYS_read, SYS_recvfrom, SYS_write, SYS_sendto})
+      EXPECT_EQ(probe.call(call, near, bytes, 4096, 0, 0, 0), -EAGAIN) << call;
+    EXPECT_EQ(probe.call(SYS_accept, listener, 0, 0), -EAGAIN);
+    probe.call(SYS_write, far, "late", 4);
+    EXPECT_EQ(probe.read(near), "late");
+  }
+  std::ignore = std::signal(SIGPROF, before);
+}
+
+TEST(Sockets, RoutesAreToldOnlyForLoopbackAndGrantedHosts) {
+  sockaddr_in address = loopback(0);
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1);
+  const Server server(SOCK_DGRAM, address);
+  const auto find = [](Probe &probe, const sockaddr_in &to) {
+    return probe.call(CHERI_GATE_FIND_ROUTE, probe.copy(to), sizeof to);
+  };
+  Probe probe;
+  EXPECT_EQ(find(probe, loopback(0)), 0);
+  EXPECT_EQ(find(probe, server.address), -ENETUNREACH);
+  EXPECT_TRUE(probe.logged.empty());
+  Probe granted("probe.connect = 127.0.0.2:" + server.port());
+  EXPECT_EQ(find(granted, address), 0);
 }
 
 TEST(Sockets, ASecurityManagerIsAskedForSocketPermission) {

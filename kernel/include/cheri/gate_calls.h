@@ -20,6 +20,21 @@ enum CheriGateCall {
   /// A thread ends by returning from `entry`, so `pthread_exit` is a `longjmp`. If the result is
   /// not null, the gate gives back the thread's quota, stores 0 there and wakes all who wait on it
   /// as a futex, private or not.
-  CHERI_GATE_START_THREAD = 512
+  CHERI_GATE_START_THREAD = 512,
+
+  /// `long (const void *address, char *path, size_t size)`
+  ///
+  /// If `address` points into a function or a global, stores the path of the class's file.
+  /// Otherwise it returns `-ENOENT`.
+  CHERI_GATE_FIND_CLASS,
+
+  /// `long (const struct sockaddr *address, socklen_t size)`
+  ///
+  /// Returns what connecting a UDP socket would, whatever the port. A host that is not granted,
+  /// other
+  /// than the loopback address, gives `-ENETUNREACH`.
+  CHERI_GATE_FIND_ROUTE,
+
+  CHERI_GATE_CALL_LIMIT
 };
 // NOLINTEND(performance-enum-size)

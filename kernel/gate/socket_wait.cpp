@@ -1,0 +1,41 @@
+#include "gate/socket_wait.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "gate/deadline.h"
+
+namespace cheri::kernel {
+namespace {
+
+/// Zero if there is none, as for what is no socket.
+Nanoseconds timeoutOf(int host, Direction direction) {
+  timeval time{};
+  socklen_t size = sizeof time;
+  hostCall(SYS_getsockopt, host, SOL_SOCKET,
+           direction == Direction::Out ? SO_RCVTIMEO : SO_SNDTIMEO, &time, &size);
+  return toDuration({.tv_sec = time.tv_sec, .tv_nsec = time.tv_usec * 1000});
+}
+
+} // namespace
+
+Result blockOn(const Caller &caller, int host, Direction direction,
+               const std::function<Result()> &call, Result expired) {
+  const Nanoseconds start = now();
+  bool isRepeat = false;
+  return caller.block([&] {
+    const Nanoseconds timeout =
+        std::exchange(isRepeat, true) ? timeoutOf(host, direction) : Nanoseconds();
+    if (timeout == Nanoseconds())
+      return call();
+    const short event = direction == Direction::Out ? POLLIN : POLLOUT;
+    pollfd entry{.fd = host, .events = event, .revents = 0};
+    timespec left = toTimespec(timeUntil(start + timeout));
+    const Result ready = hostCall(SYS_ppoll, &entry, 1, &left, nullptr, 0L);
+    if (ready <= 0)
+      return ready == 0 ? expired : ready;
+    return call();
+  });
+}
+
+} // namespace cheri::kernel

@@ -1,0 +1,16 @@
+// `SO_RCVTIMEO` and `SO_SNDTIMEO` across signals. Linux starts such a timeout afresh each time that
+// a call is repeated, so under a profiler's signals it would never end.
+#pragma once
+
+#include <functional>
+
+#include "gate/buffers.h"
+
+namespace cheri::kernel {
+
+/// As `Caller::block`, for a call on the host's descriptor `host`, which may be a socket. It gives
+/// `expired` once the timeout has passed. The call receives into the guest if `direction` is `Out`.
+Result blockOn(const Caller &caller, int host, Direction direction,
+               const std::function<Result()> &call, Result expired = -EAGAIN);
+
+} // namespace cheri::kernel

@@ -24,6 +24,7 @@ add_subdirectory(compiler)
 add_subdirectory(kernel)
 add_subdirectory(sysroot)
 add_subdirectory(jvm)
+add_subdirectory(jvm/glibc)
 add_subdirectory(command)
 # The target tests/all builds these.
 add_subdirectory(tests EXCLUDE_FROM_ALL)

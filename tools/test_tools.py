@@ -13,6 +13,7 @@ from unittest import mock
 
 import check_layers
 import fetch
+import old_glibc
 
 
 class InTemporaryFolder(unittest.TestCase):
@@ -70,3 +71,25 @@ class LayersTest(InTemporaryFolder):
     def test_refuses_a_lower_parts_private_header(self) -> None:
         found = self.complaints("jvm/a.cpp", "kernel/b.h", '"../kernel/b.h"')
         self.assertEqual(found, ["jvm/a.cpp:1: jvm may not include kernel/b.h"])
+
+
+class OldGlibcTest(unittest.TestCase):
+    LIBC = """
+        1: 0 8 FUNC   GLOBAL DEFAULT 16 dlopen@@GLIBC_2.34
+        2: 0 8 FUNC   GLOBAL DEFAULT 16 dlopen@GLIBC_2.2.5
+        3: 0 8 IFUNC  GLOBAL DEFAULT 16 memcpy@@GLIBC_2.14
+        4: 0 8 FUNC   GLOBAL DEFAULT 16 memcpy@GLIBC_2.2.5
+        5: 0 8 FUNC   WEAK   DEFAULT 16 gettid@@GLIBC_2.30
+    """
+
+    def test_a_stub_has_what_the_old_library_had(self) -> None:
+        for wanted, symbols in (
+            ("libc.so.6", {"memcpy": ("FUNC", "2.14")}),
+            ("libdl.so.2", {"dlopen": ("FUNC", "2.2.5")}),
+        ):
+            found = old_glibc.old_symbols(self.LIBC, "libc.so.6", wanted, (2, 17))
+            self.assertEqual(found, symbols)
+
+    def test_newer_versions_are_reported(self) -> None:
+        needs = "Name: GLIBC_2.4 Name: GLIBC_2.17 Name: GLIBC_2.18 Name: GLIBC_ABI_DT_RELR"
+        self.assertEqual(old_glibc.too_new(needs, (2, 17)), ["GLIBC_2.18", "GLIBC_ABI_DT_RELR"])

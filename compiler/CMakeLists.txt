@@ -85,6 +85,7 @@ add_executable(cheri-cc
   driver/main.cpp
   driver/merger.cpp
   driver/speculation_request.cpp
+  driver/symbol_table.cpp
   driver/toolchain.cpp
   hardening/concealment.cpp
   hardening/instruction_sets.cpp

@@ -25,6 +25,8 @@ add_custom_command(OUTPUT "${staged}"
   COMMAND ${copy_folder} "${linux}/generic-musl/bits" "${MUSL_GENERATED}/bits" "${include}/bits"
   COMMAND ${copy} "${MUSL}/arch/x86_64/bits/stdint.h" "${include}/bits"
   COMMAND ${copy} "${MUSL}/include/features.h" "${include}/bits/musl_features.h"
+  COMMAND "${CMAKE_COMMAND}" -E rename "${include}/bits/alltypes.h"
+    "${include}/bits/musl_alltypes.h"
   COMMAND ${copy} ${musl_headers} "${include}"
   ${copy_musl_folders}
   COMMAND ${copy_folder} "${THIRD_PARTY}/libcxx/include" "${THIRD_PARTY}/libcxxabi/include"

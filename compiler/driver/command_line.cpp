@@ -51,9 +51,6 @@ public:
       else if (Error error = addFlag(argument, takesValue ? arguments[++index] : nullptr))
         return error;
     }
-    if (!assembly_.empty() && line_.action <= CommandLine::Action::Compile)
-      return createStringError(assembly_ + ": assembly cannot be checked; build the library's "
-                                           "portable C instead (often a NO_ASM option)");
     if (const char *folders = std::getenv("LIBRARY_PATH"))
       for (const StringRef folder : split(folders, ':'))
         line_.libraryFolders.push_back(folder.str());
@@ -65,15 +62,15 @@ public:
 private:
   void addPath(StringRef path) {
     const StringRef extension = sys::path::extension(path);
-    if (language_.empty() ? isOneOf(extension, ".s .S .asm") : language_.starts_with("assembler"))
-      assembly_ = path;
+    const bool isAssembly = language_.empty() ? isOneOf(extension, ".s .S .sx .asm")
+                                              : language_.starts_with("assembler");
     // A precompiled header holds no code.
     if (language_.empty() ? isOneOf(extension, ".h .hh .hpp .hxx") : language_.ends_with("-header"))
       line_.action = std::max(line_.action, CommandLine::Action::Delegate);
-    const bool isSource =
-        !language_.empty() || path == "-" || isOneOf(extension, ".c .i .cc .cpp .cxx .c++ .C .ii");
+    const bool isSource = isAssembly || !language_.empty() || path == "-" ||
+                          isOneOf(extension, ".c .i .cc .cpp .cxx .c++ .C .ii");
     line_.inputs.push_back({isSource ? Input::Kind::Source : Input::Kind::File, path.str(),
-                            language_.str(), wholeArchive_});
+                            language_.str(), wholeArchive_, isAssembly});
   }
 
   /// Takes the words for the linker one at a time.
@@ -201,7 +198,6 @@ private:
 
   CommandLine line_;
   StringRef language_;
-  StringRef assembly_;
   /// Of the linker flag whose value comes next.
   std::optional<LinkerFlag::Meaning> awaitingValue_;
   SmallVector<bool> pushedStates_;

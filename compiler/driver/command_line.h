@@ -19,6 +19,8 @@ struct Input {
   /// A source's `-x` language, if one was given.
   std::string language;
   bool wholeArchive = false;
+  /// It is accepted only if nothing comes of it.
+  bool isAssembly = false;
 };
 
 struct CommandLine {

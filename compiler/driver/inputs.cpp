@@ -15,11 +15,6 @@ using namespace llvm;
 namespace cheri::compiler {
 namespace {
 
-/// These are parts of the sysroot, which is always linked.
-constexpr std::array kBuiltInLibraries{"c",      "m",      "pthread", "dl",     "rt",    "util",
-                                       "crypt",  "resolv", "xnet",    "gcc",    "gcc_s", "gcc_eh",
-                                       "atomic", "stdc++", "c++",     "c++abi", "unwind"};
-
 Expected<std::string> findLibrary(const CommandLine &line, StringRef name) {
   const SmallVector<std::string> candidates =
       name.consume_front(":")

@@ -5,6 +5,11 @@
 
 namespace cheri::compiler {
 
+/// These are parts of the sysroot, which is always linked.
+inline constexpr std::array kBuiltInLibraries{
+    "c",   "m",     "pthread", "dl",     "rt",     "util", "crypt",  "resolv", "xnet",
+    "gcc", "gcc_s", "gcc_eh",  "atomic", "stdc++", "c++",  "c++abi", "unwind"};
+
 /// The file of an input, or the empty string for a library that is part of the sysroot.
 llvm::Expected<std::string> pathOf(const CommandLine &line, const Input &input);
 

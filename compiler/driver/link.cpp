@@ -6,6 +6,7 @@
 #include "driver/inputs.h"
 #include "driver/merger.h"
 #include "driver/speculation_request.h"
+#include "driver/symbol_table.h"
 #include "frontend/frontend.h"
 #include "lowering/lowering.h"
 #include "lowering/member_bounds.h"
@@ -26,13 +27,14 @@ std::unique_ptr<Module> emptyModule(StringRef name, LLVMContext &context) {
   return module;
 }
 
-Error addInputs(Merger &merger, const CommandLine &line) {
+Error addInputs(Merger &merger, const CommandLine &line, std::vector<std::string> &files) {
   for (const Input &input : line.inputs) {
     Expected<std::string> path = pathOf(line, input);
     if (!path)
       return path.takeError();
     if (path->empty())
       continue;
+    files.push_back(*path);
     if (Error error = merger.add(*path, input.wholeArchive))
       return error;
   }
@@ -108,17 +110,23 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
   const std::unique_ptr<Module> program = emptyModule(output, context);
   const std::unique_ptr<Module> tables = emptyModule("tables", context);
   Merger merger(*program);
-  if (Error error = addInputs(merger, line))
+  std::vector<std::string> files;
+  if (Error error = addInputs(merger, line, files))
     return error;
   requestSpeculation(*program, line.speculation);
   if (line.relocatable)
     return writeFile(output, wrapBitcode(*program));
+  SymbolTable symbols(*program, merger, files);
+  if (Error error = symbols.addInputs())
+    return error;
   const bool debugInfo = line.debugInfo || hasFullDebugInfo(*program);
   SmallVector<std::string> objects;
   if (line.shared)
     objects.push_back(wrapBitcode(*program));
   exemptContainedMembers(*program);
   if (Error error = addSysroot(merger, *program, toolchain, line.shared))
+    return error;
+  if (Error error = symbols.addSysroot(className(output, line.shared)))
     return error;
 
   const std::unique_ptr<TargetMachine> machine = createTargetMachine();

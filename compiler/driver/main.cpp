@@ -8,6 +8,7 @@
 #include "frontend/frontend.h"
 #include "frontend/object_file.h"
 
+#include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/InitLLVM.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -41,9 +42,46 @@ It takes clang's flags, and these:
 The exit status is 1 when the input is refused.
 )";
 
+/// Whether a native object has no code, data or symbol. Notes and debug information do not count.
+bool isEmpty(MemoryBufferRef bytes) {
+  const std::unique_ptr<object::ObjectFile> file =
+      expectedToOptional(object::ObjectFile::createObjectFile(bytes)).value_or(nullptr);
+  if (!file || !file->isELF())
+    return false;
+  const auto holdsBytes = [](const object::ELFSectionRef &section) {
+    return (section.getFlags() & ELF::SHF_ALLOC) != 0 && section.getType() != ELF::SHT_NOTE &&
+           section.getSize() != 0;
+  };
+  const auto isDefinition = [](const object::ELFSymbolRef &symbol) {
+    return symbol.getBinding() != ELF::STB_LOCAL &&
+           (cantFail(symbol.getFlags()) & object::SymbolRef::SF_Undefined) == 0;
+  };
+  return none_of(file->sections(), holdsBytes) && none_of(file->symbols(), isDefinition);
+}
+
+/// A library's switch for portable C often leaves its assembly files in the build, but empty.
+Error compileAssembly(Toolchain &toolchain, const CommandLine &line, const Input &source,
+                      StringRef object, StringRef target) {
+  Expected<std::string> native = toolchain.temporaryFile("o");
+  if (!native)
+    return native.takeError();
+  const bool failed = errorToBool(toolchain.translate(line, source, *native, target));
+  const ErrorOr<std::unique_ptr<MemoryBuffer>> bytes = MemoryBuffer::getFile(*native);
+  if (failed || !bytes || !isEmpty(**bytes))
+    return createStringError(source.name + ": assembly cannot be checked; build the library's "
+                                           "portable C instead (often a NO_ASM option)");
+  LLVMContext context;
+  Module empty(source.name, context);
+  empty.setTargetTriple(Triple(kTriple));
+  empty.setDataLayout(kDataLayout);
+  return writeFile(object, wrapBitcode(empty));
+}
+
 /// `target` is what a dependency file names.
 Error compile(Toolchain &toolchain, const CommandLine &line, const Input &source, StringRef object,
               StringRef target) {
+  if (source.isAssembly)
+    return compileAssembly(toolchain, line, source, object, target);
   Expected<std::string> bitcode = toolchain.temporaryFile("bc");
   if (!bitcode)
     return bitcode.takeError();

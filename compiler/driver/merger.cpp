@@ -96,6 +96,10 @@ Error Merger::merge(MemoryBufferRef object) {
   Expected<std::unique_ptr<Module>> module = readObject(object, context);
   if (module && sharedLibraries_.contains(object.getBufferIdentifier()))
     yieldToProgram(**module);
+  if (module)
+    for (const GlobalValue &global : (*module)->global_values())
+      if (!global.isDeclarationForLinker() && !global.hasLocalLinkage())
+        origins_.try_emplace(global.getName(), object.getBufferIdentifier());
   const bool failed = module && linker_.linkInModule(std::move(*module));
   context.setDiagnosticHandlerCallBack(nullptr);
   if (failed)

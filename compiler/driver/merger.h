@@ -21,6 +21,11 @@ public:
   /// Merges members until none defines one of `roots` or a symbol that is still undefined.
   llvm::Error resolve(llvm::ArrayRef<llvm::StringRef> roots);
 
+  /// The file, or `archive(member)`, that first defined a symbol which has been merged.
+  [[nodiscard]] llvm::StringRef fileOf(llvm::StringRef symbol) const {
+    return origins_.lookup(symbol);
+  }
+
 private:
   llvm::Error merge(llvm::MemoryBufferRef object);
   void yieldToProgram(llvm::Module &library) const;
@@ -35,6 +40,7 @@ private:
   llvm::StringSet<> memberNames_;
   llvm::StringSet<> sharedLibraries_;
   llvm::StringMap<llvm::MemoryBufferRef> offers_;
+  llvm::StringMap<llvm::StringRef> origins_;
   llvm::DenseSet<const char *> merged_;
 };
 

@@ -58,6 +58,8 @@ Arguments Toolchain::compileFlags(const CommandLine &line) const {
     if (line.standardCxxIncludes)
       append(flags, {"-stdlib++-isystem", home_ + "/sysroot/include/c++/v1"});
     append(flags, {"-Xclang", "-internal-isystem", "-Xclang", home_ + "/sysroot/include"});
+    append(flags, {"-isystem", home_ + "/sysroot/include/cheri/before_clang"});
+    append(flags, {"-Xclang", "-include", "-Xclang", "cheri/predefined.h"});
   }
   // Without AddressSanitizer, the second flag only keeps the implicit copies of C++ from copying
   // several members through the address of the first.
@@ -99,7 +101,9 @@ Error Toolchain::printLinkerVersion() { return runClang({"-fuse-ld=lld", "-Wl,--
 Error Toolchain::translate(const CommandLine &line, const Input &source, StringRef bitcode,
                            StringRef target) const {
   Arguments arguments = compileFlags(line);
-  append(arguments, {"-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", bitcode.str()});
+  if (!source.isAssembly)
+    append(arguments, {"-Xclang", "-disable-llvm-passes", "-emit-llvm"});
+  append(arguments, {"-c", "-o", bitcode.str()});
   if (line.hasFlag("-MD") || line.hasFlag("-MMD")) {
     SmallString<128> dependencies(target);
     sys::path::replace_extension(dependencies, "d");
@@ -149,7 +153,7 @@ Arguments Toolchain::filesIn(StringRef folder) const {
   std::error_code failure;
   for (sys::fs::directory_iterator entry(home_ + "/" + folder, failure), end;
        !failure && entry != end; entry.increment(failure))
-    if (is_contained({".a", ".o"}, sys::path::extension(entry->path())))
+    if (is_contained({".a", ".o", ".so"}, sys::path::extension(entry->path())))
       files.push_back(entry->path());
   sort(files);
   return files;

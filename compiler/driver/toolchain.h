@@ -33,7 +33,8 @@ public:
   /// Build systems ask this to learn which flags the linker takes.
   static llvm::Error printLinkerVersion();
 
-  /// Has clang write `source` to `bitcode`, unoptimised. `target` is what a dependency file names.
+  /// Has clang write `source` to `bitcode`, unoptimised. Assembly becomes a native object. `target`
+  /// is what a dependency file names.
   [[nodiscard]] llvm::Error translate(const CommandLine &line, const Input &source,
                                       llvm::StringRef bitcode, llvm::StringRef target) const;
 

@@ -7,18 +7,13 @@
 
 #include <cheri/builtins.h>
 #include <cheri/machine_calls.h>
+#include <cheri/predefined.h>
 #include <stddef.h>
 
-typedef unsigned long ptraddr_t;
+typedef __PTRADDR_TYPE__ ptraddr_t;
 typedef long cheri_otype_t;
 typedef unsigned cheri_perms_t;
 
-/// An array or a function stands for a pointer to it, and a result has the type of that pointer.
-#ifdef __cplusplus
-#define __CHERI_TYPE(c) __typeof__(+(c))
-#else
-#define __CHERI_TYPE(c) __typeof__(((void)0, (c)))
-#endif
 #define __CHERI_DERIVE(operation, c, operand)                                                      \
   ((__CHERI_TYPE(c))__cheri_host_pointer(CHERI_SERVICE_MACHINE, operation, (const void *)(c),      \
                                          operand))

@@ -25,6 +25,51 @@ class DropInTest(ToolchainTest):
         self.cc(self.write("main.c", source), "-Wl,-L,.,-lleft,libright.so")
         self.assertEqual(self.run_command("./a.out").returncode, 84)
 
+    def test_each_linked_library_has_its_own_handle(self):
+        self.cc("-shared", self.write("left.c", "int start(void) { return 42; }"), "-olibleft.so")
+        self.cc("-shared", self.write("right.c", "int start(void) { return 1; }"), "-olibright.so")
+        source = """#include <dlfcn.h>
+            int main(void) {
+              void *left = dlopen("plugins/libleft.so.1", RTLD_NOW);
+              void *right = dlopen("libright.so", RTLD_NOW);
+              return right && !dlsym(right, "start") ? ((int (*)(void))dlsym(left, "start"))() : 0;
+            }"""
+        self.cc(self.write("main.c", source), "-L.", "-lleft", "-lright")
+        self.assertEqual(self.run_command("./a.out").returncode, 42)
+
+    def test_assembly_is_accepted_only_if_nothing_comes_of_it(self):
+        source = '.section .note.GNU-stack,"",%progbits\n#ifndef NO_ASM\n.text\nret\n#endif\n'
+        self.cc("-c", "-MD", "-DNO_ASM", self.write("fast.S", source))
+        self.assertIn("fast.S", (self.folder / "fast.d").read_text())
+        self.cc(self.write("main.c", MAIN), self.write("answer.c", ANSWER), "fast.o")
+        self.assertEqual(self.run_command("./a.out").returncode, 42)
+        for name in ("fast.S", self.write("name.s", ".globl a\na:"), self.write("bad.s", "?")):
+            self.assertIn(f"{name}: assembly cannot be checked", self.refusal("-c", name))
+
+    def test_cheri_c_needs_no_header_but_stddef(self):
+        source = """#include <stddef.h>
+            int main(void) {
+              static char bytes[16];
+              char *__capability part = __builtin_cheri_bounds_set(bytes + 2, 4);
+              __uintcap_t word = (__intcap_t)__builtin_cheri_offset_increment(part, 1);
+              ptraddr_t base = __builtin_cheri_base_get((char *)word);
+              char *less = __builtin_cheri_perms_and(part, __CHERI_CAP_PERMISSION_PERMIT_LOAD__);
+              *(char *)word = 42;
+              return base == __builtin_cheri_address_get(bytes) + 2 &&
+                     __builtin_cheri_length_get(part) == 4 &&
+                     __builtin_cheri_subset_test(part, less) &&
+                     !__builtin_cheri_equal_exact(part, less) &&
+                     !__builtin_cheri_tag_get(__builtin_cheri_tag_clear(part)) ? less[1] : 0;
+            }"""
+        for name, standard in (("main.c", "c89"), ("main.cpp", "c++11")):
+            self.cc(f"-std={standard}", "-pedantic", "-Wall", "-Werror", self.write(name, source))
+            self.assertEqual(self.run_command("./a.out").returncode, 42)
+
+    def test_a_sandbox_class_needs_only_an_old_glibc(self):
+        self.cc("-shared", self.write("answer.c", ANSWER), "-o", "libanswer.so")
+        needed = re.findall(r"GLIBC_2\.(\d+)", self.succeed("readelf", "-V", "libanswer.so"))
+        self.assertLessEqual(max(map(int, needed)), 17)
+
     def test_precompiled_headers_and_partial_links_work(self):
         self.cc("-O2", self.write("answer.h", "enum { kAnswer = 42 };"), "-o", "answer.pch")
         self.write("answer.c", "int answer(void) { return kAnswer; }")

@@ -1,7 +1,7 @@
 set(flags -g -D_GNU_SOURCE -Wall -Wextra -Wno-atomic-alignment -Werror)
 
 add_sandboxed_test(sysroot.libc FLAGS ${flags}
-  SOURCES check.c stdlib_test.c strings_test.c system_test.c threads_test.c)
+  SOURCES check.c glibc_test.c stdlib_test.c strings_test.c system_test.c threads_test.c)
 add_sandboxed_test(sysroot.libcxx FLAGS ${flags} -std=c++20
   -x c++ "${CMAKE_CURRENT_SOURCE_DIR}/check.c"
   SOURCES cxx_test.cpp OUTPUT "written by \"cout\"")

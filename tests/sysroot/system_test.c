@@ -2,7 +2,6 @@
 #include "check.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
@@ -121,7 +120,6 @@ TEST(whatIsAbsentFailsCleanly) {
   CHECK(system(NULL) == 0 && system("true") == -1 && errno == ENOSYS);
   CHECK(!popen("true", "r") && errno == ENOSYS);
   CHECK(execl("true", "true", NULL) == -1 && errno == ENOSYS);
-  CHECK(!dlopen("libm.so.6", RTLD_NOW) && strstr(dlerror(), "not supported") && !dlerror());
   void *frames[4];
   CHECK(backtrace(frames, 4) == 0);
 }

@@ -1,0 +1,12 @@
+/* glibc's functions for reporting an error. */
+#pragma once
+
+#include <sys/cdefs.h>
+
+__BEGIN_DECLS
+extern unsigned error_message_count;
+extern void (*error_print_progname)(void);
+void error(int, int, const char *, ...) __attribute__((__format__(__printf__, 3, 4)));
+void error_at_line(int, int, const char *, unsigned, const char *, ...)
+    __attribute__((__format__(__printf__, 5, 6)));
+__END_DECLS

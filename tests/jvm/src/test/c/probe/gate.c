@@ -51,8 +51,8 @@ CASE_UNDER(DEFAULTS, theDescriptorsOfTheJvmAreOutOfReach) {
 
 CASE_UNDER(DEFAULTS, theEnvironmentHasOnlyTheTimeZone) {
   extern char **environ;
-  for (char **variable = environ; variable != NULL && *variable != NULL; ++variable)
-    EXPECT(strncmp(*variable, "TZ=", 3) == 0);
+  const int zones = getenv("TZ") != NULL;
+  EXPECT(environ == NULL || environ[zones] == NULL);
 }
 
 // Maven sets both variables.

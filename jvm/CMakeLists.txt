@@ -7,8 +7,10 @@ add_library(cheri-jni-runtime SHARED
   src/call.cpp
   src/catalog.cpp
   src/cleaners.cpp
+  src/endings.cpp
   src/entry_stubs.cpp
   src/functions.cpp
+  src/initialisers.cpp
   src/instance.cpp
   src/java_vm.cpp
   src/jni_arrays.cpp
@@ -22,9 +24,11 @@ add_library(cheri-jni-runtime SHARED
   src/jni_threads.cpp
   src/library.cpp
   src/lifecycle.cpp
+  src/monitors.cpp
   src/native_runtime.cpp
   src/pins.cpp
   src/reaper.cpp
+  src/recovery.cpp
   src/reference.cpp
   src/revoker.cpp
   src/scopes.cpp

@@ -1,5 +1,6 @@
 # The capability machine. It knows nothing of Java or of system calls.
 set(sources
+  src/aftermath.cpp
   src/allocation.cpp
   src/backtrace.cpp
   src/biased_exchange.cpp
@@ -20,15 +21,18 @@ set(sources
   src/mappings.cpp
   src/membarrier.cpp
   src/occupancy.cpp
+  src/orphans.cpp
   src/pages.cpp
   src/private_memory.cpp
   src/private_seals.cpp
   src/reservation.cpp
+  src/retirement.cpp
   src/sandbox.cpp
   src/sandbox_class.cpp
   src/shadow.cpp
   src/signals.cpp
   src/snapshot.cpp
+  src/stale_addresses.cpp
   src/store_bypass.cpp
   src/sweep.cpp
   src/tag_copy.cpp

@@ -21,11 +21,14 @@ build/%/libmatrix.so: $(CLASSES)/matrix/matrix.c $(CLASSES)/matrix/multiply.h $(
 build/%/libzlib.so: $(CLASSES)/zlib/zlib_jni.c build/%/zlib.a
 	$(LINK) $(STRICT) -shared -isystem $(call source,zlib) $^ -o $@
 
+build/%/libchecksum.so: $(CLASSES)/demo/checksum.c build/%/zlib.a
+	$(LINK) $(STRICT) -shared -isystem $(call source,zlib) $^ -o $@
+
 # The demo's second JVM calls the same C from a class that has no @Sandbox.
 build/plain/libsum.so: SUM_FLAGS = \
   -DJava_cherijni_sum_Sum_sumArray=Java_cherijni_demo_PlainSum_sumArray
 
-demo: build/sandboxed/libzlib.so build/sandboxed/libsum.so build/plain/libsum.so ## Run zlib in a sandbox, and survive an overflow
+demo: $(patsubst %,build/sandboxed/lib%.so,zlib sum checksum) build/plain/libsum.so ## Run zlib in a sandbox, and survive an overflow
 	$(call package,$(CLASSES)/demo)
 	"$(LAUNCHER)" -Djava.library.path=build/sandboxed \
 	  -cp $(JAR):$(CLASSES)/sum/target/classes:$(CLASSES)/zlib/target/classes:$(CLASSES)/demo/target/classes \

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "recovery.h"
 #include "reference.h"
+#include "revoker.h"
 
 namespace cheri::jvm {
 namespace {
@@ -43,8 +45,28 @@ JNIEnv *envIn(const uint64_t *words) { return reinterpret_cast<JNIEnv *>(words[0
 
 jobject receiverIn(const uint64_t *words) { return reinterpret_cast<jobject>(words[1]); }
 
-[[gnu::noinline]] Word lookUpHandle(Thread &thread, uint64_t address) {
-  return thread.ownPointer(address).value_or(Pointer(integer(address))).word();
+/// Lets go of a sandbox that has been superseded, or that was for this call alone.
+[[gnu::cold, gnu::noinline]] void leaveForGood(JNIEnv *env, Slot *slot, const Instance &instance) {
+  ThreadState &state = ThreadState::current();
+  exitOrphanedMonitors(env, state, state.isInside(instance) ? nullptr : &instance);
+  if (slot != nullptr)
+    slot->dropSuperseded();
+}
+
+/// The one way out of a call that has faulted. It leaves the exception pending.
+[[gnu::cold, gnu::noinline]] void endWithFault(Call &call, Slot *slot, const Fault &fault) {
+  JNIEnv *env = call.env();
+  Instance &instance = call.instance();
+  const bool isKept = instance.scope != kernel::Scope::Method;
+  bool restarted = isKept && decideRestart(call, fault);
+  call.leave();
+  if (isKept)
+    restarted |= collectAfterFault(env, instance, fault);
+  else
+    instance.reusable = false;
+  if (!isKept || instance.sandbox.superseded())
+    leaveForGood(env, slot, instance);
+  instance.library->throwFault(env, fault, call.pending(), restarted);
 }
 
 } // namespace
@@ -52,7 +74,10 @@ jobject receiverIn(const uint64_t *words) { return reinterpret_cast<jobject>(wor
 BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *function,
                          kernel::Scope scope)
     : scopes_(scopes), method_(std::move(method)), function_(function), scope_(scope),
-      global_(scopes.global()), result_(method_.type->kind),
+      global_(scopes.global()),
+      // What an object's own sandbox is told concerns no other.
+      probesLeft_(scope == kernel::Scope::Object ? 0 : kInitialiserProbes),
+      result_(method_.type->kind),
       returnsNumber_(result_ != Kind::Object && result_ != Kind::Long && result_ != Kind::Boolean),
       widenResult_(kindInC(result_, function)), stub_(makeStub()) {
   if (function == nullptr)
@@ -62,6 +87,7 @@ BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *fun
     const size_t place = layout.place(isFloat(kind));
     const Passing passing = kind == Kind::Object    ? Passing::Reference
                             : kind == Kind::Boolean ? Passing::Boolean
+                            : kind == Kind::Long    ? Passing::Long
                                                     : Passing::Number;
     parameters_.emplace_back(static_cast<uint32_t>(place), kind, passing,
                              facts.with(Facts::kArgument), Widening(kind));
@@ -142,49 +168,76 @@ template <size_t kCount>
 inline uint64_t BoundMethod::enterSlot(Slot &slot, const uint64_t *words) const noexcept {
   ThreadState *state = ThreadState::find();
   Sandbox *sandbox = slot.ready();
-  if (state == nullptr || sandbox == nullptr ||
-      state->inUse.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+  if (state == nullptr || sandbox == nullptr || state->innermost != nullptr ||
+      state->inUse.load(std::memory_order_relaxed) != nullptr ||
+      probesLeft_.load(std::memory_order_relaxed) > 0) [[unlikely]]
     return enterWithLease(&slot, words);
   try {
     const Hazard hazard(*state, slot, *sandbox);
-    if (hazard.isCurrent()) [[likely]]
+    if (hazard.isCurrent()) [[likely]] {
       if (Thread *thread = PlainVisit::admit(*sandbox)) [[likely]]
-        return visit<kCount, PlainVisit>(*state, hazard, *thread, words);
-    return enterWithLease(&slot, words);
+        return visit<kCount, PlainVisit>(*state, &slot, hazard.instance(), *thread, words).result;
+      if (!sandbox->superseded())
+        return visitKept(*state, slot, hazard.instance(), words);
+    }
   } catch (...) {
     translateException(envIn(words));
     return 0;
   }
+  return enterWithLease(&slot, words);
+}
+
+uint64_t BoundMethod::visitKept(ThreadState &state, Slot &slot, Instance &instance,
+                                const uint64_t *words) const {
+  return visit<kAny, Visit>(state, &slot, instance, instance.sandbox, words).result;
 }
 
 uint64_t BoundMethod::enterWithLease(Slot *slot, const uint64_t *words) const noexcept {
+  JNIEnv *env = envIn(words);
   try {
-    const Lease lease(envIn(words), scopes_, slot,
+    std::optional<RecordedCall> recorded = probesLeft_.load(std::memory_order_relaxed) > 0
+                                               ? recordIfInitialising(words)
+                                               : std::nullopt;
+    const Lease lease(env, scopes_, slot,
                       scope_ == kernel::Scope::Object ? receiverIn(words) : nullptr);
-    return visit<kAny, Visit>(ThreadState::current(), lease, lease.instance().sandbox, words);
+    Instance &instance = lease.instance();
+    const Outcome outcome =
+        visit<kAny, Visit>(ThreadState::current(), slot, instance, instance.sandbox, words);
+    if (recorded && !outcome.faulted) [[unlikely]] {
+      recorded->result = outcome.result;
+      recorded->threw = env->ExceptionCheck() != 0;
+      scopes_.initialisers().add(std::move(*recorded));
+    }
+    return outcome.result;
   } catch (...) {
-    translateException(envIn(words));
+    translateException(env);
     return 0;
   }
 }
 
-template <size_t kCount, typename Inside, typename Keeper>
-inline uint64_t BoundMethod::visit(ThreadState &state, const Keeper &keeper, auto &entrance,
-                                   const uint64_t *words) const {
+template <size_t kCount, typename Inside>
+inline BoundMethod::Outcome BoundMethod::visit(ThreadState &state, Slot *slot, Instance &instance,
+                                               auto &entrance, const uint64_t *words) const {
+  JNIEnv *env = envIn(words);
   Global pending;
   uint64_t result = 0;
-  try {
-    Call call(state, keeper.instance(), envIn(words), pending);
-    result = run<kCount>(call, Inside(entrance), words);
-  } catch (const Fault &fault) {
-    keeper.settle(envIn(words), /*faulted=*/true);
-    [[clang::noinline]] keeper.instance().library->throwFault(envIn(words), fault, pending.get());
-    return 0;
+  {
+    Call call(state, instance, env, pending);
+    try {
+      result = run<kCount>(call, Inside(entrance), words);
+    } catch (const Fault &fault) {
+      endWithFault(call, slot, fault);
+      return {.faulted = true};
+    }
   }
-  keeper.settle(envIn(words), /*faulted=*/false);
+  if (!state.monitors.empty() &&
+      (instance.scope == kernel::Scope::Method || instance.sandbox.superseded())) [[unlikely]]
+    leaveForGood(env, slot, instance);
+  if (std::is_same_v<Inside, PlainVisit> || instance.scope != kernel::Scope::Method)
+    noteActivity(env, instance);
   if (pending) [[unlikely]]
-    envIn(words)->Throw(static_cast<jthrowable>(pending.get()));
-  return result;
+    env->Throw(static_cast<jthrowable>(pending.get()));
+  return {result};
 }
 
 template <size_t kCount, typename Inside>
@@ -213,8 +266,10 @@ inline uint64_t BoundMethod::run(Call &call, const Inside &inside, const uint64_
       arguments[i + 1] = integer(parameter.widening(bits));
     else if (parameter.passing == Passing::Boolean)
       arguments[i + 1] = integer(normalize(Kind::Boolean, bits));
+    else if (parameter.passing == Passing::Long)
+      arguments[i + 1] = integer(call.instance().renamedHandles.current(bits));
     else
-      arguments[i + 1] = lookUpHandle(thread, bits);
+      arguments[i + 1] = thread.castHandle(call.instance().renamedHandles.current(bits)).word();
   }
   arguments[0] = call.instance().env;
   call.setThread(thread);
@@ -245,14 +300,68 @@ jobject BoundMethod::checkResult(Call &call, Pointer result) const {
     Reference reference(call, result);
     reference.require(*method_.type, "it");
     return reference.isTransient() ? call.env()->NewLocalRef(reference.get()) : reference.get();
-  } catch (const Fault &cause) {
+  } catch (Fault &fault) {
     // The sandboxed code has returned, so the machine has not seen this fault.
-    if (call.instance().policy().onFault == kernel::OnFault::Reset)
-      call.instance().retire("a native method returned a bad reference");
-    Fault fault(cause.kind(), cheri::format("the result of {}: {}", method_.name, cause.message()));
+    fault.addContext("the result of " + method_.name);
     fault.setFrames({{function_->name, {}, 0}});
-    throw Fault(std::move(fault));
+    throw;
   }
+}
+
+std::optional<RecordedCall> BoundMethod::recordIfInitialising(const uint64_t *words) const {
+  JNIEnv *env = envIn(words);
+  Library &library = *scopes_.library();
+  const bool isInitialising = env->CallBooleanMethod(library.host(), java.host.isInitialising) != 0;
+  propagate(env);
+  if (!isInitialising) {
+    --probesLeft_;
+    return std::nullopt;
+  }
+  const Local<jobjectArray> objects(env,
+                                    env->NewObjectArray(static_cast<jsize>(parameters_.size()),
+                                                        builtin(Builtin::Object).handle, nullptr));
+  std::vector<uint64_t> numbers;
+  for (const Parameter &parameter : parameters_) {
+    if (parameter.passing == Passing::Reference)
+      env->SetObjectArrayElement(objects.get(), static_cast<jsize>(numbers.size()),
+                                 reinterpret_cast<jobject>(words[parameter.place]));
+    propagate(env);
+    numbers.push_back(words[parameter.place]);
+  }
+  const Local<> kept(env,
+                     env->CallObjectMethod(library.host(), java.host.keepArguments, objects.get()));
+  return RecordedCall{this, std::move(numbers),
+                      kept.get() != nullptr ? library.anchor().keep(env, kept.get())
+                                            : Anchor::Kept()};
+}
+
+void BoundMethod::replay(JNIEnv *env, Instance &instance, const RecordedCall &recorded) const {
+  if (env->PushLocalFrame(static_cast<jint>(parameters_.size()) + 16) != JNI_OK)
+    throw Thrown{};
+  const struct Frame {
+    JNIEnv *env;
+    ~Frame() { env->PopLocalFrame(nullptr); }
+  } frame{env};
+  const Local<jobjectArray> objects(env, env->CallObjectMethod(instance.library->host(),
+                                                               java.host.copyArguments,
+                                                               recorded.objects.get()));
+  std::vector<uint64_t> words(ArgumentLayout::kFirstOnStack + parameters_.size());
+  words[0] = reinterpret_cast<uint64_t>(env);
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    const bool isObject = parameters_[i].passing == Passing::Reference;
+    words[parameters_[i].place] = isObject ? reinterpret_cast<uint64_t>(env->GetObjectArrayElement(
+                                                 objects.get(), static_cast<jsize>(i)))
+                                           : recorded.numbers[i];
+    propagate(env);
+  }
+  const Outcome outcome =
+      visit<kAny, Visit>(ThreadState::current(), nullptr, instance, instance.sandbox, words.data());
+  ++instance.library->otherVisits;
+  if (recorded.threw && !outcome.faulted)
+    env->ExceptionClear();
+  propagate(env);
+  if (result_ == Kind::Long)
+    instance.renameHandle(recorded.result, outcome.result);
 }
 
 } // namespace cheri::jvm

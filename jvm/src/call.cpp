@@ -8,17 +8,6 @@ namespace {
 /// The JVM is told to expect local references this many at a time.
 constexpr jint kCapacityStep = 16;
 
-template <typename Predicate>
-void exitMonitorsIf(JNIEnv *env, ThreadState &state, const Predicate &shouldExit) {
-  std::erase_if(state.monitors, [&](const Monitor &monitor) {
-    if (!shouldExit(monitor))
-      return false;
-    if (env->MonitorExit(monitor.object.get()) != JNI_OK)
-      env->ExceptionClear();
-    return true;
-  });
-}
-
 } // namespace
 
 jobject Call::finishSlowly(jobject result) {
@@ -37,7 +26,7 @@ void Call::abandon() {
   pins().releaseAll(/*commit=*/false);
   releaseResources();
   popHostFrames(nullptr);
-  exitMonitorsIf(env_, state_, [&](const Monitor &monitor) { return monitor.call == this; });
+  abandonMonitors(*this);
   exitOrphanedMonitors(env_, state_, nullptr);
   references_ = 0;
   needsCleanUp_ = false;
@@ -47,13 +36,6 @@ void Call::revokeDelegations() {
   pins().revokeAll();
   for (const auto &resource : resources())
     thread_->revokePrivate(resource->memory);
-}
-
-void exitOrphanedMonitors(JNIEnv *env, ThreadState &state, const Instance *ending) {
-  exitMonitorsIf(env, state, [&](const Monitor &monitor) {
-    const std::shared_ptr<Instance> holder = monitor.holder.lock();
-    return holder == nullptr || holder.get() == ending || holder->sandbox.retired();
-  });
 }
 
 void Call::raise(const char *type, std::string_view message) {
@@ -169,30 +151,6 @@ void Call::releaseGlobalUses() {
     if (last.handle != nullptr && last.handle != last.target->handle.get())
       env_->DeleteLocalRef(last.handle);
   }
-}
-
-void Call::enterMonitor(jobject object) {
-  if (state_.monitors.size() >= instance_.policy().references)
-    throw Exhausted("the thread holds too many monitors");
-  needsCleanUp_ = true;
-  state_.monitors.emplace_back(Global::strong(env_, object), instance_.share(), this);
-  if (inJava([&] { return env_->MonitorEnter(object); }) != JNI_OK) {
-    state_.monitors.pop_back();
-    throw Thrown{};
-  }
-}
-
-void Call::exitMonitor(jobject object) {
-  const auto latestFirst = std::views::reverse(state_.monitors);
-  const auto found = std::ranges::find_if(latestFirst, [&](const Monitor &monitor) {
-    return env_->IsSameObject(monitor.object.get(), object) &&
-           monitor.holder.lock().get() == &instance_;
-  });
-  if (found == latestFirst.end())
-    misuse("the sandbox has not entered this object's monitor on this thread");
-  state_.monitors.erase(std::prev(found.base()));
-  if (inJava([&] { return env_->MonitorExit(object); }) != JNI_OK)
-    throw Thrown{};
 }
 
 void Call::hold(std::unique_ptr<CallResource> resource) {

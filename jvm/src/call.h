@@ -49,6 +49,12 @@ public:
   }
   /// Releases all that the call holds without using its `Thread`, whose capabilities must be over.
   [[gnu::noinline]] void abandon();
+  /// As the destructor, for a call that has faulted: Java that runs afterwards is not inside it.
+  void leave() {
+    abandon();
+    env_ = nullptr;
+    state_.innermost = outer_;
+  }
   /// Revokes the memory that `finish` will release, for a thread that stays in the sandbox.
   void revokeDelegations();
 
@@ -62,6 +68,11 @@ public:
   void setEnv(JNIEnv *env) { env_ = env; }
   /// Comes before any use of `thread`.
   void setThread(Thread &thread) { thread_ = &thread; }
+  /// Call this for each integer that Java is told, in case it is a descriptor that the call opened.
+  void tell(uint64_t number) const {
+    if (thread_->hasCallNumber() && number <= INT32_MAX) [[unlikely]]
+      instance_.process().keepDescriptor(static_cast<int>(number));
+  }
   /// Faults once the library's classes are gone, as they are in `JNI_OnUnload`.
   [[gnu::always_inline]] void requireClasses() const {
     if (instance_.isUnloading)
@@ -113,8 +124,8 @@ public:
       releaseGlobalUses();
   }
 
-  void enterMonitor(jobject object);
-  void exitMonitor(jobject object);
+  /// Comes before the call takes something that its end must see to.
+  void expectCleanUp() { needsCleanUp_ = true; }
 
   void hold(std::unique_ptr<CallResource> resource);
   [[nodiscard]] std::span<const std::unique_ptr<CallResource>> resources() const {
@@ -165,9 +176,5 @@ private:
   ThreadState &state_;
   Thread *thread_;
 };
-
-/// Exits the monitors that the current thread holds for sandboxes that have ended, and for
-/// `ending`.
-void exitOrphanedMonitors(JNIEnv *env, ThreadState &state, const Instance *ending);
 
 } // namespace cheri::jvm

@@ -35,8 +35,9 @@ bool needsAttachment(Operation operation) {
       call.inJava([&] { translateException(call.env()); });
       call.takeException();
     }
-  } catch (const Fault &fault) {
-    throw Fault(fault.kind(), cheri::format("{}: {}", kNames[operation], fault.message()));
+  } catch (Fault &fault) {
+    fault.addContext(kNames[operation]);
+    throw;
   }
   return integer(toBits(functionTable.failure(operation)));
 }
@@ -81,8 +82,8 @@ void initializeFunctions() {
 const Member &unsealId(Call &call, Pointer sealed, SealType type) {
   call.requireClasses();
   if (sealed.isNull())
-    misuse("the {} ID is null; if another call cached it, do that in JNI_OnLoad, which runs in "
-           "each new sandbox",
+    misuse("the {} ID is null; if another call cached it, make that call from a class "
+           "initialiser or JNI_OnLoad, which each new sandbox repeats",
            type == SealType::FieldId ? "field" : "method");
   return call.instance().unseal(call.thread(), sealed, type);
 }

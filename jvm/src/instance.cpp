@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "endings.h"
 #include "functions.h"
 #include "reaper.h"
 #include "supervisor.h"
@@ -9,34 +10,54 @@
 namespace cheri::jvm {
 
 Instance::Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<Library> library,
-                   std::shared_ptr<const Settings> settings, jobject owner)
-    : sandbox(sandbox), library(std::move(library)), settings(std::move(settings)),
+                   std::shared_ptr<const Settings> settings, const Slot *slot, jobject owner)
+    : sandbox(sandbox), library(std::move(library)), settings(std::move(settings)), slot(slot),
+      scope(owner != nullptr  ? kernel::Scope::Object
+            : slot != nullptr ? kernel::Scope::Global
+                              : kernel::Scope::Method),
       owner(Global::weak(env, owner)),
       copiesArrays(java.pinning == Pinning::Copies || policy().arrays == kernel::Arrays::Copy) {
   countSandbox(1);
 }
 
-Instance::~Instance() { countSandbox(-1); }
-
-std::shared_ptr<Instance> Instance::create(JNIEnv *env, std::shared_ptr<Library> library,
-                                           jobject owner) {
-  std::shared_ptr<const Settings> settings = library->settings();
-  const kernel::ClassPolicy &policy = *settings->policy;
-  const std::shared_ptr<Sandbox> sandbox = Sandbox::create(
-      library->code(), {.memory = policy.memory,
-                        .timeout = policy.timeout,
-                        .continueAfterFault = policy.onFault == kernel::OnFault::Continue,
-                        .gate = kernel::Process::serve,
-                        .jni = Thread::serve<serveJni>});
-  sandbox->attach(Layer::Kernel, std::make_unique<kernel::Process>(settings->gate, supervisor()));
-  auto *instance = new Instance(env, *sandbox, std::move(library), std::move(settings), owner);
-  sandbox->attach(Layer::Jvm, std::unique_ptr<Attachment>(instance));
-  return instance->share();
+Instance::~Instance() {
+  stopWatchingForExit(*this);
+  countSandbox(-1);
 }
 
-void Instance::retire(std::string_view reason) {
+std::shared_ptr<Instance> Instance::create(JNIEnv *env, std::shared_ptr<Library> library,
+                                           const Slot *slot, jobject owner) {
+  std::shared_ptr<const Settings> settings = library->settings();
+  const kernel::ClassPolicy &policy = *settings->policy;
+  const std::shared_ptr<Sandbox> sandbox =
+      Sandbox::create(library->code(), {.memory = policy.memory,
+                                        .timeout = policy.timeout,
+                                        .gate = kernel::Process::serve,
+                                        .jni = Thread::serve<serveJni>,
+                                        .threadEnding = endThread});
+  sandbox->attach(Layer::Kernel, std::make_unique<kernel::Process>(settings->gate, supervisor()));
+  auto *instance =
+      new Instance(env, *sandbox, std::move(library), std::move(settings), slot, owner);
+  sandbox->attach(Layer::Jvm, std::unique_ptr<Attachment>(instance));
+  watchForExit(*instance);
+  // A weak pointer would keep the deleter, so the deleter lets go of the sandbox itself.
+  return {instance, [kept = instance->share()](Instance *unused) mutable {
+            unused->end("it is no longer in use");
+            kept.reset();
+          }};
+}
+
+void Instance::end(std::string_view reason) {
   sandbox.retire(reason);
-  process().closeDescriptors();
+  std::call_once(ended_, [this] {
+    flushStreams(*this);
+    process().closeDescriptors();
+  });
+}
+
+void Instance::renameHandle(uint64_t earlier, uint64_t now) {
+  if (earlier != now && earlier != 0 && sandbox.hasIssued(now))
+    renamedHandles.add(earlier, now);
 }
 
 Pointer Instance::seal(Thread &thread, const Member &member) {

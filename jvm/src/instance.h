@@ -11,8 +11,11 @@
 #include "cheri/kernel/gate.h"
 #include "cheri/sandbox.h"
 #include "library.h"
+#include "renamed_handles.h"
 
 namespace cheri::jvm {
+
+class Slot;
 
 /// What a field ID or method ID is sealed around. It lasts as long as its sandbox.
 struct MemberGrant final : Grant {
@@ -30,9 +33,11 @@ public:
   /// Where the sandbox stands with the background revoker.
   enum class Activity : uint8_t { Unlisted, Listed, Called };
 
-  /// Runs no sandboxed code. `owner` is an Object sandbox's object, or null. Throws `Exhausted`.
+  /// Runs no sandboxed code. `slot` is null for a Method sandbox, and `owner` for all but an Object
+  /// one. The sandbox ends with the last copy of the result; `share` only keeps its memory. Throws
+  /// `Exhausted`.
   static std::shared_ptr<Instance> create(JNIEnv *env, std::shared_ptr<Library> library,
-                                          jobject owner);
+                                          const Slot *slot, jobject owner);
   ~Instance() override;
 
   static Instance &of(const Sandbox &sandbox) {
@@ -42,8 +47,10 @@ public:
   [[nodiscard]] std::shared_ptr<Instance> share() { return {sandbox.shared_from_this(), this}; }
   [[nodiscard]] const kernel::ClassPolicy &policy() const { return *settings->policy; }
   [[nodiscard]] kernel::Process &process() const { return kernel::Process::of(sandbox); }
-  /// Ends the calls and threads inside, and drops the sandbox's file locks.
-  void retire(std::string_view reason);
+  /// Ends the calls and threads inside, flushes the streams, and drops the file locks.
+  void end(std::string_view reason);
+  /// Notes that an initialiser which gave Java `earlier` has now given `now`, if that is a handle.
+  void renameHandle(uint64_t earlier, uint64_t now);
 
   /// The sandbox's field ID or method ID for a member, which is always the same.
   Pointer seal(Thread &thread, const Member &member);
@@ -81,8 +88,15 @@ public:
 
   const std::shared_ptr<Library> library;
   const std::shared_ptr<const Settings> settings;
+  /// Only for comparing: an object's slot goes with the object.
+  const Slot *const slot;
+  const kernel::Scope scope;
   /// Weak.
   const Global owner;
+  /// How many of the class initialisers' calls it has repeated, and whether it is doing so.
+  size_t callsReplayed = 0;
+  std::atomic<bool> isReplaying = false;
+  RenamedHandles renamedHandles;
   /// Whether a Method sandbox has a snapshot to go back to.
   bool reusable = false;
   bool isUnloading = false;
@@ -95,6 +109,15 @@ public:
   std::atomic<Activity> activity = Activity::Unlisted;
   /// The revoker thread's own.
   std::chrono::steady_clock::time_point nextSweep;
+
+  /// Held while looking for what abandoned calls have left. The counts are since the last look.
+  std::recursive_mutex searchMutex;
+  std::atomic<uint32_t> faultsSinceSearch = 0;
+  std::atomic<uint32_t> newOrphanDescriptors = 0;
+
+  /// Weak. The monitors that abandoned calls held, once the sandbox has been superseded.
+  std::mutex abandonedMonitorsMutex;
+  std::vector<Global> abandonedMonitors;
 
   /// The latest delegation of a direct buffer at each address.
   struct DelegatedBuffer {
@@ -110,13 +133,14 @@ private:
   static constexpr size_t kUsedIds = 64;
 
   Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<Library> library,
-           std::shared_ptr<const Settings> settings, jobject owner);
+           std::shared_ptr<const Settings> settings, const Slot *slot, jobject owner);
 
   static size_t placeOf(Pointer id) { return (id.address() >> 4) % kUsedIds; }
 
   std::atomic<uint64_t> weightLimit_ = kLeastPressure;
   /// The first ID to be used keeps its place, so that threads do not take turns to write one.
   std::array<std::atomic<const MemberGrant *>, kUsedIds> usedIds_{};
+  std::once_flag ended_;
   std::mutex idsMutex_;
   std::unordered_map<const Member *, Pointer> ids_;
 };

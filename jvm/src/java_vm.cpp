@@ -35,6 +35,7 @@ void findCallbacks(JNIEnv *env) {
   java.jvm.watch = jvm("watch", "(Ljava/lang/Object;)V");
   java.jvm.wakeRevoker = jvm("wakeRevoker", "()V");
   java.jvm.elementSize = jvm("elementSize", "(Ljava/nio/Buffer;)I");
+  java.jvm.awaitMonitor = jvm("awaitMonitor", "(Ljava/lang/Object;)Z");
 
   const MethodFinder host(env, "cherijni/NativeRuntime$Host");
   java.host = {
@@ -50,13 +51,18 @@ void findCallbacks(JNIEnv *env) {
           host("register", "(Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;I)V"),
       .unregisterNatives = host("unregister", "(Ljava/lang/Class;)V"),
       .fault = host("fault", "(Ljava/lang/String;Ljava/lang/String;[Ljava/lang/String;"
-                             "[Ljava/lang/String;[ILjava/lang/Throwable;)Ljava/lang/Throwable;"),
+                             "[Ljava/lang/String;[ILjava/lang/Throwable;Z)Ljava/lang/Throwable;"),
       .warn = host("warn", "(Ljava/lang/String;)V"),
       .denied = host("denied", "(Ljava/lang/String;)V"),
       .securityContext = host("securityContext", "()Ljava/lang/Object;"),
       .checkPermission =
           host("checkPermission",
                "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;Ljava/lang/Object;)I"),
+      .threadFaulted = host("threadFaulted", "(Ljava/lang/String;Ljava/lang/String;)V"),
+      .isInitialising = host("isInitialising", "()Z"),
+      .keepArguments = host("keepArguments", "([Ljava/lang/Object;)[Ljava/lang/Object;"),
+      .copyArguments = host("copyArguments", "([Ljava/lang/Object;)[Ljava/lang/Object;"),
+      .runRestartActions = host("runRestartActions", "()V"),
   };
   java.refusal = findPermanentClass(env, "cherijni/NativeRuntime$Refusal");
 }

@@ -107,12 +107,13 @@ struct Java {
   /// The methods of `NativeRuntime.Jvm`, and their receiver.
   struct {
     jobject object;
-    jmethodID watch, wakeRevoker, elementSize;
+    jmethodID watch, wakeRevoker, elementSize, awaitMonitor;
   } jvm;
   /// The methods of `NativeRuntime.Host`.
   struct {
     jmethodID loader, findClass, admit, checkVirtual, checkNonvirtual, checkAllocate, checkDefine,
-        registerNative, unregisterNatives, fault, warn, denied, securityContext, checkPermission;
+        registerNative, unregisterNatives, fault, warn, denied, securityContext, checkPermission,
+        threadFaulted, isInitialising, keepArguments, copyArguments, runRestartActions;
   } host;
   struct {
     jmethodID className, isPrimitive, classLoader, classModifiers, declaringClass, modifiers, name,

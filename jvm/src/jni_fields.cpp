@@ -23,16 +23,29 @@ template <bool kStatic>
   }
 }
 
+/// Whether the field's object is one that was there before the call.
+template <bool kStatic> bool isShared(const Holder<kStatic> &holder) {
+  if constexpr (kStatic)
+    return true;
+  else
+    return holder.facts().has(Facts::kArgument);
+}
+
+template <typename T, bool kStatic> T load(Call &call, auto handle, const Member &field) {
+  if constexpr (kStatic)
+    return (call.env()->*Fields<T>::kGetStatic)(handle, field.field);
+  else
+    return (call.env()->*Fields<T>::kGet)(handle, field.field);
+}
+
 template <typename T, bool kStatic> auto getField(Call &call, Holder<kStatic> holder, FieldId id) {
   const Member &field = id.member;
   const auto handle = checkField<kStatic>(call, holder, field, kKindOf<T>);
-  T value;
-  if constexpr (kStatic)
-    value = (call.env()->*Fields<T>::kGetStatic)(handle, field.field);
-  else
-    value = (call.env()->*Fields<T>::kGet)(handle, field.field);
+  const T value = load<T, kStatic>(call, handle, field);
   if constexpr (std::is_same_v<T, jobject>)
     return call.newLocal(value, Facts::instanceOf(*field.type));
+  else if constexpr (std::is_same_v<T, jlong>)
+    return static_cast<jlong>(call.instance().renamedHandles.current(value));
   else
     return value;
 }
@@ -56,6 +69,14 @@ void setField(Call &call, Holder<kStatic> holder, FieldId id, Pointer word) {
   } else {
     if constexpr (std::is_same_v<T, jlong>)
       call.thread().expose(word.word());
+    if constexpr (std::is_same_v<T, jint> || std::is_same_v<T, jlong>)
+      call.tell(word.address());
+    // Java has had this from the initialiser's first run, and may have changed it since.
+    if (call.instance().isReplaying && isShared<kStatic>(holder)) [[unlikely]] {
+      if constexpr (std::is_same_v<T, jlong>)
+        call.instance().renameHandle(load<T, kStatic>(call, handle, field), word.address());
+      return;
+    }
     store(fromBits<T>(word.address()));
   }
 }

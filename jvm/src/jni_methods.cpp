@@ -63,6 +63,7 @@ private:
     const Kind kind = method.parameters[index]->kind;
     const Pointer word = call.thread().loadCapability(slot);
     uint64_t bits = word.address();
+    call.tell(bits);
     if (kind == Kind::Long)
       call.thread().expose(word.word());
     else if (form != Form::Array && bits > UINT32_MAX && isLocalReference(call, word))

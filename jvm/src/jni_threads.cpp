@@ -7,12 +7,12 @@ namespace cheri::jvm {
 namespace {
 
 Status monitorEnter(Call &call, Object object) {
-  call.enterMonitor(object.get());
+  enterMonitor(call, object.get());
   return {};
 }
 
 Status monitorExit(Call &call, Object object) {
-  call.exitMonitor(object.get());
+  exitMonitor(call, object.get());
   return {};
 }
 
@@ -38,6 +38,9 @@ Status getEnv(Call &call, Pointer /*env*/, jint version) {
 template <bool kDaemon> Status attach(Call &call, Pointer /*env*/, Pointer arguments) {
   if (call.isAttached())
     return {};
+  // The sandbox is ending, or the process is.
+  if (Worker::of(call) == nullptr)
+    return {JNI_ERR};
   std::string name;
   if (!arguments.isNull()) {
     const Pointer text = call.thread().loadCapability(arguments + offsetof(JavaVMAttachArgs, name));
@@ -49,7 +52,7 @@ template <bool kDaemon> Status attach(Call &call, Pointer /*env*/, Pointer argum
 
 Status detach(Call &call) {
   Worker *worker = Worker::of(call);
-  if (worker == nullptr)
+  if (worker == nullptr && call.isAttached())
     misuse("a sandbox cannot detach a thread that is running Java");
   if (call.isAttached())
     worker->detach();

@@ -67,16 +67,19 @@ void Library::configure(std::shared_ptr<const Settings> settings) {
   settings_.swap(settings);
 }
 
-void Library::throwFault(JNIEnv *env, const Fault &fault, jobject pending) const noexcept {
+void Library::throwFault(JNIEnv *env, const Fault &fault, jobject pending,
+                         bool restarted) const noexcept {
   try {
     env->ExceptionClear();
+    if (fault.aftermath.neverEntered)
+      throwJava(env, "java/lang/StackOverflowError", fault.message());
     const Local<jthrowable> throwable(
-        env,
-        env->CallObjectMethod(host(), java.host.fault, newString(env, name(fault.kind())).get(),
-                              newString(env, fault.message()).get(),
-                              frameStrings(env, fault.frames(), &SourceFrame::function).get(),
-                              frameStrings(env, fault.frames(), &SourceFrame::file).get(),
-                              frameLines(env, fault.frames()).get(), pending));
+        env, env->CallObjectMethod(
+                 host(), java.host.fault, newString(env, name(fault.kind())).get(),
+                 newString(env, fault.message()).get(),
+                 frameStrings(env, fault.frames(), &SourceFrame::function).get(),
+                 frameStrings(env, fault.frames(), &SourceFrame::file).get(),
+                 frameLines(env, fault.frames()).get(), pending, static_cast<jboolean>(restarted)));
     env->Throw(throwable.get());
   } catch (...) {
     translateException(env);

@@ -41,10 +41,14 @@ public:
   [[nodiscard]] std::shared_ptr<const Settings> settings();
   void configure(std::shared_ptr<const Settings> settings);
 
-  /// Throws a `SandboxFault` in the JVM. `pending` may be null.
-  [[gnu::cold]] void throwFault(JNIEnv *env, const Fault &fault, jobject pending) const noexcept;
+  /// Throws a `SandboxFault` in the JVM, or a `StackOverflowError` if the call never entered.
+  /// `pending` may be null.
+  [[gnu::cold]] void throwFault(JNIEnv *env, const Fault &fault, jobject pending,
+                                bool restarted) const noexcept;
 
   std::atomic<uint64_t> denials = 0;
+  /// Set when a fault ends a thread of one of its sandboxes, until the reaper has looked.
+  std::atomic<bool> hasLostThread = false;
   /// The visits to its sandboxes that were not calls of native methods.
   std::atomic<uint64_t> otherVisits = 0;
   /// Whether the warning about a critical array released with the wrong pointer has been given.

@@ -88,7 +88,7 @@ void start(JNIEnv *env, Instance &instance) {
   try {
     version = runInitializers(env, instance, pending);
   } catch (const Fault &fault) {
-    instance.library->throwFault(env, fault, pending.get());
+    instance.library->throwFault(env, fault, pending.get(), /*restarted=*/false);
     throw Thrown{};
   }
   if (pending) {
@@ -102,15 +102,23 @@ void start(JNIEnv *env, Instance &instance) {
                                   static_cast<uint32_t>(version)));
 }
 
+void runRestartActions(JNIEnv *env, Instance &instance) {
+  Global pending;
+  // Their native calls are nested in this one, and so go to this sandbox.
+  const Call call(ThreadState::current(), instance, nullptr, pending);
+  env->CallVoidMethod(instance.library->host(), java.host.runRestartActions);
+  propagate(env);
+}
+
 void unload(std::shared_ptr<Instance> instance) {
   constexpr std::string_view kReason = "its class loader was collected";
   const abi::Function *onUnload = instance->library->lifecycleFunction("JNI_OnUnload");
-  if (onUnload == nullptr || instance->sandbox.retired())
-    return instance->retire(kReason);
+  if (onUnload == nullptr || instance->sandbox.superseded())
+    return instance->end(kReason);
   instance->beginUnloading();
   std::thread([instance = std::move(instance), onUnload, kReason] {
     runUnload(*instance, *onUnload);
-    instance->retire(kReason);
+    instance->end(kReason);
   }).detach();
 }
 

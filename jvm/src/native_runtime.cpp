@@ -1,7 +1,6 @@
 // The native methods of cherijni.NativeRuntime, which documents them.
 #include <array>
 #include <cstring>
-#include <numeric>
 #include <optional>
 
 #include "bindings.h"
@@ -12,6 +11,7 @@
 #include "functions.h"
 #include "lifecycle.h"
 #include "reaper.h"
+#include "recovery.h"
 #include "revoker.h"
 #include "segments.h"
 
@@ -116,7 +116,7 @@ void unbind(JNIEnv *env, jlong handle, jobject method) {
 
 std::shared_ptr<Instance> acquireGlobal(JNIEnv *env, jlong handle) {
   Scopes &scopes = bindingsOf(handle).scopes();
-  return scopes.global().acquire(env, scopes.library(), nullptr);
+  return scopes.global().acquire(env, scopes, nullptr);
 }
 
 void startGlobal(JNIEnv *env, jlong handle) {
@@ -125,16 +125,15 @@ void startGlobal(JNIEnv *env, jlong handle) {
 }
 
 void reset(JNIEnv *env, jlong handle) {
-  Slot &slot = bindingsOf(handle).scopes().global();
-  if (const std::shared_ptr<Instance> instance = slot.peek())
-    instance->retire("Sandboxes.resetGlobalSandbox was called");
-  slot.dropRetired();
+  bindingsOf(handle).scopes().global().endAll("Sandboxes.resetGlobalSandbox was called");
   exitOrphanedMonitors(env, ThreadState::current(), nullptr);
 }
 
 void revoke(JNIEnv * /*env*/, jlong handle) {
-  if (const std::shared_ptr<Instance> instance = bindingsOf(handle).scopes().global().peek())
+  if (const std::shared_ptr<Instance> instance = bindingsOf(handle).scopes().global().peek()) {
+    reclaimOrphans(*instance, std::chrono::milliseconds(10));
     instance->sweep();
+  }
 }
 
 jint delegateDescriptor(JNIEnv *env, jlong handle, jobject descriptor) {
@@ -152,9 +151,8 @@ jint delegateDescriptor(JNIEnv *env, jlong handle, jobject descriptor) {
 jlongArray counters(JNIEnv *env, jlong handle) {
   const Library &library = bindingsOf(handle).library();
   const Counters counted = library.code()->counters();
-  const std::array<uint64_t, 7> values{counted.calls -
+  const std::array<uint64_t, 6> values{counted.calls -
                                            std::min<uint64_t>(counted.calls, library.otherVisits),
-                                       std::reduce(counted.faults.begin(), counted.faults.end()),
                                        library.denials,
                                        counted.memory,
                                        counted.liveSandboxes,

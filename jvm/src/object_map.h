@@ -44,6 +44,12 @@ public:
     return insert(std::move(added));
   }
 
+  template <typename Visitor> void forEach(const Visitor &visit) const {
+    for (const Entry &entry : places_)
+      if (entry.value != nullptr)
+        visit(*entry.value);
+  }
+
   /// Takes out the entries for whose weak reference `isOver` is true.
   template <typename Predicate> std::vector<Entry> extractIf(const Predicate &isOver) {
     // Nothing may fail between emptying a place and rebuilding the table.

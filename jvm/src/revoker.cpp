@@ -5,6 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include "recovery.h"
+
 namespace cheri::jvm {
 namespace {
 
@@ -39,9 +41,11 @@ bool visit(Instance &instance) {
   // A call that ends from here on may be missed by the sweep, and will say so by changing this.
   instance.activity = Activity::Listed;
   bool isClean = true;
-  if (instance.holdsAnything() && instance.sandbox.wantsSweep()) {
+  const bool hasOrphans = instance.faultsSinceSearch != 0;
+  const bool wantsSweep = instance.holdsAnything() && instance.sandbox.wantsSweep();
+  if (hasOrphans || wantsSweep) {
     const auto start = processorTime();
-    isClean = instance.sweep(kPatience);
+    isClean = (!hasOrphans || reclaimOrphans(instance, kPatience)) && instance.sweep(kPatience);
     instance.nextSweep = Clock::now() + std::max<Clock::duration>(
                                             kShortestInterval, kRest * (processorTime() - start));
   }

@@ -8,47 +8,48 @@
 #include <mutex>
 #include <vector>
 
+#include "initialisers.h"
 #include "instance.h"
 #include "object_map.h"
-#include "revoker.h"
 #include "thread_state.h"
 
 namespace cheri::jvm {
 
-/// The place of a Global or Object sandbox, which is filled again after each reset. Thread-safe.
+class Scopes;
+
+/// The place of a Global or Object sandbox, which is filled again after each restart. It hands out
+/// what `Instance::create` gave it, so a superseded sandbox ends when its last call has left.
+/// Thread-safe.
 class Slot {
 public:
   /// The sandbox, started on this thread if there was none. `owner` is null for a Global one.
-  std::shared_ptr<Instance> acquire(JNIEnv *env, const std::shared_ptr<Library> &library,
-                                    jobject owner);
-  /// The started sandbox, which may be retired; or null.
+  std::shared_ptr<Instance> acquire(JNIEnv *env, Scopes &scopes, jobject owner);
+  /// The started sandbox, which may be superseded; or null.
   std::shared_ptr<Instance> peek();
-  /// Empties the slot if its sandbox is retired.
-  void dropRetired();
+  /// Empties the slot if its sandbox is superseded.
+  void dropSuperseded();
+  /// The first half of that, for a caller that holds a lock. Null if it is not.
+  std::shared_ptr<Instance> takeIfSuperseded();
   /// Empties the slot, unless its sandbox is still starting.
   std::shared_ptr<Instance> take();
+  /// Ends the sandbox, and the earlier ones in which calls are still running.
+  void endAll(std::string_view reason);
 
   /// The sandbox that `peek` would give, with no lock. Publish it as a hazard, then check that it
   /// still is.
   [[nodiscard]] Sandbox *ready() const { return ready_.load(std::memory_order_acquire); }
 
-  /// Call this when a call has left `instance`, which came from this slot.
-  [[gnu::always_inline]] void settle(JNIEnv *env, Instance &instance, bool faulted) {
-    if (faulted && instance.sandbox.retired())
-      settleRetired(env, instance);
-    else
-      noteActivity(env, instance);
-  }
-
 private:
-  [[gnu::cold]] void settleRetired(JNIEnv *env, const Instance &instance);
-  void dropRetired(std::unique_lock<std::mutex> &lock);
+  void dropSuperseded(std::unique_lock<std::mutex> &lock);
+  std::shared_ptr<Instance> takeIfSuperseded(const std::unique_lock<std::mutex> &held);
 
   std::atomic<Sandbox *> ready_ = nullptr;
   std::mutex mutex_;
   std::condition_variable started_;
   std::shared_ptr<Instance> instance_;
+  std::vector<std::weak_ptr<Instance>> superseded_;
   bool isStarting_ = false;
+  bool hasStarted_ = false;
 };
 
 /// All the sandboxes of one library. Thread-safe.
@@ -58,6 +59,7 @@ public:
 
   [[nodiscard]] const std::shared_ptr<Library> &library() const { return library_; }
   [[nodiscard]] Slot &global() { return global_; }
+  [[nodiscard]] Initialisers &initialisers() { return initialisers_; }
   /// The slot lasts for as long as `object` is reachable.
   Slot &slotOf(JNIEnv *env, jobject object);
 
@@ -67,7 +69,7 @@ public:
   void recycle(std::shared_ptr<Instance> instance);
   void emptyPool();
 
-  /// Ends the sandboxes whose objects have been collected.
+  /// Ends the sandboxes whose objects have been collected, and lets go of superseded ones.
   void reapObjects(JNIEnv *env);
   /// Ends every sandbox, once the loader has been collected.
   void close();
@@ -76,6 +78,7 @@ private:
   void endObjects(const std::function<bool(const Global &)> &isOver);
 
   std::shared_ptr<Library> library_;
+  Initialisers initialisers_;
   Slot global_;
   std::mutex mutex_;
   ObjectMap<Slot> objects_;
@@ -99,11 +102,9 @@ public:
       ThreadState::freeWhenUnused(nullptr);
   }
 
-  /// Unless this is true once, the sandbox may be gone. If it is, the sandbox may still be retired.
+  /// Unless this is true once, the sandbox may be gone. If it is, it may still be superseded.
   [[nodiscard]] bool isCurrent() const { return slot_.ready() == &sandbox_; }
   [[nodiscard]] Instance &instance() const { return Instance::of(sandbox_); }
-  /// As `Lease::settle`.
-  void settle(JNIEnv *env, bool faulted) const { slot_.settle(env, instance(), faulted); }
 
 private:
   ThreadState &state_;
@@ -111,7 +112,9 @@ private:
   Sandbox &sandbox_;
 };
 
-/// Keeps a sandbox of any scope for one call, and starts it if need be.
+/// Keeps a sandbox of any scope for one call, and starts it if need be. A call that is nested in
+/// another of the same slot goes to that one's sandbox, where its handles are, even after a
+/// restart.
 class Lease {
 public:
   /// `slot` is null for a Method sandbox. `owner` is the object of an Object sandbox, or null.
@@ -121,15 +124,13 @@ public:
   ~Lease();
 
   [[nodiscard]] Instance &instance() const { return *instance_; }
-  /// Does what the scope needs once the call has left the sandbox, by a return or by a fault.
-  void settle(JNIEnv *env, bool faulted) const;
 
 private:
   Scopes &scopes_;
   /// Null for a Method sandbox.
   Slot *slot_;
   Instance *instance_;
-  /// Null if a `Hazard` further out on this thread keeps the sandbox.
+  /// Null if a call further out on this thread keeps the sandbox.
   std::shared_ptr<Instance> share_;
 };
 

@@ -1,10 +1,14 @@
 #include "supervisor.h"
 
 #include "call.h"
+#include "endings.h"
+#include "reaper.h"
 #include "worker.h"
 
 namespace cheri::jvm {
 namespace {
+
+constinit std::atomic<bool> hasSeenManager = false;
 
 Call &currentCall() { return ThreadState::currentCall(); }
 
@@ -49,24 +53,40 @@ public:
   void threadFaulted(const Fault &fault) override {
     // The thread has left the sandbox, so its pins can no longer be suspended.
     currentCall().abandon();
-    tellHost(java.host.warn, "a thread of the sandbox ended with a fault: " + fault.report());
+    askHost([&](JNIEnv *env, jobject host) {
+      env->CallVoidMethod(host, java.host.threadFaulted, newString(env, name(fault.kind())).get(),
+                          newString(env, fault.report()).get());
+      propagate(env);
+      // No call may ever come to find that the sandbox has been superseded.
+      currentCall().library().hasLostThread = true;
+      reap(env);
+    });
   }
 
   bool hasSecurityManager() override {
     const auto [holder, field] = java.securityManager;
     if (field == nullptr)
       return false;
+    if (isExitThread())
+      return hasSeenManager;
     JNIEnv *env = envOf(currentCall());
     if (env == nullptr)
       return true; // Fail closed: `permits` will refuse.
     jobject manager = env->GetStaticObjectField(holder, field);
-    if (manager != nullptr)
-      env->DeleteLocalRef(manager);
-    return manager != nullptr;
+    if (manager == nullptr)
+      return false;
+    env->DeleteLocalRef(manager);
+    if (!hasSeenManager)
+      hasSeenManager = true;
+    return true;
   }
 
   bool permits(const kernel::Permission &permission) override {
     static constexpr std::array kTypes{"runtime", "file", "socket"};
+    // Nobody is left to ask. As in Java, a file that was opened for writing can be written.
+    if (isExitThread())
+      return permission.kind == kernel::Permission::Kind::Runtime &&
+             permission.name == "writeFileDescriptor";
     const Worker *worker = Worker::of(currentCall());
     jint verdict = 0;
     const bool answered = askHost([&](JNIEnv *env, jobject host) {

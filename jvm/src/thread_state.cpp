@@ -9,6 +9,8 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "call.h"
+
 namespace cheri::jvm {
 namespace {
 
@@ -35,6 +37,13 @@ ThreadState::~ThreadState() {
   currentState = nullptr;
   const std::scoped_lock lock(threads.mutex);
   threads.all.erase(this);
+}
+
+bool ThreadState::isInside(const Instance &instance) const {
+  for (const Call *call = innermost; call != nullptr; call = call->outer())
+    if (&call->instance() == &instance)
+      return true;
+  return false;
 }
 
 bool ThreadState::canPublish() { return threads.hasMembarrier; }

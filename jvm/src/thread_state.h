@@ -7,19 +7,12 @@
 
 #include "facts.h"
 #include "instance.h"
+#include "monitors.h"
 #include "pins.h"
 
 namespace cheri::jvm {
 
 class Call;
-
-/// A monitor that a sandbox has entered. As in plain JNI, it may outlast the call.
-struct Monitor {
-  Global object;
-  std::weak_ptr<Instance> holder;
-  /// The call that entered it, until that returns.
-  const Call *call;
-};
 
 /// Keeps memory in place for a call, and lets go of it in its destructor.
 struct CallResource : Attachment {
@@ -72,6 +65,9 @@ public:
   }
 
   ~ThreadState();
+
+  /// Whether one of this thread's calls is in that sandbox.
+  [[nodiscard]] bool isInside(const Instance &instance) const;
 
   Call *innermost = nullptr;
   /// A hazard pointer, which keeps a Global or Object sandbox alive without a shared count.

@@ -52,9 +52,17 @@ Result getUsage(Caller & /*caller*/, int who, Out<rusage> usage) {
   return usage.fill([&](rusage *into) { return hostCall(SYS_getrusage, who, into); });
 }
 
+/// File locks belong to the whole sandbox, and its successor cannot have them until the last call
+/// has left. A call that sleeps there is most likely retrying one that an abandoned call held.
+void refuseToPollForLocks(const Caller &caller) {
+  if (caller.thread.sandbox().superseded() && caller.descriptors().holdsLocks())
+    throw caller.restarted("sleeps while the sandbox holds file locks");
+}
+
 // No signal cuts a sleep short, so the time that remains is never written.
 
 Result sleepOnClock(Caller &caller, Clock clock, int flags, In<timespec> time) {
+  refuseToPollForLocks(caller);
   const bool isAbsolute = (flags & TIMER_ABSTIME) != 0;
   const clockid_t id = !isAbsolute && clock.id == CLOCK_REALTIME ? CLOCK_MONOTONIC : clock.id;
   if (id == CLOCK_REALTIME_ALARM || id == CLOCK_BOOTTIME_ALARM)
@@ -65,6 +73,7 @@ Result sleepOnClock(Caller &caller, Clock clock, int flags, In<timespec> time) {
 }
 
 Result sleep(Caller &caller, In<timespec> time) {
+  refuseToPollForLocks(caller);
   const timespec deadline = toTimespec(toDuration(time.value) + now());
   return caller.blockingCall(SYS_clock_nanosleep, CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline,
                              nullptr);

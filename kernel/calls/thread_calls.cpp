@@ -11,6 +11,8 @@
 namespace cheri::kernel {
 namespace {
 
+constinit thread_local bool isWorkerThread = false;
+
 /// One unit of a sandbox's quota of threads.
 class ThreadSlot {
 public:
@@ -65,6 +67,7 @@ private:
   static void *main(void *self) {
     const std::unique_ptr<Worker> worker(static_cast<Worker *>(self));
     pthread_setname_np(pthread_self(), "cheri-sandbox");
+    isWorkerThread = true;
     worker->wrapper_([&] { worker->run(); });
     if (!worker->entered_) {
       worker->slot_.release();
@@ -81,9 +84,9 @@ private:
       const Word argument = argument_.word();
       finish(visit.thread(), Pointer(visit.thread().call(entry_, {&argument, 1})));
     } catch (const Fault &fault) {
-      // Whatever the policy says: other threads would wait for this one for ever.
-      sandbox_->retire("a thread that the sandbox started faulted: " + fault.message());
-      process_.descriptors.closeAll();
+      // Whatever the policy says: the sandbox would have to do without this thread.
+      sandbox_->supersede("a thread that the sandbox started faulted: " + fault.message());
+      process_.futexes.wakeAll();
       if (fault.kind() != FaultKind::Reset)
         process_.supervisor.threadFaulted(fault);
     } catch (const std::runtime_error &error) {
@@ -124,14 +127,48 @@ Result startThread(Caller &caller, Opaque entry, Opaque argument, uint64_t stack
       std::clamp(stackSize, kLeastStack, caller.isProgram() ? kMostStack : kLeastStack));
 }
 
+/// Ends a call whose wait no thread that is left in a superseded sandbox is going to end.
+void endHopelessWait(const Caller &caller, uint64_t address, bool isTimed, Nanoseconds waited) {
+  // The thread that would have ended it may have faulted while others tick over.
+  constexpr auto kLongestWait = std::chrono::seconds(10);
+  const Sandbox &sandbox = caller.thread.sandbox();
+  if (sandbox.isAbandonedLock(address))
+    throw caller.restarted("needs a lock that an abandoned call held");
+  if (!isTimed &&
+      (caller.process.futexes.isDeadlocked(sandbox) || (waited > kLongestWait && !isWorkerThread)))
+    throw caller.restarted("waits for a call that cannot come");
+}
+
+Result waitInSuperseded(Caller &caller, FutexTable::Waiter &waiter, uint64_t address,
+                        std::optional<Nanoseconds> deadline, clockid_t clock) {
+  constexpr auto kSlice = std::chrono::milliseconds(20);
+  const Nanoseconds start = now(clock);
+  return caller.block([&] {
+    for (;;) {
+      const Nanoseconds time = now(clock);
+      endHopelessWait(caller, address, deadline.has_value(), time - start);
+      const Nanoseconds next = time + kSlice;
+      const timespec until = toTimespec(std::min(next, deadline.value_or(next)));
+      const Result result = waiter.sleep(&until, clock == CLOCK_REALTIME);
+      if (result != -ETIMEDOUT || (deadline && *deadline <= next))
+        return result;
+    }
+  });
+}
+
 Result wait(Caller &caller, Pointer word, int expected, uint32_t bits,
             std::optional<Nanoseconds> deadline, clockid_t clock) {
   // Locks are mostly held for less than this, and the supervisor's hooks are not free.
   constexpr auto kShortWait = std::chrono::milliseconds(10);
-  FutexTable::Waiter waiter(caller.process.futexes, word.address(), bits,
+  FutexTable::Waiter waiter(caller.process.futexes, word.address(), bits, deadline.has_value(),
                             [&] { return caller.thread.load<int>(word) == expected; });
   if (!waiter.wasQueued())
     return -EAGAIN;
+  // If it is superseded later, all waiters are woken.
+  if (caller.thread.sandbox().superseded()) [[unlikely]] {
+    const Result result = waitInSuperseded(caller, waiter, word.address(), deadline, clock);
+    return waiter.leave() ? 0 : result;
+  }
 
   const Nanoseconds soon = now(clock) + kShortWait;
   const timespec first = toTimespec(std::min(soon, deadline.value_or(soon)));

@@ -64,8 +64,14 @@ void Caller::exceed(const char *key, uint32_t quota, int error) const {
                       quota, key, escapeItem(authority().name()), key, std::max(2 * quota, 1U)));
 }
 
+Fault Caller::restarted(std::string_view need) const {
+  return {FaultKind::Reset, "the sandbox was restarted, and this call " + std::string(need) + ": " +
+                                thread.sandbox().reason()};
+}
+
 int Caller::install(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest) const {
-  const std::optional<int> number = descriptors().add(std::move(file), closeOnExec, lowest);
+  const std::optional<int> number =
+      descriptors().add(std::move(file), closeOnExec, lowest, thread.callNumber());
   if (!number)
     exceed("descriptors", authority().policy().descriptors, EMFILE);
   return *number;

@@ -73,6 +73,9 @@ public:
   /// Logs that a quota is used up, and throws `error`.
   [[noreturn]] void exceed(const char *key, uint32_t quota, int error) const;
 
+  /// The fault that ends a call which cannot finish in a superseded sandbox, because it `need`.
+  [[nodiscard]] Fault restarted(std::string_view need) const;
+
   /// Gives `file` the lowest free number from `lowest` on.
   [[nodiscard]] int install(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest = 0) const;
   [[nodiscard]] int install(HostFile file, Right right, bool closeOnExec) const;

@@ -79,7 +79,12 @@ size_t DescriptorTable::checkOpen(int number) const {
 std::shared_ptr<OpenFile> DescriptorTable::find(int number) const {
   const std::scoped_lock lock(mutex_);
   const Slots &all = slots();
-  return static_cast<size_t>(number) < all.size() ? all[confine(number, all.size())].file : nullptr;
+  if (static_cast<size_t>(number) >= all.size())
+    return nullptr;
+  const Slot &slot = all[confine(number, all.size())];
+  if (slot.isOrphan) [[unlikely]]
+    slot.isOrphan = false;
+  return slot.file;
 }
 
 std::optional<size_t> DescriptorTable::freeNumber(size_t lowest, bool needsTicket) const {
@@ -97,7 +102,7 @@ bool DescriptorTable::hasRoom() const {
 }
 
 std::optional<int> DescriptorTable::add(std::shared_ptr<OpenFile> file, bool closeOnExec,
-                                        int lowest) {
+                                        int lowest, uint32_t callNumber) {
   const std::scoped_lock lock(mutex_);
   Slots &slots = changeSlots();
   const bool needsTicket = file->owner.number() >= 0 && !file->ticket;
@@ -109,7 +114,7 @@ std::optional<int> DescriptorTable::add(std::shared_ptr<OpenFile> file, bool clo
   if (needsTicket)
     file->ticket = ticket_;
   slots.resize(std::max(slots.size(), *number + 1));
-  slots[*number] = {.file = std::move(file), .closeOnExec = closeOnExec};
+  slots[*number] = {.file = std::move(file), .closeOnExec = closeOnExec, .callNumber = callNumber};
   return static_cast<int>(*number);
 }
 
@@ -175,6 +180,54 @@ std::shared_ptr<OpenFile> DescriptorTable::lockHolder(const OpenFile &file) {
 void DescriptorTable::dropLocks(const OpenFile &file) {
   if (const auto holder = lockHolders_.extract(file.inode))
     unlock(holder.mapped()->host);
+}
+
+bool DescriptorTable::holdsLocks() const {
+  const std::scoped_lock lock(mutex_);
+  return !lockHolders_.empty() || std::ranges::any_of(slots_, [](const Slot &slot) {
+    return slot.file && slot.file->locked;
+  });
+}
+
+bool DescriptorTable::writesFiles() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(slots_, [](const Slot &slot) {
+    return slot.file && (S_ISREG(slot.file->type) || S_ISBLK(slot.file->type)) &&
+           (fcntl(slot.file->host, F_GETFL) & O_ACCMODE) != O_RDONLY;
+  });
+}
+
+size_t DescriptorTable::orphan(uint32_t callNumber) {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::count_if(slots_, [&](const Slot &slot) {
+    return slot.callNumber == callNumber && !std::exchange(slot.isOrphan, true);
+  });
+}
+
+std::vector<int> DescriptorTable::orphans() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<int> numbers;
+  for (size_t number = 0; number < slots_.size(); ++number)
+    if (slots_[number].isOrphan)
+      numbers.push_back(static_cast<int>(number));
+  return numbers;
+}
+
+void DescriptorTable::keep(int number) {
+  const std::scoped_lock lock(mutex_);
+  if (static_cast<size_t>(number) < slots_.size())
+    slots_[confine(number, slots_.size())].callNumber = 0;
+}
+
+void DescriptorTable::closeOrphans(std::span<const int> numbers) {
+  Slots closing;
+  const std::scoped_lock lock(mutex_);
+  for (const int number : numbers) {
+    if (static_cast<size_t>(number) >= slots_.size() || !slots_[number].isOrphan)
+      continue;
+    // The program did not close it, so its record locks on that file must stay.
+    closing.push_back(std::exchange(slots_[number], {}));
+  }
 }
 
 bool DescriptorTable::isPristine() const {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "gate/host_locks.h"
@@ -66,7 +67,8 @@ public:
   [[nodiscard]] bool hasRoom() const;
   /// Returns the lowest free number from `lowest` on, or nothing at the limit. A file that has lost
   /// its numbers counts for as long as a call keeps it open.
-  std::optional<int> add(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest = 0);
+  std::optional<int> add(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest = 0,
+                         uint32_t callNumber = 0);
   /// Closes what was at `number`, as `dup2` does.
   void put(int number, std::shared_ptr<OpenFile> file, bool closeOnExec);
   void close(int number);
@@ -79,6 +81,16 @@ public:
   /// the host process, so each sandbox takes open-file-description locks through one of these.
   std::shared_ptr<OpenFile> lockHolder(const OpenFile &file);
 
+  /// Whether the sandbox may hold a lock on a file.
+  [[nodiscard]] bool holdsLocks() const;
+
+  // As those of `Process`.
+  [[nodiscard]] bool writesFiles() const;
+  size_t orphan(uint32_t callNumber);
+  void keep(int number);
+  [[nodiscard]] std::vector<int> orphans() const;
+  void closeOrphans(std::span<const int> numbers);
+
   [[nodiscard]] bool isPristine() const;
   /// Nothing can be opened from now until `reset`.
   void closeAll() { clear(State::Closed); }
@@ -90,6 +102,10 @@ private:
   struct Slot {
     std::shared_ptr<OpenFile> file;
     bool closeOnExec = false;
+    /// Of the call that opened it, or zero.
+    uint32_t callNumber = 0;
+    /// That call was abandoned, and nothing has used the descriptor since.
+    mutable bool isOrphan = false;
   };
   using Slots = std::vector<Slot>;
 

@@ -2,6 +2,9 @@
 
 #include <linux/futex.h>
 
+#include <algorithm>
+#include <utility>
+
 namespace cheri::kernel {
 
 Result FutexTable::Waiter::sleep(const timespec *deadline, bool isRealTime) {
@@ -23,6 +26,25 @@ bool FutexTable::Waiter::leave() {
   return woken_.exchange(1) != 0;
 }
 
+void FutexTable::Waiter::wake() {
+  // A stray wake on the word of a waiter that has gone harms nobody.
+  std::atomic<uint32_t> *word = &woken_;
+  word->store(1);
+  hostCall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void FutexTable::wakeAll() {
+  const std::scoped_lock lock(mutex_);
+  for (Waiter *waiter : std::exchange(waiters_, {}))
+    waiter->wake();
+}
+
+bool FutexTable::isDeadlocked(const Sandbox &sandbox) {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::none_of(waiters_, &Waiter::isTimed_) &&
+         waiters_.size() == sandbox.threadsInside();
+}
+
 int FutexTable::wake(uint64_t address, int count, uint32_t bits, Requeue requeue) {
   int woken = 0;
   int moved = 0;
@@ -32,10 +54,7 @@ int FutexTable::wake(uint64_t address, int count, uint32_t bits, Requeue requeue
       return false;
     if (woken < count) {
       ++woken;
-      // The waiter may be gone once this is set. A stray wake on its word harms nobody.
-      std::atomic<uint32_t> *word = &waiter->woken_;
-      word->store(1);
-      hostCall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+      waiter->wake();
       return true;
     }
     if (moved < requeue.count) {

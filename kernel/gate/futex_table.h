@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "cheri/sandbox.h"
 #include "gate/host.h"
 
 namespace cheri::kernel {
@@ -19,8 +20,9 @@ public:
   public:
     /// Joins the queue only if `isUnchanged`, which runs with the table locked, returns true.
     template <typename Check>
-    Waiter(FutexTable &table, uint64_t address, uint32_t bits, const Check &isUnchanged)
-        : table_(table), address_(address), bits_(bits) {
+    Waiter(FutexTable &table, uint64_t address, uint32_t bits, bool isTimed,
+           const Check &isUnchanged)
+        : table_(table), address_(address), bits_(bits), isTimed_(isTimed) {
       const std::scoped_lock lock(table.mutex_);
       queued_ = isUnchanged();
       if (queued_)
@@ -41,9 +43,13 @@ public:
   private:
     friend class FutexTable;
 
+    /// The waiter may be gone as soon as this starts.
+    void wake();
+
     FutexTable &table_;
     uint64_t address_;
     uint32_t bits_;
+    bool isTimed_;
     bool queued_ = false;
     /// Set by whoever takes this out of the queue.
     std::atomic<uint32_t> woken_ = 0;
@@ -56,6 +62,10 @@ public:
 
   /// Wakes the longest waiting first, moves some of the rest, and returns how many of both.
   int wake(uint64_t address, int count, uint32_t bits = UINT32_MAX, Requeue requeue = {});
+  /// A futex may wake for no reason, so each waiter looks again and then waits anew.
+  void wakeAll();
+  /// Whether every thread inside `sandbox` waits here with no time limit.
+  [[nodiscard]] bool isDeadlocked(const Sandbox &sandbox);
 
 private:
   std::mutex mutex_;

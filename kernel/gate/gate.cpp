@@ -152,6 +152,22 @@ bool Process::isPristine() const {
 
 bool Process::hasThreads() const { return state_->threads != 0; }
 
+bool Process::writesFiles() const { return state_->descriptors.writesFiles(); }
+
+void Process::wakeWaiters() { state_->futexes.wakeAll(); }
+
+size_t Process::orphanDescriptors(uint32_t callNumber) {
+  return state_->descriptors.orphan(callNumber);
+}
+
+void Process::keepDescriptor(int number) { state_->descriptors.keep(number); }
+
+std::vector<int> Process::orphans() const { return state_->descriptors.orphans(); }
+
+void Process::closeOrphans(std::span<const int> numbers) {
+  state_->descriptors.closeOrphans(numbers);
+}
+
 void Process::closeDescriptors() { state_->descriptors.closeAll(); }
 
 void Process::reset() {

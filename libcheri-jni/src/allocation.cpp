@@ -23,11 +23,13 @@ bool ensureDescriptor(ThreadState &thread) {
   for (bool swept = false;; swept = true) {
     auto guard = sandbox.heap.lock();
     const uint64_t budget = kLeastQuarantine + sweepCost(sandbox);
-    std::optional<TagBatch> batch = pool.takeReleased();
+    std::optional<TagBatch> batch = pool.takeReleased(thread.number);
     if (!batch && (swept || pool.taken() < budget))
       batch = pool.takeFresh();
-    if (batch)
+    if (batch) {
       thread.cache.tags = *batch;
+      thread.recentBlocks.add(*batch);
+    }
     if (batch || swept)
       return batch.has_value();
     // When the table is full, any descriptor that can be had is worth a sweep.

@@ -1,11 +1,15 @@
 #include "call.h"
 
+#include "aftermath.h"
 #include "cheri/format.h"
 #include "sandbox_state.h"
 #include "trusted_stack.h"
 
 namespace cheri {
 namespace {
+
+/// Recursion in the host would otherwise run out in the middle of a shallow, correct call.
+constexpr uint64_t kStackToEnter = 16 << 10;
 
 /// Takes the invoker's place when a stop may be due.
 extern "C" [[gnu::used, gnu::cold]] Word cheriEnterAlerted(abi::Context *context, const void *code,
@@ -74,15 +78,6 @@ Fault signalledFault(const Call &call) {
   return {FaultKind::Abort, "the call was stopped"};
 }
 
-[[noreturn, gnu::cold]] void fail(ThreadState &thread, Fault fault) {
-  SandboxState &sandbox = thread.owner;
-  ++sandbox.code.faults[static_cast<size_t>(fault.kind())];
-  if (!sandbox.options.continueAfterFault || thread.resident->locksHeld != 0 ||
-      !thread.resident->started || thread.busError != 0)
-    sandbox.retire(cheri::format("{} fault: {}", name(fault.kind()), fault.message()));
-  throw std::move(fault);
-}
-
 Word recover(Call &call, uint64_t stackPointer) {
   ThreadState &thread = call.thread;
   abi::Context &context = thread.context();
@@ -98,17 +93,18 @@ Word recover(Call &call, uint64_t stackPointer) {
   for (SourceFrame &frame : call.sourceFrames())
     frames.push_back(std::move(frame));
   fault.setFrames(std::move(frames));
-  fail(thread, std::move(fault));
+  fail(call, std::move(fault));
 }
 
 /// A handle in the result would already be stale, or the call has read zeroes in place of a file.
-void failIfUnsound(ThreadState &thread) {
+void failIfUnsound(const Call &call) {
+  ThreadState &thread = call.thread;
   if (!thread.owner.isRetired && thread.busError == 0)
     return;
   try {
     TrustedStack::checkStop(thread);
   } catch (Fault &fault) {
-    fail(thread, std::move(fault));
+    fail(call, std::move(fault));
   }
 }
 
@@ -116,14 +112,15 @@ void failIfUnsound(ThreadState &thread) {
   call.floats.leaveSandbox();
   if (call.ending)
     return recover(call, stackPointer);
-  failIfUnsound(call.thread);
+  failIfUnsound(call);
   return result;
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuseDeepEntry(ThreadState &thread) {
-  fail(thread, {FaultKind::StackOverflow,
-                "too little of the thread's stack is left to enter the sandbox: look for endless "
-                "recursion, or give the thread a bigger stack"});
+[[noreturn, gnu::cold, gnu::noinline]] void refuseDeepEntry() {
+  throw Fault(FaultKind::StackOverflow,
+              "too little of the thread's stack is left to enter the sandbox: look for endless "
+              "recursion, or give the thread a bigger stack",
+              {.neverEntered = true});
 }
 
 [[gnu::cold, gnu::noinline]] Word returnUnusually(HostThread &host, Word result) noexcept {
@@ -151,13 +148,15 @@ struct Surroundings {
                                        const abi::Function &function, const Word *arguments) {
   abi::Context &context = thread.context();
   const uint64_t frame = addressOf(__builtin_frame_address(0));
-  if (frame < context.nativeStackLimit) [[unlikely]]
-    refuseDeepEntry(thread);
+  if (frame < context.nativeStackLimit + kStackToEnter) [[unlikely]]
+    refuseDeepEntry();
 
   Call call(thread);
   thread.host->call = &call;
-  if (outer.nativeTop == 0)
+  if (outer.nativeTop == 0) {
     thread.nativeTop = frame;
+    thread.recentBlocks.restart(thread.cache.tags);
+  }
 
   const Word result =
       enter(&context, function.code, arguments, function.invoker, call.landing.data(), thread.host);
@@ -173,15 +172,15 @@ struct Surroundings {
   return result;
 }
 
-void requireCallable(ThreadState &thread, const abi::Function &function, size_t arguments) {
+void requireCallable(const abi::Function &function, size_t arguments) {
   if (!isCallable(function, arguments))
-    fail(thread, {FaultKind::Seal, cheri::format("'{}' cannot be called with {} arguments",
-                                                 function.name, arguments)});
+    throw Fault(FaultKind::Seal,
+                cheri::format("'{}' cannot be called with {} arguments", function.name, arguments));
 }
 
 [[gnu::noinline]] void startThread(ThreadState &thread) {
   if (const abi::Function *entry = thread.owner.code.threadEntry; entry && thread.nativeTop == 0) {
-    requireCallable(thread, *entry, 0);
+    requireCallable(*entry, 0);
     run(thread, Surroundings::of(thread), *entry, nullptr);
   }
   thread.resident->started = true;
@@ -196,7 +195,7 @@ Word startAndRun(ThreadState &thread, const abi::Function &function, const Word 
 } // namespace
 
 Word Thread::call(const abi::Function &function, std::span<const Word> arguments) {
-  requireCallable(stateOf(*this), function, arguments.size());
+  requireCallable(function, arguments.size());
   return startAndRun(stateOf(*this), function, arguments.data());
 }
 

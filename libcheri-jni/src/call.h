@@ -58,6 +58,10 @@ struct Call {
   }
 
   ThreadState &thread;
+  /// How many of the thread's latest locks this call took.
+  uint32_t locksTaken = 0;
+  /// Zero until `Thread::callNumber` is asked.
+  uint32_t number = 0;
   FloatEnvironment floats;
   /// What `abandon` restores: the callee-saved registers, and at index 2 the stack pointer.
   std::array<void *, 7> landing;

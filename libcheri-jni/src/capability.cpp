@@ -70,8 +70,10 @@ const Grants::Slot *sealedGrant(const Grants &grants, Word word, SealType type) 
   if (!sandbox.heap.owns(tag))
     return;
   Descriptor &block = thread.table()[tag];
-  if ((labelOf(block) & (label::kUseMask | label::kExposed)) == label::kBlock) {
+  const uint16_t use = labelOf(block) & (label::kUseMask | label::kExposed);
+  if (use == label::kBlock || use == label::kMapping) {
     addFlag(block, label::kExposed);
+    sandbox.noteExposed(block);
     sandbox.resettable = false;
   }
 }
@@ -130,8 +132,6 @@ Pointer Capabilities::allocate(uint64_t size) {
   return Pointer(cheri::allocate(stateOf(*this), {.size = size, .zeroed = true}));
 }
 
-void Capabilities::free(Pointer block) { cheri::free(stateOf(*this), block.word()); }
-
 Pointer Capabilities::map(uint64_t size, Access access, std::optional<FileRange> file) {
   ThreadState &self = stateOf(*this);
   if (!ensureDescriptor(self)) {
@@ -166,6 +166,9 @@ Loan Capabilities::lend(Pointer start, uint64_t size) {
                                        "delegated to it: copy it into a heap block");
   sandbox.resettable = false;
   sandbox.reservation.markLent();
+  // The borrower names the block, although the sandbox may not.
+  if (inRegion)
+    exposeAddress(self, start.word());
   const bool writable = inRegion && peek(self.table()[start.word().tag].storeEnd) != 0;
   return {bytes, writable ? Access::ReadWrite : Access::Read,
           sandbox.mappings.lend(sandbox, sandbox.ground, bytes)};
@@ -181,6 +184,10 @@ std::optional<Pointer> Capabilities::ownPointer(uint64_t address) {
   if (!self.owner.reservation.contains(address))
     return std::nullopt;
   return Pointer({address, lookUp(self, address, 0)});
+}
+
+[[gnu::noinline]] Pointer Capabilities::castHandle(uint64_t address) {
+  return Pointer({address, cast(stateOf(*this), address, 0)});
 }
 
 [[gnu::always_inline, gnu::flatten]] Pointer

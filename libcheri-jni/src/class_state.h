@@ -1,7 +1,6 @@
 // What the machine keeps for a sandbox class.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -63,7 +62,6 @@ public:
   /// Indexes of `threadLocalObjects` by offset.
   PlaceIndex inThreadLocals;
 
-  std::array<std::atomic<uint64_t>, kFaultKinds> faults{};
   std::atomic<uint64_t> sweeps = 0;
   std::atomic<uint64_t> leaksReleased = 0;
 

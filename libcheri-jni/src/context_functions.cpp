@@ -100,6 +100,15 @@ template <bool kHardened> Word serveFree(abi::Context *context, uint32_t /*opera
   throw Fault(FaultKind::Abort, cheri::format("the machine has no operation {}", operation));
 }
 
+void setHook(ThreadState &thread, uint64_t hook, Word function) {
+  SandboxState &sandbox = thread.owner;
+  if (hook >= CHERI_HOOK_COUNT)
+    throw Fault(FaultKind::Abort, cheri::format("the machine has no hook {}", hook));
+  poke(sandbox.hooks[confine(hook, CHERI_HOOK_COUNT)], &sandbox.code.function(Pointer(function)));
+  if (hook == CHERI_HOOK_THREAD_EXIT && !std::exchange(thread.resident->awaitsExit, true))
+    thread.host->awaitExit(sandbox.weak_from_this());
+}
+
 Word machineCall(ThreadState &thread, uint32_t operation) {
   const Word first = thread.argument(0);
   const Word second = thread.argument(1);
@@ -139,6 +148,12 @@ Word machineCall(ThreadState &thread, uint32_t operation) {
     return narrowToMember(thread, first, second.value);
   case CHERI_MACHINE_OUTSIDE_MEMBER:
     throw outsideMember(thread);
+  case CHERI_MACHINE_SET_HOOK:
+    setHook(thread, first.value, second);
+    return {};
+  case CHERI_MACHINE_LIST_STREAMS:
+    thread.owner.orphans.listStreams({first.value, second.value, thread.argument(2).value});
+    return {};
   default:
     refuseOperation(operation);
   }
@@ -148,13 +163,25 @@ Word machineCall(ThreadState &thread, uint32_t operation) {
   return callOut(thread, Place::Machine, [&] { return machineCall(thread, operation); });
 }
 
-/// Two operations come with every lock, or with every block of some programs. They take no lock and
-/// leave nothing half done, so they stay in the sandbox's modes, and a stop waits for its signal.
+/// These operations come with every lock, or with every block of some programs. They take no lock
+/// and leave nothing half done, so they stay in the sandbox's modes, and a stop waits for its
+/// signal.
 Word serveMachine(abi::Context *context, uint32_t operation) {
   ThreadState &thread = ThreadState::of(context);
   thread.noteEpoch();
+  if (operation == CHERI_MACHINE_HOLD_LOCK) {
+    ++thread.host->call->locksTaken;
+    thread.resident->locks.hold({context->arguments[0].value, thread.argument(1)});
+    return {};
+  }
+  if (operation == CHERI_MACHINE_DROP_LOCK) {
+    thread.resident->locks.drop(context->arguments[0].value);
+    uint32_t &taken = thread.host->call->locksTaken;
+    taken -= taken != 0 ? 1 : 0;
+    return {};
+  }
   if (operation == CHERI_MACHINE_COUNT_LOCKS) {
-    thread.resident->locksHeld += context->arguments[0].value;
+    thread.resident->locks.countUnnamed(context->arguments[0].value);
     return {};
   }
   if (operation == CHERI_MACHINE_USABLE_SIZE)
@@ -189,7 +216,7 @@ Tag serveLookUp(abi::Context *context, uint64_t address, Tag hint) {
   if (address < kLowestAddress)
     return hint;
   ThreadState &thread = ThreadState::of(context);
-  return inMachine(thread, [&] { return Word{address, lookUp(thread, address, hint)}; }).tag;
+  return inMachine(thread, [&] { return Word{address, cast(thread, address, hint)}; }).tag;
 }
 
 void emptyLocals(abi::Context *context, uint64_t from, uint64_t to) {

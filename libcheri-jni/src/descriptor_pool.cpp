@@ -21,16 +21,16 @@ namespace {
 
 } // namespace
 
-std::optional<TagBatch> DescriptorPool::takeReleased() {
+std::optional<TagBatch> DescriptorPool::takeReleased(uint32_t taker) {
   while (nextBatch_ < released_.batches()) {
     const TagBatch batch = released_.batch(nextBatch_++);
     if (batch.unused != 0) {
       // The next sweep must not take them for freed while they wait in a thread's cache.
       if (batch.unused == UINT64_MAX)
-        std::memset(&map_[batch.first / kTagStride], 0, 64);
+        std::memset(&map_[batch.first / kTagStride], markOf(taker), 64);
       else
         for (TagBatch rest = batch; rest.unused != 0;)
-          poke(map_[rest.take() / kTagStride], 0);
+          poke(map_[rest.take() / kTagStride], markOf(taker));
       taken_ += std::popcount(batch.unused);
       return batch;
     }

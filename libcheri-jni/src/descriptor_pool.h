@@ -58,8 +58,13 @@ public:
   [[nodiscard]] bool owns(Tag tag) const { return tag >= first_ && tag < peek(top_); }
   [[nodiscard]] TagRange used() const { return {first_, top_}; }
 
-  /// Descriptors that the last sweep released.
-  [[nodiscard]] std::optional<TagBatch> takeReleased();
+  /// Descriptors that the last sweep released. `taker` is a number for the thread.
+  [[nodiscard]] std::optional<TagBatch> takeReleased(uint32_t taker);
+  /// For a descriptor that `taker` once took: false if it has since gone to another thread.
+  [[nodiscard]] bool isStillWith(Tag tag, uint32_t taker) const {
+    const uint8_t mark = peek(map_[tag / kTagStride]);
+    return mark == 0 || mark == markOf(taker);
+  }
   /// Descriptors that have never been used.
   [[nodiscard]] std::optional<TagBatch> takeFresh();
   /// The first of `count` consecutive descriptors, which are never given back.
@@ -87,9 +92,11 @@ public:
 private:
   static constexpr uint8_t kQuarantined = 0x80;
 
+  static uint8_t markOf(uint32_t taker) { return 1 + taker % (kQuarantined - 1); }
+
   Table table_;
   /// Lets a sweep find those in quarantine without reading every descriptor. With bytes rather than
-  /// bits, threads need no atomic instruction.
+  /// bits, threads need no atomic instruction. The other bits mark who took it last.
   uint8_t *map_;
   Tag first_;
   Tag top_;

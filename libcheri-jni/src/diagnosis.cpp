@@ -6,6 +6,7 @@
 #include "inspection.h"
 #include "look_up.h"
 #include "sandbox_state.h"
+#include "stale_addresses.h"
 
 namespace cheri {
 namespace {
@@ -107,7 +108,11 @@ Fault revoked(std::string_view use, const Inspection &object, Word pointer) {
 }
 
 /// What is wrong with a capability whatever it is used for. `use` names the address.
-std::optional<Fault> unusable(std::string_view use, const Inspection &object, Word pointer) {
+std::optional<Fault> unusable(const ThreadState &thread, std::string_view use,
+                              const Inspection &object, Word pointer) {
+  if (object.origin == Origin::None && stale::contains(pointer.value) &&
+      !thread.owner.uses(pointer.value))
+    return staleHandle(use);
   // Zeroing a pointer as data leaves its tag.
   if (object.origin == Origin::None || pointer.value == 0)
     return untagged(use, pointer.value);
@@ -131,9 +136,16 @@ Fault untagged(std::string_view use, uint64_t address) {
   return {
       FaultKind::Tag,
       cheri::format("{} uses a pointer with no tag: it was rebuilt from bytes, or from an address "
-                    "that this sandbox never issued, such as the host's or one from before a "
-                    "reset",
+                    "that this sandbox never issued, such as the host's",
                     use)};
+}
+
+Fault staleHandle(std::string_view use) {
+  return {FaultKind::Revoked,
+          cheri::format("{} uses a handle from an earlier sandbox: what it named ended with that "
+                        "sandbox, so create it again",
+                        use),
+          {.usedStaleHandle = true}};
 }
 
 Fault refusedAccess(const ThreadState &thread, Access access, Word pointer, uint64_t size) {
@@ -144,7 +156,7 @@ Fault refusedAccess(const ThreadState &thread, Access access, Word pointer, uint
   const Rights &rights = object.rights;
   if (pointer.value < kPage)
     return untagged(use, pointer.value);
-  if (std::optional<Fault> fault = unusable(use, object, pointer))
+  if (std::optional<Fault> fault = unusable(thread, use, object, pointer))
     return *fault;
   const std::string what = describe(object, pointer.tag);
   if (rights.sealed())
@@ -161,7 +173,7 @@ Fault refusedAccess(const ThreadState &thread, Access access, Word pointer, uint
 Fault refusedCall(const ThreadState &thread, Word target) {
   const std::string use = cheri::format("call to {:#x}", target.value);
   const Inspection object = inspect(thread, target);
-  if (std::optional<Fault> fault = unusable(use, object, target))
+  if (std::optional<Fault> fault = unusable(thread, use, object, target))
     return *fault;
   const std::string what = describe(object, target.tag);
   if (!object.rights.sealed())
@@ -178,10 +190,12 @@ Fault refusedUnseal(const ThreadState &thread, Word sealed, SealType type) {
   const std::string_view wanted = sealedNoun(objectTypeOf(type));
   const std::string use = cheri::format("the {} {:#x}", wanted, sealed.value);
   const Inspection object = inspect(thread, sealed);
+  if (thread.owner.grants.isForeign(sealed.value))
+    return staleHandle(use);
   if (object.origin == Origin::None || sealed.value == 0)
-    return {FaultKind::Tag, use + (sealed.value == 0 ? " is null"
-                                                     : " has no tag: it was forged, rebuilt from "
-                                                       "bytes, or is from before a reset")};
+    return {FaultKind::Tag,
+            use + (sealed.value == 0 ? " is null"
+                                     : " has no tag: it was forged, or rebuilt from bytes")};
   if (!object.live)
     return revoked(use, object, sealed);
   if (object.rights.type != objectTypeOf(type))
@@ -196,7 +210,7 @@ Fault notABlock(const ThreadState &thread, std::string_view function, Word point
   const std::string what = describe(object, pointer.tag);
   if (function == "free" && object.origin == Origin::Block && !object.live)
     return {FaultKind::Revoked, cheri::format("double free: {} has already been freed", what)};
-  if (std::optional<Fault> fault = unusable(use, object, pointer))
+  if (std::optional<Fault> fault = unusable(thread, use, object, pointer))
     return *fault;
   if (object.origin != Origin::Block || object.rights.root != pointer.tag)
     return {object.rights.sealed() ? FaultKind::Seal : FaultKind::Permission,

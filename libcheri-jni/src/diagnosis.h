@@ -10,6 +10,7 @@ namespace cheri {
 
 /// `use` is the subject of the message, such as "call to 0x0".
 Fault untagged(std::string_view use, uint64_t address);
+Fault staleHandle(std::string_view use);
 
 Fault refusedAccess(const ThreadState &thread, Access access, Word pointer, uint64_t size);
 Fault refusedCall(const ThreadState &thread, Word target);

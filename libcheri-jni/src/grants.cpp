@@ -27,7 +27,14 @@ uint32_t firstGeneration() {
 Grants::Grants(const Reservation &reservation, const std::atomic<ThreadState *> &threads,
                Quota &quota)
     : table_(reservation.table()), tags_(reservation.grantTags()), tagMask_(reservation.tagMask()),
-      threads_(threads), quota_(quota), generation_(firstGeneration()) {}
+      threads_(threads), quota_(quota), firstGeneration_(firstGeneration()),
+      generation_(firstGeneration_) {}
+
+bool Grants::isForeign(uint64_t address) const {
+  const auto generation = static_cast<uint32_t>(address >> kGenerationShift);
+  return isSealedAddress(address) &&
+         generation - firstGeneration_ - 1 >= peek(generation_) - firstGeneration_;
+}
 
 Word Grants::delegate(const Rights &rights, const char *what, std::unique_ptr<Grant> grant) {
   const std::lock_guard guard(mutex_);
@@ -44,8 +51,9 @@ Word Grants::delegate(const Rights &rights, const char *what, std::unique_ptr<Gr
 Word Grants::seal(SealType type, std::unique_ptr<Grant> grant, Lifetime lifetime) {
   const std::lock_guard guard(mutex_);
   const uint32_t index = take();
+  poke(generation_, generation_ + 1);
   const uint64_t address = kSharedSealPrefix << kSealPrefixShift |
-                           uint64_t{++generation_} << kGenerationShift | index << kIndexShift;
+                           uint64_t{generation_} << kGenerationShift | index << kIndexShift;
   Slot &added = slot(index);
   added.rights = Rights::sealedAs(objectTypeOf(type), address);
   added.grant = std::move(grant);

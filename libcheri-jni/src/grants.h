@@ -78,6 +78,8 @@ public:
   [[nodiscard]] uint32_t awaitingSweep() const {
     return peek(firstFree_) == abi::kNone ? peek(deadCount_) : 0;
   }
+  /// Whether `address` is that of something which the host sealed for another sandbox.
+  [[nodiscard]] bool isForeign(uint64_t address) const;
   /// Safe in a signal handler.
   [[nodiscard]] bool delegates(uint64_t address) const;
 
@@ -156,6 +158,7 @@ private:
   uint32_t collectable_ = 0;
   bool snapshotBroken_ = false;
   /// Sealed addresses are this plus a count, and so differ from those of any recent sandbox.
+  const uint32_t firstGeneration_;
   uint32_t generation_;
   /// All memory that was ever delegated lies between these.
   uint64_t lowest_ = UINT64_MAX;

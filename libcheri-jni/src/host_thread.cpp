@@ -54,11 +54,8 @@ HostThread &HostThread::enrol() {
   // Unlike a thread_local's destructor, a key's runs again if the thread comes back while it ends.
   static const pthread_key_t exitKey = [] {
     pthread_key_t key{};
-    if (pthread_key_create(&key, [](void *record) {
-          current_ = nullptr;
-          const std::lock_guard guard(registry().mutex);
-          registry().spare.push_back(static_cast<HostThread *>(record));
-        }) != 0)
+    if (pthread_key_create(&key, [](void *record) { static_cast<HostThread *>(record)->exit(); }) !=
+        0)
       throw Exhausted("cannot create a thread-specific key");
     return key;
   }();
@@ -79,6 +76,25 @@ HostThread &HostThread::enrol() {
   record.forbidsStoreBypass = false;
   pthread_setspecific(exitKey, &record);
   return *(current_ = &record);
+}
+
+void HostThread::awaitExit(std::weak_ptr<Sandbox> sandbox) {
+  if (awaitingExit.size() == awaitingExit.capacity()) {
+    std::erase_if(awaitingExit, [](const auto &each) { return each.expired(); });
+    awaitingExit.reserve(2 * awaitingExit.size());
+  }
+  awaitingExit.push_back(std::move(sandbox));
+}
+
+void HostThread::exit() {
+  for (const std::weak_ptr<Sandbox> &each : std::exchange(awaitingExit, {}))
+    if (const std::shared_ptr<Sandbox> sandbox = each.lock())
+      if (const auto threadEnding = sandbox->options().threadEnding)
+        threadEnding(*sandbox);
+  awaitingExit.clear();
+  current_ = nullptr;
+  const std::lock_guard guard(registry().mutex);
+  registry().spare.push_back(this);
 }
 
 void HostThread::forEach(const std::function<void(HostThread &)> &visit) {

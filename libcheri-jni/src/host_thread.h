@@ -6,11 +6,14 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <vector>
 
 namespace cheri {
 
 struct VisitRecord;
 struct Call;
+class Sandbox;
 
 /// What a thread is running, which decides how it can be stopped.
 enum class Place : uint8_t {
@@ -53,6 +56,10 @@ struct alignas(64) HostThread {
   /// Below this, the native stack is for services, signal handlers and the JVM's guard pages.
   uint64_t nativeStackFloor = 0;
   bool forbidsStoreBypass = false;
+  std::vector<std::weak_ptr<Sandbox>> awaitingExit;
+
+  /// Has the sandbox's `SandboxOptions::threadEnding` called when this thread ends.
+  void awaitExit(std::weak_ptr<Sandbox> sandbox);
 
   /// A signal handler on this thread sees the change in program order.
   void moveTo(Place next) {
@@ -63,6 +70,7 @@ struct alignas(64) HostThread {
 
 private:
   [[gnu::cold, gnu::noinline]] static HostThread &enrol();
+  void exit();
 
   // NOLINTNEXTLINE(readability-identifier-naming): private, although static.
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local HostThread *current_ =

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "cheri/format.h"
+#include "diagnosis.h"
 #include "sandbox_state.h"
+#include "stale_addresses.h"
 
 namespace cheri {
 namespace {
@@ -104,6 +107,13 @@ Tag lookUp(ThreadState &thread, uint64_t address, Tag hint) {
       found = sandbox.grants.findExposed(address);
   }
   return found != 0 ? found : hint;
+}
+
+Tag cast(ThreadState &thread, uint64_t address, Tag hint) {
+  const Tag tag = lookUp(thread, address, hint);
+  if (tag == 0 && !thread.owner.uses(address) && stale::isHandle(address)) [[unlikely]]
+    throw staleHandle(cheri::format("the cast of {:#x} to a pointer", address));
+  return tag;
 }
 
 const abi::Object *threadLocalAt(SandboxState &sandbox, uint64_t address) {

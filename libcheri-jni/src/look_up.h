@@ -8,8 +8,10 @@ namespace cheri {
 /// No object, function or sealed reference is below this address.
 inline constexpr uint64_t kLowestAddress = 1 << 16;
 
-/// As `abi::Context::lookUp`.
+/// The tag of what is at `address`, or else `hint`.
 Tag lookUp(ThreadState &thread, uint64_t address, Tag hint);
+/// As `abi::Context::lookUp`. Throws `Fault` if the address is a handle from an earlier sandbox.
+Tag cast(ThreadState &thread, uint64_t address, Tag hint);
 
 /// The thread-local that is at `address`, or null.
 const abi::Object *threadLocalAt(SandboxState &sandbox, uint64_t address);

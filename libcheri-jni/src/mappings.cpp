@@ -55,9 +55,13 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
     }
   }
   tags = rest;
-  Mapping mapping{
-      span, {span->base, span->base + size}, access, placeOf(file, span->base), std::move(standby),
-      {}};
+  Mapping mapping{span,
+                  {span->base, span->base + size, file.has_value()},
+                  access,
+                  !ownsPages,
+                  placeOf(file, span->base),
+                  std::move(standby),
+                  {}};
   publish(tag, mappings_.emplace(tag, std::move(mapping)).first->second, abi::kNoTagsYet);
   return {span->base, tag};
 }
@@ -168,6 +172,13 @@ bool Mappings::protect(Word start, uint64_t size, Access access) {
   return true;
 }
 
+bool Mappings::anyWritesFile() {
+  const std::lock_guard guard(mutex_);
+  return files_ != 0 && std::ranges::any_of(mappings_, [](const auto &entry) {
+           return entry.second.isShared && entry.second.access == Access::ReadWrite;
+         });
+}
+
 std::optional<Mappings::Bounds> Mappings::boundsOf(Tag tag) {
   const std::lock_guard guard(mutex_);
   const auto found = mappings_.find(tag);
@@ -184,7 +195,7 @@ Mappings::Mapping *Mappings::find(Word start, uint64_t &size) {
 }
 
 void Mappings::publish(Tag tag, const Mapping &mapping, uint64_t tagMask) {
-  const auto [base, end] = mapping.bounds;
+  const auto [base, end, isFile] = mapping.bounds;
   fill(table_[tag],
        {base, mapping.access >= Access::Read ? end : 0,
         mapping.access == Access::ReadWrite ? end : 0, labelled(tagMask, label::kMapping)});

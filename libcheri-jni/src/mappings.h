@@ -32,9 +32,12 @@ public:
   void releaseReturned();
   [[nodiscard]] Sandbox::Unreturned unreturned();
 
+  [[nodiscard]] bool anyWritesFile();
+
   struct Bounds {
     uint64_t base;
     uint64_t end;
+    bool isFile = false;
   };
   /// A mapping keeps its bounds even while it allows no access.
   [[nodiscard]] std::optional<Bounds> boundsOf(Tag tag);
@@ -44,6 +47,8 @@ private:
     Span *span;
     Bounds bounds;
     Access access;
+    /// Whether stores would reach a file.
+    bool isShared;
     std::optional<FilePlace> file;
     /// Present while a private mapping stands in for a shared one that allows no stores.
     std::optional<StandbyFile> standby;

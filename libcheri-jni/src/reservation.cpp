@@ -9,14 +9,17 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
+#include <random>
 #include <system_error>
 
 #include "cheri/sandbox.h"
+#include "stale_addresses.h"
 
 namespace cheri {
 namespace {
 
-constexpr uint64_t kSmallestRegion = uint64_t{2} << 30;
+constexpr uint64_t kSmallestRegion = stale::kGranule;
+constexpr uint64_t kPageTableSpan = 2 << 20;
 constexpr uint64_t kLargestTable = (uint64_t{4} << 30) - (1 << 20);
 /// Keeps a word and its tag from falling into the same cache set in a regular pattern.
 constexpr uint64_t kShadowSkew = 0x240;
@@ -56,9 +59,15 @@ uint64_t mapZeroes(uint64_t hint, uint64_t size) {
   return addressOf(start);
 }
 
-/// Linux would hand out the range that was unmapped last, and a handle from before a reset would
-/// then name a live block. So sandboxes take turns through most of the address space.
-uint64_t reserveAligned(uint64_t size, uint64_t alignment) {
+/// Whole page tables, so that each sandbox needs as few of them as the first.
+uint64_t stalePrefix(uint64_t region, uint64_t size) {
+  return alignUp(stale::prefixOf(region, size), kPageTableSpan);
+}
+
+/// Linux would hand out the range that was unmapped last, whose addresses are stale. So sandboxes
+/// take turns through most of the address space.
+/// It prefers a place where no more than `spare` bytes of the region are stale.
+uint64_t reserveAligned(uint64_t size, uint64_t alignment, uint64_t spare) {
   constexpr uint64_t kLowest = uint64_t{0x11} << 40;
   constexpr uint64_t kExtent = uint64_t{0x60} << 40;
   constexpr unsigned kAttempts = 12;
@@ -68,6 +77,8 @@ uint64_t reserveAligned(uint64_t size, uint64_t alignment) {
   for (unsigned attempt = 0; attempt < kAttempts; ++attempt) {
     const uint64_t hint =
         alignUp(kLowest + (cursor += stride << attempt) % (kExtent - 2 * stride), alignment);
+    if (attempt < kAttempts / 2 && stalePrefix(hint, alignment) > spare)
+      continue;
     const uint64_t start = mapZeroes(hint, size);
     if (start % alignment == 0)
       return start;
@@ -161,10 +172,17 @@ bool copyWithoutSignal(uint64_t start, std::span<std::byte> into) {
 }
 
 Reservation::Reservation(uint64_t bytes)
-    : regionSize_(std::max(kSmallestRegion, std::bit_ceil(bytes))),
+    : regionSize_(std::max(kSmallestRegion, std::bit_ceil(bytes + bytes / 8))),
       tableSize_(std::min(regionSize_ / 8 * 3, kLargestTable)) {
   takeMappings(share_, 3);
-  start_ = reserveAligned(size(), regionSize_);
+  const uint64_t spare = regionSize_ - bytes;
+  start_ = reserveAligned(size(), regionSize_, spare);
+  skipped_ = stalePrefix(start_, regionSize_);
+  if (skipped_ > spare) {
+    // Millions of sandboxes have gone by. Chance now keeps their handles from naming anything.
+    stale::forget(start_, regionSize_);
+    skipped_ = std::random_device()() % (spare / kPage / 2) * kPage;
+  }
   if (mmap(at(firstView() + abi::kTableOffset), grantTags().end, kReadWrite,
            MAP_SHARED | MAP_FIXED | kZeroes, -1, 0) == MAP_FAILED) {
     const int error = errno;

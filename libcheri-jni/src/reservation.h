@@ -57,6 +57,8 @@ public:
   Reservation &operator=(const Reservation &) = delete;
 
   [[nodiscard]] uint64_t start() const { return start_; }
+  /// What lies below this in the region was an earlier sandbox's, and stays unused.
+  [[nodiscard]] uint64_t firstUsable() const { return start_ + skipped_; }
   [[nodiscard]] uint64_t regionSize() const { return regionSize_; }
   [[nodiscard]] bool contains(uint64_t address) const { return address - start_ < regionSize_; }
   [[nodiscard]] uint64_t tagMask() const { return regionSize_ - sizeof(uint64_t); }
@@ -102,6 +104,7 @@ private:
   uint64_t regionSize_;
   Tag tableSize_;
   uint64_t start_ = 0;
+  uint64_t skipped_ = 0;
   std::vector<uint64_t> views_;
   MappingShare share_;
 };

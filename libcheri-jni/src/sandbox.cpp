@@ -1,12 +1,12 @@
-// Making and ending sandboxes, and finding room for the threads that enter them.
+// Making sandboxes, and finding room for the threads that enter them.
 #include <algorithm>
 #include <cstring>
 #include <new>
 
 #include "sandbox_state.h"
 #include "snapshot.h"
+#include "stale_addresses.h"
 #include "store_bypass.h"
-#include "watchdog.h"
 
 namespace cheri {
 namespace {
@@ -37,7 +37,7 @@ uint64_t regionBytes(const abi::Class &layout, const SandboxOptions &options) {
 
 /// The top of the first stack shares a page with the start of the data.
 uint64_t dataAddress(const Reservation &reservation, const abi::Class &layout, uint64_t stack) {
-  return alignUp(reservation.start() + abi::kRegionMargin + stack + kPage / 2,
+  return alignUp(reservation.firstUsable() + abi::kRegionMargin + stack + kPage / 2,
                  alignmentOf(layout.data));
 }
 
@@ -89,6 +89,8 @@ SandboxState::~SandboxState() {
     code.live.erase(this);
     code.callsOfTheDead += calls();
   }
+  // One that was superseded may have grown since.
+  stale::add(data, heap.state().pages.top());
   grants.destroyAll();
   laterResidents.clear();
   firstResident.attachments = {};
@@ -136,6 +138,7 @@ ThreadState &SandboxState::addThread() {
   auto *thread = new (at(view + ThreadState::kOffset))
       ThreadState(*this, *context, {limit, limit + size, tag});
   thread->next = threads;
+  thread->number = first ? 0 : thread->next->number + 1;
   threads = thread;
   if (!first)
     resettable = false;
@@ -174,7 +177,8 @@ Resident &SandboxState::residentFor(const HostThread &host, Resident::Attachment
     loadThreadLocals(resident);
     resident.hostId = host.id;
     resident.started = false;
-    resident.locksHeld = 0;
+    resident.awaitsExit = false;
+    resident.locks.clear();
     stale = std::move(resident.attachments);
   }
   return resident;
@@ -217,8 +221,6 @@ uint64_t SandboxState::calls() const {
   return total;
 }
 
-std::string SandboxState::retirementReason() const { return *reason_; }
-
 std::shared_ptr<Sandbox> Sandbox::create(std::shared_ptr<SandboxClass> sandboxClass,
                                          const SandboxOptions &options) {
   auto sandbox = std::make_shared<SandboxState>(std::move(sandboxClass), options);
@@ -231,19 +233,17 @@ std::shared_ptr<Sandbox> Sandbox::create(std::shared_ptr<SandboxClass> sandboxCl
 SandboxClass &Sandbox::sandboxClass() const { return stateOf(*this).code; }
 const SandboxOptions &Sandbox::options() const { return stateOf(*this).options; }
 
-void Sandbox::retire(std::string_view reason) {
-  SandboxState &self = stateOf(*this);
-  const std::string *none = nullptr;
-  if (const auto *copy = new std::string(reason); !self.reason_.compare_exchange_strong(none, copy))
-    delete copy;
-  self.isRetired = true;
-  for (ThreadState *thread = self.threads; thread != nullptr; thread = thread->next)
-    if (HostThread *host = std::atomic_ref(thread->host).load();
-        host != nullptr && thread->occupancy.observe() != Activity::Idle)
-      watchdog::alert(*host);
+bool Sandbox::mapsFileForWriting() { return stateOf(*this).mappings.anyWritesFile(); }
+
+bool Sandbox::hasIssued(uint64_t number) const {
+  const SandboxState &self = stateOf(*this);
+  return self.uses(number) ||
+         (number >> kSealPrefixShift == kSharedSealPrefix && !self.grants.isForeign(number));
 }
 
-bool Sandbox::retired() const { return stateOf(*this).isRetired; }
+const abi::Function *Sandbox::hook(CheriHook hook) const {
+  return peek(stateOf(*this).hooks[hook]);
+}
 
 bool Sandbox::charge(uint64_t bytes) { return stateOf(*this).quota.charge(bytes); }
 void Sandbox::refund(uint64_t bytes) { stateOf(*this).quota.refund(bytes); }

@@ -101,17 +101,6 @@ const abi::Function &SandboxClass::function(Pointer entry) const {
   return function;
 }
 
-std::vector<std::shared_ptr<Sandbox>> SandboxClass::sandboxes() const {
-  const ClassState &self = stateOf(*this);
-  std::vector<std::shared_ptr<Sandbox>> result;
-  const std::lock_guard guard(self.mutex);
-  result.reserve(self.live.size());
-  for (SandboxState *each : self.live)
-    if (std::shared_ptr<Sandbox> sandbox = each->weak_from_this().lock())
-      result.push_back(std::move(sandbox));
-  return result;
-}
-
 Counters SandboxClass::counters() const {
   const ClassState &self = stateOf(*this);
   const std::lock_guard guard(self.mutex);
@@ -120,7 +109,6 @@ Counters SandboxClass::counters() const {
                     .createdSandboxes = self.created,
                     .sweeps = self.sweeps,
                     .leaksReleased = self.leaksReleased};
-  std::ranges::copy(self.faults, counters.faults.begin());
   for (const SandboxState *sandbox : self.live) {
     counters.calls += sandbox->calls();
     counters.memory += sandbox->memoryCharged();

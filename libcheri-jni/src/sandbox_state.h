@@ -12,6 +12,7 @@
 #include "grants.h"
 #include "heap.h"
 #include "mappings.h"
+#include "orphans.h"
 #include "thread_state.h"
 
 namespace cheri {
@@ -44,7 +45,14 @@ public:
   }
 
   [[nodiscard]] uint64_t calls() const;
-  [[nodiscard]] std::string retirementReason() const;
+  /// Whether `address` is in the part of the region that is this sandbox's, and no earlier one's.
+  [[nodiscard]] bool uses(uint64_t address) const {
+    return reservation.contains(address) && address >= reservation.firstUsable();
+  }
+  /// Comes after a block or mapping has been labelled as exposed.
+  void noteExposed(const Descriptor &block);
+  /// Notes locks that nobody will ever release.
+  void abandonLocks(std::span<const HeldLocks::Lock> locks);
 
   const SandboxOptions options;
   ClassState &code;
@@ -56,7 +64,9 @@ public:
   /// The first thread-locals end here, on a multiple of 16.
   const uint64_t dataEnd;
 
+  std::atomic<bool> isSuperseded = false;
   std::atomic<bool> isRetired = false;
+  std::atomic<bool> hasExposedBlocks = false;
   /// Cleared by whatever a reset could not undo.
   std::atomic<bool> resettable = true;
   /// Newest first. States are only ever added.
@@ -68,6 +78,10 @@ public:
   alignas(64) Heap heap;
   alignas(64) Grants grants;
   Mappings mappings;
+  Orphans orphans;
+  /// Read and written with `peek` and `poke`.
+  std::array<const abi::Function *, CHERI_HOOK_COUNT> hooks{};
+  std::atomic<uint32_t> lastCallNumber = 0;
   std::atomic<uint64_t> lastObjectType = CHERI_OTYPE_FIRST_USER - 1;
 
   /// What the last sweep cost, in the number of frees that should pay for the next.
@@ -90,8 +104,12 @@ private:
   void addResident();
   void load(const abi::Image &image, uint64_t address) const;
   void loadThreadLocals(const Resident &resident) const;
+  /// Hands the addresses that it has used to `stale`.
+  void markStale();
 
   std::atomic<const std::string *> reason_ = nullptr;
+  mutable std::mutex abandonedMutex_;
+  std::vector<uint64_t> abandonedLocks_;
 
   friend class Sandbox;
 };

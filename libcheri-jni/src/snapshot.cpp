@@ -52,8 +52,8 @@ void SavedBytes::restore(uint64_t end) const {
 
 Snapshot::Snapshot(SandboxState &sandbox, ThreadState &thread)
     : resident(thread.resident != nullptr ? thread.resident : &sandbox.firstResident),
-      started_(resident->started), heap_(sandbox.heap.state()), cache_(thread.cache),
-      memory_(sandbox.data, memoryEnd(sandbox, heap_.pages)),
+      started_(resident->started), hooks_(sandbox.hooks), heap_(sandbox.heap.state()),
+      cache_(thread.cache), memory_(sandbox.data, memoryEnd(sandbox, heap_.pages)),
       shadow_(addressOf(&sandbox.shadow[sandbox.data]),
               addressOf(&sandbox.shadow[memoryEnd(sandbox, heap_.pages)])),
       records_(at(heap_.pages.recordsStart()), at(heap_.pages.recordsEnd())),
@@ -79,7 +79,8 @@ void Snapshot::restore(SandboxState &sandbox, ThreadState &thread) const {
   thread.context().arguments = {};
   thread.context().callee = {};
   resident->started = started_;
-  resident->locksHeld = 0;
+  resident->locks.clear();
+  sandbox.hooks = hooks_;
 }
 
 void Sandbox::snapshot() {
@@ -98,7 +99,7 @@ bool Sandbox::reset() {
   {
     const std::lock_guard guard(self.entryMutex);
     ThreadState &thread = *self.threads;
-    if (self.saved == nullptr || !self.resettable || self.isRetired ||
+    if (self.saved == nullptr || !self.resettable || self.isSuperseded ||
         thread.occupancy.observe() != Activity::Idle)
       return false;
     const auto heapGuard = self.heap.lock();

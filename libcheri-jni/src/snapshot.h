@@ -37,6 +37,7 @@ public:
 
 private:
   const bool started_;
+  const std::array<const abi::Function *, CHERI_HOOK_COUNT> hooks_;
   const Heap::State heap_;
   const HeapCache cache_;
   const SavedBytes memory_;

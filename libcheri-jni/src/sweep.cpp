@@ -1,9 +1,9 @@
 #include "sweep.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "sandbox_state.h"
+#include "standstill.h"
 
 namespace cheri {
 namespace {
@@ -145,53 +145,6 @@ private:
   DescriptorPool::Quarantine quarantine_;
   uint64_t bytesScanned_ = 0;
   uint64_t linesRead_ = 0;
-};
-
-/// Keeps threads from running in a sandbox for as long as it exists.
-class Standstill {
-public:
-  Standstill(SandboxState &sandbox, std::chrono::nanoseconds patience)
-      : guard_(sandbox.entryMutex) {
-    size_t count = 0;
-    bool busy = false;
-    for (ThreadState *each = sandbox.threads; each != nullptr; each = each->next, ++count)
-      busy |= each->occupancy.glance() == Activity::Busy;
-    if (busy && patience.count() <= 0)
-      return;
-    claims_.reserve(count);
-    // Without its hint, a thread that leaves has to wait for the lock before it comes back.
-    for (std::atomic<ThreadState *> &hint : sandbox.hints)
-      hint = nullptr;
-    const int64_t start = now();
-    while (true) {
-      for (ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
-        claim(*each);
-      reached_ = claims_.size() == count;
-      if (reached_ || now() - start >= patience.count())
-        return;
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    }
-  }
-
-  ~Standstill() {
-    for (const auto &[thread, activity] : claims_)
-      thread->occupancy.restore(activity);
-  }
-  Standstill(const Standstill &) = delete;
-  Standstill &operator=(const Standstill &) = delete;
-
-  [[nodiscard]] bool reached() const { return reached_; }
-
-private:
-  void claim(ThreadState &thread) {
-    const Activity before = thread.occupancy.glance();
-    if ((before == Activity::Idle || before == Activity::Parked) && thread.occupancy.claim(before))
-      claims_.emplace_back(&thread, before);
-  }
-
-  std::lock_guard<std::mutex> guard_;
-  std::vector<std::pair<ThreadState *, Activity>> claims_;
-  bool reached_ = false;
 };
 
 uint64_t progressOf(const SandboxState &sandbox) {

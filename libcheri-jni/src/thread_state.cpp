@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "call.h"
 #include "context_functions.h"
 #include "sandbox_state.h"
 
@@ -91,6 +92,18 @@ void Thread::unpark(const Parking &parking) {
     return;
   self.resume();
   self.parking = parking.outer;
+}
+
+uint32_t Thread::callNumber() {
+  ThreadState &self = stateOf(*this);
+  uint32_t &number = self.host->call->number;
+  while (number == 0)
+    number = ++self.owner.lastCallNumber;
+  return number;
+}
+
+[[gnu::always_inline]] bool Thread::hasCallNumber() const {
+  return stateOf(*this).host->call->number != 0;
 }
 
 std::unique_ptr<Attachment> &Thread::attachment(Layer layer) {

@@ -7,10 +7,12 @@
 
 #include "cheri/sandbox.h"
 #include "heap.h"
+#include "held_locks.h"
 #include "host_thread.h"
 #include "occupancy.h"
 #include "private_memory.h"
 #include "private_seals.h"
+#include "recent_blocks.h"
 
 namespace cheri {
 
@@ -25,7 +27,9 @@ struct Resident {
   Tag firstTag = 0;
   /// Whether `__cheri_entry_thread` has run on these thread-locals.
   bool started = false;
-  uint64_t locksHeld = 0;
+  /// Whether `CHERI_HOOK_THREAD_EXIT` is due when the thread ends.
+  bool awaitsExit = false;
+  HeldLocks locks;
   Attachments attachments;
 };
 
@@ -77,6 +81,8 @@ public:
   /// The number of `Visit`s, and how many of them were made from a service that is not parked.
   uint32_t depth = 0;
   uint32_t borrowers = 0;
+  /// Set while the locks of an abandoned call are being released.
+  bool releasesLocks = false;
   /// The address that raised SIGBUS, until it is reported.
   uint64_t busError = 0;
   /// The native stack's address at the outermost call, or zero.
@@ -87,6 +93,8 @@ public:
   alignas(64) SandboxState &owner;
   const Stack stack;
   ThreadState *next = nullptr;
+  /// Counts the sandbox's states from zero.
+  uint32_t number = 0;
   HostThread *host = nullptr;
   uint64_t hostId = 0;
   Resident *resident = nullptr;
@@ -95,6 +103,7 @@ public:
   PrivateMemory privateMemory;
   /// The record of each `PlainVisit`.
   const VisitRecord plainVisit{this, nullptr, kNoDeadline};
+  RecentBlocks recentBlocks;
   HeapCache cache;
   /// Recent results of `lookUp`, by address.
   std::array<Tag, 16> lookedUp{};

@@ -29,6 +29,10 @@ namespace {
   return time + std::min<int64_t>(timeout.count(), kNoDeadline - time);
 }
 
+bool mustEnd(const VisitRecord &visit) {
+  return stateOf(*visit.thread).owner.isRetired && !visit.isClosing;
+}
+
 } // namespace
 
 [[gnu::always_inline]] Thread *PlainVisit::admit(Sandbox &entered) noexcept {
@@ -39,7 +43,7 @@ namespace {
   ThreadState *thread = takeHinted(sandbox, *host);
   if (thread == nullptr) [[unlikely]]
     return nullptr;
-  if (sandbox.isRetired || !thread->resident->started) [[unlikely]] {
+  if (sandbox.isSuperseded || !thread->resident->started) [[unlikely]] {
     thread->occupancy.leave(Activity::Idle);
     return nullptr;
   }
@@ -66,8 +70,10 @@ namespace {
 Visit::Visit(Sandbox &entered, Timed timed) {
   SandboxState &sandbox = stateOf(entered);
   HostThread &host = HostThread::get();
-  const bool hasDeadline = sandbox.options.timeout.count() > 0 && timed == Timed::Yes;
-  const int64_t deadline = hasDeadline ? deadlineAfter(sandbox.options.timeout) : kNoDeadline;
+  const bool isClosing = timed == Timed::Closing;
+  const std::chrono::nanoseconds timeout = isClosing ? kClosingTime : sandbox.options.timeout;
+  const bool hasDeadline = timeout.count() > 0 && timed != Timed::No;
+  const int64_t deadline = hasDeadline ? deadlineAfter(timeout) : kNoDeadline;
 
   ThreadState *thread = TrustedStack::stateIn(host, sandbox);
   if (thread == nullptr) {
@@ -85,7 +91,7 @@ Visit::Visit(Sandbox &entered, Timed timed) {
   }
   ++thread->depth;
   seals_ = thread->privateSeals.push();
-  record_ = {thread, host.visit, deadline};
+  record_ = {thread, host.visit, deadline, isClosing};
   host.visit = &record_;
 
   if (sandbox.isRetired) [[unlikely]]
@@ -129,12 +135,17 @@ void TrustedStack::publishDeadline(HostThread &host) {
 Stop TrustedStack::stopFor(const ThreadState &thread) {
   if (thread.busError != 0)
     return Stop::BusError;
-  if (thread.owner.isRetired)
-    return Stop::Retired;
   const int64_t time = now();
-  for (const VisitRecord *visit = thread.host->visit; visit != nullptr; visit = visit->outer)
-    if (visit->thread == &thread && visit->deadline <= time)
+  for (const VisitRecord *visit = thread.host->visit; visit != nullptr; visit = visit->outer) {
+    if (visit->thread != &thread)
+      continue;
+    if (mustEnd(*visit))
+      return Stop::Retired;
+    if (visit->deadline <= time)
       return Stop::Timeout;
+    if (visit->isClosing)
+      break;
+  }
   return Stop::None;
 }
 
@@ -144,7 +155,7 @@ void TrustedStack::checkStop(ThreadState &thread) {
   bool due = host.deadline <= now();
   for (const VisitRecord *visit = host.visit; visit != nullptr && !due; visit = visit->outer) {
     const ThreadState &each = stateOf(*visit->thread);
-    due = each.busError != 0 || each.owner.isRetired;
+    due = each.busError != 0 || mustEnd(*visit);
   }
   if (due)
     host.alert = true;
@@ -152,16 +163,19 @@ void TrustedStack::checkStop(ThreadState &thread) {
   switch (stopFor(thread)) {
   case Stop::None:
     return;
-  case Stop::BusError:
-    // The mapping may no longer be the file's, so the sandbox cannot continue.
-    thread.owner.retire("a mapped file was cut short");
+  case Stop::BusError: {
+    // The mapping may no longer be the file's, so no call can continue.
+    const bool isFirst = thread.owner.supersede("a mapped file was cut short");
+    thread.owner.retire({});
     throw Fault(FaultKind::Bounds,
                 cheri::format("access at {:#x}, past the end of a mapped file: it has shrunk, or "
                               "could not be read or written",
-                              std::exchange(thread.busError, 0)));
+                              std::exchange(thread.busError, 0)),
+                {.supersededSandbox = isFirst});
+  }
   case Stop::Retired:
     throw Fault(FaultKind::Reset,
-                "the sandbox was reset during this call: " + thread.owner.retirementReason());
+                "the sandbox was reset during this call: " + thread.owner.reason());
   case Stop::Timeout:
     throw Fault(FaultKind::Timeout,
                 cheri::format("the call ran for longer than its timeout of {} ms",

@@ -11,9 +11,9 @@ set(replaced
   # string.c and copy.c
   "string/(explicit_bzero|mem(ccpy|r?chr|cmp|cpy|move|set)|stpn?cpy)"
   "string/str(chrnul|cspn|n?(case)?cmp|lcpy|len)"
-  # qsort.c, random.c, sqrt.c, fenv.c and streams.c
+  # qsort.c, random.c, sqrt.c, fenv.c, streams.c and stream_output.c
   stdlib/qsort_nr "prng/rand(om)?" "math/sqrt([fl]|_data)?" fenv/fenv
-  "stdio/(ofl|f(try|un)?lockfile)"
+  "stdio/(ofl|f(try|un)?lockfile|__stdio_write)"
   # signal.c and ../unwind/
   "signal/(kill|raise|restore|sigaction|sigaltstack|siglongjmp|sigpending|sigsetjmp.*)" setjmp/.*
   # absent.c
@@ -22,7 +22,7 @@ set(replaced
   "thread/(__set_thread_area|__tls_get_addr|__unmapself|synccall|pthread_(atfork|kill|sigmask))"
   # thread/
   "thread/(__lock|(__)?syscall_cp|default_attr|mtx_(try)?lock|tss_set)"
-  "thread/pthread_(cancel|cleanup_push|create|join|key_create|[gs]etspecific)"
+  "thread/pthread_(cancel|cleanup_push|create|join|key_create|once|[gs]etspecific)"
   "thread/pthread_(getattr_np|getcpuclockid|[gs]etname_np)"
   "thread/pthread_(mutex_(try|timed|un)?lock|rwlock_(tryrd|trywr|un)lock|spin_(try|un)?lock)")
 
@@ -30,6 +30,9 @@ set(replaced
 set(optional_arguments
   fcntl/fcntl fcntl/open fcntl/openat linux/prctl linux/ptrace misc/ioctl misc/syscall mman/mremap
   ipc/semctl mq/mq_open thread/sem_open)
+
+# stream_output.c and thread/queues.c call these by another name.
+set(wrapped stdio/setvbuf "thread/pthread_(barrier_wait|cond_timedwait)")
 
 # Without __GNUC__, this reads a byte at a time instead of a word.
 set(bytewise multibyte/mbsrtowcs)
@@ -71,6 +74,7 @@ foreach(pattern IN LISTS replaced)
   list(FILTER sources EXCLUDE REGEX "/src/${pattern}\\.c$")
 endforeach()
 compile_musl(variadic "${optional_arguments}" -D_GNU_SOURCE -include optional_arguments.h)
+compile_musl(wrapped "${wrapped}" -include wrapped.h)
 compile_musl(bytewise "${bytewise}" -U__GNUC__)
 while(sources)
   list(GET sources 0 first)

@@ -36,9 +36,36 @@ extern hidden const bool __cheri_is_program;
 hidden void __cheri_enable_locks(void);
 hidden void __cheri_enable_stream_locks(void);
 
-/// The runtime counts each thread's locks, because a call that faults while it holds one cannot
-/// simply be abandoned. In a program a fault is the end anyway.
-static inline void countLocks(int change) {
+/// Lets go of a lock on behalf of a call that has been abandoned.
+typedef void Release(void *lock);
+
+/// The runtime lists each thread's locks, because a call that faults while it holds one cannot
+/// simply be abandoned. A timeout can strike anywhere, so `holdLock` comes before the lock is
+/// taken, and `dropLock` after its waiters are woken. In a program a fault is the end anyway.
+static inline void holdLock(volatile void *lock, Release *release) {
   if (!__cheri_is_program)
-    __cheri_host(CHERI_SERVICE_MACHINE, CHERI_MACHINE_COUNT_LOCKS, change);
+    __cheri_host(CHERI_SERVICE_MACHINE, CHERI_MACHINE_HOLD_LOCK, lock, release);
 }
+
+static inline void dropLock(volatile void *lock) {
+  if (!__cheri_is_program)
+    __cheri_host(CHERI_SERVICE_MACHINE, CHERI_MACHINE_DROP_LOCK, lock);
+}
+
+/// Changes a lock's word from `seen` to `held`, unless another thread has changed it first.
+static inline bool takeLock(volatile int *word, int seen, int held, Release *release) {
+  holdLock(word, release);
+  if (a_cas(word, seen, held) == seen)
+    return true;
+  dropLock(word);
+  return false;
+}
+
+/// A program does for itself what the hooks do.
+static inline void setHook(enum CheriHook hook, void *function) {
+  if (!__cheri_is_program)
+    __cheri_host(CHERI_SERVICE_MACHINE, CHERI_MACHINE_SET_HOOK, hook, function);
+}
+
+/// Has the host flush the streams when the sandbox ends.
+hidden void __cheri_expect_output(void);

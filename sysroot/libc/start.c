@@ -18,6 +18,7 @@ weak_alias(noStream, __stdout_used);
 
 static void nothing(void) {}
 weak_alias(nothing, __cheri_enable_stream_locks);
+weak_alias(nothing, __funcs_on_exit);
 
 static long neverCancelled(long call, long a, long b, long c, long d) { return CHERI_PROCEED; }
 weak_alias(neverCancelled, __cheri_cancellation_point);
@@ -29,7 +30,12 @@ void __cheri_enable_locks(void) {
   libc.threaded = 1;
 }
 
-/// A sandbox class never exits, so nothing would flush the last of its output.
+static void runExitHandlers(void) {
+  __funcs_on_exit();
+  __cheri_run_destructors();
+}
+
+/// Each line then appears in its place among Java's, and needs no flush.
 static void unbuffer(FILE *stream) {
   stream->buf_size = 0;
   stream->lbf = EOF;
@@ -49,6 +55,7 @@ void __cheri_entry_start(char **environment) {
     __cheri_enable_locks();
     if (__stdout_used)
       unbuffer(__stdout_used);
+    setHook(CHERI_HOOK_EXIT, runExitHandlers);
   }
   __cheri_run_constructors();
 }

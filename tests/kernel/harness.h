@@ -22,10 +22,8 @@ public:
   explicit Probe(const std::string &policyText = "", std::shared_ptr<Learner> learner = nullptr) {
     static const std::shared_ptr<SandboxClass> kClass = SandboxClass::load(PROBE_CLASS);
     const auto policy = Policy::parse(policyText, "test").forClass("probe");
-    sandbox = Sandbox::create(kClass, {.memory = policy->memory,
-                                       .timeout = policy->timeout,
-                                       .continueAfterFault = true,
-                                       .gate = Process::serve});
+    sandbox = Sandbox::create(
+        kClass, {.memory = policy->memory, .timeout = policy->timeout, .gate = Process::serve});
     sandbox->attach(Layer::Kernel,
                     std::make_unique<Process>(Gate("probe", policy, std::move(learner)), *this));
     run("__cheri_entry_start", {allocate(sizeof(char *)).word()});

@@ -42,7 +42,6 @@ TEST_F(Faults, HaveTheKindThatCheriWouldGive) {
   EXPECT_TRUE(faults(Abort, "-march", [](Guest &) { Guest::runIllegalInstruction(); }));
   EXPECT_TRUE(faults(Abort, "no JVM", [](Guest &g) { g.host(CHERI_SERVICE_JNI, 0); }));
   EXPECT_TRUE(faults(Abort, "no operation", [](Guest &g) { g.host(CHERI_SERVICE_MACHINE, 999); }));
-  EXPECT_EQ(sandboxClass->counters().faults[static_cast<size_t>(Bounds)], 3U);
 }
 
 TEST_F(Faults, RevokeTheAbandonedLocalsAndRestoreTheStack) {
@@ -94,30 +93,72 @@ TEST_F(Faults, LeavingIsNoFault) {
   EXPECT_FALSE(sandbox->retired());
 }
 
-TEST_F(Faults, RetireTheSandboxAndResetItsOuterCalls) {
-  sandbox = create();
-  EXPECT_TRUE(faults(FaultKind::Reset, "TAG fault", [&](Guest &outer) {
-    outer.gate([&](Thread &) {
-      EXPECT_TRUE(faults(FaultKind::Tag, "", [](Guest &inner) { inner.load({}); }));
-    });
+TEST_F(Faults, RetiringEndsTheCallsInsideAndRefusesNewOnes) {
+  EXPECT_TRUE(faults(FaultKind::Reset, "a reason", [&](Guest &outer) {
+    outer.gate([&](Thread &) { sandbox->retire("a reason"); });
     FAIL();
   }));
   EXPECT_TRUE(faults(FaultKind::Reset, "", [](Guest &) { FAIL(); }));
   EXPECT_EQ(outcome(*create(), [](Guest &) {}), "no fault");
 }
 
-TEST_F(Faults, WithALockHeldRetireEvenASandboxThatContinues) {
+TEST_F(Faults, WithALockHeldSupersedeTheSandbox) {
   EXPECT_TRUE(faults(FaultKind::Tag, "", [](Guest &guest) {
     guest.machine(CHERI_MACHINE_COUNT_LOCKS, integer(1));
     guest.machine(CHERI_MACHINE_COUNT_LOCKS, integer(-1));
     guest.load({});
   }));
-  EXPECT_FALSE(sandbox->retired());
+  EXPECT_FALSE(sandbox->superseded());
   EXPECT_TRUE(faults(FaultKind::Tag, "", [](Guest &guest) {
     guest.machine(CHERI_MACHINE_COUNT_LOCKS, integer(1));
     guest.load({});
   }));
-  EXPECT_TRUE(sandbox->retired());
+  EXPECT_TRUE(sandbox->superseded());
+  EXPECT_EQ(outcome(*sandbox, [](Guest &) {}), "no fault");
+}
+
+TEST_F(Faults, AbandonOnlyTheLocksThatTheirOwnCallTook) {
+  const auto hold = [](Guest &g, uint64_t lock) {
+    g.machine(CHERI_MACHINE_HOLD_LOCK, integer(lock));
+  };
+  run(*sandbox, [&](Guest &guest) { hold(guest, 4); });
+  EXPECT_TRUE(faults(FaultKind::Tag, "", [&](Guest &guest) {
+    hold(guest, 8);
+    hold(guest, 12);
+    guest.machine(CHERI_MACHINE_DROP_LOCK, integer(8));
+    guest.load({});
+  }));
+  EXPECT_TRUE(sandbox->superseded());
+  EXPECT_FALSE(sandbox->isAbandonedLock(4));
+  EXPECT_FALSE(sandbox->isAbandonedLock(8));
+  EXPECT_TRUE(sandbox->isAbandonedLock(12));
+}
+
+TEST_F(Faults, MoreLocksThanFitTheListStillCount) {
+  EXPECT_TRUE(faults(FaultKind::Tag, "", [](Guest &guest) {
+    for (uint64_t lock = 0; lock < 100; ++lock)
+      guest.machine(CHERI_MACHINE_HOLD_LOCK, integer(lock));
+    for (uint64_t lock = 0; lock < 99; ++lock)
+      guest.machine(CHERI_MACHINE_DROP_LOCK, integer(lock));
+    guest.load({});
+  }));
+  EXPECT_TRUE(sandbox->superseded());
+}
+
+TEST_F(Faults, LeaveOrphansThatASearchFreesUnlessTheyAreNamed) {
+  Word earlier{}, leaked{}, named{};
+  run(*sandbox, [&](Guest &guest) { earlier = guest.malloc(8); });
+  EXPECT_TRUE(faults(FaultKind::Tag, "", [&](Guest &guest) {
+    for (int count = 0; count < 200; ++count)
+      leaked = guest.malloc(8);
+    named = guest.malloc(8);
+    guest.storePointer(guest.global(), named);
+    guest.load({});
+  }));
+  ASSERT_TRUE(sandbox->reclaim({}, {}));
+  EXPECT_EQ(sandboxClass->counters().leaksReleased, 200U);
+  EXPECT_TRUE(faults(FaultKind::Revoked, "after free", [&](Guest &g) { g.load(leaked); }));
+  EXPECT_EQ(outcome(*sandbox, [&](Guest &g) { g.load(earlier), g.load(named); }), "no fault");
 }
 
 TEST_F(Faults, TheHostNeverSeesTheSandboxsRounding) {

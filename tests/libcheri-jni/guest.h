@@ -110,7 +110,7 @@ protected:
 
   std::atomic<int> released = 0;
   std::shared_ptr<SandboxClass> sandboxClass = SandboxClass::adopt(guestLayout());
-  std::shared_ptr<Sandbox> sandbox = create({.continueAfterFault = true});
+  std::shared_ptr<Sandbox> sandbox = create();
 };
 
 } // namespace cheri::test

@@ -405,7 +405,7 @@ TEST_F(Heap, MappedFilesAreLimitedAndLeaveNoMappingBehind) {
 
 TEST_F(Heap, AFileThatShrinksIsAFaultInSandboxedAndInHostCode) {
   for (const bool inHost : {false, true}) {
-    sandbox = create({.continueAfterFault = true});
+    sandbox = create();
     const int file = memfd_create("mapped", 0);
     ASSERT_EQ(ftruncate(file, 8192), 0);
     Pointer start;
@@ -427,7 +427,7 @@ TEST_F(Heap, AFileThatShrinksIsAFaultInSandboxedAndInHostCode) {
 
 TEST_F(Heap, AFileThatShrinksUnderACopyOfTagsIsAFaultOfThatCall) {
   for (const uint64_t size : {12, 200}) {
-    sandbox = create({.continueAfterFault = true});
+    sandbox = create();
     const int file = memfd_create("mapped", 0);
     ASSERT_EQ(ftruncate(file, 4096), 0);
     Pointer start;

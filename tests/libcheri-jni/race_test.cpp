@@ -97,10 +97,11 @@ TEST_F(Races, NeverReachReleasedMemoryOrBreakTheHeap) {
       threads[index] = std::jthread([&, index] {
         std::mt19937_64 random(index);
         for (int step = 0; step < 15'000; ++step)
-          outcome(*sandbox, [&](Guest &guest) { misuse(guest, random, buffers[index]); });
+          EXPECT_FALSE(isFault(
+              outcome(*sandbox, [&](Guest &guest) { misuse(guest, random, buffers[index]); }),
+              FaultKind::Abort));
       });
   }
-  EXPECT_EQ(sandboxClass->counters().faults[static_cast<size_t>(FaultKind::Abort)], 0U);
 
   std::vector<uint64_t> blocks(5000);
   run(*sandbox, [&](Guest &guest) {

@@ -88,7 +88,7 @@ TEST_F(Scopes, AHandleFromAnEarlierSandboxFaults) {
   for (int count = 0; count < (kSanitized ? 0 : 100); ++count) {
     sandbox.reset();
     sandbox = create();
-    EXPECT_TRUE(faults(FaultKind::Tag, "before a reset", [&](Guest &guest) {
+    EXPECT_TRUE(faults(FaultKind::Revoked, "earlier sandbox", [&](Guest &guest) {
       guest.malloc(8);
       guest.load(guest.cast(handle));
     }));

@@ -38,7 +38,7 @@ protected:
     static abi::Class layout = guestLayout();
     layout.resistsSpeculation = 1;
     sandboxClass = SandboxClass::adopt(layout);
-    hardened = create({.continueAfterFault = true});
+    hardened = create();
   }
 
   /// What Linux says of the calling thread.

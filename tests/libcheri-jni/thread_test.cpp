@@ -144,25 +144,26 @@ TEST_F(Threads, OnlyOneOfTwoRacingFreesSucceeds) {
   run(*sandbox,
       [&](Guest &guest) { std::ranges::generate(blocks, [&] { return guest.malloc(8); }); });
   std::barrier together(2);
+  std::atomic<size_t> refused = 0;
   inParallel(2, [&](int) {
     together.arrive_and_wait();
     for (const Word block : blocks)
-      outcome(*sandbox, [&](Guest &guest) { guest.free(block); });
+      if (isFault(outcome(*sandbox, [&](Guest &guest) { guest.free(block); }), FaultKind::Revoked))
+        ++refused;
   });
-  EXPECT_EQ(sandboxClass->counters().faults[static_cast<size_t>(FaultKind::Revoked)],
-            blocks.size());
+  EXPECT_EQ(refused, blocks.size());
 }
 
-TEST_F(Threads, AFaultResetsThoseThatSpinOrWait) {
+TEST_F(Threads, RetiringEndsThoseThatSpinOrWait) {
   sandbox = create();
   std::latch entered(2);
   inParallel(3, [&](int index) {
     if (index == 0) {
       entered.wait();
-      EXPECT_TRUE(faults(FaultKind::Tag, "", [](Guest &guest) { guest.load({}); }));
+      sandbox->retire("a reason");
       return;
     }
-    EXPECT_TRUE(faults(FaultKind::Reset, "TAG fault", [&](Guest &guest) {
+    EXPECT_TRUE(faults(FaultKind::Reset, "a reason", [&](Guest &guest) {
       entered.count_down();
       index == 1 && !kSignalsAreDelayed ? Guest::spin() : block(guest);
     }));
@@ -170,7 +171,7 @@ TEST_F(Threads, AFaultResetsThoseThatSpinOrWait) {
 }
 
 TEST_F(Threads, ATimeoutStopsASpinOrAWaitAndOnlyThatCall) {
-  sandbox = create({.timeout = 300ms, .continueAfterFault = true});
+  sandbox = create({.timeout = 300ms});
   EXPECT_TRUE(faults(FaultKind::Timeout, "300 ms", block));
   if (!kSignalsAreDelayed) {
     try {

@@ -1,11 +1,11 @@
-/* Reset against entry: jvm/src/bound_method.cpp, scopes.cpp and thread_state.cpp.
+/* A restart against entry: jvm/src/bound_method.cpp, scopes.cpp and thread_state.cpp.
  *
- * Threads call the sandbox of a slot again and again, while a fault or a reset retires it. No call may
- * use a sandbox that is freed, or not yet started, or was retired before the call began. The old
+ * Threads call the sandbox of a slot again and again, while a fault or a reset supersedes it. No call may
+ * use a sandbox that is freed, or not yet started, or was superseded before the call began. The old
  * sandbox, with the JVM memory that it holds, must be freed, and each thread must go on calling.
  *
  * Guards: HAZARD spares a sandbox that a thread has published. RECHECK looks at the slot again
- * after publishing. RETIRED keeps the fast path out of a retired sandbox. WAIT holds callers back
+ * after publishing. SUPERSEDED keeps the fast path out of a superseded sandbox. WAIT holds callers back
  * while a sandbox starts. LAST has the thread that leaves a replaced sandbox free it. */
 
 #define THREADS 2
@@ -17,10 +17,10 @@ byte instance = OLD;
 byte ready = OLD;
 bool isStarting;
 
-/* Only the old sandbox is ever retired. */
+/* Only the old sandbox is ever superseded. */
 byte newest = OLD;
 bool started = true;
-bool retired;
+bool superseded;
 bool replaced;
 bool disposed;
 byte leases;
@@ -28,7 +28,7 @@ byte inUse[THREADS];
 bool calling[THREADS];
 
 #define freed (disposed && leases == 0)
-#define isRetired(sandbox) (sandbox == OLD && retired)
+#define isSuperseded(sandbox) (sandbox == OLD && superseded)
 #define touch(sandbox) assert(sandbox != OLD || !freed)
 
 inline freeWhenUnused() {
@@ -42,31 +42,31 @@ inline freeWhenUnused() {
 #endif
 }
 
-inline dropRetired() {
+inline dropSuperseded() {
   if
-  :: atomic { !isStarting && isRetired(instance) -> ready = NONE; instance = NONE };
+  :: atomic { !isStarting && isSuperseded(instance) -> ready = NONE; instance = NONE };
      replaced = true;
      freeWhenUnused()
-  :: atomic { isStarting || !isRetired(instance) }
+  :: atomic { isStarting || !isSuperseded(instance) }
   fi
 }
 
 inline call() {
   touch(mine);
-  assert((mine == OLD -> !wasRetired : started));
+  assert((mine == OLD -> !wasSuperseded : started));
   calling[me] = true;
   atomic { touch(mine); calling[me] = false }
 }
 
 inline callWithLease() {
   do
-  :: dropRetired();
+  :: dropSuperseded();
      atomic {
 #ifndef WITHOUT_WAIT
        !isStarting;
 #endif
        if
-       :: isRetired(instance)
+       :: isSuperseded(instance)
        :: instance == NONE -> isStarting = true; mine = NONE; break
        :: else -> mine = instance; leases = leases + (mine == OLD); break
        fi
@@ -89,46 +89,44 @@ inline tryHazard() {
 #else
   isFast = published != NONE && ready == published;
 #endif
-#ifndef WITHOUT_RETIRED
-  atomic { touch((isFast -> published : NONE)); isFast = isFast && !isRetired(published) }
+#ifndef WITHOUT_SUPERSEDED
+  atomic { touch((isFast -> published : NONE)); isFast = isFast && !isSuperseded(published) }
 #endif
 }
 
 active [THREADS] proctype thread() {
   byte me = _pid;
   byte mine, published;
-  bool wasRetired, isFast, unused;
+  bool wasSuperseded, isFast, unused;
   do
-  :: wasRetired = retired;
+  :: wasSuperseded = superseded;
      published = ready;
      inUse[me] = published;
-     /* Whatever else a plain visit needs may be missing. A lease then tries the hazard again. */
-     if
-     :: tryHazard()
-     :: skip
-     fi;
-     if
-     :: !isFast -> tryHazard()
-     :: else
-     fi;
+     tryHazard();
      if
      :: isFast -> mine = published; call()
-     :: else -> callWithLease()
+     :: else
      fi;
-     atomic { inUse[me] = NONE; isFast = false; mine = NONE };
+     inUse[me] = NONE;
 #ifndef WITHOUT_LAST
      if
      :: published != NONE && ready != published -> freeWhenUnused()
      :: else
-     fi
+     fi;
 #endif
+     /* A call in the new sandbox must not keep the old one. */
+     if
+     :: !isFast -> callWithLease()
+     :: else
+     fi;
+     atomic { isFast = false; mine = NONE }
   od
 }
 
-active proctype retirer() {
+active proctype restarter() {
   bool unused;
-  retired = true;
-  dropRetired()
+  superseded = true;
+  dropSuperseded()
 }
 
 ltl everyoneGoesOn { []<> (freed && calling[0]) && []<> calling[1] }

@@ -133,7 +133,6 @@ public:
 
   /// As `calloc`: null past the quota. The sandbox may free the block.
   [[nodiscard]] Pointer allocate(uint64_t size);
-  void free(Pointer block);
   /// Maps zero pages, or part of a file, inside the sandbox. Null, with `errno` set, on failure.
   [[nodiscard]] Pointer map(uint64_t size, Access access, std::optional<FileRange> file = {});
   /// Unmapping a whole mapping revokes it, and unmapping either end narrows it. False unless the
@@ -149,6 +148,8 @@ public:
   void expose(Word word);
   /// What a cast of `address` gives in the sandbox, if it is in the sandbox's own memory.
   [[nodiscard]] std::optional<Pointer> ownPointer(uint64_t address);
+  /// What a cast gives for a handle from the host. Faults if it is from an earlier sandbox.
+  [[nodiscard]] Pointer castHandle(uint64_t address);
 
   // Capabilities private to this thread. They need no lock and no sweep, are revoked at once, and
   // all end with the `Visit` that made them.

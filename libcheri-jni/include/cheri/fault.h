@@ -41,11 +41,27 @@ struct SourceFrame {
   uint32_t line = 0;
 };
 
+/// What a fault says about the state that its call left, which decides how to recover.
+struct Aftermath {
+  /// The call used a handle from an earlier sandbox. Its locks have been released.
+  bool usedStaleHandle = false;
+  /// Too little of the thread's stack was left, so no sandboxed code ran.
+  bool neverEntered = false;
+  /// The machine could not trust the sandbox any more, and this fault superseded it.
+  bool supersededSandbox = false;
+  /// The abandoned call's `Thread::callNumber`, or zero if nobody asked for one.
+  uint32_t callNumber = 0;
+};
+
 /// A service faults by throwing this. The machine adds the frames, abandons the sandboxed code and
 /// throws it again from `Thread::call`.
 class Fault : public std::exception {
 public:
-  Fault(FaultKind kind, std::string message) : kind_(kind), message_(std::move(message)) {}
+  Fault(FaultKind kind, std::string message, Aftermath aftermath = {})
+      : aftermath(aftermath), kind_(kind), message_(std::move(message)) {}
+
+  /// Puts `context` and a colon before the message.
+  void addContext(std::string_view context) { message_.insert(0, std::string(context) + ": "); }
 
   [[nodiscard]] FaultKind kind() const { return kind_; }
   /// The access and the capability, without the kind.
@@ -57,6 +73,8 @@ public:
 
   /// The kind, the message and the frames, as lines for a terminal.
   [[nodiscard]] std::string report() const;
+
+  Aftermath aftermath;
 
 private:
   FaultKind kind_;

@@ -21,8 +21,7 @@ enum CheriMachineCall {
   /// (environment). Sets flags, rounding (of both units) and flush-to-zero until the current call
   /// into the sandbox ends. Exceptions stay masked.
   CHERI_MACHINE_SET_FLOAT_ENVIRONMENT,
-  /// (change). Adds to the count of locks that this thread holds. A fault with a count other than
-  /// zero always retires the sandbox.
+  /// (change). Adds to the count of locks that this thread holds, without naming them.
   CHERI_MACHINE_COUNT_LOCKS,
 
   // The rest is behind <cheriintrin.h>.
@@ -49,7 +48,34 @@ enum CheriMachineCall {
   /// (name, length, offset, size, is a store). A BOUNDS fault. The name ends at a space.
   CHERI_MACHINE_OUTSIDE_MEMBER,
 
+  // The C library calls these, so that a call can be abandoned and a sandbox can end in good order.
+
+  /// (lock, release). The thread is about to take a lock. `release(lock)` would let go of it; null
+  /// says that nothing can. A thread that waits for the lock uses a futex at that address.
+  CHERI_MACHINE_HOLD_LOCK,
+  /// (lock). The thread has let go of it, or has failed to take it.
+  CHERI_MACHINE_DROP_LOCK,
+  /// (CheriHook, function).
+  CHERI_MACHINE_SET_HOOK,
+  /// (head, offset of previous, offset of next). The list of open streams. A stream that only this
+  /// list names can still be a leak.
+  CHERI_MACHINE_LIST_STREAMS,
+
   CHERI_MACHINE_CALL_COUNT,
+};
+
+/// Functions of the C library that the host calls.
+enum CheriHook {
+  /// (attempt). Writes what streams have buffered. After a fault it is called with the next number.
+  CHERI_HOOK_FLUSH,
+  /// (stream). Closes a stream that has leaked.
+  CHERI_HOOK_CLOSE_STREAM,
+  /// (). The host's process is exiting.
+  CHERI_HOOK_EXIT,
+  /// (). The host's thread is ending. It is called only on threads that have set it.
+  CHERI_HOOK_THREAD_EXIT,
+
+  CHERI_HOOK_COUNT,
 };
 
 enum CheriField {

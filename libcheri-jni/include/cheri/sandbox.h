@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -14,6 +15,7 @@
 #include "cheri/abi.h"
 #include "cheri/capability.h"
 #include "cheri/fault.h"
+#include "cheri/machine_calls.h"
 
 namespace cheri {
 
@@ -49,7 +51,6 @@ public:
 
 struct Counters {
   uint64_t calls = 0;
-  std::array<uint64_t, kFaultKinds> faults{};
   uint64_t liveSandboxes = 0;
   uint64_t createdSandboxes = 0;
   /// Bytes charged to the quotas of the live sandboxes.
@@ -78,7 +79,6 @@ public:
   [[nodiscard]] const abi::Function *find(std::string_view name) const;
   /// The function that a guest's pointer names. Throws `Fault` if it names none.
   [[nodiscard]] const abi::Function &function(Pointer entry) const;
-  [[nodiscard]] std::vector<std::shared_ptr<Sandbox>> sandboxes() const;
   [[nodiscard]] Counters counters() const;
 
 protected:
@@ -98,14 +98,22 @@ struct SandboxOptions {
   uint64_t otherStacks = uint64_t{2} << 20;
   /// For each `Visit`. Zero is none.
   std::chrono::nanoseconds timeout{0};
-  /// Otherwise a fault retires the sandbox. It always does if the thread holds a lock.
-  bool continueAfterFault = false;
   /// A service that is null faults.
   Service gate = nullptr;
   /// Made by `Thread::serve`, since sandboxed code calls it with nothing in between.
   abi::Service jni = nullptr;
+  /// Called on a thread that is ending, if it has set `CHERI_HOOK_THREAD_EXIT` in the sandbox.
+  void (*threadEnding)(Sandbox &sandbox) noexcept = nullptr;
 
   static constexpr uint64_t kMostMemory = uint64_t{128} << 30;
+};
+
+/// What `Sandbox::reclaim` leaves for its caller to close.
+struct Reclaimed {
+  /// Those of the given numbers that are nowhere in the sandbox's memory.
+  std::vector<int> numbers;
+  /// The addresses of abandoned calls' streams that nothing names, for `CHERI_HOOK_CLOSE_STREAM`.
+  std::vector<uint64_t> streams;
 };
 
 /// One instance of a sandbox class. Thread-safe. Its owner keeps it alive during every `Visit`.
@@ -130,16 +138,40 @@ public:
     return attachments_[static_cast<size_t>(layer)].get();
   }
 
-  /// Ends the calls inside with `Reset`, even if they spin or wait in the gate, and refuses new
-  /// ones. It does not wait for them. The first `reason` goes into their messages.
+  /// Says that new calls belong in another sandbox, where this one's handles are stale. The calls
+  /// inside go on. Returns whether it is the first to say so. A fault does this if its thread held
+  /// a lock.
+  bool supersede(std::string_view reason);
+  /// Supersedes it, ends the calls inside with `Reset`, even if they spin or wait in the gate, and
+  /// refuses new ones. It does not wait for them.
   void retire(std::string_view reason);
+  [[nodiscard]] bool superseded() const;
   [[nodiscard]] bool retired() const;
+  /// The first that was given to either.
+  [[nodiscard]] std::string reason() const;
+
+  /// Whether an abandoned call held the lock at this address.
+  [[nodiscard]] bool isAbandonedLock(uint64_t address) const;
+  [[nodiscard]] size_t threadsInside() const;
+  /// Whether a store could reach a file.
+  [[nodiscard]] bool mapsFileForWriting();
+  /// Whether a number is an address in this sandbox, or that of one of its sealed references.
+  [[nodiscard]] bool hasIssued(uint64_t number) const;
+  /// The function that the C library has set, or null.
+  [[nodiscard]] const abi::Function *hook(CheriHook hook) const;
+
+  /// Frees the blocks and mappings of abandoned calls that nothing names any more, and looks for
+  /// `numbers` on the way. It waits as `sweep` does, and gives nothing if that was in vain.
+  [[nodiscard]] std::optional<Reclaimed> reclaim(std::span<const int> numbers,
+                                                 std::chrono::nanoseconds patience);
+  /// How much abandoned calls have left since then.
+  [[nodiscard]] uint64_t newOrphanBytes() const;
 
   /// Remembers the present state; no thread may be inside. From now on the sandbox is for one
   /// thread at a time, and each takes over the thread-locals of the one before.
   void snapshot();
   /// Goes back to the snapshot, destroying the grants made since. False if it cannot: the sandbox
-  /// was retired, ran a second thread, mapped or lent memory, exposed a block, or revoked one of
+  /// was superseded, ran a second thread, mapped or lent memory, exposed a block, or revoked one of
   /// the snapshot's grants. Drop it then. Attachments are left alone.
   [[nodiscard]] bool reset();
 
@@ -204,6 +236,11 @@ public:
     return {word.value, word.tag};
   }
 
+  /// Names the innermost call, in the `Aftermath` of its fault too. Never zero.
+  [[nodiscard]] uint32_t callNumber();
+  /// Whether that has been asked during the call.
+  [[nodiscard]] bool hasCallNumber() const;
+
   /// Throws the `Timeout` or `Reset` that is due, if any. Until it does, a blocking system call in
   /// the gate keeps failing with `EINTR`: call this, then retry. Each service ends with this check.
   void checkStop();
@@ -262,17 +299,19 @@ struct VisitRecord {
   const VisitRecord *outer;
   /// On the monotonic clock, in nanoseconds.
   int64_t deadline;
+  bool isClosing = false;
 };
 
 /// While it exists, the calling thread is in the sandbox. It lives on the native stack. A visit
 /// nested in another to the same sandbox has the same `Thread`.
 class Visit {
 public:
-  enum class Timed : bool { No, Yes };
+  /// `Closing` lasts `kClosingTime` at most, whatever the timeout, and may enter a retired sandbox.
+  enum class Timed : uint8_t { No, Yes, Closing };
+  static constexpr std::chrono::seconds kClosingTime{1};
 
   /// Throws `Exhausted`, or `LoadError` if the class resists speculation and this thread cannot. If
-  /// the sandbox is retired by now, calls fault with `Reset`: ask `Sandbox::retired` after this to
-  /// move to a fresh one before any code has run.
+  /// the sandbox is retired by now, calls fault with `Reset`.
   explicit Visit(Sandbox &entered, Timed timed = Timed::Yes);
   ~Visit();
   Visit(const Visit &) = delete;
@@ -293,7 +332,7 @@ private:
 };
 
 /// The usual visit, which has nothing to save or restore: the thread is in no sandbox and has run
-/// in this one before, and the sandbox has no timeout and is not retired.
+/// in this one before, and the sandbox has no timeout and is not superseded.
 class PlainVisit {
 public:
   /// Null if the visit would not be of that kind: make a `Visit` instead. Otherwise the result must

@@ -51,6 +51,12 @@ weak_alias(get, tss_get);
 static int set(pthread_key_t key, const void *value) {
   if (!exists(key))
     return EINVAL;
+  // A thread from `pthread_create` runs its destructors itself.
+  static _Thread_local bool isWatched;
+  if (!isWatched && destructors[key] && !__pthread_self()->map_base) {
+    isWatched = true;
+    setHook(CHERI_HOOK_THREAD_EXIT, __pthread_tsd_run_dtors);
+  }
   values[key] = (void *)value;
   valueGenerations[key] = generations[key];
   return 0;

@@ -41,9 +41,12 @@ static int *runWorker(void *argument) {
   pthread_t self = __cheri_self = &worker->thread.musl;
   jmp_buf exited;
   exitPoint = &exited;
+  // Nobody could join a thread that has been abandoned.
+  holdLock(&self->detach_state, nullptr);
   if (!setjmp(exited))
     self->result = runRoutine(worker);
   releaseThreadData();
+  dropLock(&self->detach_state);
 
   if (a_fetch_add(&workerCount, -1) == 1 && __cheri_is_program)
     __wake(&workerCount, 1, 1);

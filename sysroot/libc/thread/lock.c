@@ -3,19 +3,20 @@
 
 enum { FREE, HELD, CONTENDED };
 
+static void release(void *lock) { __unlock(lock); }
+
 void __lock(volatile int *lock) {
-  if (!libc.threaded)
+  if (!libc.threaded || takeLock(lock, FREE, HELD, release))
     return;
-  if (a_cas(lock, FREE, HELD) != FREE)
-    while (a_swap(lock, CONTENDED) != FREE)
-      __futexwait(lock, CONTENDED, 1);
-  countLocks(1);
+  holdLock(lock, release);
+  while (a_swap(lock, CONTENDED) != FREE)
+    __futexwait(lock, CONTENDED, 1);
 }
 
 void __unlock(volatile int *lock) {
   if (*lock == FREE)
     return;
-  countLocks(-1);
   if (a_swap(lock, FREE) == CONTENDED)
     __wake(lock, 1, 1);
+  dropLock(lock);
 }

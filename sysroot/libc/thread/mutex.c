@@ -3,6 +3,7 @@
 //
 // The lock word is as musl's condition variables expect it: zero, or the owner with the sign bit
 // set if someone may be asleep. `_m_waiters` counts sleepers that an unlock has yet to wake.
+#include <stddef.h>
 #include <threads.h>
 
 #include "port.h"
@@ -22,6 +23,10 @@ static bool isOwnedByCaller(const pthread_mutex_t *mutex) {
   return (mutex->_m_lock & OWNER) == __pthread_self()->tid;
 }
 
+static void release(void *word) {
+  __pthread_mutex_unlock((pthread_mutex_t *)((char *)word - offsetof(pthread_mutex_t, _m_lock)));
+}
+
 int __pthread_mutex_trylock(pthread_mutex_t *mutex) {
   int self = __pthread_self()->tid;
   if (mutex->_m_lock) {
@@ -29,14 +34,14 @@ int __pthread_mutex_trylock(pthread_mutex_t *mutex) {
       return EBUSY;
     if (mutex->_m_count == INT_MAX)
       return EAGAIN;
+    holdLock(&mutex->_m_lock, release);
     ++mutex->_m_count;
     return 0;
   }
   if (isUncontested(mutex))
     mutex->_m_lock = self;
-  else if (a_cas(&mutex->_m_lock, 0, self))
+  else if (!takeLock(&mutex->_m_lock, 0, self, release))
     return EBUSY;
-  countLocks(1);
   return 0;
 }
 weak_alias(__pthread_mutex_trylock, pthread_mutex_trylock);
@@ -80,10 +85,10 @@ int __pthread_mutex_unlock(pthread_mutex_t *mutex) {
       return EPERM;
     if (mutex->_m_count) {
       --mutex->_m_count;
+      dropLock(&mutex->_m_lock);
       return 0;
     }
   }
-  countLocks(-1);
   if (isUncontested(mutex)) {
     mutex->_m_lock = 0;
     return 0;
@@ -92,6 +97,7 @@ int __pthread_mutex_unlock(pthread_mutex_t *mutex) {
   bool waiters = mutex->_m_waiters, private = isPrivate(mutex);
   if (a_swap(&mutex->_m_lock, 0) & SLEEPERS || waiters)
     __wake(&mutex->_m_lock, 1, private);
+  dropLock(&mutex->_m_lock);
   return 0;
 }
 weak_alias(__pthread_mutex_unlock, pthread_mutex_unlock);

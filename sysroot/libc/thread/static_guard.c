@@ -1,4 +1,6 @@
 // The guards of C++'s function-local statics. An unfinished initialisation counts as a held lock.
+#include <stddef.h>
+
 #include "port.h"
 
 /// Compiled code reads `done` itself before it calls here.
@@ -9,21 +11,27 @@ struct Guard {
 };
 
 static void release(struct Guard *guard) {
-  countLocks(-1);
   if (a_swap(&guard->owner, 0) < 0)
     __wake(&guard->owner, INT_MAX, 1);
+  dropLock(&guard->owner);
 }
 weak_alias(release, __cxa_guard_abort);
 
+static void releaseByOwner(void *owner) {
+  release((struct Guard *)((char *)owner - offsetof(struct Guard, owner)));
+}
+
 weak int __cxa_guard_acquire(struct Guard *guard) {
   int self = __pthread_self()->tid;
-  for (int owner; (owner = a_cas(&guard->owner, 0, self));) {
+  while (!takeLock(&guard->owner, 0, self, releaseByOwner)) {
+    int owner = guard->owner;
+    if (!owner)
+      continue;
     if ((owner & INT_MAX) == self)
       __cheri_abort("the initialiser of a static variable needs that variable");
     a_cas(&guard->owner, owner, owner | INT_MIN);
     __futexwait(&guard->owner, owner | INT_MIN, 1);
   }
-  countLocks(1);
   if (!guard->done)
     return 1;
   release(guard);

@@ -60,8 +60,22 @@ public:
   /// Whether a thread that the sandbox started is still running.
   [[nodiscard]] bool hasThreads() const;
 
+  /// Whether a regular file or a disk is open for writing.
+  [[nodiscard]] bool writesFiles() const;
+  /// Call this after each fault in a superseded sandbox, so that threads which wait for what
+  /// cannot come find out.
+  void wakeWaiters();
+
+  /// Marks what an abandoned call opened, by its `Thread::callNumber`, and returns how many. An
+  /// orphan stops being one when it is used.
+  size_t orphanDescriptors(uint32_t callNumber);
+  /// Says that the host has been told this number, so its descriptor never becomes an orphan.
+  void keepDescriptor(int number);
+  [[nodiscard]] std::vector<int> orphans() const;
+  void closeOrphans(std::span<const int> numbers);
+
   /// Closes every descriptor and so drops every file lock. Other threads may still be inside. Call
-  /// it as soon as a fault has ended the sandbox, so that its successor can take the locks.
+  /// it as soon as the sandbox has been retired, so that its successor can take the locks.
   void closeDescriptors();
   /// Makes it as new, to go with `Sandbox::reset`. No thread may be inside the sandbox.
   void reset();

@@ -54,7 +54,7 @@ public:
     return [](const std::function<void()> &body) { body(); };
   }
   /// Called on a thread that the sandbox started, when a fault has ended it. By then the sandbox is
-  /// retired and its descriptors are closed. Threads that end with `Reset` are not reported.
+  /// superseded, and the host must retire it. Threads that end with `Reset` are not reported.
   virtual void threadFaulted(const Fault & /*fault*/) {}
 };
 

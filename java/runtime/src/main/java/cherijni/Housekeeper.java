@@ -32,6 +32,8 @@ final class Housekeeper implements NativeRuntime.Jvm {
   private final Semaphore revokerWork = new Semaphore(0);
   private final Set<String> published = Collections.synchronizedSet(new HashSet<String>());
 
+  private final MonitorProbes monitors = new MonitorProbes(rootGroup());
+
   void start() {
     new Daemon("cheri-jni reaper") {
       @Override
@@ -87,6 +89,11 @@ final class Housekeeper implements NativeRuntime.Jvm {
   @Override
   public void wakeRevoker() {
     revokerWork.release();
+  }
+
+  @Override
+  public boolean awaitMonitor(Object object) {
+    return monitors.await(object);
   }
 
   @Override

@@ -91,6 +91,9 @@ final class Linker {
   /** Binds every method that the sandbox class defines, as {@code System.load} would. */
   void bindDefined(Class<?> caller) {
     loadedAsLibrary = true;
+    if (caller != null) {
+      owner.initialisers().addPackageOf(caller);
+    }
     boolean boundAny = false;
     for (Method method : namedMethods()) {
       Integer function = functionFor(method);
@@ -193,6 +196,7 @@ final class Linker {
   private void adopt(Method method) {
     access.addHome(method.getDeclaringClass());
     access.addSignature(method);
+    owner.initialisers().addPackageOf(method.getDeclaringClass());
   }
 
   private void bind(Method method, int function) {

@@ -26,6 +26,12 @@ final class NativeRuntime {
 
     /** The size in bytes of an element of a direct buffer, negated if the buffer is read-only. */
     int elementSize(Buffer buffer);
+
+    /**
+     * Waits a few milliseconds at most for an object's monitor to be free, without entering it.
+     * Returns whether it was, or whether this thread holds it.
+     */
+    boolean awaitMonitor(Object object);
   }
 
   /**
@@ -73,6 +79,7 @@ final class NativeRuntime {
      *
      * @param kind the name of a {@code SandboxFault.Kind}
      * @param pending the exception that was pending in the sandbox, or null
+     * @param restarted whether the fault has restarted the sandbox
      */
     Throwable fault(
         String kind,
@@ -80,7 +87,23 @@ final class NativeRuntime {
         String[] functions,
         String[] files,
         int[] lines,
-        Throwable pending);
+        Throwable pending,
+        boolean restarted);
+
+    /** Counts and logs a fault that no native method can throw, since it ended a thread. */
+    void threadFaulted(String kind, String report);
+
+    /** Whether one of the library's class initialisers is making the current native call. */
+    boolean isInitialising();
+
+    /** As {@link #copyArguments}, but null once such copies have passed their limit. */
+    Object[] keepArguments(Object[] arguments);
+
+    /** Copies the arguments of an initialiser's call, and the arrays among them. */
+    Object[] copyArguments(Object[] arguments);
+
+    /** Runs what {@link Sandboxes#onRestart} was given. */
+    void runRestartActions();
 
     /** Logs a warning, whose text may come from the sandbox. */
     void warn(String message);
@@ -187,8 +210,7 @@ final class NativeRuntime {
   static native int delegateDescriptor(long handle, FileDescriptor descriptor) throws IOException;
 
   /**
-   * Calls, faults, denials, bytes of memory, live sandboxes, sweeps and leaks released, in that
-   * order. Faults that the runtime finds in a returned value are seen only by {@link Host#fault}.
+   * Calls, denials, bytes of memory, live sandboxes, sweeps and leaks released, in that order.
    */
   static native long[] counters(long handle);
 

@@ -4,6 +4,7 @@ import java.lang.reflect.Member;
 import java.lang.reflect.Method;
 import java.security.AccessController;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 
 /** One sandbox class in one class loader. It answers what native code asks on its behalf. */
 final class SandboxClass implements NativeRuntime.Host {
@@ -17,6 +18,8 @@ final class SandboxClass implements NativeRuntime.Host {
   private final JavaAccess access;
   private final Reporter reporter;
   private final Linker linker;
+  private final Initialisers initialisers = new Initialisers();
+  private final List<Runnable> restartActions = new CopyOnWriteArrayList<>();
   private volatile long handle;
 
   SandboxClass(
@@ -58,6 +61,14 @@ final class SandboxClass implements NativeRuntime.Host {
 
   Linker linker() {
     return linker;
+  }
+
+  Initialisers initialisers() {
+    return initialisers;
+  }
+
+  void onRestart(Runnable action) {
+    restartActions.add(action);
   }
 
   Reporter reporter() {
@@ -153,7 +164,13 @@ final class SandboxClass implements NativeRuntime.Host {
       String[] functions,
       String[] files,
       int[] lines,
-      Throwable pending) {
+      Throwable pending,
+      boolean restarted) {
+    SandboxFault.Kind rule = SandboxFault.Kind.valueOf(kind);
+    if (pending instanceof SandboxFault && ((SandboxFault) pending).causes(name, rule)) {
+      ((SandboxFault) pending).noteRestart(restarted);
+      return pending;
+    }
     StackTraceElement[] frames = new StackTraceElement[functions.length];
     for (int i = 0; i < frames.length; i++) {
       frames[i] =
@@ -164,10 +181,38 @@ final class SandboxClass implements NativeRuntime.Host {
               files[i] == null ? NATIVE_LINE : lines[i] > 0 ? lines[i] : -1);
     }
     SandboxFault fault =
-        new SandboxFault(
-            SandboxFault.Kind.valueOf(kind), name, Text.printable(message), frames, pending);
+        new SandboxFault(rule, name, Text.printable(message), frames, pending);
+    fault.noteRestart(restarted);
     reporter.fault(fault.kind(), fault.getMessage());
     return fault;
+  }
+
+  @Override
+  public void threadFaulted(String kind, String report) {
+    reporter.fault(SandboxFault.Kind.valueOf(kind), Text.printable(report));
+    reporter.warn("a thread of the sandbox ended with a fault: " + report);
+  }
+
+  @Override
+  public boolean isInitialising() {
+    return initialisers.areCalling();
+  }
+
+  @Override
+  public Object[] keepArguments(Object[] arguments) {
+    return initialisers.keep(arguments);
+  }
+
+  @Override
+  public Object[] copyArguments(Object[] arguments) {
+    return Initialisers.copy(arguments);
+  }
+
+  @Override
+  public void runRestartActions() {
+    for (Runnable action : restartActions) {
+      action.run();
+    }
   }
 
   @Override

@@ -6,7 +6,7 @@ import java.util.Map;
 
 /** What a sandbox class had done when {@link Sandboxes#counters} was called. */
 public final class SandboxCounters {
-  /** In the order of {@link NativeRuntime#counters}. */
+  /** In the order of {@link NativeRuntime#counters}, which leaves out the faults. */
   private enum Total {
     Calls,
     Faults,
@@ -31,11 +31,13 @@ public final class SandboxCounters {
       long[] totals = NativeRuntime.counters(sandboxClass.handle());
       int next = 0;
       for (Total total : Total.values()) {
-        add(total.name(), totals[next++]);
+        add(total.name(), total == Total.Faults ? 0 : totals[next++]);
       }
       add(Total.Denials.name(), sandboxClass.reporter().javaDenials());
       for (SandboxFault.Kind kind : SandboxFault.Kind.values()) {
-        add(nameOf(kind), sandboxClass.reporter().faults(kind));
+        long faults = sandboxClass.reporter().faults(kind);
+        add(nameOf(kind), faults);
+        add(Total.Faults.name(), faults);
       }
     }
   }

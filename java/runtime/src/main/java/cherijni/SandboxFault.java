@@ -3,8 +3,8 @@ package cherijni;
 import java.util.Arrays;
 
 /**
- * Sandboxed code broke a rule and its call was abandoned. The JVM is unharmed. Unless the policy
- * says {@code on-fault = continue}, the sandbox has been reset and the next call gets a fresh one.
+ * Sandboxed code broke a rule and its call was abandoned. The JVM is unharmed. The sandbox carries
+ * on, unless {@link #restarted} says otherwise.
  *
  * <p>The message gives the access and the capability. The stack trace starts with the C frames.
  */
@@ -21,7 +21,7 @@ public final class SandboxFault extends RuntimeException {
     PERMISSION,
     /** A sealed capability used as memory, or as something of another type. */
     SEAL,
-    /** A use of something that was freed, released or deleted. */
+    /** A use of something that was freed, released or deleted, or of an earlier sandbox's handle. */
     REVOKED,
     /** A JNI call that breaks the JNI's rules or Java's types. */
     JNI_MISUSE,
@@ -33,12 +33,13 @@ public final class SandboxFault extends RuntimeException {
     TIMEOUT,
     /** The code gave up: {@code abort}, {@code exit}, {@code FatalError} and the like. */
     ABORT,
-    /** The sandbox was reset during this call, by another call's fault or on request. */
+    /** The sandbox was reset on request, or this call could not finish after a restart. */
     RESET
   }
 
   private final Kind kind;
   private final String sandboxClass;
+  private volatile boolean restarted;
 
   /** Must be called by the code that native code called, whose frame the C frames replace. */
   SandboxFault(
@@ -61,5 +62,25 @@ public final class SandboxFault extends RuntimeException {
   /** Returns the name of the sandbox class whose code faulted. */
   public String sandboxClass() {
     return sandboxClass;
+  }
+
+  /**
+   * Returns whether this fault restarted its Global or Object sandbox. Later calls then go to a
+   * fresh one, in which the handles of the old one are stale.
+   */
+  public boolean restarted() {
+    return restarted;
+  }
+
+  void noteRestart(boolean happened) {
+    if (happened) {
+      restarted = true;
+    }
+  }
+
+  /** Whether a call that this fault is passing through ends with {@code outer} for the same cause. */
+  boolean causes(String outerClass, Kind outer) {
+    return sandboxClass.equals(outerClass)
+        && (outer == Kind.RESET || (outer == Kind.TIMEOUT && kind == Kind.TIMEOUT));
   }
 }

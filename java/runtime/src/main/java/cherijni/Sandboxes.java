@@ -87,6 +87,25 @@ public final class Sandboxes {
   }
 
   /**
+   * Has {@code action} run in each Global sandbox that replaces an earlier one, to set up what the
+   * class initialisers did not. It runs on the thread of the first call after a restart or a reset,
+   * and other calls wait for it. If it throws, so does that call, and the next call tries again.
+   * Actions run in the order in which they were given.
+   *
+   * @throws IllegalArgumentException if no sandbox class of this name is loaded
+   * @throws SecurityException without the runtime permission {@code resetSandbox}
+   */
+  public static void onRestart(String name, Runnable action) {
+    SecurityChecks.require("resetSandbox");
+    if (action == null) {
+      throw new NullPointerException("action");
+    }
+    for (SandboxClass next : named(name)) {
+      next.onRestart(action);
+    }
+  }
+
+  /**
    * Runs the revoker on a Global sandbox now, to release what its code has leaked.
    *
    * @throws IllegalArgumentException if no sandbox class of this name is loaded

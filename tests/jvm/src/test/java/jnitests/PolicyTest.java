@@ -92,7 +92,7 @@ class PolicyTest {
   }
 
   @Test
-  @Policy("connect = 127.0.0.1:PORT")
+  @Policy("connect = 127.0.0.1:PORT; on-fault = reset")
   void aConnectionReachesItsServer() throws IOException {
     Posix posix = new Posix();
     int client = posix.connectToLoopback(Folder.current().server().getLocalPort());

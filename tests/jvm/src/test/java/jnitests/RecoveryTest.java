@@ -9,6 +9,7 @@ import static cherijni.SandboxFault.Kind.TIMEOUT;
 import static jnitests.Faults.assertFaults;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
@@ -61,14 +62,6 @@ class RecoveryTest {
   }
 
   @Test
-  void aFaultResetsTheSandbox() {
-    Probe.count();
-    assertFaults(Probe::overflow, BOUNDS);
-    assertEquals(1, Probe.count());
-    assertEquals(2, Probe.count());
-  }
-
-  @Test
   void aFaultReleasesMonitorsPinsAndReferences() throws InterruptedException {
     List<WeakReference<?>> held = faultHolding(new Object(), new int[100_000]);
     Threads.awaitCollecting(
@@ -85,8 +78,9 @@ class RecoveryTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"SPIN", "SPIN_IN_JNI", "SLEEP", "READ", "DEADLOCK", "CONDITION"})
-  void aFaultEndsTheOtherCallsInside(String how) throws InterruptedException {
+  @ValueSource(strings = {"DEADLOCK", "CONDITION"})
+  @Policy("on-fault = reset")
+  void aRestartEndsAWaitThatNoCallIsLeftToEnd(String how) throws InterruptedException {
     Future<?> stalled = startStalled(how);
     assertFaults(Probe::overflow, BOUNDS);
     assertEquals(1, Probe.count());
@@ -94,26 +88,26 @@ class RecoveryTest {
     assertEquals(2, Probe.count());
   }
 
-  @Test
-  void aResetOnRequestEndsTheCallsInside() throws InterruptedException {
-    Future<?> stalled = startStalled("SPIN");
+  @ParameterizedTest
+  @ValueSource(strings = {"SPIN", "SPIN_IN_JNI", "SLEEP", "READ", "DEADLOCK", "CONDITION"})
+  void aResetOnRequestEndsTheCallsInside(String how) throws InterruptedException {
+    Future<?> stalled = startStalled(how);
     Sandboxes.resetGlobalSandbox("probe");
     assertFaults(() -> Threads.finish(stalled), RESET);
     assertEquals(1, Probe.count());
   }
 
   @Test
-  void anInnerFaultEndsTheOuterCallButSkipsNoJavaFrame() {
-    AtomicBoolean finished = new AtomicBoolean();
+  @Policy("on-fault = reset")
+  void theOuterCallOutlivesAnInnerFaultInTheOldSandbox() {
     Runnable inner =
         () -> {
-          assertFaults(Probe::overflow, BOUNDS);
           assertEquals(1, Probe.count());
-          finished.set(true);
+          assertFaults(Probe::overflow, BOUNDS);
+          assertEquals(2, Probe.count());
         };
-    assertFaults(() -> Probe.callBack(inner), RESET);
-    assertTrue(finished.get());
-    assertEquals(2, Probe.count());
+    assertEquals(3, Probe.callBack(inner));
+    assertEquals(1, Probe.count());
   }
 
   @Test
@@ -166,14 +160,6 @@ class RecoveryTest {
     assertEquals(2, Probe.count());
   }
 
-  @Test
-  @Policy("on-fault = continue")
-  void aCallThatHoldsALockStillResets() {
-    Probe.count();
-    assertFaults(Probe::overflowWithLock, BOUNDS);
-    assertEquals(1, Probe.count());
-  }
-
   @ParameterizedTest
   @MethodSource("stalls")
   @Policy("timeout = 300ms")
@@ -209,7 +195,7 @@ class RecoveryTest {
 
   private static void useAndOverflowTheStack() {
     assertEquals(100, Probe.recurse(100));
-    assertFaults(() -> Probe.recurse(-1), STACK_OVERFLOW, RESET);
+    assertFaults(() -> Probe.recurse(-1), STACK_OVERFLOW);
     assertEquals(100, Probe.recurse(100));
   }
 
@@ -227,9 +213,7 @@ class RecoveryTest {
 
   @Test
   void endlessRecursionThroughJavaThrows() {
-    Throwable thrown = assertThrows(Throwable.class, RecoveryTest::recurseThroughC);
-    assertTrue(
-        thrown instanceof StackOverflowError || thrown instanceof SandboxFault, thrown.toString());
+    assertNull(assertThrows(StackOverflowError.class, RecoveryTest::recurseThroughC).getCause());
     assertEquals(100, Probe.recurse(100));
   }
 
@@ -251,7 +235,7 @@ class RecoveryTest {
   static void faultFirstAtTheEndOfTheStack() {
     Probe.count();
     faultOnTheWayUp();
-    assertEquals(1, Probe.count());
+    assertEquals(2, Probe.count());
     assertFaults(Probe::overflow, BOUNDS);
   }
 

@@ -56,7 +56,7 @@ class ScopeTest {
   }
 
   @Test
-  @Policy
+  @Policy("on-fault = reset")
   void aFaultResetsOnlyItsOwnSandbox() {
     Scoped faulty = new Scoped();
     Scoped bystander = new Scoped();

@@ -13,9 +13,13 @@ import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.Arrays;
 import java.util.stream.Collectors;
+import java.util.zip.CRC32;
 import java.util.zip.DataFormatException;
 
-/** Runs a file through sandboxed zlib, then shows one overflow without a sandbox and with one. */
+/**
+ * Runs a file through sandboxed zlib, shows one overflow without a sandbox and with one, and shows a
+ * bystander's handle outliving a fault.
+ */
 public final class Demo {
   private Demo() {}
 
@@ -24,6 +28,7 @@ public final class Demo {
     roundTrip(Paths.get(args[0]));
     overflowUnderPlainJni(args[1]);
     overflowInASandbox();
+    overflowBesideABystander();
   }
 
   private static void roundTrip(Path file) throws IOException, DataFormatException {
@@ -79,5 +84,27 @@ public final class Demo {
       fault.printStackTrace(System.out);
     }
     System.out.println("This JVM carries on: sumArray(values, 4) = " + Sum.sumArray(values, 4));
+  }
+
+  private static void overflowBesideABystander() {
+    System.out.println("\n4. Two requests share a sandbox, and one of them is bad\n");
+    byte[] half = "half of a message".getBytes(UTF_8);
+    long bystander = Checksum.open();
+    Checksum.update(bystander, half, half.length);
+    System.out.println("The good request has a handle, and is halfway through its CRC-32.");
+    try {
+      Checksum.update(Checksum.open(), half, 1 << 30);
+      throw new IllegalStateException("the overflow went unnoticed");
+    } catch (SandboxFault fault) {
+      System.out.println("The bad one faults: " + fault.getMessage());
+    }
+    long sum = Checksum.update(bystander, half, half.length);
+    CRC32 expected = new CRC32();
+    expected.update(half);
+    expected.update(half);
+    if (sum != expected.getValue()) {
+      throw new IllegalStateException("the bystander's handle lost its state");
+    }
+    System.out.printf("The good one's handle still works: %08x, as java.util.zip says.%n", sum);
   }
 }

@@ -10,23 +10,30 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import cherijni.SandboxFault;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.PreparedStatement;
+import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Random;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Collectors;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.sqlite.SQLiteConnection;
 
-/** A fault that resets the sandbox is, to SQLite, the death of its process. */
+/** A fault that restarts the sandbox is, to SQLite, the death of its process. */
 class SqliteResetTest {
   @TempDir static Path granted;
 
   @BeforeAll
   static void loadTheSandboxClass() throws Exception {
-    Path policy = SqliteFixture.writePolicy(granted);
-    List<String> lines = Files.readAllLines(policy);
-    assertTrue(lines.remove("sqlitejdbc.on-fault = continue"));
-    SqliteFixture.load(Files.write(policy, lines));
+    SqliteFixture.load(SqliteFixture.writePolicy(granted));
   }
 
   @ParameterizedTest
@@ -48,6 +55,100 @@ class SqliteResetTest {
     try (SQLiteConnection fresh = open(folder.resolve("test.db"))) {
       execute(fresh, insert);
       assertEquals("1000", query(fresh, "SELECT count(*) FROM t"));
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"WAL", "DELETE"})
+  void randomFaultsUnderConcurrentWritesLoseNoRowAndThePoolHeals(String journal) throws Exception {
+    Path file = granted.resolve(journal + ".db");
+    try (SQLiteConnection first = open(file)) {
+      execute(first, "PRAGMA journal_mode = " + journal, "CREATE TABLE t(id PRIMARY KEY, v)");
+    }
+    AtomicInteger restarts = new AtomicInteger();
+    List<Writer> writers = new ArrayList<>();
+    for (int number = 0; number < 4; number++) {
+      writers.add(new Writer(file, number, restarts));
+    }
+    ExecutorService threads = Executors.newFixedThreadPool(writers.size());
+    List<Integer> committed = new ArrayList<>();
+    try {
+      for (Future<List<Integer>> result : threads.invokeAll(writers)) {
+        committed.addAll(result.get());
+      }
+    } finally {
+      threads.shutdown();
+    }
+
+    assertTrue(restarts.get() >= 10, restarts + " restarts");
+    for (Writer writer : writers) {
+      assertTrue(writer.failures <= restarts.get(), writer.failures + " failures");
+    }
+    try (SQLiteConnection last = open(file)) {
+      assertEquals("ok", query(last, "PRAGMA integrity_check"));
+      String ids = committed.stream().map(String::valueOf).collect(Collectors.joining(","));
+      assertEquals(
+          String.valueOf(committed.size()),
+          query(last, "SELECT count(*) FROM t WHERE id IN (" + ids + ")"));
+    }
+  }
+
+  /** One connection of a pool, which is replaced when it fails. It returns the rows it committed. */
+  private static final class Writer implements Callable<List<Integer>> {
+    private static final int ROWS = 300;
+
+    private final Path file;
+    private final int number;
+    private final AtomicInteger restarts;
+    private final Random random;
+    /** Those that it did not cause. */
+    int failures;
+
+    Writer(Path file, int number, AtomicInteger restarts) {
+      this.file = file;
+      this.number = number;
+      this.restarts = restarts;
+      random = new Random(number);
+    }
+
+    @Override
+    public List<Integer> call() throws SQLException {
+      List<Integer> committed = new ArrayList<>();
+      SQLiteConnection connection = null;
+      for (int id = number * ROWS; id < (number + 1) * ROWS; id++) {
+        try {
+          if (connection == null) {
+            connection = open(file);
+            execute(connection, "PRAGMA synchronous = OFF");
+          }
+          insert(connection, id);
+          committed.add(id);
+        } catch (SandboxFault fault) {
+          boolean isOwn = fault.kind() == SandboxFault.Kind.TAG;
+          failures += isOwn ? 0 : 1;
+          restarts.addAndGet(fault.restarted() ? 1 : 0);
+          assertTrue(isOwn || !fault.restarted(), fault.toString());
+          connection = null;
+        }
+      }
+      return committed;
+    }
+
+    private void insert(SQLiteConnection connection, int id) throws SQLException {
+      int poisonedStep = random.nextInt(60);
+      execute(connection, "BEGIN IMMEDIATE");
+      if (poisonedStep == 0) {
+        connection.getDatabase().step(0xdead0);
+      }
+      try (PreparedStatement insert =
+          connection.prepareStatement("INSERT INTO t VALUES (?, randomblob(3000))")) {
+        insert.setInt(1, id);
+        insert.executeUpdate();
+      }
+      if (poisonedStep == 1) {
+        connection.getDatabase().step(0xdead0);
+      }
+      execute(connection, "COMMIT");
     }
   }
 }

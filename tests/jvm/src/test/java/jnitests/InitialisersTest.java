@@ -1,0 +1,64 @@
+package jnitests;
+
+import static cherijni.SandboxFault.Kind.BOUNDS;
+import static jnitests.Faults.assertFaults;
+import static jnitests.Faults.assertSays;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import cherijni.Sandboxes;
+import org.junit.jupiter.api.Test;
+
+/** Every fresh sandbox has the state that the library's class initialisers gave it. */
+class InitialisersTest {
+  @Test
+  @Policy("on-fault = reset")
+  void aRestartKeepsIdsSettingsAndHandles() {
+    Initialised object = new Initialised();
+    for (int restart = 0; restart < 3; restart++) {
+      assertEquals(Initialised.SUM, Initialised.global(object, Initialised.HANDLE));
+      Initialised.raise(5);
+      assertEquals(Initialised.SUM + 5, Initialised.global(object, Initialised.HANDLE));
+      assertTrue(assertFaults(Probe::overflow, BOUNDS).restarted());
+    }
+  }
+
+  @Test
+  @Policy
+  void objectAndMethodSandboxesStartTheSame() {
+    Initialised.raise(5);
+    for (int i = 0; i < 3; i++) {
+      Initialised object = new Initialised();
+      assertEquals(Initialised.SUM, object.object(object, Initialised.HANDLE));
+      assertEquals(Initialised.SUM, Initialised.method(object, Initialised.HANDLE));
+      assertEquals(Initialised.SUM + 5, Initialised.global(object, Initialised.HANDLE));
+    }
+  }
+
+  @Test
+  @Policy
+  void aRepeatedInitialiserLeavesJavasFieldsAlone() {
+    assertEquals(1, Initialised.level);
+    Initialised.level = 2;
+    Sandboxes.resetGlobalSandbox("probe");
+    assertEquals(100, Initialised.total());
+    assertEquals(2, Initialised.level);
+  }
+
+  @Test
+  @Policy
+  void anInitialiserWithMethodScopeReachesLaterCalls() {
+    assertEquals(100, Initialised.Late.total());
+    Initialised.Late.raise(1);
+    assertEquals(100, Initialised.Late.total());
+  }
+
+  @Test
+  @Policy
+  void anInitialiserThatIsTooLargeToRepeatRefusesAFreshSandbox() {
+    Initialised.Huge.take(null);
+    Sandboxes.resetGlobalSandbox("probe");
+    assertSays(assertThrows(UnsatisfiedLinkError.class, Probe::count).getMessage(), "64 MiB");
+  }
+}

@@ -86,13 +86,13 @@ test-java: test-builds $(TESTED_CLASSES)
 	$(MVN_TEST)
 
 test-jni: test-builds
-	$(MVN_TEST) -q -pl tests/jvm -am "-DexcludedGroups=$(SKIP)"
+	$(MVN_TEST) -q -pl tests/checked-jni -am "-DexcludedGroups=$(SKIP)"
 
 test-matrix: test-builds ## Run the JNI suites on JDK 8, 17, 21 and 25, under each collector
 	+tools/test-matrix.sh
 
 test-slow: check-pngvalid test-sanitizers $(TESTED_CLASSES) ## Run the tests that are too slow for every change
-	$(MVN_TEST) -pl tests/jars -am -Dtests.slow=true
+	$(MVN_TEST) -pl tests/published-jars -am -Dtests.slow=true
 
 test-sanitizers: setup-test
 	set -e; for sanitizers in address,undefined thread; do \
@@ -108,7 +108,7 @@ fuzz: test-builds ## Fuzz the compiler, the policy parser, the gate and the JNI;
 	ctest --test-dir build --output-on-failure --no-tests=error -R '^kernel-probe$$'
 	CHERI_FUZZ_SEEDS=$$((10 * $(FUZZ_SCALE))) build/tests/kernel/kernel-tests \
 	  '--gtest_filter=RandomCalls.*'
-	$(MVN_TEST) -pl tests/jvm -am -Dsuites.sequences=$$((20000 * $(FUZZ_SCALE))) \
+	$(MVN_TEST) -pl tests/checked-jni -am -Dsuites.sequences=$$((20000 * $(FUZZ_SCALE))) \
 	  -Djunit.jupiter.execution.timeout.default=$$((5 * $(FUZZ_SCALE)))m \
 	  -Dsurefire.timeout=$$((1200 * $(FUZZ_SCALE)))
 

@@ -22,10 +22,10 @@
     <module>java/agent</module>
     <module>java/jar</module>
     <module>java/maven-plugin</module>
-    <module>tests/java</module>
+    <module>tests/api-and-agent</module>
     <module>sandbox-classes</module>
-    <module>tests/jars</module>
-    <module>tests/jvm</module>
+    <module>tests/published-jars</module>
+    <module>tests/checked-jni</module>
   </modules>
 
   <properties>

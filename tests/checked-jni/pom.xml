@@ -14,7 +14,7 @@
 
   <properties>
     <!-- CMake builds the native side there. -->
-    <suites.natives>${cheri.stage}/../tests/jvm</suites.natives>
+    <suites.natives>${cheri.stage}/../tests/checked-jni</suites.natives>
     <test.jvmArgs/>
     <surefire.timeout>1200</surefire.timeout>
     <maven.install.skip>true</maven.install.skip>

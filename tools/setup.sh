@@ -84,6 +84,9 @@ if [ "$(id -u)" != 0 ]; then
     "sudo sh -c 'apt-get update && apt-get install -y ${missing[*]}'"
 fi
 
+# Make runs several of these at once, and apt refuses to wait for itself.
+exec 9<"$0"
+flock 9
 echo "Installing ${missing[*]}"
 apt-get update -q
 DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"

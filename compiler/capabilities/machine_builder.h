@@ -71,6 +71,9 @@ public:
   llvm::Value *maskForStore(llvm::Value *tag);
   void storeTag(llvm::Value *tag, llvm::Value *shadow, llvm::Value *stored);
 
+  /// The mask of every capability that may hold tags.
+  llvm::Value *regionMask() { return load(offsetof(abi::Context, tagMask), getInt64Ty()); }
+
   /// Where the tag of the word at `address` is kept, for a capability with this mask.
   llvm::Value *shadowOf(llvm::Value *address, llvm::Value *mask);
 

@@ -24,10 +24,6 @@ Value *loadShadow(MachineBuilder &builder, Type *type, Value *shadow) {
   return tags;
 }
 
-Value *regionMask(MachineBuilder &builder) {
-  return builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
-}
-
 Value *holdsTags(MachineBuilder &builder, Value *mask) {
   return builder.CreateIsNotNull(builder.narrowTag(mask));
 }
@@ -95,7 +91,7 @@ void ShadowWrites::emitStore(StoreInst &store) {
   if (isBytes)
     builder.enterUnlikely(builder.CreateIsNotNull(tag));
   if (!tags_.isStatic(pointer)) {
-    builder.storeTag(capability, tags_.shadowOf(builder, pointer, regionMask(builder)), tag);
+    builder.storeTag(capability, tags_.shadowOf(builder, pointer, builder.regionMask()), tag);
     return;
   }
   Value *mask = tags_.maskOf(builder, pointer);
@@ -176,7 +172,7 @@ void ShadowWrites::emitCopy(MemTransferInst &copy) {
                               builder.CreateICmpUGE(size, builder.getInt64(8))));
     enterIf(builder.CreateOr(
         builder.CreateICmpUGT(size, builder.getInt64(8 * kShortCopy)),
-        anyTag(builder, tags_.shadowOf(builder, from, regionMask(builder)), kShortCopy)));
+        anyTag(builder, tags_.shadowOf(builder, from, builder.regionMask()), kShortCopy)));
   }
   enterIf(holdsTags(builder, tags_.maskOf(builder, to, /*forStore=*/true)));
   builder.callHelper(offsetof(abi::Context, copyTags), builder.getVoidTy(),

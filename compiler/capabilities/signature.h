@@ -15,7 +15,6 @@ public:
   /// With only the tags that are needed, for a function that is only called by name.
   Signature(llvm::Function &function, const TagFlow &flow);
 
-  [[nodiscard]] llvm::FunctionType *plainType() const { return plain_; }
   [[nodiscard]] llvm::ArrayRef<unsigned> taggedParameters() const { return parameters_; }
   [[nodiscard]] llvm::ArrayRef<unsigned> taggedResults() const { return results_; }
 

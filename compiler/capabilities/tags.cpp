@@ -76,9 +76,7 @@ Value *Tags::read(MachineBuilder &builder, Instruction &load) {
   // Other words are mostly data, whose shadow a zero mask keeps out of the cache.
   Value *mask = maskOf(builder, pointer);
   const bool eager = load.getType()->isPointerTy() && !isa<Constant>(mask);
-  Value *shadow =
-      shadowOf(builder, pointer,
-               eager ? builder.load(offsetof(abi::Context, tagMask), mask->getType()) : mask);
+  Value *shadow = shadowOf(builder, pointer, eager ? builder.regionMask() : mask);
   LoadInst *tag = builder.CreateLoad(builder.getInt32Ty(), shadow, load.isVolatile());
   setSpace(*tag, Space::Shadow);
   return builder.widenTag(eager ? masked(builder, tag, pointer, mask) : tag);
@@ -118,7 +116,7 @@ Value *Tags::maskOf(MachineBuilder &builder, Value *pointer, bool forStore) {
   if (auto *global = dyn_cast<GlobalVariable>(root); global && globals_.isShared(*global))
     return builder.getInt64(0);
   if (isStatic(pointer))
-    return builder.load(offsetof(abi::Context, tagMask), builder.getInt64Ty());
+    return builder.regionMask();
   if (forStore)
     return builder.maskForStore(of(pointer));
   return builder.descriptor(of(pointer), offsetof(abi::Descriptor, tagMask));

@@ -1,11 +1,9 @@
 // `cheri-jni doctor`: tries what building and running sandboxes needs, and says how to mend it.
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -74,12 +72,6 @@ Outcome run(std::vector<std::string> command, const ScratchFolder &scratch) {
   std::ostringstream output;
   output << std::ifstream(log).rdbuf();
   return {.status = exited ? WEXITSTATUS(status) : -1, .output = output.str()};
-}
-
-bool hasOpenat2() {
-  const open_how how{.flags = O_PATH | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_NO_SYMLINKS};
-  const long root = syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof how);
-  return root >= 0 && close(static_cast<int>(root)) == 0;
 }
 
 bool canReserveAddresses() {
@@ -158,8 +150,6 @@ int doctor() {
   Report report;
   if (!report.check(fs::exists(self), "/proc is mounted", "Run: mount -t proc proc /proc"))
     return report.status();
-  report.check(hasOpenat2(), "Linux has openat2, which file grants need",
-               "Use Linux 5.6 or later, and allow openat2 in any container's seccomp profile.");
   report.check(canReserveAddresses(), "address space can be reserved for sandboxes",
                "Run: ulimit -v unlimited -d unlimited; sysctl vm.overcommit_memory=0");
   report.check(hasEnoughMappings(), "there are mappings for 10,000 sandboxes",

@@ -29,6 +29,7 @@ add_library(cheri-kernel STATIC
   gate/gate.cpp
   gate/host_files.cpp
   gate/host_locks.cpp
+  gate/lock_owners.cpp
   gate/paths.cpp
   gate/plain_open.cpp
   gate/proc_files.cpp

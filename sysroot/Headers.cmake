@@ -45,8 +45,7 @@ file(GLOB_RECURSE own_headers CONFIGURE_DEPENDS include/*)
 file(GLOB SERVICE_HEADERS CONFIGURE_DEPENDS
   "${PROJECT_SOURCE_DIR}/libcheri-jni/include/cheri/services.h"
   "${PROJECT_SOURCE_DIR}/libcheri-jni/include/cheri/*_calls.h"
-  "${PROJECT_SOURCE_DIR}/kernel/include/cheri/*_calls.h"
-  "${PROJECT_SOURCE_DIR}/jvm/include/cheri/*_calls.h")
+  "${PROJECT_SOURCE_DIR}/kernel/include/cheri/*_calls.h")
 foreach(header IN LISTS own_headers SERVICE_HEADERS)
   string(REGEX REPLACE "^.*/include/" "${include}/" destination "${header}")
   add_custom_command(OUTPUT "${destination}"

@@ -98,6 +98,7 @@ private:
   /// A thread that has joined this one finds its quota free again.
   void finish(Thread &thread, Pointer running) {
     slot_.release();
+    process_.lockOwners.endCaller();
     if (thread.remaining(running) < sizeof(int))
       return;
     thread.store(running, 0);
@@ -181,6 +182,32 @@ Result wait(Caller &caller, Pointer word, int expected, uint32_t bits,
   return waiter.leave() ? 0 : result;
 }
 
+/// Whether another sandbox or process may be using the word, through a file that both have mapped.
+bool mayBeShared(Caller &caller, Pointer word, int operation) {
+  return (operation & FUTEX_PRIVATE_FLAG) == 0 && caller.thread.sandbox().mapsFileForWriting() &&
+         caller.thread.remaining(word) >= sizeof(int) && caller.thread.ownPointer(word.address());
+}
+
+/// Only Linux can pass on such a wake. It merely reads the word, whose address stays the sandbox's
+/// even if it is unmapped. A futex may wake for no reason, and this one does, to notice a restart.
+Result waitInLinux(Caller &caller, Pointer word, int expected, uint32_t bits,
+                   std::optional<Nanoseconds> deadline, clockid_t clock) {
+  constexpr auto kSlice = std::chrono::milliseconds(100);
+  const Nanoseconds soon = now(clock) + kSlice;
+  const timespec until = toTimespec(std::min(soon, deadline.value_or(soon)));
+  const int operation = FUTEX_WAIT_BITSET | (clock == CLOCK_REALTIME ? FUTEX_CLOCK_REALTIME : 0);
+  const std::byte *address = caller.thread.readable(word, sizeof(int)).data();
+  const Result result =
+      caller.blockingCall(SYS_futex, address, operation, expected, &until, nullptr, bits);
+  return result == -ETIMEDOUT && (!deadline || *deadline > soon) ? 0 : result;
+}
+
+Result wakeInLinux(Caller &caller, Pointer word, int count, uint32_t bits) {
+  const std::byte *address = caller.thread.readable(word, sizeof(int)).data();
+  return std::max<Result>(
+      hostCall(SYS_futex, address, FUTEX_WAKE_BITSET, count, nullptr, nullptr, bits), 0);
+}
+
 Result futex(Caller &caller, Opaque word, int operation, int value, Dependent timeOrCount,
              Opaque otherWord, int bitsOrValue) {
   const int command = operation & FUTEX_CMD_MASK;
@@ -197,12 +224,17 @@ Result futex(Caller &caller, Opaque word, int operation, int value, Dependent ti
     std::optional<Nanoseconds> deadline;
     if (const auto time = timeOrCount.as<Nullable<In<timespec>>>())
       deadline = toDuration(time->value) + (hasBits ? Nanoseconds() : now());
-    return wait(caller, word.pointer, value, bits, deadline,
-                isRealTime ? CLOCK_REALTIME : CLOCK_MONOTONIC);
+    const bool inLinux =
+        mayBeShared(caller, word.pointer, operation) && !caller.thread.sandbox().superseded();
+    return (inLinux ? waitInLinux : wait)(caller, word.pointer, value, bits, deadline,
+                                          isRealTime ? CLOCK_REALTIME : CLOCK_MONOTONIC);
   }
   case FUTEX_WAKE:
   case FUTEX_WAKE_BITSET:
-    return caller.process.futexes.wake(address, value, bits);
+    return caller.process.futexes.wake(address, value, bits) +
+           (mayBeShared(caller, word.pointer, operation)
+                ? wakeInLinux(caller, word.pointer, value, bits)
+                : 0);
   case FUTEX_REQUEUE:
     return caller.process.futexes.wake(
         address, value, bits,
@@ -212,9 +244,17 @@ Result futex(Caller &caller, Opaque word, int operation, int value, Dependent ti
   }
 }
 
+Result nameOwner(Caller &caller) { return caller.process.lockOwners.nameCaller(); }
+
+Result ownerHasEnded(Caller &caller, int64_t name) {
+  return caller.process.lockOwners.hasEnded(name) ? 1 : 0;
+}
+
 using enum Admission;
 constexpr std::array kRows{
     row<startThread>(CHERI_GATE_START_THREAD, Syscall),
+    row<nameOwner>(CHERI_GATE_NAME_OWNER, Free),
+    row<ownerHasEnded>(CHERI_GATE_OWNER_HAS_ENDED, Free),
     row<futex>(SYS_futex, Free),
     row<forward<SYS_gettid>>(SYS_gettid, Free),
     row<forward<SYS_sched_yield>>(SYS_sched_yield, Free),

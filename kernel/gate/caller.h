@@ -12,6 +12,7 @@
 #include "gate/file_mask.h"
 #include "gate/futex_table.h"
 #include "gate/host.h"
+#include "gate/lock_owners.h"
 
 namespace cheri::kernel {
 
@@ -26,6 +27,7 @@ struct ProcessState {
   DescriptorTable descriptors;
   FileMask fileMask;
   FutexTable futexes;
+  LockOwners lockOwners;
   std::atomic<uint32_t> threads = 0;
   std::atomic<bool> hasStartedThreads = false;
 };

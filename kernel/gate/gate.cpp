@@ -168,11 +168,15 @@ void Process::closeOrphans(std::span<const int> numbers) {
   state_->descriptors.closeOrphans(numbers);
 }
 
-void Process::closeDescriptors() { state_->descriptors.closeAll(); }
+void Process::closeDescriptors() {
+  state_->descriptors.closeAll();
+  state_->lockOwners.close();
+}
 
 void Process::reset() {
   state_->descriptors.reset();
   state_->fileMask.reset();
+  state_->lockOwners.reset();
   state_->hasStartedThreads = false;
 }
 

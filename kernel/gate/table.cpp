@@ -17,8 +17,12 @@ constexpr std::array kNames{
 #define CALL(name) Name{#name, __NR_##name},
 #include "call_names.inc"
 #undef CALL
-    Name{"fchmodat2", kFchmodat2}, Name{"start_thread", CHERI_GATE_START_THREAD},
-    Name{"find_class", CHERI_GATE_FIND_CLASS}, Name{"find_route", CHERI_GATE_FIND_ROUTE}};
+    Name{"fchmodat2", kFchmodat2},
+    Name{"start_thread", CHERI_GATE_START_THREAD},
+    Name{"find_class", CHERI_GATE_FIND_CLASS},
+    Name{"find_route", CHERI_GATE_FIND_ROUTE},
+    Name{"name_owner", CHERI_GATE_NAME_OWNER},
+    Name{"owner_has_ended", CHERI_GATE_OWNER_HAS_ENDED}};
 
 std::array<const Row *, kCallLimit> indexRows() {
   std::array<const Row *, kCallLimit> rows{};

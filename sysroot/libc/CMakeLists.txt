@@ -20,7 +20,10 @@ set(replaced
   "process/(_Fork|fork|posix_spawn|system)" time/timer_create ldso/dl_iterate_phdr ldso/tlsdesc
   misc/getauxval linux/clone linux/membarrier
   "thread/(__set_thread_area|__tls_get_addr|__unmapself|synccall|pthread_(atfork|kill|sigmask))"
+  # dl.c and temporary.c
+  "ldso/(__dlsym|dl(addr|close|info|open|sym))" "stdio/(tempnam|tmpfile)"
   # thread/
+  "thread/pthread_(mutex_(consistent|init)|mutexattr_setrobust)"
   "thread/(__lock|(__)?syscall_cp|default_attr|mtx_(try)?lock|tss_set)"
   "thread/pthread_(cancel|cleanup_push|create|join|key_create|once|[gs]etspecific)"
   "thread/pthread_(getattr_np|getcpuclockid|[gs]etname_np)"
@@ -33,6 +36,9 @@ set(optional_arguments
 
 # stream_output.c and thread/queues.c call these by another name.
 set(wrapped stdio/setvbuf "thread/pthread_(barrier_wait|cond_timedwait)")
+
+# route.c says why.
+set(probing "network/(getaddrinfo|lookup_name)")
 
 # Without __GNUC__, this reads a byte at a time instead of a word.
 set(bytewise multibyte/mbsrtowcs)
@@ -54,7 +60,7 @@ file(GLOB port CONFIGURE_DEPENDS *.c thread/*.c)
 cheri_bitcode(objects NAME port SOURCES ${port}
   FLAGS ${flags} "-I${CMAKE_CURRENT_SOURCE_DIR}" -std=gnu23 -D_GNU_SOURCE
     -Wall -Wextra -Wno-unused-parameter -Werror
-  DEPENDS port.h scan.h ${arch_headers} ${SERVICE_HEADERS})
+  DEPENDS port.h scan.h thread/owned_mutex.h ${arch_headers} ${SERVICE_HEADERS})
 file(GLOB unwind CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/sysroot/unwind/*.c")
 cheri_bitcode(objects NAME unwind SOURCES ${unwind} FLAGS -O2 -Wall -Wextra -Werror
   DEPENDS ../include/cheri/builtins.h ../include/cheri/unwind.h ${SERVICE_HEADERS})
@@ -75,6 +81,7 @@ foreach(pattern IN LISTS replaced)
 endforeach()
 compile_musl(variadic "${optional_arguments}" -D_GNU_SOURCE -include optional_arguments.h)
 compile_musl(wrapped "${wrapped}" -include wrapped.h)
+compile_musl(probing "${probing}" -Dconnect=__cheri_find_route)
 compile_musl(bytewise "${bytewise}" -U__GNUC__)
 while(sources)
   list(GET sources 0 first)

@@ -40,7 +40,7 @@ weak int backtrace(void **frames, int limit) { return 0; }
 
 weak char **backtrace_symbols(void *const *frames, int count) { return calloc(1, sizeof(char *)); }
 
-weak void backtrace_symbols_fd(void *const *frames, int count, int descriptor) {}
+weak void backtrace_symbols_fd(void *const *frames, int count, int file) {}
 
 unsigned long __getauxval(unsigned long key) {
   if (key == AT_PAGESZ)

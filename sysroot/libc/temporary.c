@@ -17,12 +17,12 @@ weak FILE *tmpfile(void) {
   char *path;
   if (asprintf(&path, "%s/tmpfile_XXXXXX", temporaryFolder(nullptr)) < 0)
     return nullptr;
-  int descriptor = mkstemp(path);
+  int file = mkstemp(path);
   FILE *stream = nullptr;
-  if (descriptor >= 0) {
+  if (file >= 0) {
     unlink(path);
-    if (!(stream = fdopen(descriptor, "w+")))
-      close(descriptor);
+    if (!(stream = fdopen(file, "w+")))
+      close(file);
   }
   free(path);
   return stream;

@@ -181,6 +181,61 @@ TEST_F(Descriptors, MappingsAreSharedOrPrivateAndNeverExecutable) {
   EXPECT_EQ(faultOf([&] { probe.run("Java_load", {own.word()}); }), "REVOKED");
 }
 
+Word mapShared(Probe &probe, const std::string &path) {
+  return probe
+      .callForPointer(SYS_mmap, 0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED,
+                      probe.call(SYS_open, path, O_RDWR), 0)
+      .word();
+}
+
+TEST_F(Descriptors, AMutexInAFileJoinsSandboxes) {
+  Probe first(grantBoth("open"));
+  Probe second(grantBoth("open"));
+  const Word mine = mapShared(first, at("open/file"));
+  const Word theirs = mapShared(second, at("open/file"));
+  ASSERT_EQ(first.run("Java_share", {mine, integer(PTHREAD_MUTEX_STALLED)}).value, 0U);
+  EXPECT_EQ(first.run("Java_lock", {mine}).value, 0U);
+  EXPECT_EQ(second.run("Java_unlock", {theirs}).value, uint64_t{EPERM});
+  auto waiting =
+      std::async(std::launch::async, [&] { return second.run("Java_lock", {theirs}).value; });
+  while (second.waitsBegun == 0)
+    sched_yield();
+  EXPECT_EQ(first.run("Java_unlock", {mine}).value, 0U);
+  EXPECT_EQ(waiting.get(), 0U);
+}
+
+TEST_F(Descriptors, ARobustMutexOutlivesItsOwnersSandbox) {
+  for (const auto end : {&Process::closeDescriptors, &Process::reset}) {
+    Probe first(grantBoth("open"));
+    Probe second(grantBoth("open"));
+    const Word mine = mapShared(first, at("open/file"));
+    const Word theirs = mapShared(second, at("open/file"));
+    ASSERT_EQ(first.run("Java_share", {mine, integer(PTHREAD_MUTEX_ROBUST)}).value, 0U);
+    EXPECT_EQ(first.run("Java_lock", {mine}).value, 0U);
+    EXPECT_EQ(second.run("Java_tryLock", {theirs}).value, uint64_t{EBUSY});
+    (first.process().*end)();
+    EXPECT_EQ(second.run("Java_tryLock", {theirs}).value, uint64_t{EOWNERDEAD});
+  }
+}
+
+TEST_F(Descriptors, NeitherGlibcNorASandboxLocksTheOthersMutex) {
+  Probe probe(grantBoth("open"));
+  const Word guests = mapShared(probe, at("open/file"));
+  const int file = open(at("open/file").c_str(), O_RDWR);
+  auto *hosts = static_cast<pthread_mutex_t *>(
+      mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  ASSERT_EQ(probe.run("Java_share", {guests, integer(PTHREAD_MUTEX_ROBUST)}).value, 0U);
+  EXPECT_EQ(pthread_mutex_lock(hosts), EINVAL);
+
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  ASSERT_EQ(pthread_mutex_init(hosts, &attributes), 0);
+  EXPECT_EQ(faultOf([&] { probe.run("Java_lock", {guests}); }), "ABORT");
+  munmap(hosts, 4096);
+  close(file);
+}
+
 TEST_F(Descriptors, AMappedFileThatShrinksIsAFault) {
   for (const bool inTheGate : {false, true}) {
     fs::resize_file(at("open/file"), 9);

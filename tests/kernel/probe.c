@@ -1,5 +1,6 @@
 // The sandbox class of the gate's tests. It makes whatever system call it is told to.
 #include <cheri/builtins.h>
+#include <netdb.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -50,4 +51,24 @@ long Java_deadlock(void) {
   pthread_mutex_lock(&held);
   pthread_create(&thread, NULL, passThrough, NULL);
   return pthread_join(thread, NULL);
+}
+
+long Java_share(pthread_mutex_t *mutex, long robustness) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
+  return pthread_mutexattr_setrobust(&attributes, (int)robustness) ||
+         pthread_mutex_init(mutex, &attributes);
+}
+
+long Java_lock(pthread_mutex_t *mutex) { return pthread_mutex_lock(mutex); }
+long Java_tryLock(pthread_mutex_t *mutex) { return pthread_mutex_trylock(mutex); }
+long Java_unlock(pthread_mutex_t *mutex) { return pthread_mutex_unlock(mutex); }
+
+/// With no name, it has the loopback addresses of both families to sort.
+long Java_resolve(const char *name) {
+  const struct addrinfo hints = {.ai_flags = AI_ADDRCONFIG | AI_NUMERICHOST | AI_NUMERICSERV};
+  struct addrinfo *list = NULL;
+  return getaddrinfo(name, "80", &hints, &list);
 }

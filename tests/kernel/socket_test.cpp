@@ -167,6 +167,13 @@ TEST(Sockets, RoutesAreToldOnlyForLoopbackAndGrantedHosts) {
   EXPECT_EQ(find(granted, address), 0);
 }
 
+TEST(Sockets, TheResolverNeedsNoGrantToSeeWhichFamiliesWork) {
+  Probe probe;
+  EXPECT_EQ(probe.run("Java_resolve", {probe.toWord("127.0.0.1")}).value, 0U);
+  EXPECT_EQ(probe.run("Java_resolve", {Word{}}).value, 0U);
+  EXPECT_TRUE(probe.logged.empty());
+}
+
 TEST(Sockets, ASecurityManagerIsAskedForSocketPermission) {
   const Server server(SOCK_STREAM);
   Probe probe("probe.connect = 127.0.0.1:*");

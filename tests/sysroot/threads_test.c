@@ -252,3 +252,40 @@ TEST(c11ThreadsReturnAnInt) {
   CHECK(thrd_join(thread, &result) == thrd_success && result == -42);
   CHECK(mtx_unlock(&mutex) == thrd_success);
 }
+
+static void *lockAndLeave(void *mutex) { return (void *)(long)pthread_mutex_lock(mutex); }
+
+static pthread_mutex_t robust;
+static long robustCount;
+
+static void *countRobustly(void *unused) {
+  for (int round = 0; round < ROUNDS; ++round) {
+    CHECK(pthread_mutex_lock(&robust) == 0);
+    ++robustCount;
+    CHECK(pthread_mutex_unlock(&robust) == 0);
+  }
+  return unused;
+}
+
+TEST(robustMutexesReportAnOwnerThatEnded) {
+  pthread_mutexattr_t attributes;
+  CHECK(pthread_mutexattr_init(&attributes) == 0);
+  CHECK(pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST) == 0);
+  CHECK(pthread_mutex_init(&robust, &attributes) == 0 && !joined(lockAndLeave, &robust));
+  CHECK(pthread_mutex_unlock(&robust) == EPERM && pthread_mutex_lock(&robust) == EOWNERDEAD);
+  CHECK(pthread_mutex_consistent(&robust) == 0 && pthread_mutex_consistent(&robust) == EINVAL);
+  const struct timespec deadline = soon();
+  CHECK(pthread_mutex_timedlock(&robust, &deadline) == ETIMEDOUT);
+  CHECK(pthread_mutex_unlock(&robust) == 0);
+  runOnEachThread(countRobustly, NULL);
+  CHECK(robustCount == (long)THREADS * ROUNDS);
+
+  for (int round = 0; round < 200; ++round) {
+    CHECK(!joined(lockAndLeave, &robust) && pthread_mutex_trylock(&robust) == EOWNERDEAD);
+    CHECK(pthread_mutex_consistent(&robust) == 0 && pthread_mutex_unlock(&robust) == 0);
+  }
+
+  CHECK(!joined(lockAndLeave, &robust) && pthread_mutex_lock(&robust) == EOWNERDEAD);
+  CHECK(pthread_mutex_unlock(&robust) == 0 && pthread_mutex_lock(&robust) == ENOTRECOVERABLE);
+  CHECK(pthread_mutex_trylock(&robust) == ENOTRECOVERABLE);
+}

@@ -7,7 +7,8 @@
 // - `exit_group` ends a program, and is a fault in a sandbox class. `exit` has no row.
 // - No signal arrives, and no call fails with `EINTR`. `rt_sigaction` has one use: in a program,
 //   any handler for `SIGPIPE` but `SIG_DFL` makes a write to a broken pipe fail with `EPIPE`.
-// - `futex` waits, wakes and requeues, among the threads of one sandbox.
+// - `futex` waits, wakes and requeues, among the threads of one sandbox. One that is not private
+//   also waits and wakes through a shared file mapping.
 #pragma once
 
 // NOLINTBEGIN(performance-enum-size): C has no choice of size.
@@ -34,6 +35,16 @@ enum CheriGateCall {
   /// other
   /// than the loopback address, gives `-ENETUNREACH`.
   CHERI_GATE_FIND_ROUTE,
+
+  /// `long (void)`
+  ///
+  /// Returns a positive number that stands for this thread in this sandbox, in any process.
+  CHERI_GATE_NAME_OWNER,
+
+  /// `long (long name)`
+  ///
+  /// Returns 1 if that thread, its sandbox or its process has ended, and otherwise 0.
+  CHERI_GATE_OWNER_HAS_ENDED,
 
   CHERI_GATE_CALL_LIMIT
 };

@@ -5,7 +5,7 @@
 #include "port.h"
 
 /// A thread from `pthread_create`. Whoever joins it frees it; a detached one frees itself.
-struct Worker {
+struct StartedThread {
   struct Thread thread;
   union {
     void *(*routine)(void *);
@@ -17,7 +17,7 @@ struct Worker {
 
 /// Where `pthread_exit` goes. Null on a thread that `pthread_create` did not make.
 static _Thread_local jmp_buf *exitPoint;
-static volatile int workerCount;
+static volatile int startedCount;
 
 static void nothing(void) {}
 weak_alias(nothing, __pthread_tsd_run_dtors);
@@ -29,30 +29,30 @@ static void releaseThreadData(void) {
   __dl_thread_cleanup();
 }
 
-static void *runRoutine(const struct Worker *worker) {
-  if (worker->isC11)
-    return (void *)(intptr_t)worker->c11Routine(worker->argument);
-  return worker->routine(worker->argument);
+static void *runRoutine(const struct StartedThread *started) {
+  if (started->isC11)
+    return (void *)(intptr_t)started->c11Routine(started->argument);
+  return started->routine(started->argument);
 }
 
 /// Returns the word that a joiner waits on, which the gate zeroes once the thread is gone.
-static int *runWorker(void *argument) {
-  struct Worker *worker = argument;
-  pthread_t self = __cheri_self = &worker->thread.musl;
+static int *runStarted(void *argument) {
+  struct StartedThread *started = argument;
+  pthread_t self = __cheri_self = &started->thread.musl;
   jmp_buf exited;
   exitPoint = &exited;
   // Nobody could join a thread that has been abandoned.
   holdLock(&self->detach_state, nullptr);
   if (!setjmp(exited))
-    self->result = runRoutine(worker);
+    self->result = runRoutine(started);
   releaseThreadData();
   dropLock(&self->detach_state);
 
-  if (a_fetch_add(&workerCount, -1) == 1 && __cheri_is_program)
-    __wake(&workerCount, 1, 1);
+  if (a_fetch_add(&startedCount, -1) == 1 && __cheri_is_program)
+    __wake(&startedCount, 1, 1);
   if (a_cas(&self->detach_state, DT_JOINABLE, DT_EXITING) == DT_JOINABLE)
     return (int *)&self->detach_state;
-  free(worker);
+  free(started);
   return nullptr;
 }
 
@@ -63,22 +63,22 @@ int __pthread_create(pthread_t *created, const pthread_attr_t *attributes, void 
   if (attributes && !isC11)
     chosen = *attributes;
 
-  struct Worker *worker = malloc(sizeof *worker);
-  if (!worker)
+  struct StartedThread *started = malloc(sizeof *started);
+  if (!started)
     return EAGAIN;
-  *worker = (struct Worker){.routine = routine, .argument = argument, .isC11 = isC11};
-  initThread(&worker->thread, chosen._a_detach ? DT_DETACHED : DT_JOINABLE);
-  worker->thread.musl.map_base = (unsigned char *)worker;
-  worker->thread.blockedSignals = currentThread()->blockedSignals;
+  *started = (struct StartedThread){.routine = routine, .argument = argument, .isC11 = isC11};
+  initThread(&started->thread, chosen._a_detach ? DT_DETACHED : DT_JOINABLE);
+  started->thread.musl.map_base = (unsigned char *)started;
+  started->thread.blockedSignals = currentThread()->blockedSignals;
   // As in glibc, the new thread can rely on this having been stored.
-  *created = &worker->thread.musl;
+  *created = &started->thread.musl;
 
   __cheri_enable_locks();
-  a_inc(&workerCount);
-  if (__syscall(CHERI_GATE_START_THREAD, runWorker, worker, chosen._a_stacksize) >= 0)
+  a_inc(&startedCount);
+  if (__syscall(CHERI_GATE_START_THREAD, runStarted, started, chosen._a_stacksize) >= 0)
     return 0;
-  a_dec(&workerCount);
-  free(worker);
+  a_dec(&startedCount);
+  free(started);
   return EAGAIN;
 }
 weak_alias(__pthread_create, pthread_create);
@@ -88,8 +88,8 @@ static _Noreturn void exitFirstThread(pthread_t self) {
   releaseThreadData();
   a_store(&self->detach_state, DT_EXITED);
   __wake(&self->detach_state, INT_MAX, 1);
-  for (int count; (count = workerCount);)
-    __futexwait(&workerCount, count, 1);
+  for (int count; (count = startedCount);)
+    __futexwait(&startedCount, count, 1);
   exit(0);
 }
 

@@ -74,8 +74,9 @@ public:
   [[nodiscard]] std::vector<int> orphans() const;
   void closeOrphans(std::span<const int> numbers);
 
-  /// Closes every descriptor and so drops every file lock. Other threads may still be inside. Call
-  /// it as soon as the sandbox has been retired, so that its successor can take the locks.
+  /// Closes every descriptor, and gives up every file lock and robust mutex. Other threads may
+  /// still be inside. Call it as soon as the sandbox has been retired, so that its successor can
+  /// take the locks.
   void closeDescriptors();
   /// Makes it as new, to go with `Sandbox::reset`. No thread may be inside the sandbox.
   void reset();

@@ -1,5 +1,5 @@
-// The idioms of docs/idioms.md. With no argument this runs every fix; with an idiom's name it runs
-// that idiom, which must fault. Each function returns 42.
+// The idioms of docs/guide/idioms.md. With no argument this runs every fix; with an idiom's name it
+// runs that idiom, which must fault. Each function returns 42.
 #include "check.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-// What each sandbox class may do. docs/policy.md describes the file format.
+// What each sandbox class may do. docs/reference/policy.md describes the file format.
 #pragma once
 
 #include <chrono>

@@ -24,9 +24,9 @@ class ManualTest {
   @TempDir Path folder;
 
   @ParameterizedTest
-  @ValueSource(strings = {"tutorial.md", "api.md", "faults.md"})
+  @ValueSource(strings = {"tutorial.md", "own-code.md", "faults.md"})
   void pageGivesTheOutputThatItShows(String page) throws Exception {
-    follow(new Shell(folder), "docs/" + page);
+    follow(new Shell(folder), "docs/guide/" + page);
   }
 
   @Test

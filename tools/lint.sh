@@ -20,6 +20,7 @@ check() {
 }
 
 check layers tools/check_layers.py
+check links tools/check_links.py
 check clang-format each_c_file clang-format-22 --dry-run --Werror
 check shellcheck each_script shellcheck
 check ruff tools/python.sh -m ruff check -q

@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import check_layers
+import check_links
 import fetch
 import old_glibc
 
@@ -71,6 +72,36 @@ class LayersTest(InTemporaryFolder):
     def test_refuses_a_lower_parts_private_header(self) -> None:
         found = self.complaints("jvm/a.cpp", "kernel/b.h", '"../kernel/b.h"')
         self.assertEqual(found, ["jvm/a.cpp:1: jvm may not include kernel/b.h"])
+
+
+class LinksTest(InTemporaryFolder):
+    def complaints(self, text: str) -> list[str]:
+        target = "# The `-g` flag, again\n## Twice\n## Twice\n```sh\n# comment\n```\n"
+        (self.root / "docs").mkdir()
+        (self.root / "docs/b.md").write_text(target)
+        (self.root / "docs/a.md").write_text(text)
+        return list(check_links.broken_links(self.root, ["docs/a.md", "docs/b.md"]))
+
+    def test_allows_files_folders_headings_and_urls(self) -> None:
+        text = "# Top\n[a](b.md#the--g-flag-again) [b](b.md#twice-1) [c](../docs) [d](#top)"
+        self.assertEqual(self.complaints(text + " [e](https://example.org/x#y)"), [])
+
+    def test_reports_a_missing_file_when_the_text_wraps(self) -> None:
+        found = self.complaints("![two\nlines](c.png)")
+        self.assertEqual(found, ["docs/a.md:2: c.png does not exist"])
+
+    def test_reports_a_missing_heading(self) -> None:
+        found = self.complaints("[a](b.md#comment)")
+        self.assertEqual(found, ["docs/a.md:1: b.md#comment names no heading"])
+
+    def test_reports_a_file_that_is_not_in_the_project(self) -> None:
+        (self.root / "build").mkdir()
+        found = self.complaints("[a](../build)")
+        self.assertEqual(found, ["docs/a.md:1: ../build does not exist"])
+
+    def test_ignores_code_and_keeps_line_numbers(self) -> None:
+        found = self.complaints("```c\ntable[0](x);\n```\n`table[1](y)` [`z`](z)")
+        self.assertEqual(found, ["docs/a.md:4: z does not exist"])
 
 
 class OldGlibcTest(unittest.TestCase):

@@ -12,8 +12,9 @@ struct Case {
   void (*run)(void);
 };
 
-static struct Case cases[128];
-static int caseCount;
+// These and `main` are weak, so that the files of one program share them.
+__attribute__((weak)) struct Case cases[128];
+__attribute__((weak)) int caseCount;
 
 /// `outcome` is OK, or the kind of fault.
 #define CASE(name, outcome)                                                                        \
@@ -29,8 +30,7 @@ static int caseCount;
 
 #define OPAQUE __attribute__((noinline))
 
-// NOLINTNEXTLINE(misc-definitions-in-headers): each program includes this once.
-int main(int argc, char **argv) {
+__attribute__((weak)) int main(int argc, char **argv) {
   for (int index = 0; index < caseCount; index++) {
     if (argc == 1) {
       printf("%s %s\n", cases[index].name, cases[index].outcome);

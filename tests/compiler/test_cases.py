@@ -11,17 +11,17 @@ class CasesTest(ToolchainTest):
         self.check_cases("faults.c", "-O2")
 
     def test_correct_code_runs_unoptimised(self):
-        self.check_cases("language.c", "-O0")
+        self.check_cases("language/*.c", "-O0")
 
     def test_correct_code_runs_optimised(self):
-        self.check_cases("language.c", "-O2")
+        self.check_cases("language/*.c", "-O2")
 
     def test_correct_cxx_runs(self):
         self.check_cases("language.cpp", "-O2", "-std=c++20")
 
     def test_spectre_hardening_changes_no_outcome(self):
         self.check_cases("faults.c", "-O2", "-fspectre")
-        self.check_cases("language.c", "-O2", "-fspectre")
+        self.check_cases("language/*.c", "-O2", "-fspectre")
 
     def test_fencing_changes_no_outcome(self):
         self.check_cases("faults.c", "-O2", "-fspectre=fence")

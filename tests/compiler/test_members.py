@@ -31,7 +31,7 @@ class MembersTest(ToolchainTest):
         self.check_cases("members.cpp", "-O2", "-std=c++20", FLAG)
 
     def test_correct_code_still_runs(self):
-        self.check_cases("language.c", "-O2", FLAG)
+        self.check_cases("language/*.c", "-O2", FLAG)
         self.check_cases("language.cpp", "-O2", "-std=c++20", FLAG)
 
     def test_a_report_names_the_member_and_the_line(self):

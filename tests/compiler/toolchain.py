@@ -39,10 +39,11 @@ class ToolchainTest(unittest.TestCase):
         self.assertEqual(result.returncode, 1, result.stderr)
         return result.stderr
 
-    def check_cases(self, source, *flags):
-        self.cc(*flags, "-w", HERE / source, "-o", "cases")
+    def check_cases(self, pattern, *flags):
+        sources = sorted(HERE.glob(pattern))
+        self.cc(*flags, "-w", *sources, "-o", "cases")
         listed = self.succeed("./cases").splitlines()
-        self.assertEqual(len(listed), (HERE / source).read_text().count("\nCASE("))
+        self.assertEqual(len(listed), sum(file.read_text().count("\nCASE(") for file in sources))
         for name, outcome in map(str.split, listed):
             with self.subTest(name):
                 result = self.run_command("./cases", name)

@@ -98,6 +98,9 @@ TEST_F(Speculation, AThreadThatCannotTurnItOffIsKeptOut) {
 
 TEST_F(Speculation, AHardenedClassHasTheSameServicesAndFaults) {
   std::thread([&] {
+    // Where Linux cannot turn store bypass off, stand in for a processor that has none.
+    if (storeBypass() == "vulnerable")
+      failPrctl(PR_SPEC_NOT_AFFECTED);
     Word block{};
     const auto outcomeOf = [&](const Body &body) { return outcome(*hardened, body); };
     EXPECT_EQ(outcomeOf([&](Guest &guest) {

@@ -12,6 +12,8 @@ MVN ?= mvn -B --no-transfer-progress
 VERSION := $(shell sed -n 's/^project.* VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
 STAGE := build/stage
 JAR := $(STAGE)/share/java/cheri-jni.jar
+# $(STEP) TITLE COMMAND shows the title, and the command's output only if it fails.
+STEP := tools/step.sh
 EXTRA_SETUPS := setup-test setup-lint setup-bench
 CONFIGURE := cmake -S . -G Ninja -DCMAKE_BUILD_TYPE=Release \
   -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
@@ -21,12 +23,13 @@ LAUNCHER = $(or $(shell command -v "$(JAVA)"),$(error JAVA=$(JAVA) is not a Java
 ALLOW_MANAGER = $(shell "$(LAUNCHER)" -version 2>&1 | grep -qE '"(1[89]|2[0-3])[."]' && \
   echo -Djava.security.manager=allow)
 MVN_TEST = $(MVN) verify "-Djvm=$(LAUNCHER)" "-Dtest.jvmArgs=$(JVM_ARGS) $(ALLOW_MANAGER)"
+# $(MVN_TEST) $(ONLY)CLASSES runs only those test classes.
+ONLY := -Dsurefire.failIfNoSpecifiedTests=false -Dtest=
 # $(call package,MODULES). Modules share their parents, so Maven runs one at a time.
-package = echo "Packaging $1" && \
-  flock build $(MVN) -q package -Dmaven.test.skip -am $(addprefix -pl ,$1)
+package = $(STEP) "Packaging $1" flock build $(MVN) package -Dmaven.test.skip -am $(addprefix -pl ,$1)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory --jobs=$(shell nproc)
-# `make V=1` shows the commands.
+# `make V=1` shows the commands and all their output.
 $(V).SILENT:
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -36,6 +39,7 @@ $(V).SILENT:
 .PHONY: setup-build $(EXTRA_SETUPS)
 
 all: jar ## Build the compiler, the runtime and the jar in build/stage
+	echo "CHERI JNI is built, in $(STAGE). Next: make demo, or make install PREFIX=~/.local"
 
 include tools/variants.mk tools/libraries.mk sandbox-classes/classes.mk
 include tests/programs/programs.mk bench/bench.mk
@@ -48,10 +52,10 @@ setup-build $(EXTRA_SETUPS):
 	tools/setup.sh $(@:setup-%=%)
 
 build/build.ninja: | setup-build
-	$(CONFIGURE) -B build
+	$(STEP) "Configuring the build" $(CONFIGURE) -B build
 
 toolchain: build/build.ninja
-	$(NINJA) -C build
+	$(STEP) "Building the compiler, the runtime and the sandbox's C library" $(NINJA) -C build
 
 jar: toolchain
 	$(call package,java/jar)
@@ -75,8 +79,8 @@ test: ## Run the tests; JAVA=launcher chooses the JVM
 # Configuring again finds the tools that set-up has just installed.
 test-builds: toolchain setup-test
 	tools/python.sh -c 'import z3'
-	$(CONFIGURE) -B build
-	$(NINJA) -C build tests/all
+	$(STEP) "Configuring the tests" $(CONFIGURE) -B build
+	$(STEP) "Building the tests" $(NINJA) -C build tests/all
 
 test-native: test-builds jar
 	python3 -B -m unittest discover -b -s tools
@@ -91,8 +95,10 @@ test-jni: test-builds
 test-matrix: test-builds ## Run the JNI suites on JDK 8, 17, 21 and 25, under each collector
 	+tools/test-matrix.sh
 
-test-slow: check-pngvalid test-sanitizers $(TESTED_CLASSES) ## Run the tests that are too slow for every change
+test-slow: check-pngvalid test-builds test-sanitizers $(TESTED_CLASSES) ## Run the tests that are too slow for every change
 	$(MVN_TEST) -pl tests/published-jars -am -Dtests.slow=true
+	$(MVN_TEST) -pl tests/checked-jni -am $(ONLY)LeakTest -Dsuites.faults=100000 \
+	  -Djunit.jupiter.execution.timeout.default=30m -Dsurefire.timeout=3600
 
 test-sanitizers: setup-test
 	set -e; for sanitizers in address,undefined thread; do \

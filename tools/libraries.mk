@@ -10,11 +10,10 @@ endef
 
 # $(call cmake_archive,SOURCE,TARGET,OPTIONS): the library's own CMake build, in $(@D).
 define cmake_archive
-$(ANNOUNCE)
 rm -rf $(@D)
-CMAKE_POLICY_VERSION_MINIMUM=3.5 \
-  cmake -S $(call source,$1) -B $(@D) -G Ninja -Wno-dev --log-level=ERROR $(CMAKE_$*) $3
-ninja -C $(@D) $2
+CMAKE_POLICY_VERSION_MINIMUM=3.5 $(STEP) "Configuring $(@D)" \
+  cmake -S $(call source,$1) -B $(@D) -G Ninja -Wno-dev $(CMAKE_$*) $3
+$(STEP) "Building $@" $(NINJA) -C $(@D) $2
 endef
 
 build/%/zlib.a: $(COMPILER)

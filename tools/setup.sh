@@ -87,8 +87,9 @@ fi
 # Make runs several of these at once, and apt refuses to wait for itself.
 exec 9<"$0"
 flock 9
-echo "Installing ${missing[*]}"
-apt-get update -q
-DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
+step=$(dirname "$0")/step.sh
+"$step" "Updating the list of Debian packages" apt-get update -q
+DEBIAN_FRONTEND=noninteractive "$step" "Installing ${missing[*]}" \
+  apt-get install -y -q --no-install-recommends "${missing[@]}"
 survey
 [ ${#missing[@]} -eq 0 ] || stop "These are installed, but are not the ones on PATH:" "${missing[*]}"

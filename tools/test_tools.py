@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import os
+import subprocess
 import tempfile
 import unittest
 import zipfile
@@ -102,6 +104,32 @@ class LinksTest(InTemporaryFolder):
     def test_ignores_code_and_keeps_line_numbers(self) -> None:
         found = self.complaints("```c\ntable[0](x);\n```\n`table[1](y)` [`z`](z)")
         self.assertEqual(found, ["docs/a.md:4: z does not exist"])
+
+
+class StepTest(unittest.TestCase):
+    NOISY = r"echo '[1/2] compiling'; printf '\033[1mwarning\033[0m\n' >&2"
+
+    def step(self, script: str, verbose: str = "") -> tuple[int, str, str]:
+        done = subprocess.run(
+            [Path(__file__).with_name("step.sh"), "Title", "sh", "-c", script],
+            env={**os.environ, "V": verbose},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        return done.returncode, done.stdout, done.stderr
+
+    def test_success_shows_only_the_title(self) -> None:
+        self.assertEqual(self.step(r"printf '\033[0m' >&2; echo noise"), (0, "Title\n", ""))
+
+    def test_failure_shows_the_log_without_colours_and_keeps_the_status(self) -> None:
+        status, _, log = self.step(self.NOISY + "; exit 3")
+        self.assertEqual(status, 3)
+        self.assertEqual(log, "warning\nFailed: Title. `make V=1` shows every command.\n")
+
+    def test_verbose_shows_everything(self) -> None:
+        expected = (0, "Title\n[1/2] compiling\n", "\033[1mwarning\033[0m\n")
+        self.assertEqual(self.step(self.NOISY, verbose="1"), expected)
 
 
 class OldGlibcTest(unittest.TestCase):

@@ -1,8 +1,9 @@
-# cheri_bitcode(VARIABLE NAME name SOURCES file... [FLAGS flag...] [DEPENDS file...])
+# cheri_bitcode(VARIABLE NAME name [LINT] SOURCES file... [FLAGS flag...] [DEPENDS file...])
 # Compiles SOURCES with cheri-cc, or with cheri-c++ if they end in .cpp, and appends the objects to
-# VARIABLE. NAME is their folder, so no two of SOURCES may have the same stem.
+# VARIABLE. NAME is their folder, so no two of SOURCES may have the same stem. LINT is for our own
+# code: `make lint` runs clang-tidy on it.
 function(cheri_bitcode variable)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME" "SOURCES;FLAGS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "LINT" "NAME" "SOURCES;FLAGS;DEPENDS")
   list(TRANSFORM arg_SOURCES PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/" REGEX "^[^/]")
   set(compiler cheri-cc)
   if(arg_SOURCES MATCHES "\\.cpp$")
@@ -25,6 +26,27 @@ function(cheri_bitcode variable)
     COMMENT "Compiling ${arg_NAME} for the sandbox"
     VERBATIM)
   set(${variable} ${${variable}} ${compiled} PARENT_SCOPE)
+  if(arg_LINT)
+    describe_to_clang_tidy(${arg_NAME} "${arg_SOURCES}" "${arg_FLAGS}")
+  endif()
+endfunction()
+
+# Adds a target that is never built, whose compile commands read SOURCES as cheri-cc does.
+function(describe_to_clang_tidy name sources flags)
+  if("-nostdinc" IN_LIST flags)
+    # cheri-cc always keeps clang's own headers.
+    list(REMOVE_ITEM flags -nostdinc)
+  else()
+    # Findings in the staged copies of our headers would be hidden, so the originals come first.
+    list(APPEND flags "-I${PROJECT_SOURCE_DIR}/sysroot/include" -include cheri/predefined.h
+      -stdlib++-isystem "${SYSROOT}/include/c++/v1"
+      -isystem "${SYSROOT}/include/cheri/before_clang"
+      -Xclang -internal-isystem -Xclang "${SYSROOT}/include")
+  endif()
+  list(JOIN flags "' '" quoted)
+  add_library(${name}-lint OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_compile_options(${name}-lint PRIVATE
+    -D__CHERI_JNI__=1 -Qunused-arguments -nostdlibinc -mcx16 "SHELL:'${quoted}'")
 endfunction()
 
 # cheri_archive(TARGET FILE object...)

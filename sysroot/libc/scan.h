@@ -135,18 +135,20 @@ INLINE size_t firstStop(const struct Scan *scan, size_t limit) {
     if (scan->atDifference)
       span = least(span, safeToRead(scan->other + index));
     size_t end = index + span;
-    uint64_t stops;
     if (span >= BLOCK) {
-      if ((stops = zeroesIn(verdictsAt(scan, index))))
+      uint64_t stops = zeroesIn(verdictsAt(scan, index));
+      if (stops)
         return index + __builtin_ctzl(stops);
       index = least(index + BLOCK, end - BLOCK);
       while (index + GROUP + BLOCK <= least(end, limit) && !stopsInGroup(scan, index))
         index += GROUP;
-      if (index < limit && (stops = stopsInLong(scan, index, end - index)))
+      stops = index < limit ? stopsInLong(scan, index, end - index) : 0;
+      if (stops)
         return index + __builtin_ctzl(stops);
       index = least(index + GROUP, end);
     } else if (span >= WORD) {
-      if ((stops = stopsInShort(scan, index, span)))
+      uint64_t stops = stopsInShort(scan, index, span);
+      if (stops)
         return index + __builtin_ctzl(stops);
       index = end;
     } else {

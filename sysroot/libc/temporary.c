@@ -21,7 +21,8 @@ weak FILE *tmpfile(void) {
   FILE *stream = nullptr;
   if (file >= 0) {
     unlink(path);
-    if (!(stream = fdopen(file, "w+")))
+    stream = fdopen(file, "w+");
+    if (!stream)
       close(file);
   }
   free(path);

@@ -6,7 +6,7 @@ set(flags -O2 -std=c++23 -DNDEBUG -D_LIBCPP_BUILDING_LIBRARY -D_LIBCPP_REMOVE_TR
   -isystem "${libcxx}")
 set(abi_flags ${flags} -D_LIBCXXABI_BUILDING_LIBRARY -isystem "${libcxxabi}")
 
-cheri_bitcode(objects NAME libcxx-port SOURCES abort_message.cpp exceptions.cpp
+cheri_bitcode(objects NAME libcxx-port LINT SOURCES abort_message.cpp exceptions.cpp
   FLAGS ${abi_flags} -Wall -Wextra -Werror
   DEPENDS ${configuration} ../include/cheri/unwind.h ${SERVICE_HEADERS})
 

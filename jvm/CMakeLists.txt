@@ -3,12 +3,17 @@ add_library(cheri-jni-runtime SHARED
   src/array_copy.cpp
   src/bindings.cpp
   src/bound_method.cpp
+  src/buffer_holds.cpp
   src/bus_errors.cpp
   src/call.cpp
   src/catalog.cpp
+  src/charged_memory.cpp
   src/cleaners.cpp
+  src/collector.cpp
+  src/crowding.cpp
   src/endings.cpp
   src/entry_stubs.cpp
+  src/errands.cpp
   src/functions.cpp
   src/initialisers.cpp
   src/instance.cpp
@@ -22,11 +27,13 @@ add_library(cheri-jni-runtime SHARED
   src/jni_references.cpp
   src/jni_strings.cpp
   src/jni_threads.cpp
+  src/kept_resources.cpp
   src/library.cpp
   src/lifecycle.cpp
   src/monitors.cpp
   src/native_runtime.cpp
   src/pins.cpp
+  src/quotas.cpp
   src/reaper.cpp
   src/recovery.cpp
   src/reference.cpp

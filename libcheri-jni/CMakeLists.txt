@@ -16,6 +16,7 @@ set(sources
   src/heap.cpp
   src/host_thread.cpp
   src/inspection.cpp
+  src/laggards.cpp
   src/look_up.cpp
   src/mapping_loan.cpp
   src/mappings.cpp
@@ -23,6 +24,7 @@ set(sources
   src/occupancy.cpp
   src/orphans.cpp
   src/pages.cpp
+  src/pin_readers.cpp
   src/private_memory.cpp
   src/private_seals.cpp
   src/reservation.cpp
@@ -37,6 +39,7 @@ set(sources
   src/sweep.cpp
   src/tag_copy.cpp
   src/thread_state.cpp
+  src/tripwires.cpp
   src/trusted_stack.cpp
   src/watchdog.cpp
 )

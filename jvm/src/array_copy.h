@@ -1,6 +1,7 @@
 // Copies of primitive arrays, for when a sandbox cannot be given the array itself.
 #pragma once
 
+#include "charged_memory.h"
 #include "instance.h"
 #include "kind.h"
 

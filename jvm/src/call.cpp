@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "quotas.h"
+
 namespace cheri::jvm {
 namespace {
 
@@ -11,6 +13,7 @@ constexpr jint kCapacityStep = 16;
 } // namespace
 
 jobject Call::finishSlowly(jobject result) {
+  revokeDelegations();
   pins().releaseAll(/*commit=*/true);
   releaseResources();
   for (Monitor &monitor : state_.monitors)
@@ -61,12 +64,8 @@ void Call::takeException() {
 }
 
 void Call::requireRoom(uint64_t count) const {
-  const uint32_t quota = instance_.policy().references;
-  if (references_ + count > quota)
-    throw Exhausted(
-        cheri::format("a call cannot have more than {} local references; delete some, or "
-                      "raise {}.references",
-                      quota, instance_.sandbox.sandboxClass().name()));
+  if (references_ + count > referenceQuota(instance_))
+    exceedReferences(instance_, Counted::LocalReferences);
 }
 
 Pointer Call::newLocal(jobject handle, Facts facts) {

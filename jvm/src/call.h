@@ -55,8 +55,6 @@ public:
     env_ = nullptr;
     state_.innermost = outer_;
   }
-  /// Revokes the memory that `finish` will release, for a thread that stays in the sandbox.
-  void revokeDelegations();
 
   [[nodiscard]] JNIEnv *env() const { return env_; }
   [[nodiscard]] Thread &thread() const { return *thread_; }
@@ -156,6 +154,8 @@ private:
   }
   [[gnu::noinline]] jobject finishSlowly(jobject result);
   [[gnu::cold, gnu::noinline]] void releaseGlobalUses();
+  /// Other threads must be done with the memory before it is let go.
+  void revokeDelegations();
   void releaseResources();
   jobject popHostFrames(jobject result);
 

@@ -1,9 +1,5 @@
 #include "cleaners.h"
 
-#include <mutex>
-#include <unordered_map>
-#include <vector>
-
 namespace cheri::jvm {
 namespace {
 
@@ -13,19 +9,6 @@ struct {
   jmethodID attachmentOf, cleanerOf, wrap;
   jfieldID action, next;
 } cleaners;
-
-struct Delegation {
-  std::weak_ptr<Sandbox> sandbox;
-  Pointer memory;
-};
-
-struct HeldMemory {
-  std::mutex mutex;
-  std::unordered_map<const void *, std::unordered_map<const BufferHold *, Delegation>> byAddress;
-};
-
-/// Never destroyed, since threads may be in sandboxes while the process exits.
-HeldMemory &heldMemory = *new HeldMemory;
 
 /// The buffer of which `buffer` is a slice, duplicate or view; or else itself.
 Local<> ownerOf(JNIEnv *env, jobject buffer) {
@@ -39,9 +22,14 @@ Local<> ownerOf(JNIEnv *env, jobject buffer) {
   }
 }
 
+bool hasRun(JNIEnv *env, jobject cleaner) {
+  return env->IsSameObject(Local<>(env, env->GetObjectField(cleaner, cleaners.next)).get(),
+                           cleaner);
+}
+
 /// Whether the cleaner has yet to run. If so, it will run the hook. Needs the cleaners' lock.
 bool hookLocked(JNIEnv *env, jobject cleaner, void *address) {
-  if (env->IsSameObject(Local<>(env, env->GetObjectField(cleaner, cleaners.next)).get(), cleaner))
+  if (hasRun(env, cleaner))
     return false;
   const Local<> action(env, env->GetObjectField(cleaner, cleaners.action));
   if (!env->IsInstanceOf(action.get(), cleaners.hook)) {
@@ -63,31 +51,10 @@ bool hookCleaner(JNIEnv *env, jobject cleaner, void *address) {
   return hookLocked(env, cleaner, address);
 }
 
-void dropHold(const void *address, const BufferHold *hold) {
-  const std::scoped_lock lock(heldMemory.mutex);
-  const auto found = heldMemory.byAddress.find(address);
-  found->second.erase(hold);
-  if (found->second.empty())
-    heldMemory.byAddress.erase(found);
-}
-
-std::vector<Delegation> delegationsOf(const void *address) {
-  std::vector<Delegation> delegations;
-  const std::scoped_lock lock(heldMemory.mutex);
-  if (const auto found = heldMemory.byAddress.find(address); found != heldMemory.byAddress.end())
-    for (const auto &[hold, delegation] : found->second)
-      delegations.push_back(delegation);
-  return delegations;
-}
-
-/// `CleanerHook.revoke`.
-jboolean revokeBuffer(JNIEnv * /*env*/, jclass /*type*/, jlong owner) noexcept {
-  const auto *address = reinterpret_cast<const void *>(owner);
+/// `CleanerHook.release`.
+jboolean releaseForCleaner(JNIEnv *env, jclass /*type*/, jlong address) noexcept {
   try {
-    for (const Delegation &delegation : delegationsOf(address))
-      if (const std::shared_ptr<Sandbox> sandbox = delegation.sandbox.lock())
-        sandbox->revoke(delegation.memory);
-    return delegationsOf(address).empty();
+    return releaseBuffer(env, reinterpret_cast<const std::byte *>(address));
   } catch (const std::exception &) {
     return JNI_FALSE;
   }
@@ -100,9 +67,9 @@ void initializeCleaners(JNIEnv *env) {
   cleaners.wrap = env->GetStaticMethodID(
       cleaners.hook, "wrap", "(Ljava/lang/Object;Ljava/lang/Runnable;J)Ljava/lang/Runnable;");
   propagate(env);
-  const JNINativeMethod revoke{const_cast<char *>("revoke"), const_cast<char *>("(J)Z"),
-                               reinterpret_cast<void *>(revokeBuffer)};
-  env->RegisterNatives(cleaners.hook, &revoke, 1);
+  const JNINativeMethod release{const_cast<char *>("release"), const_cast<char *>("(J)Z"),
+                                reinterpret_cast<void *>(releaseForCleaner)};
+  env->RegisterNatives(cleaners.hook, &release, 1);
   propagate(env);
 
   cleaners.direct = findOptionalClass(env, "sun/nio/ch/DirectBuffer");
@@ -125,42 +92,23 @@ void initializeCleaners(JNIEnv *env) {
   }
 }
 
-BufferHold::BufferHold(JNIEnv *env, jobject buffer) {
+std::unique_ptr<BufferHold> holdBuffer(JNIEnv *env, jobject buffer, std::span<std::byte> memory) {
   if (cleaners.direct == nullptr)
-    return;
+    return nullptr;
   if (cleaners.attachmentOf == nullptr || cleaners.action == nullptr || cleaners.next == nullptr)
     throw Fault(FaultKind::JniMisuse, "this JVM gives no way to tell when a direct buffer is "
                                       "freed; pass an array or a buffer over a MemorySegment");
   const Local<> owner = ownerOf(env, buffer);
   const Local<> cleaner(env, env->CallObjectMethod(owner.get(), cleaners.cleanerOf));
   if (cleaner.get() == nullptr)
-    return;
-  address_ = env->GetDirectBufferAddress(owner.get());
+    return BufferHold::within(memory);
+  if (hasRun(env, cleaner.get()))
+    refuseFreedBuffer();
   // The hold comes first, so that a cleaner which is about to run finds it.
-  {
-    const std::scoped_lock lock(heldMemory.mutex);
-    heldMemory.byAddress[address_][this];
-  }
-  try {
-    if (!hookCleaner(env, cleaner.get(), address_))
-      throw Fault(FaultKind::Revoked, "Java has freed the buffer's memory by running its cleaner; "
-                                      "free a buffer only after its last use");
-  } catch (...) {
-    dropHold(address_, this);
-    throw;
-  }
-}
-
-BufferHold::~BufferHold() {
-  if (address_ != nullptr)
-    dropHold(address_, this);
-}
-
-void BufferHold::setDelegation(Sandbox &sandbox, Pointer memory) const {
-  if (address_ == nullptr)
-    return;
-  const std::scoped_lock lock(heldMemory.mutex);
-  heldMemory.byAddress[address_][this] = {sandbox.weak_from_this(), memory};
+  std::unique_ptr<BufferHold> hold = BufferHold::ofOwner(env, owner.get());
+  if (!hookCleaner(env, cleaner.get(), env->GetDirectBufferAddress(owner.get())))
+    refuseFreedBuffer();
+  return hold;
 }
 
 } // namespace cheri::jvm

@@ -1,31 +1,14 @@
-// Java can free a direct buffer that is still reachable, with `Unsafe.invokeCleaner`. So the
-// cleaner of each buffer that a sandbox uses is hooked, to revoke the buffer first.
+// Hooks the cleaner of each direct buffer that a sandbox uses. It runs when the buffer is
+// collected, or earlier by `Unsafe.invokeCleaner`, and must not free memory that C can still reach.
 #pragma once
 
-#include <memory>
-
-#include "cheri/sandbox.h"
-#include "java_vm.h"
+#include "buffer_holds.h"
 
 namespace cheri::jvm {
 
 void initializeCleaners(JNIEnv *env);
 
-/// While it exists, Java does not free the memory of a direct buffer. Any thread may destroy it.
-class BufferHold {
-public:
-  /// Faults if the memory has been freed. Runs Java.
-  BufferHold(JNIEnv *env, jobject buffer);
-  ~BufferHold();
-  BufferHold(const BufferHold &) = delete;
-  BufferHold &operator=(const BufferHold &) = delete;
-
-  /// Names the shared capability whose revocation ends this hold.
-  void setDelegation(Sandbox &sandbox, Pointer memory) const;
-
-private:
-  /// Of the buffer that owns the memory. Null if no cleaner does.
-  void *address_ = nullptr;
-};
+/// Null if no cleaner frees `memory`, which is that of `buffer`. Faults if one has. Runs Java.
+std::unique_ptr<BufferHold> holdBuffer(JNIEnv *env, jobject buffer, std::span<std::byte> memory);
 
 } // namespace cheri::jvm

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "crowding.h"
 #include "endings.h"
 #include "functions.h"
-#include "reaper.h"
+#include "quotas.h"
 #include "supervisor.h"
 
 namespace cheri::jvm {
@@ -34,7 +35,8 @@ std::shared_ptr<Instance> Instance::create(JNIEnv *env, std::shared_ptr<Library>
                                         .timeout = policy.timeout,
                                         .gate = kernel::Process::serve,
                                         .jni = Thread::serve<serveJni>,
-                                        .threadEnding = endThread});
+                                        .threadEnding = endThread,
+                                        .memoryFull = logMemoryFull});
   sandbox->attach(Layer::Kernel, std::make_unique<kernel::Process>(settings->gate, supervisor()));
   auto *instance =
       new Instance(env, *sandbox, std::move(library), std::move(settings), slot, owner);
@@ -106,18 +108,5 @@ bool Instance::sweep(std::chrono::milliseconds patience) {
     weightLimit_ = std::max(kLeastPressure, 2 * weight.load());
   return complete;
 }
-
-ChargedMemory::ChargedMemory(Thread &thread, size_t size)
-    : sandbox_(thread.sandbox()), size_(size),
-      large_(size > kSmall ? std::make_unique_for_overwrite<std::byte[]>(size) : nullptr) {
-  if (sandbox_.charge(size + kSmall))
-    return;
-  Instance::of(sandbox_).sweep(thread);
-  if (!sandbox_.charge(size + kSmall))
-    throw Exhausted(cheri::format("a copy of {} bytes does not fit in the sandbox; raise {}.memory",
-                                  size, sandbox_.sandboxClass().name()));
-}
-
-ChargedMemory::~ChargedMemory() { sandbox_.refund(size_ + kSmall); }
 
 } // namespace cheri::jvm

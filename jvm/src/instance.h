@@ -59,8 +59,7 @@ public:
   /// The member of an ID that `unseal` has been given before, or null. It may have forgotten.
   [[nodiscard]] const Member *recall(Pointer id, SealType type) const {
     const MemberGrant *grant = usedIds_[placeOf(id)].load(std::memory_order_acquire);
-    if (grant != nullptr && grant->id.value == id.address() && grant->id.tag == id.word().tag &&
-        grant->type == type) [[likely]]
+    if (grant != nullptr && id.isExactly(Pointer(grant->id)) && grant->type == type) [[likely]]
       return &grant->member;
     return nullptr;
   }
@@ -106,6 +105,8 @@ public:
   std::atomic<uint32_t> globalReferences = 0;
   /// A measure of the unmapped memory that buffers still kept after the last collection.
   std::atomic<uint64_t> unreturnedWeight = 0;
+  /// Whether it has made a direct buffer over a copy, which only a collection then frees.
+  std::atomic<bool> hasLentCopies = false;
   std::atomic<Activity> activity = Activity::Unlisted;
   /// The revoker thread's own.
   std::chrono::steady_clock::time_point nextSweep;
@@ -135,7 +136,7 @@ private:
   Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<Library> library,
            std::shared_ptr<const Settings> settings, const Slot *slot, jobject owner);
 
-  static size_t placeOf(Pointer id) { return (id.address() >> 4) % kUsedIds; }
+  static size_t placeOf(Pointer id) { return (id.address() >> 3) % kUsedIds; }
 
   std::atomic<uint64_t> weightLimit_ = kLeastPressure;
   /// The first ID to be used keeps its place, so that threads do not take turns to write one.
@@ -162,29 +163,6 @@ private:
 
   Instance &instance_;
   uint64_t weight_;
-};
-
-/// Host memory that counts against a sandbox's quota. It starts uninitialised.
-class ChargedMemory {
-public:
-  /// Throws `Exhausted` if it does not fit even after a sweep.
-  ChargedMemory(Thread &thread, size_t size);
-  ~ChargedMemory();
-  ChargedMemory(const ChargedMemory &) = delete;
-  ChargedMemory &operator=(const ChargedMemory &) = delete;
-
-  [[nodiscard]] std::span<std::byte> bytes() const {
-    return {large_ != nullptr ? large_.get() : small_.data(), size_};
-  }
-
-private:
-  /// Saves small copies an allocation. It is always charged, so even an empty copy is not free.
-  static constexpr size_t kSmall = 256;
-
-  Sandbox &sandbox_;
-  size_t size_;
-  std::unique_ptr<std::byte[]> large_;
-  alignas(std::max_align_t) mutable std::array<std::byte, kSmall> small_;
 };
 
 } // namespace cheri::jvm

@@ -12,15 +12,17 @@ using ObjectArray = Required<Builtin::ObjectArray>;
 constexpr size_t kSmallestPinned = 16 << 10;
 
 /// The copy that `Get<T>ArrayElements` delegates.
-class ElementsGrant final : public Holding {
+class ElementsGrant final : public Holding, public Lendable {
 public:
   ElementsGrant(Call &call, Reference &array, ArrayShape shape)
       : Holding(call.instance(), shape.bytes()), shape_(shape), source_(array.sealed()),
-        sourceThread_(&call.thread()), copy_(call.thread(), shape.bytes()) {
+        sourceThread_(&call.thread()),
+        copy_(std::make_shared<ChargedMemory>(call.thread(), shape.bytes())) {
     readRegion(call.env(), array.get(), shape.kind, 0, memory());
   }
 
-  [[nodiscard]] std::span<std::byte> memory() const { return copy_.bytes(); }
+  [[nodiscard]] std::span<std::byte> memory() const { return copy_->bytes(); }
+  [[nodiscard]] Keeper lend(JNIEnv * /*env*/) const override { return ChargedMemory::lend(copy_); }
 
   /// A copy keeps no reference of its own, which would double its cost. Once the sandbox's has
   /// gone, any array of the same shape passes: the sandbox could write to that one anyway.
@@ -40,7 +42,7 @@ private:
   ArrayShape shape_;
   Pointer source_;
   const Thread *sourceThread_;
-  ChargedMemory copy_;
+  std::shared_ptr<ChargedMemory> copy_;
 };
 
 void checkMode(jint mode) {

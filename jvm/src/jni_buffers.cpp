@@ -2,20 +2,25 @@
 #include <cstdlib>
 
 #include "cleaners.h"
+#include "collector.h"
 #include "functions.h"
-#include "reaper.h"
+#include "kept_resources.h"
 #include "segments.h"
 
 namespace cheri::jvm {
 namespace {
 
-/// The JNI has no function to release a direct buffer, so only the revoker ends this.
-class BufferGrant final : public Holding {
+/// The JNI has no function to release a direct buffer, so the revoker or its cleaner ends this.
+///
+/// A buffer with a cleaner is left to the collector, and only its memory is held. So the JVM's own
+/// shortage of direct memory is what makes the sandbox give back the dead ones.
+class BufferGrant final : public Holding, public Lendable {
 public:
   /// Runs Java.
   BufferGrant(Call &call, jobject buffer, std::span<std::byte> memory)
-      : Holding(call.instance(), memory.size()),
-        buffer_(call.library().anchor().keep(call.env(), buffer)), hold_(call.env(), buffer),
+      : Holding(call.instance(), memory.size()), hold_(holdBuffer(call.env(), buffer, memory)),
+        buffer_(hold_ != nullptr ? Anchor::Kept(Global::weak(call.env(), buffer))
+                                 : call.library().anchor().keep(call.env(), buffer)),
         address_(memory.data()) {}
 
   ~BufferGrant() override {
@@ -26,11 +31,20 @@ public:
   }
 
   [[nodiscard]] jobject buffer() const { return buffer_.get(); }
-  [[nodiscard]] const BufferHold &hold() const { return hold_; }
+  [[nodiscard]] const BufferHold *hold() const { return hold_.get(); }
+
+  [[nodiscard]] Keeper lend(JNIEnv *env) const override {
+    if (hold_ != nullptr)
+      return hold_->lend();
+    auto parent = std::make_shared<Global>(Global::strong(env, buffer_.get()));
+    if (!*parent)
+      throw Exhausted("the JVM has no room for another global reference");
+    return keeperOf(std::move(parent));
+  }
 
 private:
+  std::unique_ptr<BufferHold> hold_;
   Anchor::Kept buffer_;
-  BufferHold hold_;
   const void *address_;
 };
 
@@ -50,10 +64,11 @@ Pointer delegateBuffer(Call &call, jobject buffer, std::span<std::byte> memory, 
   Instance &instance = call.instance();
   instance.relievePressure(call.thread());
   auto grant = call.inJava([&] { return std::make_unique<BufferGrant>(call, buffer, memory); });
-  const BufferHold &hold = grant->hold();
+  const BufferHold *hold = grant->hold();
   Instance::DelegatedBuffer known{grant->buffer(), {}, grant.get()};
   known.memory = call.thread().delegateShared(memory, access, "direct buffer", std::move(grant));
-  hold.setDelegation(instance.sandbox, known.memory);
+  if (hold != nullptr)
+    hold->setDelegation(instance.sandbox, known.memory);
   const std::scoped_lock lock(instance.buffersMutex);
   instance.buffers.insert_or_assign(memory.data(), known);
   return known.memory;
@@ -73,6 +88,9 @@ Pointer getAddress(Call &call, Reference buffer) {
     return known;
 
   const jlong capacity = env->GetDirectBufferCapacity(buffer.get());
+  // There is nothing to delegate, and C may be using the address as a handle.
+  if (capacity == 0)
+    return call.thread().castHandle(reinterpret_cast<uintptr_t>(address));
   const jint elementSize = call.inJava(
       [&] { return env->CallIntMethod(java.jvm.object, java.jvm.elementSize, buffer.get()); });
   propagate(env);
@@ -105,24 +123,46 @@ void collectUnreturned(Call &call) {
   kept = weight();
 }
 
+/// What a new buffer is over.
+struct Backing {
+  void *address;
+  Access access;
+  Keeper keeper;
+};
+
+Backing backingOf(Call &call, Pointer start, uint64_t size) {
+  Thread &thread = call.thread();
+  if (size == 0) {
+    // Java can reach nothing through it, so any address will do.
+    thread.expose(start.word());
+    return {reinterpret_cast<void *>(start.address()), Access::ReadWrite, {}};
+  }
+  const std::optional<Delegated> part = thread.delegated(start, size);
+  if (!part) {
+    Loan loan = thread.lend(start, size);
+    return {loan.bytes.data(), loan.access, keeperOf(std::move(loan.owner))};
+  }
+  const auto *grant = dynamic_cast<const Lendable *>(thread.grantOf(part->whole));
+  Keeper keeper = grant != nullptr ? grant->lend(call.env()) : lendSegment(call, part->whole);
+  if (!keeper)
+    misuse("the memory is a critical array, or another call's, and could go while the buffer "
+           "lives; use Get<T>ArrayElements, or copy it into a heap block");
+  return {part->bytes.data(), part->access, std::move(keeper)};
+}
+
 Pointer newBuffer(Call &call, Pointer address, jlong capacity) {
   if (capacity < 0 || capacity > INT32_MAX)
     call.raise("java/lang/IllegalArgumentException",
                cheri::format("a buffer cannot have the capacity {}", capacity));
   JNIEnv *env = call.env();
   collectUnreturned(call);
-  Loan loan{};
-  if (capacity != 0)
-    loan = call.thread().lend(address, capacity);
+  const Backing backing = backingOf(call, address, capacity);
   return call.newLocal(call.inJava([&] {
-    static std::byte nothing;
-    Local<> buffer(
-        env, env->NewDirectByteBuffer(capacity == 0 ? &nothing : loan.bytes.data(), capacity));
-    if (capacity == 0)
-      return buffer;
+    Local<> buffer(env, env->NewDirectByteBuffer(backing.address, capacity));
     // Each view of a buffer keeps the buffer itself reachable.
-    keepWhileReachable(env, buffer.get(), std::move(loan.owner));
-    if (loan.access == Access::ReadWrite)
+    if (backing.keeper)
+      backing.keeper(env, buffer.get());
+    if (backing.access == Access::ReadWrite)
       return buffer;
     return Local<>(env, env->CallObjectMethod(buffer.get(), java.asReadOnlyBuffer));
   }));

@@ -1,6 +1,7 @@
 // Classes, the look-up of their members, reflection, and the registering of native methods.
 #include <algorithm>
 
+#include "charged_memory.h"
 #include "functions.h"
 #include "unicode.h"
 

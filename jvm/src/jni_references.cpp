@@ -1,19 +1,18 @@
 // Local, global and weak references, and local frames.
 #include "functions.h"
+#include "quotas.h"
 
 namespace cheri::jvm {
 namespace {
 
 void requireGlobalRoom(Instance &instance, Thread &thread) {
   instance.relievePressure(thread);
-  const uint32_t quota = instance.policy().references;
+  const uint32_t quota = referenceQuota(instance);
   if (instance.globalReferences < quota)
     return;
   instance.sweep(thread);
   if (instance.globalReferences >= quota)
-    throw Exhausted(cheri::format("a sandbox cannot have more than {} global references; delete "
-                                  "some, or raise {}.references",
-                                  quota, instance.sandbox.sandboxClass().name()));
+    exceedReferences(instance, Counted::GlobalReferences);
 }
 
 template <bool kWeak> Pointer newGlobal(Call &call, Reference object) {

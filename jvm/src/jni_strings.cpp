@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "charged_memory.h"
 #include "functions.h"
 #include "unicode.h"
 
@@ -12,11 +13,14 @@ namespace {
 using String = Required<Builtin::String>;
 enum class Encoding : bool { Utf16, Utf8 };
 
-struct StringGrant final : Holding {
+struct StringGrant final : Holding, Lendable {
   StringGrant(Call &call, size_t size, Encoding encoding)
-      : Holding(call.instance(), size), copy(call.thread(), size), encoding(encoding) {}
+      : Holding(call.instance(), size), copy(std::make_shared<ChargedMemory>(call.thread(), size)),
+        encoding(encoding) {}
 
-  ChargedMemory copy;
+  [[nodiscard]] Keeper lend(JNIEnv * /*env*/) const override { return ChargedMemory::lend(copy); }
+
+  std::shared_ptr<ChargedMemory> copy;
   Encoding encoding;
 };
 
@@ -82,7 +86,7 @@ Pointer delegateChars(Call &call, Encoding encoding, size_t size, Pointer isCopy
   reportCopy(call, isCopy, true);
   call.instance().relievePressure(call.thread());
   auto grant = std::make_unique<StringGrant>(call, size, encoding);
-  const std::span memory = grant->copy.bytes();
+  const std::span memory = grant->copy->bytes();
   fill(memory.data());
   return call.thread().delegateShared(memory, Access::Read, "Java string", std::move(grant));
 }
@@ -127,7 +131,7 @@ template <Encoding kEncoding> void releaseChars(Call &call, Pointer /*string*/, 
     return;
   const auto *grant = dynamic_cast<StringGrant *>(call.thread().grantOf(chars));
   if (grant == nullptr || grant->encoding != kEncoding ||
-      reinterpret_cast<uintptr_t>(grant->copy.bytes().data()) != chars.address() ||
+      reinterpret_cast<uintptr_t>(grant->copy->bytes().data()) != chars.address() ||
       !call.thread().revokeShared(chars))
     misuse("the pointer was released already, or is not what the matching Get function returned");
 }

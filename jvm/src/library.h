@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 
 #include "anchor.h"
 #include "catalog.h"
@@ -46,6 +47,18 @@ public:
   [[gnu::cold]] void throwFault(JNIEnv *env, const Fault &fault, jobject pending,
                                 bool restarted) const noexcept;
 
+  /// How its critical arrays are served. Where a pin stops the collector, the runtime must not
+  /// allocate on a thread that a pin's holder may be waiting for.
+  enum class Criticals : uint8_t {
+    NoneYet, ///< Its own threads may attach themselves, while they hold `attaching` shared.
+    InPlace,
+    Copied, ///< There is a security manager, which system calls have to ask.
+  };
+  std::atomic<Criticals> criticals = Criticals::NoneYet;
+  std::shared_mutex attaching;
+
+  /// One bit for each quota that has been logged.
+  std::atomic<unsigned> loggedQuotas = 0;
   std::atomic<uint64_t> denials = 0;
   /// Set when a fault ends a thread of one of its sandboxes, until the reaper has looked.
   std::atomic<bool> hasLostThread = false;

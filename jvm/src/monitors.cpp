@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "call.h"
+#include "quotas.h"
 
 namespace cheri::jvm {
 namespace {
@@ -70,8 +71,8 @@ void enterMonitor(Call &call, jobject object) {
   JNIEnv *env = call.env();
   Instance &instance = call.instance();
   std::vector<Monitor> &monitors = ThreadState::current().monitors;
-  if (monitors.size() >= instance.policy().references)
-    throw Exhausted("the thread holds too many monitors");
+  if (monitors.size() >= referenceQuota(instance))
+    exceedReferences(instance, Counted::Monitors);
   call.expectCleanUp();
   auto counted = call.inJava([&] { return awaitTurn(call, object); });
   monitors.emplace_back(Global::strong(env, object), instance.share(), &call, std::move(counted));

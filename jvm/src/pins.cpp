@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "call.h"
+#include "errands.h"
 #include "reference.h"
 
 namespace cheri::jvm {
@@ -17,6 +18,20 @@ std::byte *pinArray(JNIEnv *env, jobject array) {
       env->GetPrimitiveArrayCritical(static_cast<jarray>(array), nullptr));
 }
 
+[[gnu::cold, gnu::noinline]] void prepareCriticals(Call &call) {
+  using enum Library::Criticals;
+  const bool stopsCollector = java.pinning == Pinning::StopsCollector;
+  call.inJava([&] {
+    if (stopsCollector && java.securityManager.field != nullptr)
+      startAnswering();
+    const Library::Criticals chosen =
+        stopsCollector && hasSecurityManager(call.env()) ? Copied : InPlace;
+    const std::scoped_lock noneAttaching(call.library().attaching);
+    Library::Criticals expected = NoneYet;
+    call.library().criticals.compare_exchange_strong(expected, chosen);
+  });
+}
+
 } // namespace
 
 Call &Pins::call() { return static_cast<Call &>(*this); }
@@ -25,13 +40,17 @@ std::vector<Pin> &Pins::stack() { return call().state_.pins; }
 Pin &Pins::acquire(Reference &array, ArrayShape shape) {
   if (count_ == kMostPins) [[unlikely]]
     makeRoom();
+  const std::atomic<Library::Criticals> &criticals = call().library().criticals;
+  if (criticals == Library::Criticals::NoneYet) [[unlikely]]
+    prepareCriticals(call());
   Pin &pin = stack().emplace_back(array.get(), shape);
   ++count_;
   try {
     if (array.isTransient()) [[unlikely]]
       ownArray(pin);
     // In the array itself, a boolean could be given a value that is neither true nor false.
-    if (call().instance().copiesArrays || shape.kind == Kind::Boolean) [[unlikely]] {
+    if (call().instance().copiesArrays || shape.kind == Kind::Boolean ||
+        criticals != Library::Criticals::InPlace) [[unlikely]] {
       fillCopy(pin);
     } else {
       pin.elements = pinArray(call().env(), pin.array);
@@ -217,9 +236,9 @@ void Pins::repinAll() {
     if (elements != nullptr)
       env->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), elements, JNI_ABORT);
     pin.isLost = true;
-    call().thread().revokePrivate(
-        pin.capability, "the array moved while the sandbox called Java or waited inside a critical "
-                        "region; release it first, or set arrays = copy in the policy");
+    call().thread().revokePrivate(pin.capability,
+                                  "the array moved while the sandbox called Java inside a critical "
+                                  "region; release it first, or set arrays = copy in the policy");
   }
 }
 

@@ -1,4 +1,4 @@
-// JVM memory that one thread may use until its call returns: above all, critical arrays.
+// JVM memory that one thread holds until its call returns: above all, critical arrays.
 #pragma once
 
 #include <memory>
@@ -60,7 +60,7 @@ public:
       ownArrays(handle);
   }
 
-  /// Lets the collector run, before something that may allocate or wait. The capabilities are empty
+  /// Lets the collector run, before Java is called. The capabilities are empty
   /// until `resume`, which revokes those whose arrays have moved.
   void suspend() {
     if (count_ != 0 && suspensions_++ == 0)

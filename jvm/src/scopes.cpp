@@ -1,6 +1,8 @@
 #include "scopes.h"
 
 #include "call.h"
+#include "collector.h"
+#include "crowding.h"
 #include "endings.h"
 #include "lifecycle.h"
 #include "reaper.h"

@@ -32,6 +32,7 @@ public:
     env_->ExceptionClear();
   }
 
+  [[nodiscard]] jobject buffer() const { return buffer_.get(); }
   [[nodiscard]] bool isOf(jobject buffer) const {
     return env_->IsSameObject(buffer_.get(), buffer);
   }
@@ -86,6 +87,18 @@ Pointer delegateSegment(Call &call, jobject buffer, std::span<std::byte> memory,
   OpenSegment &held = *open;
   call.hold(std::move(open));
   return held.memory = call.thread().delegatePrivate(memory, access, "memory segment");
+}
+
+Keeper lendSegment(Call &call, Pointer memory) {
+  for (const auto &resource : call.resources())
+    if (const auto *open = dynamic_cast<OpenSegment *>(resource.get());
+        open && open->memory.isExactly(memory))
+      // The segment keeps its memory alive, and Java throws once it has been closed.
+      return [parent = open->buffer()](JNIEnv *env, jobject buffer) {
+        const Local<> segment(env, env->GetObjectField(parent, segments.segment));
+        env->SetObjectField(buffer, segments.segment, segment.get());
+      };
+  return {};
 }
 
 } // namespace cheri::jvm

@@ -2,6 +2,7 @@
 
 #include "call.h"
 #include "endings.h"
+#include "errands.h"
 #include "reaper.h"
 #include "worker.h"
 
@@ -39,16 +40,63 @@ template <typename Work> bool askHost(const Work &work) noexcept {
   return succeeded;
 }
 
-void tellHost(jmethodID method, std::string_view message) {
-  askHost([&](JNIEnv *env, jobject host) {
-    env->CallVoidMethod(host, method, newString(env, message).get());
-  });
+/// Whether allocating in the Java heap could wait for a pin whose holder waits for this thread.
+bool mustNotAllocate(Call &call) {
+  return java.pinning == Pinning::StopsCollector &&
+         call.library().criticals == Library::Criticals::InPlace &&
+         (call.pins().count() != 0 || Worker::of(call) != nullptr);
+}
+
+bool looksForSecurityManager(Call &call) {
+  if (call.env() == nullptr && java.pinning == Pinning::StopsCollector) {
+    const std::shared_lock attaching(call.library().attaching);
+    if (mustNotAllocate(call))
+      return askForSecurityManager();
+    envOf(call);
+  }
+  // With no `JNIEnv`, fail closed: `permits` will refuse.
+  JNIEnv *env = envOf(call);
+  return env == nullptr || hasSecurityManager(env);
+}
+
+/// What a thread of a sandbox has inherited, and hands on to those that it starts.
+struct Inheritance {
+  /// It holds class loaders, so it must not be a root.
+  std::optional<Anchor::Kept> securityContext;
+  /// False if it was started inside a critical region while there was no security manager.
+  bool isKnown = true;
+};
+constinit thread_local const std::shared_ptr<const Inheritance> *inheritanceOfThread = nullptr;
+
+std::shared_ptr<const Inheritance> captureInheritance(Call &call) {
+  if (Worker::of(call) != nullptr)
+    return inheritanceOfThread != nullptr ? *inheritanceOfThread : std::make_shared<Inheritance>();
+  const auto captured = std::make_shared<Inheritance>();
+  if (java.securityManager.field == nullptr)
+    return captured;
+  if (mustNotAllocate(call) && !hasSecurityManager(call.env())) {
+    captured->isKnown = false;
+    return captured;
+  }
+  if (!askHost([&](JNIEnv *env, jobject host) {
+        const Local<> context(env, env->CallObjectMethod(host, java.host.securityContext));
+        if (context.get() != nullptr)
+          captured->securityContext.emplace(call.library().anchor().keep(env, context.get()));
+      }))
+    call.instance().sandbox.retire("a new thread's security context could not be captured");
+  return captured;
 }
 
 class JvmSupervisor final : public kernel::Supervisor {
 public:
   void countDenial() override { ++currentCall().library().denials; }
-  void log(const std::string &message) override { tellHost(java.host.denied, message); }
+  void log(const std::string &message) override {
+    if (mustNotAllocate(currentCall()))
+      return logAside(currentCall().instance().library, message);
+    askHost([&](JNIEnv *env, jobject host) {
+      env->CallVoidMethod(host, java.host.denied, newString(env, message).get());
+    });
+  }
 
   void threadFaulted(const Fault &fault) override {
     // The thread has left the sandbox, so its pins can no longer be suspended.
@@ -64,18 +112,14 @@ public:
   }
 
   bool hasSecurityManager() override {
-    const auto [holder, field] = java.securityManager;
-    if (field == nullptr)
+    if (java.securityManager.field == nullptr)
       return false;
     if (isExitThread())
       return hasSeenManager;
-    JNIEnv *env = envOf(currentCall());
-    if (env == nullptr)
-      return true; // Fail closed: `permits` will refuse.
-    jobject manager = env->GetStaticObjectField(holder, field);
-    if (manager == nullptr)
+    if (!looksForSecurityManager(currentCall()))
       return false;
-    env->DeleteLocalRef(manager);
+    if (java.pinning == Pinning::StopsCollector)
+      currentCall().library().criticals = Library::Criticals::Copied;
     if (!hasSeenManager)
       hasSeenManager = true;
     return true;
@@ -88,6 +132,8 @@ public:
       return permission.kind == kernel::Permission::Kind::Runtime &&
              permission.name == "writeFileDescriptor";
     const Worker *worker = Worker::of(currentCall());
+    if (worker != nullptr && inheritanceOfThread != nullptr && !(*inheritanceOfThread)->isKnown)
+      return false;
     jint verdict = 0;
     const bool answered = askHost([&](JNIEnv *env, jobject host) {
       verdict = env->CallIntMethod(
@@ -100,30 +146,18 @@ public:
     return answered && verdict > 0;
   }
 
-  void beforeBlocking() override { currentCall().pins().suspend(); }
-  void afterBlocking() override { currentCall().pins().resume(); }
-
   ThreadWrapper wrapThread() override {
-    // The context holds class loaders, so it must not be a root.
-    auto context = std::make_shared<std::optional<Anchor::Kept>>();
     Call &call = currentCall();
-    const Worker *creator = Worker::of(call);
-    const bool captured =
-        java.securityManager.field == nullptr || askHost([&](JNIEnv *env, jobject host) {
-          const Local<> inherited(
-              env, creator != nullptr ? env->NewLocalRef(creator->securityContext())
-                                      : env->CallObjectMethod(host, java.host.securityContext));
-          if (inherited.get() != nullptr)
-            context->emplace(call.library().anchor().keep(env, inherited.get()));
-        });
-    if (!captured)
-      call.instance().sandbox.retire("a new thread's security context could not be captured");
     // The context goes first, while the library and its anchor are still there.
-    return [owned = std::pair(call.instance().share(), context)](const auto &body) {
-      const auto &[instance, kept] = owned;
-      Worker worker(*instance, *kept ? (*kept)->get() : nullptr);
-      body();
-    };
+    return
+        [owned = std::pair(call.instance().share(), captureInheritance(call))](const auto &body) {
+          const auto &[instance, inheritance] = owned;
+          const std::optional<Anchor::Kept> &context = inheritance->securityContext;
+          inheritanceOfThread = &inheritance;
+          Worker worker(*instance, context ? context->get() : nullptr);
+          body();
+      inheritanceOfThread = nullptr;
+        };
   }
 };
 

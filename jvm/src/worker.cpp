@@ -57,7 +57,6 @@ jint Worker::attach(std::string name, bool asDaemon) {
 }
 
 void Worker::detach() {
-  call_.revokeDelegations();
   call_.finish(nullptr);
   call_.thread().popSeals(seals_);
   call_.inJava([&] { leaveJvm(); });

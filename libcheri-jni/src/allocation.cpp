@@ -40,7 +40,16 @@ bool ensureDescriptor(ThreadState &thread) {
 }
 
 Word allocate(ThreadState &thread, const Heap::Request &request) {
-  return ensureDescriptor(thread) ? thread.owner.heap.allocate(thread.cache, request) : Word{};
+  const Word block =
+      ensureDescriptor(thread) ? thread.owner.heap.allocate(thread.cache, request) : Word{};
+  if (block.value == 0)
+    reportMemoryFull(thread.owner, request.size);
+  return block;
+}
+
+void reportMemoryFull(Sandbox &sandbox, uint64_t size) {
+  if (size <= SandboxOptions::kMostMemory && sandbox.options().memoryFull != nullptr)
+    sandbox.options().memoryFull(sandbox);
 }
 
 uint64_t usableSize(const ThreadState &thread, Word block) {

@@ -14,5 +14,7 @@ namespace cheri {
 [[nodiscard]] uint64_t usableSize(const ThreadState &thread, Word block);
 void free(ThreadState &thread, Word block);
 void free(ThreadState &thread, const ClaimedBlock &block);
+/// Tells the host that `size` bytes did not fit, unless no quota could allow them.
+void reportMemoryFull(Sandbox &sandbox, uint64_t size);
 
 } // namespace cheri

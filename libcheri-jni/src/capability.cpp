@@ -139,7 +139,13 @@ Pointer Capabilities::map(uint64_t size, Access access, std::optional<FileRange>
     return {};
   }
   self.owner.resettable = false;
-  return Pointer(self.owner.mappings.map(self.cache.tags, size, access, file));
+  const Pointer mapping(self.owner.mappings.map(self.cache.tags, size, access, file));
+  if (mapping.isNull() && errno == ENOMEM && !(file && file->shared) &&
+      size > self.owner.quota.limit() - self.owner.quota.used()) {
+    reportMemoryFull(self.owner, size);
+    errno = ENOMEM;
+  }
+  return mapping;
 }
 
 bool Capabilities::unmap(Pointer start, uint64_t size) {
@@ -172,6 +178,17 @@ Loan Capabilities::lend(Pointer start, uint64_t size) {
   const bool writable = inRegion && peek(self.table()[start.word().tag].storeEnd) != 0;
   return {bytes, writable ? Access::ReadWrite : Access::Read,
           sandbox.mappings.lend(sandbox, sandbox.ground, bytes)};
+}
+
+std::optional<Delegated> Capabilities::delegated(Pointer start, uint64_t size) const {
+  const ThreadState &self = stateOf(*this);
+  const std::span<std::byte> bytes = checked(self, Access::Read, start, size);
+  const Inspection found = inspect(self, start.word());
+  if (found.origin != Origin::Delegated || !found.live)
+    return std::nullopt;
+  const Tag root = found.rights.root;
+  return Delegated{Pointer({inspect(self, {found.rights.base, root}).rights.base, root}), bytes,
+                   found.rights.allows(CHERI_PERM_STORE) ? Access::ReadWrite : Access::Read};
 }
 
 [[gnu::always_inline]] void Capabilities::expose(Word word) {
@@ -211,14 +228,15 @@ Capabilities::delegatePrivate(std::span<std::byte> memory, Access access, const 
 
 [[gnu::always_inline]] void Capabilities::revokePrivate(Pointer capability, const char *why) {
   ThreadState &self = stateOf(*this);
-  if (self.privateMemory.tags().contains(capability.word().tag))
-    self.privateMemory.revoke(capability.word().tag, why);
-  else
-    self.privateSeals.revoke(capability.word());
+  if (!self.privateMemory.tags().contains(capability.word().tag))
+    return self.privateSeals.revoke(capability.word());
+  self.privateMemory.revoke(capability.word().tag, why);
+  self.settlePins();
 }
 
 void Capabilities::suspendPrivate(Pointer memory) {
   stateOf(*this).privateMemory.setSuspended(memory.word().tag, true);
+  stateOf(*this).settlePins();
 }
 
 void Capabilities::resumePrivate(Pointer memory) {
@@ -233,7 +251,8 @@ void Capabilities::popSeals(SealMark mark) { stateOf(*this).privateSeals.pop(mar
                                                       std::unique_ptr<Grant> grant) {
   ThreadState &self = stateOf(*this);
   [[clang::noinline]] makeRoomForGrant(self);
-  return Pointer(self.owner.grants.delegate(Rights::over(memory, access), what, std::move(grant)));
+  return Pointer(
+      self.owner.grants.delegate(self, Rights::over(memory, access), what, std::move(grant)));
 }
 
 Pointer Capabilities::sealShared(SealType type, std::unique_ptr<Grant> grant, Lifetime lifetime) {
@@ -263,8 +282,16 @@ bool Capabilities::revokeShared(Pointer capability) {
 
 void Sandbox::revoke(Pointer memory) {
   Grants &grants = stateOf(*this).grants;
-  if (!grants.revoke(memory.word().tag, nullptr, memory.address()))
-    grants.collect();
+  grants.revoke(memory.word().tag, nullptr, memory.address());
+  grants.collect(Grants::Haste::Thorough);
+}
+
+bool Sandbox::revokeIfLeaked(Pointer memory, std::chrono::nanoseconds patience) {
+  const Grants::Status status = stateOf(*this).grants.statusOf(memory.word());
+  if (status == Grants::Status::Live)
+    return !wantsSweep() || sweep(patience);
+  revoke(memory);
+  return true;
 }
 
 Sandbox::Unreturned Sandbox::unreturned() { return stateOf(*this).mappings.unreturned(); }

@@ -13,7 +13,7 @@ namespace {
 
 /// These leave room for the capabilities that a program cannot do without. What is derived from a
 /// pin stays until its release, and is found by a linear search.
-constexpr uint32_t kMostMembers = Reservation::kGrants / 4;
+constexpr uint32_t kMostMembers = SandboxOptions::kMostReferences / 4;
 constexpr size_t kMostPinnedMembers = 64;
 constexpr size_t kLongestMemberName = 4096;
 
@@ -60,6 +60,9 @@ Tag publish(ThreadState &thread, const Rights &rights) {
   if (thread.privateMemory.tags().contains(rights.root))
     return thread.privateMemory.derive(rights);
   SandboxState &sandbox = thread.owner;
+  if (sandbox.reservation.pinTags().contains(rights.root))
+    throw Fault(FaultKind::Permission, "only the thread that holds a pinned array can derive a "
+                                       "capability from it: derive it there, and pass that on");
   makeRoomForGrant(thread);
   const Tag tag = sandbox.grants.derive(rights);
   if (sandbox.heap.owns(rights.root)) {
@@ -78,6 +81,8 @@ Tag publish(ThreadState &thread, const Rights &rights) {
 bool hasRoomForMember(ThreadState &thread, Tag root) {
   if (thread.privateMemory.tags().contains(root))
     return thread.privateMemory.liveCount() < kMostPinnedMembers;
+  if (thread.owner.reservation.pinTags().contains(root))
+    return false;
   if (thread.owner.grants.derivedCount() < kMostMembers)
     return true;
   // The count has stopped growing, so each refusal brings the next collection nearer instead.

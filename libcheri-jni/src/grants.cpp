@@ -3,17 +3,19 @@
 #include <algorithm>
 #include <ranges>
 
+#include "cheri/format.h"
 #include "thread_state.h"
 
 namespace cheri {
 namespace {
 
-/// A sealed address is the prefix, a generation, the slot's index and four zero bits.
-constexpr unsigned kIndexShift = 4;
+/// A sealed address is the prefix, a generation, the slot's index and three zero bits.
+constexpr unsigned kIndexShift = 3;
 constexpr unsigned kGenerationShift = 24;
-static_assert(Reservation::kGrants == 1 << (kGenerationShift - kIndexShift));
+constexpr uint32_t kIndices = 1 << (kGenerationShift - kIndexShift);
+static_assert(Reservation::kGrants <= kIndices);
 
-uint32_t indexIn(uint64_t address) { return (address >> kIndexShift) % Reservation::kGrants; }
+uint32_t indexIn(uint64_t address) { return (address >> kIndexShift) % kIndices; }
 bool isSealedAddress(uint64_t address) { return address >> kSealPrefixShift == kSharedSealPrefix; }
 
 uint32_t firstGeneration() {
@@ -36,10 +38,15 @@ bool Grants::isForeign(uint64_t address) const {
          generation - firstGeneration_ - 1 >= peek(generation_) - firstGeneration_;
 }
 
-Word Grants::delegate(const Rights &rights, const char *what, std::unique_ptr<Grant> grant) {
+Word Grants::delegate(const ThreadState &by, const Rights &rights, const char *what,
+                      std::unique_ptr<Grant> grant) {
   const std::lock_guard guard(mutex_);
-  const uint32_t index = take();
+  if (by.tripwires != nullptr)
+    watchLaggards(by, rights.end - rights.base);
+  const uint32_t index = takeUnread();
   Slot &added = slot(index);
+  added.entry = {rights.base, rights.end, tags_[index]};
+  delegations_.add(added.entry);
   added.rights = rights;
   added.what = what;
   added.grant = std::move(grant);
@@ -67,6 +74,8 @@ Tag Grants::derive(const Rights &rights) {
     return tags_[found->second];
   if (tags_.contains(rights.root) && live(rights.root) == nullptr)
     return kRevokedMarker;
+  if (tags_.contains(rights.root))
+    slot(tags_.indexOf(rights.root)).hasDerived = true;
   const uint32_t index = take();
   slot(index).rights = rights;
   derived_.emplace(rights, index);
@@ -79,18 +88,24 @@ uint32_t Grants::take() {
   if (index != abi::kNone) {
     poke(firstFree_, slot(index).next);
   } else {
-    if (size_ == tags_.size() || !quota_.charge(sizeof(Slot) + sizeof(Descriptor)))
-      throw Fault(FaultKind::Abort, "the sandbox holds too many references, buffers and derived "
-                                    "capabilities: release some, or raise its memory limit");
+    if (size_ == tags_.size())
+      throw Exhausted(cheri::format("a sandbox cannot hold more than {} references, IDs, copies, "
+                                    "buffers and derived capabilities: release some",
+                                    size_));
+    if (!quota_.charge(sizeof(Slot) + sizeof(Descriptor)))
+      throw Exhausted("the sandbox has no memory left for another reference, copy, buffer or "
+                      "derived capability: release some, or raise its memory limit");
     index = size_;
     if (const uint32_t position = index + kFirstChunk; std::has_single_bit(position))
-      chunks_[std::bit_width(position) - std::bit_width(kFirstChunk)] = std::vector<Slot>(position);
+      chunks_[std::bit_width(position) - std::bit_width(kFirstChunk)] =
+          std::vector<Slot>(std::min(position, tags_.size() - index));
     poke(size_, index + 1);
   }
   Slot &taken = slot(index);
   taken.what = nullptr;
   taken.lifetime = Lifetime::WhileHeld;
-  taken.exposed = taken.inSnapshot = false;
+  taken.exposed = taken.inSnapshot = taken.hasDerived = false;
+  taken.serial = serial_++;
   return index;
 }
 
@@ -98,6 +113,9 @@ Tag Grants::publish(uint32_t index) {
   Slot &added = slot(index);
   if (!added.rights.sealed())
     fill(table_[tags_[index]], added.rights.descriptor(tagMask_));
+  else if (added.lifetime == Lifetime::WhileHeld)
+    // Its slot may be used again while a thread that has read this base is still running.
+    poke(table_[tags_[index]].base, kNowhere);
   if (added.lifetime == Lifetime::WhileHeld)
     poke(collectable_, collectable_ + 1);
   added.state.store(State::Live, std::memory_order_release);
@@ -138,10 +156,11 @@ Grants::Revoked Grants::end(uint32_t index, const ThreadState *by) {
   ended.state.store(State::Revoked, std::memory_order_release);
   Descriptor &descriptor = table_[tags_[index]];
   empty(descriptor);
-  // A stale tag may race with the slot's next use, and must not pair these with its ends. That goes
-  // for a sealed grant too, whose base is still zero.
+  // A stale tag may race with the slot's next use, and must not pair these with its ends.
   poke(descriptor.base, kNowhere);
   poke(descriptor.tagMask, 0);
+  if (ended.what != nullptr)
+    delegations_.remove(ended.entry);
   if (ended.derived()) {
     derived_.erase(ended.rights);
     poke(derivedCount_, derived_.size());
@@ -178,23 +197,33 @@ std::unique_ptr<Grant> Grants::bury(uint32_t index) {
   return std::move(dead.grant);
 }
 
-void Grants::collect() {
+void Grants::collect(Haste haste) {
   Released released;
   const std::lock_guard guard(mutex_);
   for (; !revoked_.empty() && unheld(revoked_.front()); revoked_.pop_front())
     if (std::unique_ptr<Grant> grant = bury(revoked_.front().index))
       released.push_back(std::move(grant));
+  if (!revoked_.empty())
+    collectPastLaggards(haste, released);
   poke(revokedCount_, revoked_.size());
 }
 
-Tag Grants::findDelegation(uint64_t address) const {
-  for (uint32_t index = 0; index < size_; ++index) {
-    const Slot *found = live(tags_[index]);
-    if (found != nullptr && found->what != nullptr &&
-        covers(found->rights.base, found->rights.end, address, 0))
-      return tags_[index];
-  }
-  return 0;
+uint64_t Grants::startEpoch() {
+  const std::lock_guard guard(mutex_);
+  return ++epoch_;
+}
+
+Grants::Status Grants::statusOf(Word memory) {
+  const std::lock_guard guard(mutex_);
+  const Slot *found = live(memory.tag);
+  if (found == nullptr || found->rights.base != memory.value)
+    return Status::Ended;
+  return found->exposed ? Status::Exposed : Status::Live;
+}
+
+void Grants::moveTo(Table table) {
+  const std::lock_guard guard(mutex_);
+  table_ = table;
 }
 
 bool Grants::delegates(uint64_t address) const {
@@ -216,7 +245,7 @@ void Grants::expose(Word word) {
   };
   const Tag tag = sealed            ? tags_[indexIn(word.value)]
                   : named(word.tag) ? word.tag
-                                    : findDelegation(word.value);
+                                    : delegations_.find(word.value);
   if (!named(tag))
     return;
   Slot &found = slot(tags_.indexOf(tag));
@@ -328,6 +357,7 @@ void Grants::finishSweep() {
     }
   }
   poke(deadCount_, deadCount);
+  poke(skippedCount_, 0);
   poke(firstFree_, firstFree);
 }
 

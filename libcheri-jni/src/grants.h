@@ -12,6 +12,7 @@
 #include <optional>
 #include <vector>
 
+#include "delegation_index.h"
 #include "quota.h"
 #include "reservation.h"
 #include "rights.h"
@@ -25,7 +26,8 @@ class ThreadState;
 ///
 /// Each revocation starts an epoch. A thread notes the epoch whenever it holds no bounds, span or
 /// grant, so a slot is dead when every thread inside has seen the epoch of its revocation. Safety
-/// rests on that alone; the sweep only keeps stale tags from naming the slot's next use.
+/// rests on that, or on the exceptions in laggards.cpp; the sweep only keeps stale tags from naming
+/// the slot's next use.
 class Grants {
 public:
   enum class State : uint8_t { Free, Live, Revoked, Dead };
@@ -41,6 +43,11 @@ public:
     bool exposed = false;
     bool marked = false;
     bool inSnapshot = false;
+    bool hasDerived = false;
+    /// Counts the sandbox's uses of slots.
+    uint64_t serial = 0;
+    /// Of delegated memory.
+    DelegationIndex::Entry entry;
     /// Links a free or dead slot into its list.
     uint32_t next = abi::kNone;
 
@@ -76,16 +83,21 @@ public:
   [[nodiscard]] uint32_t derivedCount() const { return peek(derivedCount_); }
   /// How many slots a sweep would free, if there is no free one.
   [[nodiscard]] uint32_t awaitingSweep() const {
-    return peek(firstFree_) == abi::kNone ? peek(deadCount_) : 0;
+    const uint32_t dead = peek(deadCount_);
+    return peek(firstFree_) == abi::kNone ? dead - std::min(dead, peek(skippedCount_)) : 0;
+  }
+  [[nodiscard]] bool isFull() const {
+    return peek(firstFree_) == abi::kNone && peek(size_) == tags_.size();
   }
   /// Whether `address` is that of something which the host sealed for another sandbox.
   [[nodiscard]] bool isForeign(uint64_t address) const;
   /// Safe in a signal handler.
   [[nodiscard]] bool delegates(uint64_t address) const;
 
-  // These take the lock. Adding throws `Fault` when the table or the quota is full.
+  // These take the lock. Adding throws `Exhausted` when the table or the quota is full.
 
-  [[nodiscard]] Word delegate(const Rights &rights, const char *what, std::unique_ptr<Grant> grant);
+  [[nodiscard]] Word delegate(const ThreadState &by, const Rights &rights, const char *what,
+                              std::unique_ptr<Grant> grant);
   [[nodiscard]] Word seal(SealType type, std::unique_ptr<Grant> grant, Lifetime lifetime);
   /// The same rights give the same tag. Gives a marker if the root has died.
   [[nodiscard]] Tag derive(const Rights &rights);
@@ -93,8 +105,16 @@ public:
   /// With a `base`, only if that is still the grant's: a stale tag may name a later one.
   bool revoke(Tag tag, const ThreadState *by, std::optional<uint64_t> base = {});
   void revokeDerived(TagRange roots);
-  /// Destroys the revoked grants that no frame can still hold.
-  void collect();
+  /// Destroys the revoked grants that no frame can still hold. In a hurry, it only now and then
+  /// looks past a thread that has not called out.
+  enum class Haste : bool { Hurried, Thorough };
+  void collect(Haste haste = Haste::Hurried);
+  /// Starts an epoch in which nothing is revoked here.
+  [[nodiscard]] uint64_t startEpoch();
+  enum class Status : uint8_t { Ended, Live, Exposed };
+  [[nodiscard]] Status statusOf(Word memory);
+  /// Uses another mapping of the table from now on.
+  void moveTo(Table table);
   void expose(Word word);
   /// The tag of the exposed grant at `address`, a marker if it has ended, or zero.
   [[nodiscard]] Tag findExposed(uint64_t address);
@@ -138,7 +158,10 @@ private:
   void endDerived(TagRange roots);
   [[nodiscard]] bool unheld(const Revoked &revoked) const;
   [[nodiscard]] std::unique_ptr<Grant> bury(uint32_t index);
-  [[nodiscard]] Tag findDelegation(uint64_t address) const;
+  void watchLaggards(const ThreadState &by, uint64_t bytes);
+  /// As `take`, but avoids the slots whose descriptors a watched thread may read unnoticed.
+  [[nodiscard]] uint32_t takeUnread();
+  [[gnu::noinline]] void collectPastLaggards(Haste haste, Released &released);
 
   Table table_;
   TagRange tags_;
@@ -153,10 +176,16 @@ private:
   uint32_t firstFree_ = abi::kNone;
   uint32_t firstDead_ = abi::kNone;
   uint32_t deadCount_ = 0;
+  /// Of the dead, those that `takeUnread` passed over.
+  uint32_t skippedCount_ = 0;
   uint32_t revokedCount_ = 0;
   uint32_t derivedCount_ = 0;
   uint32_t collectable_ = 0;
   bool snapshotBroken_ = false;
+  bool anyWatched_ = false;
+  uint64_t serial_ = 0;
+  uint64_t unwatchedBytes_ = 0;
+  int64_t nextSearch_ = 0;
   /// Sealed addresses are this plus a count, and so differ from those of any recent sandbox.
   const uint32_t firstGeneration_;
   uint32_t generation_;
@@ -167,6 +196,7 @@ private:
   std::list<Revoked> revoked_;
   /// Ordered by root first.
   std::map<Rights, uint32_t> derived_;
+  DelegationIndex delegations_;
   /// By base.
   std::multimap<uint64_t, uint32_t> exposedMemory_;
 };

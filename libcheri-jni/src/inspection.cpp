@@ -68,8 +68,6 @@ Inspection fromPrivateMemory(const PrivateMemory &memory, Tag tag) {
       found.rights.root = tag;
     if (delegation->suspended)
       found.why = "it is unpinned while its holder calls out of the sandbox";
-  } else if (history.what == nullptr) {
-    found.why = "a pin belongs to the thread that made it";
   }
   return found;
 }
@@ -103,6 +101,8 @@ Inspection inspect(const ThreadState &thread, Word capability) {
     return fromGrant(thread, tag);
   if (thread.privateMemory.tags().contains(tag))
     return fromPrivateMemory(thread.privateMemory, tag);
+  if (sandbox.reservation.pinTags().contains(tag))
+    return fromDescriptor(Origin::Delegated, tag, descriptor, "pin of another thread");
   if (thread.privateSeals.tags().contains(tag)) {
     const PrivateSeals::Slot *slot = thread.privateSeals.intendedBy(capability);
     if (slot == nullptr)

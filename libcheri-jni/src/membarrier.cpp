@@ -18,6 +18,11 @@ bool exists() {
 
 bool prepare() { return request(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0; }
 
+bool isReady() {
+  static const bool works = prepare() && fenceAllThreads();
+  return works;
+}
+
 bool fenceAllThreads() { return request(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0; }
 
 } // namespace cheri::membarrier

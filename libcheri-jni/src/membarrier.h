@@ -7,6 +7,8 @@ namespace cheri::membarrier {
 [[nodiscard]] bool exists();
 /// The first call may take milliseconds. False if `fenceAllThreads` cannot work.
 [[nodiscard]] bool prepare();
+/// Prepares once, and remembers whether the fence works.
+[[nodiscard]] bool isReady();
 [[nodiscard]] bool fenceAllThreads();
 
 } // namespace cheri::membarrier

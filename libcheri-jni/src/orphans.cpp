@@ -97,13 +97,12 @@ private:
       if (!isOrphan(table_[tags[index]]))
         scanObject(tags[index]);
     for (const ThreadState *each = sandbox_.threads; each != nullptr; each = each->next) {
-      const Stack &stack = each->stack;
-      scan(std::clamp(each->context().stackPointer, stack.limit, stack.top), stack.top);
+      scan(each->lowestLocal(), each->stack.top);
       for (const auto *parking = each->parking; parking != nullptr; parking = parking->outer)
         scanNative(*each, parking->registers);
-      if (each->parking == nullptr || each->nativeTop == 0)
+      if (each->stoppedAt() == 0 || each->nativeTop == 0)
         continue;
-      scanNative(*each, {at<uint64_t>(each->parking->stackPointer), at<uint64_t>(each->nativeTop)});
+      scanNative(*each, {at<uint64_t>(each->stoppedAt()), at<uint64_t>(each->nativeTop)});
       for (const Word &argument : each->context().arguments)
         scanNative(*each, {&argument.value, 1});
     }

@@ -1,14 +1,6 @@
 #include "private_memory.h"
 
-#include "reservation.h"
-
 namespace cheri {
-namespace {
-
-/// A stale tag stays empty for this many delegations or more.
-constexpr uint32_t kLeastRotation = 128;
-
-} // namespace
 
 template <typename Visitor> void PrivateMemory::forEachLive(const Visitor &visit) const {
   for (uint32_t index = latest_, left = liveCount_; left != 0; index = all_[index].earlier, --left)
@@ -27,8 +19,6 @@ void PrivateMemory::revokeWhere(const Predicate &ends, const char *why) {
 }
 
 uint32_t PrivateMemory::findUnused() {
-  static_assert(kMostLive + kLeastRotation <= Reservation::kPrivateMemories &&
-                kMostLive + kLeastRotation <= UINT16_MAX);
   if (liveCount_ == kMostLive)
     throw Fault(FaultKind::Abort, "one thread holds too many pinned arrays and capabilities "
                                   "derived from them: release some");
@@ -59,7 +49,7 @@ void PrivateMemory::revokeFamily(Tag tag, const char *why) {
               why);
 }
 
-void PrivateMemory::revokeDeeper(uint32_t depth) {
+void PrivateMemory::revokeFrom(uint32_t depth) {
   revokeWhere([&](uint32_t index) { return all_[index].depth >= depth; }, nullptr);
 }
 
@@ -90,7 +80,7 @@ PrivateMemory::History PrivateMemory::historyOf(Tag tag) const {
 }
 
 bool PrivateMemory::delegates(uint64_t address) const {
-  for (uint32_t index = 0; index < rotation_; ++index)
+  for (uint32_t index = 0; index < peek(rotation_); ++index)
     if (reaches(table_[tags_[index]], address))
       return true;
   return false;

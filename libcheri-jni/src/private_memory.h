@@ -1,14 +1,15 @@
-// Memory that is delegated to one thread only: critical pins.
+// Memory that is delegated for as long as one thread holds it: critical pins.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
+#include "reservation.h"
 #include "rights.h"
 
 namespace cheri {
 
-/// No other thread's view has these descriptors, so revoking one takes effect at once.
+/// Only the holder changes these descriptors. Another thread sets off a tripwire by reading one.
 class PrivateMemory {
 public:
   /// What a descriptor is or was last used for.
@@ -60,10 +61,7 @@ public:
   }
   void setSuspended(Tag tag, bool suspended);
 
-  void revokeFrom(uint32_t depth) {
-    if (liveCount_ != 0) [[unlikely]]
-      revokeDeeper(depth);
-  }
+  [[gnu::noinline]] void revokeFrom(uint32_t depth);
 
   /// Null unless it is live.
   [[nodiscard]] const Delegation *find(Tag tag) const;
@@ -72,11 +70,12 @@ public:
   [[nodiscard]] bool delegates(uint64_t address) const;
 
 private:
-  static constexpr uint32_t kMostLive = 1 << 15;
+  /// A stale tag stays empty for this many delegations or more.
+  static constexpr uint32_t kLeastRotation = 128;
+  static constexpr uint32_t kMostLive = Reservation::kPinsPerZone - kLeastRotation;
 
   [[gnu::noinline]] uint32_t findUnused();
   [[gnu::noinline]] void revokeFamily(Tag tag, const char *why);
-  [[gnu::noinline]] void revokeDeeper(uint32_t depth);
   template <typename Predicate> void revokeWhere(const Predicate &ends, const char *why);
   template <typename Visitor> void forEachLive(const Visitor &visit) const;
 
@@ -89,6 +88,8 @@ private:
     link = ended.earlier;
     --liveCount_;
     empty(descriptor);
+    // Another thread must not pair this with the ends of the descriptor's next use.
+    poke(descriptor.base, kNowhere);
   }
 
   /// The list is this long: its last link means nothing.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "cheri/sandbox.h"
+
 namespace cheri {
 namespace {
 
@@ -31,9 +33,9 @@ const PrivateSeals::Slot *PrivateSeals::intendedBy(Word sealed) const {
 
 void PrivateSeals::grow() {
   if (capacity_ == tags_.size())
-    throw Fault(FaultKind::JniMisuse,
-                "too many local references: delete each when it is no longer needed");
-  std::vector<Slot> larger(2 * size_t{capacity_});
+    throw Exhausted("a thread has too many local references in its nested calls: delete each when "
+                    "it is no longer needed");
+  std::vector<Slot> larger(std::min(2 * capacity_, tags_.size()));
   std::copy_n(slots_, capacity_, larger.begin());
   many_ = std::move(larger);
   slots_ = many_.data();

@@ -103,6 +103,24 @@ bool overlay(uint64_t start, uint64_t size, void *mapping) {
   return false;
 }
 
+/// An old size of zero makes a second mapping of the same shared pages.
+void *duplicate(uint64_t start, uint64_t size) {
+  return mremap(at(start), 0, size, MREMAP_MAYMOVE);
+}
+
+/// A shared page that lies past the end of its memory, or zero.
+uint64_t missingPage() {
+  static const uint64_t page = [] {
+    void *first = mmap(nullptr, kPage, kReadWrite, MAP_SHARED | kZeroes, -1, 0);
+    void *both = first != MAP_FAILED ? mremap(first, kPage, 2 * kPage, MREMAP_MAYMOVE) : first;
+    if (both == MAP_FAILED)
+      return uint64_t{0};
+    markSparse(addressOf(both), 2 * kPage);
+    return addressOf(both) + kPage;
+  }();
+  return page;
+}
+
 } // namespace
 
 void discard(uint64_t start, uint64_t size) {
@@ -171,9 +189,21 @@ bool copyWithoutSignal(uint64_t start, std::span<std::byte> into) {
   return into.empty();
 }
 
+bool hide(Table view, TagRange tags) {
+  const uint64_t size = tags.end - tags.first;
+  return size == 0 || (missingPage() != 0 &&
+                       overlay(addressOf(&view[tags.first]), size, duplicate(missingPage(), size)));
+}
+
+bool Reservation::show(Table view, TagRange tags) const {
+  const uint64_t size = tags.end - tags.first;
+  return size == 0 ||
+         overlay(addressOf(&view[tags.first]), size, duplicate(wholeTable_ + tags.first, size));
+}
+
 Reservation::Reservation(uint64_t bytes)
     : regionSize_(std::max(kSmallestRegion, std::bit_ceil(bytes + bytes / 8))),
-      tableSize_(std::min(regionSize_ / 8 * 3, kLargestTable)) {
+      tableSize_(std::min(regionSize_ / 32 * 13, kLargestTable)) {
   takeMappings(share_, 3);
   const uint64_t spare = regionSize_ - bytes;
   start_ = reserveAligned(size(), regionSize_, spare);
@@ -183,7 +213,7 @@ Reservation::Reservation(uint64_t bytes)
     stale::forget(start_, regionSize_);
     skipped_ = std::random_device()() % (spare / kPage / 2) * kPage;
   }
-  if (mmap(at(firstView() + abi::kTableOffset), grantTags().end, kReadWrite,
+  if (mmap(at(firstView() + abi::kTableOffset), pinTags().end, kReadWrite,
            MAP_SHARED | MAP_FIXED | kZeroes, -1, 0) == MAP_FAILED) {
     const int error = errno;
     munmap(at(start_), size());
@@ -201,6 +231,8 @@ bool Reservation::isLent(uint64_t address) {
 
 Reservation::~Reservation() {
   setLent(start_, regionSize_, false);
+  if (wholeTable_ != 0)
+    munmap(at(wholeTable_), pinTags().end);
   for (const uint64_t view : views_)
     munmap(at(view), viewSize());
   munmap(at(start_), size());
@@ -222,12 +254,19 @@ uint64_t Reservation::firstView() const {
 }
 
 uint64_t Reservation::addView() {
+  if (views_.size() + 1 == zones())
+    throw Exhausted("too many threads in one sandbox: raise its memory limit");
+  if (wholeTable_ == 0) {
+    takeMappings(share_, 1);
+    void *whole = duplicate(firstView() + abi::kTableOffset, pinTags().end);
+    if (whole == MAP_FAILED)
+      outOfAddressSpace(errno);
+    wholeTable_ = addressOf(whole);
+  }
   takeMappings(share_, 3);
   views_.reserve(views_.size() + 1);
   const uint64_t view = mapZeroes(0, viewSize());
-  // An old size of zero makes a second mapping of the same shared pages.
-  if (mremap(at(firstView() + abi::kTableOffset), 0, grantTags().end, MREMAP_MAYMOVE | MREMAP_FIXED,
-             at(view + abi::kTableOffset)) == MAP_FAILED) {
+  if (!show(Table(at(view + abi::kTableOffset)), {0, pinTags().end})) {
     const int error = errno;
     munmap(at(view), viewSize());
     outOfAddressSpace(error);

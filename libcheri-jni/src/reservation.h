@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "cheri/capability.h"
+#include "cheri/sandbox.h"
 #include "descriptor.h"
 #include "mapping_share.h"
 
@@ -42,6 +42,9 @@ private:
 [[nodiscard]] bool overlayCopy(uint64_t start, std::span<const std::byte> bytes);
 /// Reads memory that may be past the end of a mapped file. False if it is.
 [[nodiscard]] bool copyWithoutSignal(uint64_t start, std::span<std::byte> into);
+
+/// Makes a read of whole pages of descriptors raise SIGBUS, in one view.
+[[nodiscard]] bool hide(Table view, TagRange tags);
 
 /// Three mappings, one after the other:
 ///
@@ -84,20 +87,33 @@ public:
   [[nodiscard]] uint64_t addView();
   [[nodiscard]] Table table() const { return Table(at(firstView() + abi::kTableOffset)); }
 
-  /// The table, in order. The first two ranges are the same memory in every view.
+  /// The table, in order. The first three ranges are the same memory in every view.
   [[nodiscard]] TagRange regionTags() const { return {0, grantTags().first}; }
-  [[nodiscard]] TagRange grantTags() const { return below(privateSealTags().first, kGrants); }
-  [[nodiscard]] TagRange privateSealTags() const {
-    return below(privateMemoryTags().first, kPrivateSeals);
+  [[nodiscard]] TagRange grantTags() const { return below(pinTags().first, kGrants); }
+  [[nodiscard]] TagRange pinTags() const {
+    return below(privateSealTags().first, zones() * kPinsPerZone);
   }
-  [[nodiscard]] TagRange privateMemoryTags() const { return below(tableSize_, kPrivateMemories); }
+  [[nodiscard]] TagRange privateSealTags() const { return below(tableSize_, kPrivateSeals); }
+  /// Each view has a zone of `pinTags` for its own pins.
+  [[nodiscard]] TagRange pinTags(uint32_t zone) const {
+    return below(pinTags()[(zone + 1) * size_t{kPinsPerZone}], kPinsPerZone);
+  }
 
-  static constexpr uint32_t kGrants = 1 << 20;
-  static constexpr uint32_t kPrivateSeals = 1 << 20;
-  static constexpr uint32_t kPrivateMemories = 1 << 16;
+  /// A mapping of the shared table from which nothing is ever hidden. Only after `addView`.
+  [[nodiscard]] Table wholeTable() const { return Table(at(wholeTable_)); }
+  /// Undoes `hide`. Safe in a signal handler.
+  [[nodiscard]] bool show(Table view, TagRange tags) const;
+
+  /// Each leaves room beside the most references: for IDs, buffers and copies, and for arguments.
+  static constexpr uint32_t kGrants = SandboxOptions::kMostReferences / 4 * 5;
+  static constexpr uint32_t kPrivateSeals = SandboxOptions::kMostReferences / 16 * 17;
+  static constexpr uint32_t kPinsPerZone = 4096;
+  static constexpr uint32_t kMostZones = 2048;
 
 private:
   static TagRange below(Tag end, uint32_t count) { return {end - count * kTagStride, end}; }
+  /// As many as the table has room for stacks of the usual size.
+  [[nodiscard]] uint32_t zones() const { return tableSize_ / (uint64_t{2} << 20); }
   [[nodiscard]] uint64_t viewSize() const { return abi::kTableOffset + tableSize_; }
   [[nodiscard]] uint64_t size() const { return firstView() + viewSize() - start_; }
 
@@ -105,6 +121,7 @@ private:
   Tag tableSize_;
   uint64_t start_ = 0;
   uint64_t skipped_ = 0;
+  uint64_t wholeTable_ = 0;
   std::vector<uint64_t> views_;
   MappingShare share_;
 };

@@ -134,11 +134,20 @@ ThreadState &SandboxState::addThread() {
   const uint64_t limit =
       first ? data - abi::kLocalAlignment - size : takePages(heap, size + kPage, Use::Stack, 0, 0);
   const uint64_t view = first ? reservation.firstView() : reservation.addView();
+  const uint32_t number = first ? 0 : threads.load()->number + 1;
+  std::unique_ptr<Tripwires> tripwires;
+  if (!first) {
+    grants.moveTo(reservation.wholeTable());
+    if (ThreadState &only = *threads; only.tripwires == nullptr)
+      only.tripwires = new Tripwires(reservation, only.table(), 0, pinReaders);
+    tripwires = std::make_unique<Tripwires>(reservation, Table(at(view + abi::kTableOffset)),
+                                            number, pinReaders);
+  }
   auto *context = new (at(view)) abi::Context{};
   auto *thread = new (at(view + ThreadState::kOffset))
-      ThreadState(*this, *context, {limit, limit + size, tag});
+      ThreadState(*this, *context, {limit, limit + size, tag}, number);
+  thread->tripwires = tripwires.release();
   thread->next = threads;
-  thread->number = first ? 0 : thread->next->number + 1;
   threads = thread;
   if (!first)
     resettable = false;

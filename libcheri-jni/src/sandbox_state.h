@@ -13,6 +13,7 @@
 #include "heap.h"
 #include "mappings.h"
 #include "orphans.h"
+#include "pin_readers.h"
 #include "thread_state.h"
 
 namespace cheri {
@@ -69,6 +70,8 @@ public:
   std::atomic<bool> hasExposedBlocks = false;
   /// Cleared by whatever a reset could not undo.
   std::atomic<bool> resettable = true;
+  /// Zero unless a thread may have read the descriptor of another's pin.
+  std::atomic<uint32_t> pinReaders = 0;
   /// Newest first. States are only ever added.
   std::atomic<ThreadState *> threads = nullptr;
   /// The state that an operating-system thread used last, which it can take without the lock.
@@ -122,6 +125,20 @@ inline const SandboxState &stateOf(const Sandbox &sandbox) {
 inline void ThreadState::noteEpoch() {
   if (borrowers == 0) [[likely]]
     poke(epoch, owner.grants.epoch());
+}
+
+inline void ThreadState::settlePins() {
+  // A thread that starts to read another's pins turns this into a real fence.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (owner.pinReaders.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    awaitPinReaders(*this);
+}
+
+inline void ThreadState::endPins(uint32_t fromDepth) {
+  if (privateMemory.liveCount() != 0) [[unlikely]] {
+    privateMemory.revokeFrom(fromDepth);
+    settlePins();
+  }
 }
 
 inline void ThreadState::resume() {

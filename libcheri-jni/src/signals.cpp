@@ -71,11 +71,31 @@ void divert(HostThread &host, mcontext_t &registers) {
 void onStop(int signal, siginfo_t *info, void *context) {
   mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
   HostThread *host = HostThread::find();
+  if (host != nullptr && host->place == Place::Sandbox) {
+    const int error = errno;
+    host->call->thread.pause.obey();
+    errno = error;
+  }
   if (host != nullptr && inSandboxedCode(*host, registers) &&
       TrustedStack::stopFor(host->call->thread) != Stop::None)
     divert(*host, registers);
   else
     passOn(previousStopAction, signal, info, context);
+}
+
+bool trip(const HostThread &host, uint64_t address) {
+  for (const VisitRecord *visit = host.visit; visit != nullptr; visit = visit->outer)
+    if (Tripwires *tripwires = stateOf(*visit->thread).tripwires;
+        tripwires != nullptr && tripwires->trip(address))
+      return true;
+  return false;
+}
+
+bool isPinned(const SandboxState &sandbox, uint64_t address) {
+  for (const ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
+    if (each->privateMemory.delegates(address))
+      return true;
+  return false;
 }
 
 /// Puts a page where a file no longer has one.
@@ -92,7 +112,7 @@ bool survive(HostThread &host, uint64_t address, mcontext_t &registers) {
   if (!sandboxed) {
     const bool reachable = thread.owner.reservation.contains(address) ||
                            thread.owner.grants.delegates(address) ||
-                           thread.privateMemory.delegates(address);
+                           isPinned(thread.owner, address);
     if (!reachable || !replacePage(address))
       return false;
   }
@@ -113,7 +133,8 @@ void onBusError(int signal, siginfo_t *info, void *context) {
   // A sandbox can put a file under memory that it has lent, and cut the file short. There is then
   // no call to end, and a borrower that cannot throw gets the bytes that were saved.
   const bool survived =
-      info->si_code == BUS_ADRERR && ((!sandboxed && hosts != nullptr && hosts(info, context)) ||
+      info->si_code == BUS_ADRERR && ((host != nullptr && trip(*host, address)) ||
+                                      (!sandboxed && hosts != nullptr && hosts(info, context)) ||
                                       (host != nullptr && survive(*host, address, registers)) ||
                                       (Reservation::isLent(address) && replacePage(address)));
   errno = error;

@@ -7,14 +7,16 @@
 #include <vector>
 
 #include "sandbox_state.h"
+#include "signals.h"
 
 namespace cheri {
 
-/// Keeps threads from running in a sandbox for as long as it exists.
+/// Keeps threads from running in a sandbox for as long as it exists. A thread that
+/// neither leaves nor calls out soon is paused where it is.
 class Standstill {
 public:
   Standstill(SandboxState &sandbox, std::chrono::nanoseconds patience)
-      : guard_(sandbox.entryMutex) {
+      : guard_(sandbox.entryMutex), sandbox_(sandbox) {
     size_t count = 0;
     bool busy = false;
     for (ThreadState *each = sandbox.threads; each != nullptr; each = each->next, ++count)
@@ -26,17 +28,29 @@ public:
     for (std::atomic<ThreadState *> &hint : sandbox.hints)
       hint = nullptr;
     const int64_t start = now();
-    while (true) {
-      for (ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
+    for (int64_t nextSignal = start + kTimeBetweenSignals / 2;;) {
+      const int64_t time = now();
+      const bool signals = time >= nextSignal;
+      if (signals)
+        nextSignal = time + kTimeBetweenSignals;
+      size_t paused = 0;
+      for (ThreadState *each = sandbox.threads; each != nullptr; each = each->next) {
         claim(*each);
-      reached_ = claims_.size() == count;
-      if (reached_ || now() - start >= patience.count())
+        if (each->pause.isInForce())
+          ++paused;
+        else if (signals)
+          requestPause(*each);
+      }
+      reached_ = claims_.size() + paused == count;
+      if (reached_ || time - start >= patience.count())
         return;
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
   }
 
   ~Standstill() {
+    for (ThreadState *each = sandbox_.threads; each != nullptr; each = each->next)
+      each->pause.end();
     for (const auto &[thread, activity] : claims_)
       thread->occupancy.restore(activity);
   }
@@ -46,6 +60,17 @@ public:
   [[nodiscard]] bool reached() const { return reached_; }
 
 private:
+  static constexpr int64_t kTimeBetweenSignals = 1'000'000;
+
+  static void requestPause(ThreadState &thread) {
+    const HostThread *host = peek(thread.host);
+    if (host == nullptr || thread.occupancy.glance() != Activity::Busy ||
+        host->place != Place::Sandbox)
+      return;
+    thread.pause.request();
+    interrupt(*host);
+  }
+
   void claim(ThreadState &thread) {
     const Activity before = thread.occupancy.glance();
     if ((before == Activity::Idle || before == Activity::Parked) && thread.occupancy.claim(before))
@@ -53,6 +78,7 @@ private:
   }
 
   std::lock_guard<std::mutex> guard_;
+  SandboxState &sandbox_;
   std::vector<std::pair<ThreadState *, Activity>> claims_;
   bool reached_ = false;
 };

@@ -28,7 +28,10 @@ public:
   explicit Sweep(SandboxState &sandbox)
       : sandbox_(sandbox), grantsLock_(sandbox.grants.lock()), heapLock_(sandbox.heap.lock()),
         pool_(sandbox.heap.state().descriptors), poolTags_(pool_.used()),
-        quarantine_(pool_.quarantined()) {}
+        quarantine_(pool_.quarantined()) {
+    for (const ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
+      anyPaused_ |= each->pause.isInForce();
+  }
 
   [[nodiscard]] uint64_t quarantined() const { return quarantine_.count; }
 
@@ -44,8 +47,7 @@ public:
       address = span.end();
     }
     for (const ThreadState *each = sandbox_.threads; each != nullptr; each = each->next)
-      scan(std::clamp(peek(each->context().stackPointer), each->stack.limit, each->stack.top),
-           each->stack.top);
+      scan(each->lowestLocal(), each->stack.top);
   }
 
   /// Tags in registers and spills cannot be told from numbers, so what they might name is kept.
@@ -56,7 +58,8 @@ public:
     if (thread.nativeTop != 0)
       scanWords(thread, {at<uint64_t>(stackPointer), at<uint64_t>(thread.nativeTop)});
     for (const Word &argument : thread.context().arguments)
-      if (const Grants::Slot *slot = sandbox_.grants.live(argument.tag); slot && slot->derived())
+      if (const Grants::Slot *slot = sandbox_.grants.live(argument.tag);
+          slot && (slot->derived() || thread.pause.isInForce()))
         sandbox_.grants.mark(argument.tag);
   }
 
@@ -106,7 +109,7 @@ private:
     } else if (grantTags_.contains(tag)) {
       if (sandbox_.grants.live(tag) == nullptr)
         std::atomic_ref(place).compare_exchange_strong(tag, kRevokedMarker);
-      else if (word == nullptr || !isZero(*word))
+      else if (word == nullptr || anyPaused_ || !isZero(*word))
         sandbox_.grants.mark(tag);
     }
   }
@@ -143,6 +146,8 @@ private:
   const TagRange poolTags_;
   const TagRange grantTags_ = sandbox_.grants.tags();
   DescriptorPool::Quarantine quarantine_;
+  /// A paused thread may have stored a tag, and not yet its address.
+  bool anyPaused_ = false;
   uint64_t bytesScanned_ = 0;
   uint64_t linesRead_ = 0;
 };
@@ -161,8 +166,8 @@ bool sweepAtStandstill(SandboxState &sandbox, std::chrono::nanoseconds patience,
   Sweep sweep(sandbox);
   sweep.scanMemory();
   for (const ThreadState *each = sandbox.threads; each != nullptr; each = each->next)
-    if (each->parking != nullptr)
-      sweep.scanNative(*each, each->parking->stackPointer);
+    if (const uint64_t stackPointer = each->stoppedAt())
+      sweep.scanNative(*each, stackPointer);
   sandbox.code.leaksReleased += sandbox.grants.revokeUnmarked(derivedOnly);
   sweep.finish();
   if (!derivedOnly) {
@@ -202,12 +207,14 @@ void makeRoomForGrant(ThreadState &thread) {
   if (sandbox.grants.anyRevoked())
     sandbox.grants.collect();
   const uint64_t dead = sandbox.grants.awaitingSweep();
+  if (sandbox.grants.isFull())
+    return sweepWhileRunning(thread, 0);
   if (dead < kLeastDeadGrants)
     return;
   auto guard = sandbox.heap.lock();
   const uint64_t budget = sweepCost(sandbox) + sandbox.grants.size() / kGrantsPerFree;
   guard.unlock();
-  if (dead >= std::min<uint64_t>(budget, Reservation::kGrants / 4))
+  if (dead >= std::min<uint64_t>(budget, Reservation::kGrants / 8))
     sweepWhileRunning(thread, 0);
 }
 
@@ -236,7 +243,7 @@ bool Sandbox::wantsSweep() const {
 
 bool Sandbox::sweep(std::chrono::nanoseconds patience) {
   const bool complete = sweepAtStandstill(stateOf(*this), patience, false);
-  stateOf(*this).grants.collect();
+  stateOf(*this).grants.collect(Grants::Haste::Thorough);
   return complete;
 }
 

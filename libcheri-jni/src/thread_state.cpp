@@ -8,9 +8,11 @@
 
 namespace cheri {
 
-ThreadState::ThreadState(SandboxState &owner, abi::Context &context, const Stack &stack)
-    : Thread(owner), owner(owner), stack(stack), privateSeals(owner.reservation.privateSealTags()),
-      privateMemory(table(), owner.reservation.privateMemoryTags()) {
+ThreadState::ThreadState(SandboxState &owner, abi::Context &context, const Stack &stack,
+                         uint32_t number)
+    : Thread(owner), owner(owner), stack(stack), number(number),
+      privateSeals(owner.reservation.privateSealTags()),
+      privateMemory(table(), owner.reservation.pinTags(number)) {
   context.shadow = owner.reservation.shadow();
   context.tagMask = owner.reservation.tagMask();
   context.data = owner.data;

@@ -1,6 +1,7 @@
 // What the machine keeps for each thread that is in a sandbox at the same time.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <memory>
@@ -10,9 +11,11 @@
 #include "held_locks.h"
 #include "host_thread.h"
 #include "occupancy.h"
+#include "pause.h"
 #include "private_memory.h"
 #include "private_seals.h"
 #include "recent_blocks.h"
+#include "tripwires.h"
 
 namespace cheri {
 
@@ -50,7 +53,8 @@ class ThreadState : public Thread {
 public:
   static constexpr size_t kOffset = kOffsetFromContext;
 
-  ThreadState(SandboxState &owner, abi::Context &context, const Stack &stack);
+  ThreadState(SandboxState &owner, abi::Context &context, const Stack &stack, uint32_t number);
+  ~ThreadState() { delete tripwires.load(); }
 
   static ThreadState &of(abi::Context *context) {
     return *std::launder(at<ThreadState>(addressOf(context) + kOffset));
@@ -68,6 +72,21 @@ public:
   inline void noteEpoch();
   /// From `Parked` to `Busy`, after any sweep that is under way.
   inline void resume();
+  /// Comes after pins have been revoked or suspended, and before the host lets go of their memory.
+  inline void settlePins();
+  /// Revokes the pins that were made at `depth` or deeper.
+  inline void endPins(uint32_t fromDepth);
+  /// For scans. A paused function may not yet have stored its stack pointer.
+  [[nodiscard]] uint64_t lowestLocal() const {
+    return pause.isInForce() ? stack.limit
+                             : std::clamp(peek(context().stackPointer), stack.limit, stack.top);
+  }
+  /// At a standstill: where its native frames start, or zero if it has none.
+  [[nodiscard]] uint64_t stoppedAt() const {
+    if (pause.isInForce())
+      return pause.stackPointer();
+    return parking != nullptr ? parking->stackPointer : 0;
+  }
   void emptyLocals(uint64_t from, uint64_t to);
   [[gnu::noinline]] void takeParked();
 
@@ -94,7 +113,10 @@ public:
   const Stack stack;
   ThreadState *next = nullptr;
   /// Counts the sandbox's states from zero.
-  uint32_t number = 0;
+  const uint32_t number;
+  /// Owned. Null while the sandbox has had only one thread.
+  std::atomic<Tripwires *> tripwires = nullptr;
+  Pause pause;
   HostThread *host = nullptr;
   uint64_t hostId = 0;
   Resident *resident = nullptr;

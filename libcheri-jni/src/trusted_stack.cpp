@@ -60,7 +60,7 @@ bool mustEnd(const VisitRecord &visit) {
   ThreadState &thread = stateOf(thread_);
   Grants &grants = thread.owner.grants;
   thread.host->visit = nullptr;
-  thread.privateMemory.revokeFrom(0);
+  thread.endPins(0);
   poke(thread.visitsEnded, thread.visitsEnded + 1);
   thread.occupancy.leave(Activity::Idle);
   if (grants.anyRevoked()) [[unlikely]]
@@ -110,7 +110,7 @@ Visit::~Visit() {
   if (record_.deadline != kNoDeadline)
     TrustedStack::publishDeadline(host);
   thread.privateSeals.pop(seals_);
-  thread.privateMemory.revokeFrom(thread.depth--);
+  thread.endPins(thread.depth--);
   poke(thread.visitsEnded, thread.visitsEnded + 1);
 
   if (from_ == From::Service)

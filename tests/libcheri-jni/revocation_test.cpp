@@ -49,7 +49,7 @@ TEST_F(Revocation, SealedCapabilitiesAreValidOnlyWithTheirTypeAndAddress) {
     EXPECT_TRUE(isFault(unsealing(sealed), FaultKind::Revoked));
 }
 
-TEST_F(Revocation, PrivateCapabilitiesEndWithTheirVisitAndMeanNothingToOtherThreads) {
+TEST_F(Revocation, PrivateCapabilitiesEndWithTheirVisitAndOnlyMemoryServesOtherThreads) {
   Pointer array;
   Pointer reference;
   const Body store = [&](Guest &guest) { guest.store(array.word(), 1); };
@@ -58,7 +58,13 @@ TEST_F(Revocation, PrivateCapabilitiesEndWithTheirVisitAndMeanNothingToOtherThre
     array = visit.thread().delegatePrivate(memory, Access::ReadWrite, "Java array");
     reference = visit.thread().sealPrivate(SealType::Reference, {});
     std::jthread([&] {
-      EXPECT_TRUE(faults(FaultKind::Revoked, "thread that made it", store));
+      run(*sandbox, [&](Guest &guest) { guest.store(array.word() + 1, 2); });
+      EXPECT_EQ(memory[1], std::byte{2});
+      EXPECT_TRUE(faults(FaultKind::Bounds, "pin of another thread",
+                         [&](Guest &guest) { guest.load(array.word() + memory.size()); }));
+      EXPECT_TRUE(faults(FaultKind::Permission, "thread that holds", [&](Guest &guest) {
+        guest.machine(CHERI_MACHINE_SET_BOUNDS, array.word(), integer(1));
+      }));
       EXPECT_TRUE(isFault(unsealing(reference), FaultKind::Revoked));
     }).join();
     visit.thread().suspendPrivate(array);
@@ -151,6 +157,121 @@ TEST_F(Revocation, MemoryIsLetGoOnlyWhenNoFrameCanHoldIt) {
   proceed.release();
   other.join();
   EXPECT_EQ(released, 2);
+}
+
+TEST_F(Revocation, ReleasingAPinWaitsOnlyForAThreadThatHasReadIt) {
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  const Pointer unread = thread.delegatePrivate(memory, Access::Read, "Java array");
+  Pointer read;
+  std::atomic<bool> holdsBounds = false;
+  std::jthread other([&] {
+    EXPECT_TRUE(faults(FaultKind::Revoked, "", [&](Guest &guest) {
+      inside.release();
+      proceed.acquire();
+      guest.load(read.word());
+      holdsBounds = true;
+      inside.release();
+      while (guest.descriptor(read.word()).loadEnd != 0)
+        std::this_thread::yield();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      holdsBounds = false;
+      guest.gate([](Thread &) {});
+      guest.load(read.word());
+    }));
+  });
+  inside.acquire();
+  thread.revokePrivate(unread);
+  read = thread.delegatePrivate(memory, Access::Read, "Java array");
+  proceed.release();
+  inside.acquire();
+  thread.revokePrivate(read);
+  EXPECT_FALSE(holdsBounds);
+}
+
+TEST_F(Revocation, AThreadThatNeverCallsOutKeepsOnlyWhatItMayHaveRead) {
+  std::vector<std::byte> large(1 << 20);
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  const auto delegateLarge = [&] {
+    return thread.delegateShared(large, Access::Read, "copy", std::make_unique<Counted>(released));
+  };
+  const auto revoke = [&](Pointer grant) {
+    EXPECT_TRUE(thread.revokeShared(grant));
+    thread.outside([&] { sandbox->sweep(); });
+  };
+  const Pointer earlier = delegateLarge();
+  Word toRead{};
+  std::jthread other([&] {
+    run(*sandbox, [&](Guest &guest) {
+      for (inside.release(), proceed.acquire(); toRead.value != 0; proceed.acquire()) {
+        guest.load(toRead);
+        inside.release();
+      }
+    });
+  });
+  const auto read = [&](Word pointer) {
+    toRead = pointer;
+    proceed.release();
+    inside.acquire();
+  };
+  inside.acquire();
+  revoke(delegateLarge());
+  revoke(thread.sealShared(SealType::Reference, std::make_unique<Counted>(released)));
+  EXPECT_EQ(released, 2);
+
+  revoke(earlier);
+  const Pointer direct = delegateLarge();
+  read(direct.word());
+  revoke(direct);
+  const Pointer parent = delegateLarge();
+  run(thread,
+      [&](Guest &guest) { guest.machine(CHERI_MACHINE_SET_BOUNDS, parent.word(), integer(1)); });
+  revoke(parent);
+  EXPECT_EQ(released, 2);
+  revoke(delegateLarge());
+  EXPECT_EQ(released, 3);
+
+  toRead = {};
+  proceed.release();
+  other.join();
+  EXPECT_EQ(released, 6);
+}
+
+TEST_F(Revocation, ASweepPausesAThreadThatComputesAndSeesWhatItHolds) {
+  run(*sandbox, [&](Guest &guest) { newReference(guest); });
+  std::atomic<bool> isOver = false;
+  std::jthread other([&] {
+    run(*sandbox, [&](Guest &guest) {
+      const Pointer held(newReference(guest));
+      inside.release();
+      while (!isOver) {
+      }
+      guest.gate([&](Thread &t) { static_cast<void>(t.unsealShared(held, SealType::Reference)); });
+    });
+  });
+  inside.acquire();
+  EXPECT_TRUE(sandbox->sweep(std::chrono::seconds(30)));
+  isOver = true;
+}
+
+TEST_F(Revocation, AnAddressInAnyOfManyDelegationsBecomesAHandle) {
+  std::vector<std::byte> bytes(2000);
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  std::vector<Pointer> parts;
+  for (size_t offset = 0; offset < bytes.size(); offset += 4) {
+    parts.push_back(thread.delegateShared(std::span(bytes).subspan(offset, 2), Access::Read, "part",
+                                          std::make_unique<Counted>(released)));
+    if (offset % 12 == 0)
+      thread.revokeShared(parts.back());
+    if (offset % 40 == 0)
+      thread.expose(integer(parts.back().address() + 3));
+  }
+  for (size_t index = 0; index < parts.size(); ++index) {
+    thread.expose(integer(parts[index].address() + 1));
+    EXPECT_EQ(thread.remaining(thread.castHandle(parts[index].address())), index % 3 == 0 ? 0 : 2);
+  }
 }
 
 TEST_F(Revocation, ASweepSeesWhatAWaitingThreadHolds) {

@@ -76,7 +76,7 @@ TEST_F(Visits, PrivateCapabilitiesLastForAPlainOneAndNoLonger) {
 }
 
 TEST_F(Visits, PinsEndInAnyOrderAndUpToALimit) {
-  constexpr size_t kMost = 32768;
+  constexpr size_t kMost = 3968;
   const Visit visit(*sandbox);
   Thread &thread = visit.thread();
   std::vector<Pointer> pins;

@@ -85,6 +85,14 @@ struct Loan {
   std::shared_ptr<const void> owner;
 };
 
+/// Part of the memory that the host has delegated.
+struct Delegated {
+  /// What `delegatePrivate` or `delegateShared` gave.
+  Pointer whole;
+  std::span<std::byte> bytes;
+  Access access;
+};
+
 /// Part of a file to map. The descriptor is the host's, and can be closed afterwards.
 struct FileRange {
   int descriptor;
@@ -143,6 +151,8 @@ public:
   [[nodiscard]] bool protect(Pointer start, uint64_t size, Access access);
   /// Faults unless the range is readable and is the sandbox's own, rather than delegated.
   [[nodiscard]] Loan lend(Pointer start, uint64_t size);
+  /// Faults unless the range is readable. Nothing if it is the sandbox's own.
+  [[nodiscard]] std::optional<Delegated> delegated(Pointer start, uint64_t size) const;
   /// Call this for each 64-bit integer that leaves for the host and may come back as a handle. It
   /// is quick for one that is no address.
   void expose(Word word);
@@ -152,7 +162,8 @@ public:
   [[nodiscard]] Pointer castHandle(uint64_t address);
 
   // Capabilities private to this thread. They need no lock and no sweep, are revoked at once, and
-  // all end with the `Visit` that made them.
+  // all end with the `Visit` that made them. Other threads may use the memory meanwhile. If one
+  // has, revoking or suspending waits until it calls out, and no span or grant survives that wait.
 
   /// `what` is a literal that names the memory in reports, such as "Java array".
   [[nodiscard]] Pointer delegatePrivate(std::span<std::byte> memory, Access access,

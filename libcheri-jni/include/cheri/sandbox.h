@@ -104,8 +104,12 @@ struct SandboxOptions {
   abi::Service jni = nullptr;
   /// Called on a thread that is ending, if it has set `CHERI_HOOK_THREAD_EXIT` in the sandbox.
   void (*threadEnding)(Sandbox &sandbox) noexcept = nullptr;
+  /// If set, it is called when `malloc` or `mmap` fails for want of `memory`. It must not throw.
+  void (*memoryFull)(Sandbox &) = nullptr;
 
   static constexpr uint64_t kMostMemory = uint64_t{128} << 30;
+  /// Of shared sealed capabilities in a sandbox, and of private ones in a thread.
+  static constexpr uint32_t kMostReferences = 1 << 20;
 };
 
 /// What `Sandbox::reclaim` leaves for its caller to close.
@@ -178,13 +182,17 @@ public:
   /// Whether a sweep could release anything: there are grants, and a call since the last sweep.
   [[nodiscard]] bool wantsSweep() const;
   /// Clears revoked tags and destroys the grants that were leaked or revoked. It holds new calls
-  /// back, and waits up to `patience` for each thread to leave or be `outside`. False if one did
-  /// neither; leaks then stay. That goes for the calling thread too, if it is inside.
+  /// back, and waits up to `patience` for each thread to leave, be `outside`, or be paused in
+  /// sandboxed code. False if one was none of these; leaks then stay. That goes for the calling
+  /// thread too, if it is inside.
   bool sweep(std::chrono::nanoseconds patience = {});
 
   /// Revokes what `delegateShared` gave, if that is still live, from any thread. The grant goes
   /// once no frame can hold it, which a later call may be the first to notice.
   void revoke(Pointer memory);
+  /// Likewise, unless a sweep finds a copy of it. A handle in the host no longer counts as one.
+  /// False if the sweep was incomplete.
+  bool revokeIfLeaked(Pointer memory, std::chrono::nanoseconds patience);
 
   /// What the sandbox has unmapped, and only `Loan`s keep.
   struct Unreturned {

@@ -7,8 +7,8 @@ import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 
 /**
- * Takes the place of the action that frees a direct buffer, and revokes the buffer first. It never
- * waits: memory that a running thread may still reach is freed by the revoker, a moment later.
+ * Takes the place of the action that frees a direct buffer. Memory that a sandbox may still reach is
+ * left for the revoker to free.
  */
 final class CleanerHook implements Runnable {
   /** Another copy of the runtime may have wrapped our hook in its own. */
@@ -55,7 +55,7 @@ final class CleanerHook implements Runnable {
   }
 
   private void freeOrPostpone() {
-    if (revoke(address)) {
+    if (release(address)) {
       free.run();
     } else {
       POSTPONED.add(this);
@@ -63,6 +63,6 @@ final class CleanerHook implements Runnable {
     }
   }
 
-  /** Revokes the memory from every sandbox. Returns whether it is now safe to free. */
-  private static native boolean revoke(long address);
+  /** Takes the memory back from the sandboxes. Returns whether it is now safe to free. */
+  private static native boolean release(long address);
 }

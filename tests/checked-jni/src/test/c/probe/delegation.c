@@ -335,9 +335,36 @@ CASE(aNewBufferOverAnArray) {
   FAULTS(PERMISSION | JNI_MISUSE, JNI(NewDirectByteBuffer, elements, 4));
 }
 
-CASE(aNewBufferOverAReadOnlyBuffer) {
+CASE(aNewBufferOverAReadOnlyBufferIsReadOnly) {
   void *bytes = JNI(GetDirectBufferAddress, MAKE("read-only"));
-  FAULTS(PERMISSION | JNI_MISUSE, JNI(NewDirectByteBuffer, bytes, 4));
+  jobject buffer = JNI(NewDirectByteBuffer, bytes, 4);
+  EXPECT(ADDRESS(buffer) == bytes && ADDRESS(buffer)[3] == 3);
+  FAULTS(PERMISSION, ADDRESS(buffer)[0] = 9);
+}
+
+CASE(aNewBufferOverANarrowedPartOfAnother) {
+  char *bytes = cheri_bounds_set((char *)JNI(GetDirectBufferAddress, DIRECT) + 4, 2);
+  EXPECT(ADDRESS(JNI(NewDirectByteBuffer, bytes, 2))[1] == 5);
+  FAULTS(BOUNDS, JNI(NewDirectByteBuffer, bytes, 3));
+}
+
+CASE(aNewBufferOverCharactersOutlivesTheirRelease) {
+  jstring text = JNI(NewStringUTF, "text");
+  const char *chars = JNI(GetStringUTFChars, text, NULL);
+  jobject buffer = JNI(NewDirectByteBuffer, (void *)chars, 4);
+  JNI(ReleaseStringUTFChars, text, chars);
+  EXPECT(ADDRESS(buffer)[2] == 'x');
+  FAULTS(PERMISSION, ADDRESS(buffer)[0] = 9);
+}
+
+CASE(anEmptyBufferGivesItsAddressBackWithNoNewAuthority) {
+  char *block = opaque(calloc(8, 1));
+  EXPECT(ADDRESS(JNI(NewDirectByteBuffer, block, 0)) == block);
+  EXPECT(ADDRESS(JNI(NewDirectByteBuffer, block, 0))[7] == 0);
+  EXPECT(ADDRESS(JNI(NewDirectByteBuffer, NULL, 0)) == NULL);
+  volatile char *forged = ADDRESS(JNI(NewDirectByteBuffer, (void *)opaqueNumber(-16), 0));
+  EXPECT((long)forged == -16);
+  FAULTS(TAG, forged[(long)block + 16]);
 }
 
 CASE(aNewBufferOverAConstantIsReadOnly) {

@@ -70,9 +70,18 @@ CASE(aFaultOnAWorkerEndsTheCallThatJoinsIt) {
          (pthread_create(&worker, NULL, overflow, NULL), pthread_join(worker, NULL)));
 }
 
-CASE(aFaultOnAWorkerEndsACallThatSleeps) {
+static void *announceAndOverflow(void *hasStarted) {
+  __atomic_store_n((int *)hasStarted, 1, __ATOMIC_RELEASE);
+  return overflow(NULL);
+}
+
+CASE(aFaultOnAWorkerLetsACallThatSleepsFinish) {
+  int hasStarted = 0;
   pthread_t worker;
-  FAULTS(RESET | BOUNDS, (pthread_create(&worker, NULL, overflow, NULL), sleep(1000)));
+  EXPECT(pthread_create(&worker, NULL, announceAndOverflow, &hasStarted) == 0);
+  while (!__atomic_load_n(&hasStarted, __ATOMIC_ACQUIRE))
+    usleep(1000);
+  EXPECT(usleep(200000) == 0);
 }
 
 typedef struct {

@@ -104,8 +104,11 @@ class MisuseTest {
 
     Keeping.keepAddressAndCallBack(
         buffer, () -> assertThrows(IllegalStateException.class, arena::close));
+    ByteBuffer part = LoadTest.part(buffer, 0, 4);
+    assertEquals(1, part.get(0));
     assertEquals(1, buffer.get(0));
     arena.close();
+    assertThrows(IllegalStateException.class, () -> part.get(0));
     assertFaults(Keeping::increment, REVOKED);
     Throwable cause = assertFaults(() -> Keeping.firstByte(buffer), TAG).getCause();
     assertEquals(IllegalStateException.class, cause.getClass());

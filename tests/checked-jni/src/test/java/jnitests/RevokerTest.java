@@ -97,15 +97,17 @@ class RevokerTest {
   }
 
   @Test
-  void elementsAndBuffersInMemoryAreKept() {
+  void elementsAndBuffersInMemoryAreKept() throws InterruptedException {
     Keeping.keepElements(new int[100_000]);
     revokeAndCollect();
     assertEquals(1, Keeping.increment());
 
-    WeakReference<ByteBuffer> buffer = give(ByteBuffer.allocateDirect(4), Keeping::keepAddress);
-    revokeAndCollect();
+    // This much goes back to Linux as soon as it is freed.
+    WeakReference<?> buffer = give(ByteBuffer.allocateDirect(40 << 20), Keeping::keepAddress);
     assertEquals(1, Keeping.increment());
-    assertEquals(1, buffer.get().get(0));
+    awaitCollected(buffer);
+    revokeAndCollect();
+    assertEquals(2, Keeping.increment());
   }
 
   @Test

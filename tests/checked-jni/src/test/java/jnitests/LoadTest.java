@@ -1,0 +1,222 @@
+package jnitests;
+
+import static jnitests.Faults.assertSays;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import cherijni.Sandbox;
+import cherijni.Sandboxes;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
+
+/** Correct code keeps working beside other threads, and up to the limits that the manual gives. */
+@Sandbox(SandboxClass = "probe")
+class LoadTest {
+  private static final int MIB = 1 << 20;
+  private static final int MOST_REFERENCES = 1 << 20;
+
+  static {
+    Sandboxes.bind(LoadTest.class);
+  }
+
+  /** Two new threads add one to each element, and the caller then adds another to the first. */
+  private static native void incrementOnWorkers(int[] array);
+
+  /** Sets the first byte, and never calls out until the second is set. */
+  private static native void compute(ByteBuffer flags);
+
+  private static native int firstElement(byte[] array);
+
+  private static native int firstCharacter(String text);
+
+  private static native void referBriefly(Object object, int times);
+
+  private static native void holdGlobals(int count);
+
+  private static native void holdLocals(int count);
+
+  private static native boolean canAllocate(long size);
+
+  static native ByteBuffer part(ByteBuffer buffer, int offset, int size);
+
+  /** Returns a buffer over elements that have been released. */
+  private static native ByteBuffer overElements(byte[] array);
+
+  private static void whileAnotherThreadComputes(Executable body) throws Throwable {
+    ByteBuffer flags = ByteBuffer.allocateDirect(2);
+    Future<?> other =
+        Threads.start(
+            () -> {
+              compute(flags);
+              return null;
+            });
+    try {
+      Threads.await("the thread computes", () -> flags.get(0) != 0);
+      body.execute();
+    } finally {
+      flags.put(1, (byte) 1);
+    }
+    Threads.finish(other);
+  }
+
+  @Test
+  @Policy
+  void workersUseACriticalArrayWhileItsHolderWaitsAndJavaAllocates() throws Throwable {
+    AtomicBoolean isOver = new AtomicBoolean();
+    Future<?> allocator =
+        Threads.start(
+            () -> {
+              AtomicReference<byte[]> garbage = new AtomicReference<>();
+              while (!isOver.get()) {
+                garbage.set(new byte[10_000]);
+              }
+              return null;
+            });
+    try {
+      for (int i = 0; i < 40; i++) {
+        int[] array = new int[100];
+        incrementOnWorkers(array);
+        assertEquals(2, array[0]);
+        assertEquals(1, array[99]);
+      }
+    } finally {
+      isOver.set(true);
+    }
+    Threads.finish(allocator);
+  }
+
+  @Test
+  @Policy("memory = 32M; references = 1000")
+  void whatIsReleasedComesBackWhileAnotherThreadComputes() throws Throwable {
+    byte[] array = new byte[MIB];
+    String text = String.join("", Collections.nCopies(MIB, "a"));
+    whileAnotherThreadComputes(
+        () -> {
+          for (int i = 0; i < 200; i++) {
+            assertEquals(0, firstElement(array));
+            assertEquals('a', firstCharacter(text));
+          }
+          referBriefly(array, 20_000);
+        });
+  }
+
+  static void passDeadBuffers() {
+    for (int i = 0; i < 60; i++) {
+      ByteBuffer buffer = ByteBuffer.allocateDirect(MIB);
+      assertEquals(0, Keeping.firstByte(i % 2 == 0 ? buffer : part(buffer, 1, 1)));
+      if (i % 3 == 0) {
+        Keeping.addressOf(buffer);
+      }
+    }
+    for (int i = 0; i < 5; i++) {
+      assertEquals(0, Keeping.firstByte(ByteBuffer.allocateDirect(10 * MIB)));
+    }
+  }
+
+  /** The computation comes first, since it may be using any buffer that the sandbox had by then. */
+  static void passDeadBuffersBesideAComputationAndAlone() throws Throwable {
+    whileAnotherThreadComputes(LoadTest::passDeadBuffers);
+    passDeadBuffers();
+  }
+
+  @Test
+  void deadBuffersComeBackBeforeDirectMemoryRunsOut() throws Exception {
+    Jvm.run(
+        LoadTest.class, "passDeadBuffersBesideAComputationAndAlone", "-XX:MaxDirectMemorySize=16m");
+  }
+
+  @Test
+  void aNewBufferKeepsJavasMemoryAlive() {
+    ByteBuffer whole = ByteBuffer.allocateDirect(MIB);
+    whole.put(5, (byte) 7);
+    ByteBuffer part = part(whole, 4, 8).slice();
+    assertEquals(Keeping.addressOf(whole) + 4, Keeping.addressOf(part));
+    CleanerTest.clean(whole);
+    ByteBuffer dropped = part(ByteBuffer.allocateDirect(MIB).put(5, (byte) 8), 4, 8);
+    Sandboxes.resetGlobalSandbox("probe");
+    System.gc();
+    List<ByteBuffer> later = new ArrayList<>();
+    for (int i = 0; i < 4; i++) {
+      later.add(ByteBuffer.allocateDirect(MIB));
+    }
+    assertEquals(7, part.get(1));
+    assertEquals(8, dropped.get(1));
+    assertEquals(0, later.get(0).get(5));
+  }
+
+  @Test
+  @Policy("memory = 32M")
+  void aNewBufferKeepsACopyUntilItIsCollected() {
+    byte[] array = new byte[4 * MIB];
+    array[0] = 7;
+    ByteBuffer kept = overElements(array);
+    array[0] = 8;
+    for (int i = 0; i < 20; i++) {
+      assertEquals(8, overElements(array).get(0));
+    }
+    Sandboxes.resetGlobalSandbox("probe");
+    assertEquals(7, kept.get(0));
+  }
+
+  @Test
+  @Policy
+  void everyDocumentedReferenceIsThere() {
+    holdGlobals(MOST_REFERENCES - 1);
+    referBriefly(this, 400_000);
+    holdGlobals(1);
+    assertThrows(OutOfMemoryError.class, () -> holdGlobals(1));
+    holdLocals(MOST_REFERENCES);
+    assertThrows(OutOfMemoryError.class, () -> holdLocals(MOST_REFERENCES + 1));
+    Sandboxes.resetGlobalSandbox("probe");
+  }
+
+  static void reachEachQuotaTwice() throws Throwable {
+    for (int i = 0; i < 2; i++) {
+      assertThrows(OutOfMemoryError.class, () -> holdGlobals(101));
+      assertThrows(OutOfMemoryError.class, () -> holdLocals(101));
+      assertFalse(canAllocate(9 * MIB));
+      assertTrue(canAllocate(MIB));
+    }
+    Threads.await(
+        "the log has been written",
+        () ->
+            Thread.getAllStackTraces().keySet().stream()
+                .noneMatch(thread -> thread.getName().startsWith("Thread-")));
+  }
+
+  static void reachQuotasUnderAPolicy() throws Throwable {
+    Isolation.callUnder(
+        "memory = 8M; references = 100",
+        LoadTest.class,
+        LoadTest.class.getDeclaredMethod("reachEachQuotaTwice"));
+  }
+
+  @Test
+  void eachQuotaIsLoggedOnceWithTheLineThatRaisesIt() throws Exception {
+    String log = Jvm.run(LoadTest.class, "reachQuotasUnderAPolicy");
+    assertSays(log, "100 global references", "100 local references");
+    assertEquals(2, log.split("probe\\.references = 200", -1).length - 1, log);
+    assertEquals(1, log.split("probe\\.memory = 16M", -1).length - 1, log);
+  }
+
+  static void dropObjects() {
+    for (int i = 0; i < 20_000; i++) {
+      assertEquals(1, new Small().touch());
+    }
+    assertTrue(Sandboxes.counters("other").sandboxes() < 16_000);
+  }
+
+  @Test
+  void objectSandboxesEndWithoutExplicitCollections() throws Exception {
+    Jvm.run(LoadTest.class, "dropObjects", "-Xms1g", "-Xmx1g", "-XX:+DisableExplicitGC");
+  }
+}

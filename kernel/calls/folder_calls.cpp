@@ -8,10 +8,6 @@
 namespace cheri::kernel {
 namespace {
 
-Target::Entry entryFor(Caller &caller, const Location &location, Need need) {
-  return Target(caller, location, LastLink::Entry).demand(need).entry();
-}
-
 template <typename Where> Result makeFolder(Caller &caller, const Where &where, mode_t mode) {
   const Target target(caller, where, LastLink::Entry);
   // `mkdir -p` starts from the top, and expects this of the folders that are there.
@@ -27,7 +23,7 @@ template <typename Where> Result makeFolder(Caller &caller, const Where &where, 
 template <typename Where> Result makeFifo(Caller &caller, const Where &where, mode_t mode) {
   if (!S_ISFIFO(mode))
     return -EPERM;
-  const Target::Entry entry = entryFor(caller, where, Need::Write);
+  const Target::Entry entry = Target(caller, where, LastLink::Entry).demand(Need::Write).entry();
   return caller.process.fileMask.apply([&] {
     return hostCall(SYS_mknodat, entry.folder.number(), entry.name.c_str(),
                     S_IFIFO | safeMode(caller, mode), 0);
@@ -58,7 +54,8 @@ Result makeSymbolicLink(Caller &caller, const String &text, const Where &where) 
 }
 
 template <typename Where> Result removeWithFlags(Caller &caller, const Where &where, int flags) {
-  const Target::Entry entry = entryFor(caller, where, Need::Delete);
+  const Target::Entry entry =
+      Target(caller, where, LastLink::Entry).demand(Need::Delete).entryToChange();
   return hostCall(SYS_unlinkat, entry.folder.number(), entry.name.c_str(), flags);
 }
 
@@ -76,8 +73,8 @@ Result renameWithFlags(Caller &caller, const Where &oldName, const Where &newNam
   from.demandNewName(to);
   if (exchanges)
     to.demandNewName(from);
-  const Target::Entry source = from.entry();
-  const Target::Entry target = to.entry();
+  const Target::Entry source = from.entryToChange();
+  const Target::Entry target = to.entryToChange();
 
   std::unique_lock lock(caller.authority().namingMutex());
   // A descriptor of the folder, or a call that has already checked a path through it, would reach
@@ -107,7 +104,7 @@ Result linkWithFlags(Caller &caller, const Where &oldName, const Where &newName,
   const Target from(caller, oldName, flags != 0 ? LastLink::Follow : LastLink::Entry);
   const Target to(caller, newName, LastLink::Entry);
   from.demandNewName(to);
-  const HostFile source = from.object();
+  const HostFile source = from.objectToChange();
   const Target::Entry target = to.entry();
   if (to.isGrantItself() && typeOf(source, "") == S_IFLNK)
     refuseLinkAsGrant(caller);

@@ -91,7 +91,7 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
     if (const Result found = target.open(O_PATH, 0); found >= 0)
       prepareToShrink(caller, HostFile(found).number(), 0);
 
-  const Right granted = writes || target.isWritable() ? Right::Modify : Right::Use;
+  const Right granted = writes || target.isChangeable() ? Right::Modify : Right::Use;
   auto file = std::make_shared<OpenFile>(
       openWaitingIfNeeded(caller, target, flags, creates(flags) ? safeMode(caller, mode) : 0),
       isHeld ? held->right : granted);
@@ -115,9 +115,9 @@ class Object {
 public:
   Object(Caller &caller, const Location &location, int flags, Need need) {
     if (!location.path.empty() || (flags & AT_EMPTY_PATH) == 0)
-      found_ = Target(caller, location, lastLink(flags)).demand(need).object();
+      found_ = find(Target(caller, location, lastLink(flags)), need);
     else if (location.folder == AT_FDCWD)
-      found_ = Target(caller, {AT_FDCWD, "."}, LastLink::Follow).demand(need).object();
+      found_ = find(Target(caller, {AT_FDCWD, "."}, LastLink::Follow), need);
     else if (need == Need::LookUp)
       open_ = AnyFile(caller, location.folder).open;
     else
@@ -129,6 +129,11 @@ public:
   [[nodiscard]] std::string link() const { return magicLink(host()); }
 
 private:
+  static HostFile find(const Target &target, Need need) {
+    target.demand(need);
+    return need == Need::Change ? target.objectToChange() : target.object();
+  }
+
   HostFile found_;
   std::shared_ptr<OpenFile> open_;
 };
@@ -204,7 +209,7 @@ Result changeModeWithFlags(Caller &caller, const Where &where, mode_t mode, int 
   orThrow(hostCall(SYS_fstat, object.host(), &status));
   if (S_ISLNK(status.st_mode))
     return -EOPNOTSUPP;
-  return hostCall(SYS_chmod, object.link().c_str(), safeMode(caller, mode));
+  return hostCall(SYS_chmod, object.link().c_str(), safeMode(caller, mode, status.st_mode));
 }
 
 template <typename Where> Result changeMode(Caller &caller, const Where &where, mode_t mode) {
@@ -212,7 +217,7 @@ template <typename Where> Result changeMode(Caller &caller, const Where &where, 
 }
 
 Result changeFileMode(Caller &caller, const File<Right::Modify> &file, mode_t mode) {
-  return hostCall(SYS_fchmod, file.host(), safeMode(caller, mode));
+  return hostCall(SYS_fchmod, file.host(), safeMode(caller, mode, file.open->type));
 }
 
 Result changeOwnerOf(const Object &object, uid_t user, gid_t group) {

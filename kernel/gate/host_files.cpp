@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <mutex>
-#include <set>
 
 #include "gate/file_grants.h"
 #include "gate/host_locks.h"
@@ -17,16 +17,43 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::optional<Inode> inodeAt(const std::string &path) {
+  struct stat status{};
+  if (lstat(path.c_str(), &status) != 0)
+    return std::nullopt;
+  return Inode{status.st_dev, status.st_ino};
+}
+
 /// The libraries that the host has loaded. Thread-safe.
 class Libraries {
 public:
-  bool include(const std::string &path) {
+  bool include(const std::string &path, std::optional<Inode> inode) {
     const std::scoped_lock lock(mutex_);
     refresh();
-    return paths_.contains(path) || (!jdk_.empty() && isBeneath(path, jdk_));
+    return (!jdk_.empty() && isBeneath(path, jdk_)) ||
+           std::ranges::any_of(byName_, [&](const auto &entry) {
+             const Library &library = entry.second;
+             // Once the library has been replaced, Linux may have used that inode again.
+             return library.path == path ||
+                    (library.inode == inode && inodeAt(library.path).value_or(*inode) == inode);
+           });
+  }
+
+  bool anyBeneath(const std::string &folder) {
+    const std::scoped_lock lock(mutex_);
+    refresh();
+    return std::ranges::any_of(byName_, [&](const auto &entry) {
+      const Library &library = entry.second;
+      return isBeneath(library.path, folder);
+    });
   }
 
 private:
+  struct Library {
+    std::string path;
+    Inode inode;
+  };
+
   void refresh() {
     struct Survey {
       uint64_t known;
@@ -45,12 +72,14 @@ private:
         &survey);
     if (std::exchange(changes_, survey.changes) == survey.changes)
       return;
-    paths_.clear();
+    auto known = std::exchange(byName_, {});
     for (const std::string &name : survey.names) {
       std::error_code error;
       const fs::path path = fs::canonical(name.empty() ? "/proc/self/exe" : name, error);
-      if (!error)
-        paths_.insert(path);
+      if (const std::optional<Inode> inode = inodeAt(path))
+        byName_[name] = {.path = path, .inode = *inode};
+      else
+        byName_.insert(known.extract(name));
       // The JDK's modules, classes and other libraries are in this folder and below it.
       if (path.filename() == "libjava.so")
         jdk_ = path.parent_path();
@@ -59,9 +88,15 @@ private:
 
   std::mutex mutex_;
   uint64_t changes_ = 0;
-  std::set<std::string> paths_;
+  std::map<std::string, Library> byName_;
   std::string jdk_;
 };
+
+Libraries &libraries() {
+  // Never destroyed, since threads may be in the gate when the host exits.
+  static auto *const kLibraries = new Libraries;
+  return *kLibraries;
+}
 
 } // namespace
 
@@ -70,14 +105,14 @@ bool isMonitoringFile(const std::string &path) {
   return path.starts_with("/tmp/hsperfdata_") || path.starts_with("/tmp/.java_pid");
 }
 
+bool holdsHostCode(const std::string &path) { return libraries().anyBeneath(path); }
+
 bool isHostCode(const std::string &path) {
-  // Never destroyed, since threads may be in the gate when the host exits.
-  static auto *const kLibraries = new Libraries;
-  if (kLibraries->include(path))
+  const std::optional<Inode> inode = inodeAt(path);
+  if (libraries().include(path, inode))
     return true;
-  struct stat status{};
-  return path.ends_with(".jar") && lstat(path.c_str(), &status) == 0 &&
-         std::ranges::any_of(hostDescriptorsOf({status.st_dev, status.st_ino}), [](int number) {
+  return path.ends_with(".jar") && inode &&
+         std::ranges::any_of(hostDescriptorsOf(*inode), [](int number) {
            return (hostCall(SYS_fcntl, number, F_GETFL) & O_ACCMODE) == O_RDONLY;
          });
 }

@@ -15,4 +15,7 @@ bool isMonitoringFile(const std::string &path);
 /// part of its JDK.
 bool isHostCode(const std::string &path);
 
+/// Whether it is a folder on the way to a library that the host has loaded, and so to its JDK.
+bool holdsHostCode(const std::string &path);
+
 } // namespace cheri::kernel

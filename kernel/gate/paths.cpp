@@ -87,12 +87,13 @@ void Target::resolve(std::string path) {
   throw Errno{ELOOP};
 }
 
+void Target::refuse(const char *action, const char *reason) const {
+  caller_->deny(EACCES, std::string("denied ") + action + " " + escapeItem(path_.text) + ", " +
+                            reason + "; no policy can grant it");
+}
+
 void Target::refuseIfHosts(Need need) const {
   const std::string &path = path_.text;
-  const auto refuse = [&](const char *action, const char *reason) {
-    caller_->deny(EACCES, std::string("denied ") + action + " " + escapeItem(path) + ", " + reason +
-                              "; no policy can grant it");
-  };
   if (isPrivateToProcess(path) || (isMonitoringFile(path) && need != Need::LookUp))
     refuse("access to", "which exposes a process");
   if (need == Need::LookUp || need == Need::Read)
@@ -101,8 +102,15 @@ void Target::refuseIfHosts(Need need) const {
     refuse("changing", "which is a standard stream of the host's");
   if (isHostCode(path))
     refuse("changing", "which the host is running");
+  if (need != Need::Write && holdsHostCode(path))
+    refuse("changing", "which holds code that the host is running");
+}
+
+void Target::refuseIfDevice(const HostFile &folder, const std::string &name) const {
   struct stat status{};
-  if (need != Need::Write && lstat(path.c_str(), &status) == 0 && isDevice(status.st_mode))
+  if (!caller_->isProgram() &&
+      fstatat(folder.number(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
+      isDevice(status.st_mode))
     refuse("changing or removing", "which is a device");
 }
 
@@ -163,6 +171,10 @@ bool Target::isWritable() const {
   return caller_->isProgram() || ((caller_->authority().files().mayWrite(path_.text) ||
                                    caller_->securityManagerDecides()) &&
                                   permits("write") && !isHostsInput() && !isHostCode(path_.text));
+}
+
+bool Target::isChangeable() const {
+  return caller_->isProgram() || (isWritable() && !holdsHostCode(path_.text));
 }
 
 void Target::demandNewName(const Target &to) const {
@@ -235,6 +247,18 @@ Result Target::open(int flags, mode_t mode) const {
 }
 
 HostFile Target::object() const { return HostFile(open(O_PATH, 0)); }
+
+HostFile Target::objectToChange() const {
+  HostFile found = object();
+  refuseIfDevice(found, "");
+  return found;
+}
+
+Target::Entry Target::entryToChange() const {
+  Entry found = entry();
+  refuseIfDevice(found.folder, found.name);
+  return found;
+}
 
 Target::Entry Target::entry() const {
   const std::string &path = path_.text;

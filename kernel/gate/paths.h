@@ -47,6 +47,8 @@ public:
   const Target &demand(Need need, Naming naming = Naming::Stable) const;
   /// Whether the sandbox may write here. Logs nothing.
   [[nodiscard]] bool isWritable() const;
+  /// Likewise for `Need::Change`.
+  [[nodiscard]] bool isChangeable() const;
   /// Throws `EACCES` unless this may be renamed or linked to `to`, and gains no right by that.
   void demandNewName(const Target &to) const;
   /// Whether the policy lets something at or below this be read, and would not at `to`.
@@ -73,10 +75,17 @@ public:
   };
   [[nodiscard]] Entry entry() const;
 
+  /// As `object` and `entry`, for `Need::Change` and `Need::Delete`: they refuse a device. They
+  /// test what they have opened, and no sandbox can bring a device to a name in an open folder.
+  [[nodiscard]] HostFile objectToChange() const;
+  [[nodiscard]] Entry entryToChange() const;
+
 private:
   void resolve(std::string path);
   [[nodiscard]] bool isHostsInput() const { return !link_.empty() && !descriptor_; }
+  [[noreturn]] void refuse(const char *action, const char *reason) const;
   void refuseIfHosts(Need need) const;
+  void refuseIfDevice(const HostFile &folder, const std::string &name) const;
   [[nodiscard]] Result openAfresh(int flags, mode_t mode) const;
   [[nodiscard]] Result openPath(const std::string &path, int flags, mode_t mode) const;
   [[nodiscard]] bool permits(const char *action) const;
@@ -94,8 +103,10 @@ private:
 };
 
 /// The permission bits of `mode`. A sandbox class cannot make a set-user-ID or set-group-ID file.
-inline mode_t safeMode(const Caller &caller, mode_t mode) {
-  return mode & (caller.isProgram() ? ALLPERMS : ACCESSPERMS | S_ISVTX);
+/// On a folder, the second of those bits only chooses the group of new files.
+inline mode_t safeMode(const Caller &caller, mode_t mode, mode_t type = S_IFREG) {
+  return mode &
+         (caller.isProgram() ? ALLPERMS : ACCESSPERMS | S_ISVTX | (S_ISDIR(type) ? S_ISGID : 0));
 }
 
 /// What a host descriptor has open, as Linux names it now.

@@ -131,6 +131,34 @@ TEST_F(Host, NoGrantChangesItsCode) {
   EXPECT_EQ(probe.call(SYS_unlink, at("open/used.jar")), 0);
 }
 
+TEST_F(Host, NoOtherNameReachesItsCode) {
+  fs::copy_file(PROBE_CLASS, at("open/sub/libloaded.so"));
+  fs::create_hard_link(at("open/sub/libloaded.so"), at("open/alias"));
+  void *library = dlopen(at("open/sub/libloaded.so").c_str(), RTLD_NOW);
+  ASSERT_NE(library, nullptr);
+  Probe probe(grantBoth("open"));
+  EXPECT_EQ(probe.call(SYS_open, at("open/alias"), O_WRONLY), -EACCES);
+  EXPECT_EQ(probe.call(SYS_rename, at("open/sub"), at("open/moved")), -EACCES);
+  EXPECT_EQ(probe.call(SYS_chmod, at("open/sub"), 0), -EACCES);
+  EXPECT_EQ(probe.call(SYS_fchmod, probe.call(SYS_open, at("open/sub"), O_RDONLY), 0), -EACCES);
+  EXPECT_EQ(probe.call(SYS_rename, at("open/sub/deep"), at("open/sub/beside")), 0);
+
+  fs::rename(at("open/sub"), at("open/moved"));
+  EXPECT_EQ(probe.call(SYS_open, at("open/moved/libloaded.so"), O_WRONLY), -EACCES);
+  dlclose(library);
+  EXPECT_EQ(probe.call(SYS_rename, at("open/moved"), at("open/sub")), 0);
+}
+
+TEST_F(Host, OnlyAFolderKeepsItsSetGroupBit) {
+  Probe probe(grantBoth("open"));
+  EXPECT_EQ(probe.call(SYS_chmod, at("open/sub"), 06775), 0);
+  EXPECT_EQ(probe.call(SYS_fchmod, probe.call(SYS_open, at("open"), O_RDONLY), 02770), 0);
+  EXPECT_EQ(probe.call(SYS_chmod, at("open/file"), 06775), 0);
+  EXPECT_EQ(modeOf(at("open/sub")), 02775);
+  EXPECT_EQ(modeOf(at("open")), 02770);
+  EXPECT_EQ(modeOf(at("open/file")), 0775);
+}
+
 TEST_F(Host, NoGrantReachesAJvmsCounters) {
   std::string folder = "/tmp/hsperfdata_test-XXXXXX";
   ASSERT_NE(mkdtemp(folder.data()), nullptr);
@@ -159,11 +187,33 @@ TEST_F(Host, ADeviceCanBeWrittenButNotChanged) {
   close(master);
 }
 
+bool makeDevice(const std::string &path) {
+  // Since Linux 5.8, anyone may make the second of these.
+  return mknod(path.c_str(), S_IFCHR | 0600, makedev(1, 3)) == 0 ||
+         mknod(path.c_str(), S_IFCHR | 0600, 0) == 0;
+}
+
+TEST_F(Host, ADeviceThatIsSwappedInMeanwhileIsNotChanged) {
+  if (!makeDevice(at("open/sub/node")))
+    GTEST_SKIP() << "this user can make no device here";
+  Probe probe(grantBoth("open"));
+  // The security manager is asked between a path's resolution and its use.
+  probe.securityManager = [&](const std::string & /*permission*/) {
+    if (!fs::exists(at("open/other/node")))
+      fs::rename(at("open/sub"), at("open/other"));
+    return true;
+  };
+  for (const long call : {SYS_chmod, SYS_unlink}) {
+    fs::create_directory(at("open/other"));
+    EXPECT_EQ(probe.call(call, at("open/other/node"), 0), -EACCES) << call;
+    EXPECT_EQ(modeOf(at("open/other/node")), 0600) << call;
+    fs::rename(at("open/other"), at("open/sub"));
+  }
+}
+
 TEST_F(Host, ADeviceCannotBeRemovedOrReplaced) {
   const std::string node = at("open/node");
-  // Since Linux 5.8, anyone may make the second of these.
-  if (mknod(node.c_str(), S_IFCHR | 0600, makedev(1, 3)) != 0 &&
-      mknod(node.c_str(), S_IFCHR | 0600, 0) != 0)
+  if (!makeDevice(node))
     GTEST_SKIP() << "this user can make no device here";
   Probe probe(grantBoth("open"));
   EXPECT_EQ(probe.call(SYS_unlink, node), -EACCES);

@@ -18,8 +18,10 @@ constexpr uint64_t kVaListSize = 24;
 
 // A variadic function gets a pointer to its overflow area, with which the caller's buffer ends. In
 // front of that lie the first two fields of its va_list and, unless those say that the registers
-// are used up, a register save area.
+// are used up, a register save area. That loses the arguments' order, which sysroot/jni/glue.cpp
+// needs, so a pointer to a second overflow area with all of them comes between.
 constexpr int64_t kCountersOffset = -8;
+constexpr int64_t kInOrderOffset = -16;
 constexpr int64_t kRegistersOffset = -192;
 
 constexpr uint64_t counters(uint32_t integers, uint32_t vectors) {
@@ -96,15 +98,15 @@ Placement placeInRegisters(const CallBase &call) {
 }
 
 /// Stores the variadic arguments of `call` where `va_arg` will look, and returns the overflow area.
-Value *packArguments(CallBase &call) {
+Value *packArguments(CallBase &call, Placement placement) {
   const DataLayout &layout = call.getDataLayout();
   const auto variadic = seq(call.getFunctionType()->getNumParams(), call.arg_size());
   IRBuilder<> builder(&call);
   if (variadic.empty())
     return emptyBuffer(builder, *call.getModule());
 
-  Placement placement = needsRegisters(call) ? placeInRegisters(call) : Placement();
-  const int64_t front = placement.offsets.empty() ? -kCountersOffset : -kRegistersOffset;
+  Value *inOrder = placement.offsets.empty() ? nullptr : packArguments(call, Placement());
+  const int64_t front = inOrder ? -kRegistersOffset : -kCountersOffset;
   Align strictest(kSlotSize);
   uint64_t size = 0;
   for (const unsigned index : variadic) {
@@ -128,6 +130,8 @@ Value *packArguments(CallBase &call) {
   Value *overflow = offsetBy(builder, buffer, static_cast<int64_t>(start));
   builder.CreateStore(builder.getInt64(counters(placement.firstInteger, placement.firstVector)),
                       offsetBy(builder, overflow, kCountersOffset));
+  if (inOrder)
+    builder.CreateStore(inOrder, offsetBy(builder, overflow, kInOrderOffset));
   for (const unsigned index : variadic) {
     Value *slot = offsetBy(builder, overflow, placement.offsets[index]);
     Value *argument = call.getArgOperand(index);
@@ -149,7 +153,8 @@ CallBase *lowerCall(CallBase &call) {
     // A call without a prototype only looks variadic.
     type = FunctionType::get(type->getReturnType(), type->params(), false);
   } else {
-    arguments.push_back(packArguments(call));
+    arguments.push_back(
+        packArguments(call, needsRegisters(call) ? placeInRegisters(call) : Placement()));
     type = withBuffer(type);
   }
   CallBase *lowered = callInstead(call, {type, call.getCalledOperand()}, arguments);

@@ -13,7 +13,26 @@ using ArgumentList = __remove_extent(va_list) *;
 template <typename T> INLINE T toWord(T value) { return value; }
 INLINE int toWord(jfloat value) { return __builtin_bit_cast(int, value); }
 INLINE long toWord(jdouble value) { return __builtin_bit_cast(long, value); }
-INLINE void *toWord(ArgumentList list) { return list->overflow_arg_area; }
+
+/// As compiler/lowering/arguments.cpp lays it out, for the few calls that need one.
+struct RegisterSaveArea {
+  char registers[176];
+  char *allInOrder;
+  unsigned firstInteger;
+  unsigned firstVector;
+};
+
+static __attribute__((noinline)) void *restInOrder(ArgumentList list) {
+  auto *area = static_cast<RegisterSaveArea *>(list->reg_save_area);
+  return area->allInOrder + (list->gp_offset - area->firstInteger) +
+         ((list->fp_offset - area->firstVector) / 2) +
+         (static_cast<char *>(list->overflow_arg_area) - reinterpret_cast<char *>(area + 1));
+}
+
+/// The host takes the arguments that are left as consecutive words.
+INLINE void *toWord(ArgumentList list) {
+  return list->reg_save_area == nullptr ? list->overflow_arg_area : restInOrder(list);
+}
 
 template <typename Result, Operation kOperation, typename... Arguments>
 INLINE Result callHost(Arguments... arguments) {

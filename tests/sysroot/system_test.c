@@ -60,6 +60,11 @@ TEST(optionalArgumentsMayBeLeftOut) {
   CHECK((fcntl(file, F_GETFL) & O_ACCMODE) == O_RDWR);
   CHECK(ioctl(-1, FIOCLEX) == -1);
   CHECK(syscall(SYS_getpid) == getpid() && syscall(SYS_write, file, "abc", 3) == 3);
+  // A small structure, like C23's `nullptr`, has the call use the ABI's registers.
+  const struct {
+    long bytes;
+  } count = {2};
+  CHECK(syscall(SYS_write, file, "abc", count) == 2);
   struct flock lock = {.l_type = F_WRLCK};
   CHECK(fcntl(file, F_SETLK, &lock) == 0);
   CHECK(close(open("plain", O_RDONLY | O_CREAT)) == 0 && close(file) == 0 && unlink("plain") == 0);

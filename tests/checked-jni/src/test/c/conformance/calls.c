@@ -148,6 +148,30 @@ CASE(manyMixedArguments) {
                "1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10, 11, null]"));
 }
 
+/// Takes some of its arguments before it hands the rest on.
+static jobject joinRest(JNIEnv *env, jmethodID join, ...) {
+  va_list rest;
+  va_start(rest, join);
+  EXPECT(va_arg(rest, int) == 1 && va_arg(rest, double) == 2);
+  jobject joined = JNI(CallStaticObjectMethodV, SUBJECT_CLASS, join, rest);
+  va_end(rest);
+  return joined;
+}
+
+// The ABI passes a small union or structure in a register, apart from the floating-point arguments.
+CASE(aUnionAmongTheArguments) {
+  jmethodID join = STATIC_METHOD("join", "(ZBCSIJFD" STRING "FDFDFDFDFIJ" STRING ")" STRING);
+  const jvalue five = {.j = 5};
+  const jvalue text = {.l = JNI(NewStringUTF, "s")};
+  const char *expected = "[true, -2, c, -4, 5, 6, 7.5, 8.5, s, "
+                         "1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10, 11, s]";
+#define ARGUMENTS                                                                                  \
+  1, -2, 'c', -4, five, 6L, 7.5, 8.5, text, 1., 2., 3., 4., 5., 6., 7., 8., 9., 10, 11L, text
+  EXPECT(gives(env, JNI(CallStaticObjectMethod, SUBJECT_CLASS, join, ARGUMENTS), expected));
+  EXPECT(gives(env, joinRest(env, join, 1, 2., ARGUMENTS), expected));
+#undef ARGUMENTS
+}
+
 CASE(interfaceAndDefaultMethods) {
   jobject derived = MAKE("derived");
   JNI(CallVoidMethod, derived, METHOD_OF("java/lang/Runnable", "run", "()V"));

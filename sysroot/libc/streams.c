@@ -40,13 +40,27 @@ static void flushAtEnd(long attempt) {
 
 void __cheri_expect_output(void) { setHook(CHERI_HOOK_FLUSH, flushAtEnd); }
 
+static int closeNothing(FILE *stream) { return 0; }
+
+/// Closes a stream that an abandoned call has leaked. That call's locals are gone, and they may
+/// have held its buffer, or whatever a stream without a file writes to.
+static void closeLeaked(FILE *stream) {
+  if (stream->fd < 0 || !__cheri_readable(stream->buf)) {
+    stream->wpos = stream->wbase;
+    stream->rpos = stream->rend;
+  }
+  if (stream->fd < 0)
+    stream->close = closeNothing;
+  fclose(stream);
+}
+
 FILE **__ofl_lock(void) {
   static bool isListed;
   LOCK(&listLock);
   if (!isListed && !__cheri_is_program) {
     isListed = true;
     __cheri_expect_output();
-    setHook(CHERI_HOOK_CLOSE_STREAM, fclose);
+    setHook(CHERI_HOOK_CLOSE_STREAM, closeLeaked);
     __cheri_host(CHERI_SERVICE_MACHINE, CHERI_MACHINE_LIST_STREAMS, &opened, offsetof(FILE, prev),
                  offsetof(FILE, next));
   }

@@ -229,6 +229,20 @@ NATIVE(void, Fragile_leakFiles, jstring path) {
   overflow();
 }
 
+NATIVE(void, Fragile_leakStreamsIntoLocals, jstring path) {
+  char *text = NULL;
+  size_t size = 0;
+  char memory[16];
+  char buffer[64];
+  FILE *file = fopen(TEXT(path), "w");
+  if (fputs("lost", open_memstream(&text, &size)) == EOF ||
+      fputs("lost", fmemopen(memory, sizeof memory, "w")) == EOF ||
+      setvbuf(file, buffer, _IOFBF, sizeof buffer) != 0 || fputs("lost", file) == EOF) {
+    abort();
+  }
+  overflow();
+}
+
 static jlong *volatile keptPointer;
 static volatile uintptr_t keptInteger;
 static volatile int keptDescriptor;

@@ -92,6 +92,8 @@ final class Fragile {
 
   static native void leakFiles(String path);
 
+  static native void leakStreamsIntoLocals(String path);
+
   /** Faults after storing blocks, a descriptor and a stream, and a handle in {@code handles}. */
   static native void keepAndOverflow(String path, long[] handles);
 

@@ -69,6 +69,19 @@ class LeakTest {
   }
 
   @Test
+  @Policy("write = @/output; on-fault = continue")
+  void streamsOverDeadLocalsAreClosedWithoutARestart() {
+    long handle = Fragile.open(7);
+    String output = Folder.current().resolve("output/file").toString();
+    for (int i = 0; i < 20; i++) {
+      assertFalse(assertFaults(() -> Fragile.leakStreamsIntoLocals(output), BOUNDS).restarted());
+      Sandboxes.revokeGlobalSandbox("probe");
+    }
+    assertTrue(Sandboxes.counters("probe").leaksReleased() > 0);
+    assertEquals(7, Fragile.read(handle));
+  }
+
+  @Test
   @Policy("read = @/input")
   void whatIsStillNamedStays() {
     long[] handles = new long[1];

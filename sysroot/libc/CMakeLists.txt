@@ -60,7 +60,7 @@ file(GLOB port CONFIGURE_DEPENDS *.c thread/*.c)
 cheri_bitcode(objects NAME port LINT SOURCES ${port}
   FLAGS ${flags} "-I${CMAKE_CURRENT_SOURCE_DIR}" -std=gnu23 -D_GNU_SOURCE
     -Wall -Wextra -Wno-unused-parameter -Werror
-  DEPENDS port.h scan.h thread/owned_mutex.h ${arch_headers} ${SERVICE_HEADERS})
+  DEPENDS port.h scan.h thread/once.h thread/owned_mutex.h ${arch_headers} ${SERVICE_HEADERS})
 file(GLOB unwind CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/sysroot/unwind/*.c")
 cheri_bitcode(objects NAME unwind LINT SOURCES ${unwind} FLAGS -O2 -Wall -Wextra -Werror
   DEPENDS ../include/cheri/builtins.h ../include/cheri/unwind.h ${SERVICE_HEADERS})

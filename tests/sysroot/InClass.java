@@ -2,6 +2,9 @@ import cherijni.Sandbox;
 import cherijni.SandboxFault;
 import cherijni.Sandboxes;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 
 /** What the C and C++ libraries do differently in a sandbox class, under on-fault = continue. */
 final class InClass {
@@ -32,6 +35,9 @@ final class InClass {
   @Sandbox(SandboxClass = "in_class")
   private static native boolean tryRecursiveLock();
 
+  @Sandbox(SandboxClass = "in_class")
+  private static native void lockAfter(int lock, boolean faults, Runnable task);
+
   private static void check(boolean condition, String expectation) {
     if (!condition) {
       throw new AssertionError(expectation);
@@ -48,6 +54,28 @@ final class InClass {
     throw new AssertionError("no fault for: " + message);
   }
 
+  /** The last of these locks is a reader's, which stops no other reader. */
+  private static void checkLocks(Executor other) {
+    int last = 6;
+    for (int each = 0; each <= last; each++) {
+      int lock = each;
+      Runnable faulty =
+          () -> checkFaults(() -> lockAfter(lock, true, null), SandboxFault.Kind.ABORT, "abort");
+      Runnable needy =
+          () -> lockAfter(lock, false, () -> CompletableFuture.runAsync(faulty, other).join());
+      countCalls();
+      if (lock == last) {
+        needy.run();
+      } else {
+        checkFaults(needy, SandboxFault.Kind.RESET, "needs a lock");
+      }
+      check(countCalls() == 1, "a fault under lock " + lock + " restarts the sandbox");
+      lockAfter(lock, false, null);
+      checkFaults(InClass::exitThread, SandboxFault.Kind.ABORT, "belongs to Java");
+      check(countCalls() == 2, "lock " + lock + " no longer counts once it is released");
+    }
+  }
+
   public static void main(String[] arguments) {
     printWithoutNewline();
 
@@ -58,6 +86,14 @@ final class InClass {
     check(countCalls() == 2, "faults that hold no lock leave the sandbox as it is");
     checkFaults(InClass::faultInsidePrintf, SandboxFault.Kind.BOUNDS, "unterminated");
     check(countCalls() == 1, "a fault under a stream's lock resets the sandbox");
+
+    // If that thread ended, the robust mutex would pass on.
+    ExecutorService other = Executors.newSingleThreadExecutor();
+    try {
+      checkLocks(other);
+    } finally {
+      other.shutdown();
+    }
 
     check(tryRecursiveLock(), "the mutex is free");
     check(tryRecursiveLock(), "a Java thread keeps its identity from call to call");

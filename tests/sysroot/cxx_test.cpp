@@ -16,7 +16,9 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <random>
+#include <shared_mutex>
 #include <sstream>
 #include <thread>
 #include <unordered_map>
@@ -220,6 +222,53 @@ TEST(threadsShareOneInitialisationAndDestroyTheirLocals) {
   for (std::thread &thread : threads)
     thread.join();
   CHECK(built == 1 && destroyed == 4);
+}
+
+template <typename Task> auto onAnotherThread(Task task) {
+  return std::async(std::launch::async, task).get();
+}
+
+template <typename Mutex> void checkTimedLocks() {
+  using namespace std::chrono;
+  Mutex mutex;
+  CHECK(mutex.try_lock_for(hours::max()));
+  const auto deadline = system_clock::now() + milliseconds(20);
+  CHECK(!onAnotherThread([&] { return mutex.try_lock_until(deadline); }));
+  CHECK(system_clock::now() >= deadline);
+  CHECK(!onAnotherThread([&] { return mutex.try_lock_for(seconds(-1)) || mutex.try_lock(); }));
+  auto waiter = std::async(std::launch::async, [&] {
+    return std::unique_lock(mutex, steady_clock::time_point::max()).owns_lock();
+  });
+  mutex.unlock();
+  CHECK(waiter.get());
+}
+
+TEST(timedMutexesKeepTheirDeadlines) {
+  checkTimedLocks<std::timed_mutex>();
+  checkTimedLocks<std::recursive_timed_mutex>();
+  checkTimedLocks<std::shared_timed_mutex>();
+  std::recursive_timed_mutex recursive;
+  const std::scoped_lock outer(recursive);
+  CHECK(std::unique_lock(recursive, std::chrono::seconds(0)).owns_lock());
+}
+
+TEST(sharedMutexesAdmitReadersTogether) {
+  std::shared_mutex mutex;
+  std::shared_lock reader(mutex);
+  CHECK(onAnotherThread([&] { return std::shared_lock(mutex, std::try_to_lock).owns_lock(); }));
+  CHECK(!onAnotherThread([&] { return mutex.try_lock(); }));
+  reader.unlock();
+  const std::scoped_lock writer(mutex);
+  CHECK(!onAnotherThread([&] { return mutex.try_lock_shared(); }));
+}
+
+TEST(callOnceTriesAgainOnlyAfterAnException) {
+  std::once_flag flag;
+  int runs = 0;
+  CHECK(throws<int>([&] { std::call_once(flag, [&] { throw ++runs; }); }));
+  for (int round = 0; round < 3; ++round)
+    std::call_once(flag, [&] { ++runs; });
+  CHECK(runs == 2);
 }
 
 TEST(futuresCarryValuesAndExceptions) {

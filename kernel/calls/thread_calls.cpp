@@ -159,8 +159,6 @@ Result waitInSuperseded(Caller &caller, FutexTable::Waiter &waiter, uint64_t add
 
 Result wait(Caller &caller, Pointer word, int expected, uint32_t bits,
             std::optional<Nanoseconds> deadline, clockid_t clock) {
-  // Locks are mostly held for less than this, and the supervisor's hooks are not free.
-  constexpr auto kShortWait = std::chrono::milliseconds(10);
   FutexTable::Waiter waiter(caller.process.futexes, word.address(), bits, deadline.has_value(),
                             [&] { return caller.thread.load<int>(word) == expected; });
   if (!waiter.wasQueued())
@@ -171,14 +169,9 @@ Result wait(Caller &caller, Pointer word, int expected, uint32_t bits,
     return waiter.leave() ? 0 : result;
   }
 
-  const Nanoseconds soon = now(clock) + kShortWait;
-  const timespec first = toTimespec(std::min(soon, deadline.value_or(soon)));
-  const timespec last = toTimespec(deadline.value_or(soon));
-  const bool isRealTime = clock == CLOCK_REALTIME;
-  Result result = caller.thread.outside(
-      [&] { return caller.retry([&] { return waiter.sleep(&first, isRealTime); }); });
-  if (result == -ETIMEDOUT && (!deadline || *deadline > soon))
-    result = caller.block([&] { return waiter.sleep(deadline ? &last : nullptr, isRealTime); });
+  const timespec until = toTimespec(deadline.value_or(Nanoseconds()));
+  const Result result = caller.block(
+      [&] { return waiter.sleep(deadline ? &until : nullptr, clock == CLOCK_REALTIME); });
   return waiter.leave() ? 0 : result;
 }
 

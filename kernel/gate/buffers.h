@@ -70,8 +70,7 @@ private:
 enum class Pieces : bool { One, All };
 
 /// Moves bytes with a call on `host` that may wait. They pass through a buffer of the host's, in
-/// pieces larger than any datagram, so that no array stays pinned and no sweep is held up
-/// meanwhile.
+/// pieces larger than any datagram, so that no sweep is held up meanwhile.
 Result transferBlocking(const Caller &caller, int host, Direction direction,
                         std::span<const Range> ranges, Pieces pieces,
                         const std::function<Result(iovec piece)> &call);

@@ -95,12 +95,6 @@ public:
 
   /// As `retry`, for a call that may wait for long. It must not touch guest memory.
   template <typename Call> [[nodiscard]] Result block(const Call &call) const {
-    struct Guard {
-      Supervisor &supervisor;
-      ~Guard() { supervisor.afterBlocking(); }
-    };
-    process.supervisor.beforeBlocking();
-    const Guard guard{process.supervisor};
     return thread.outside([&] { return retry(call); });
   }
 

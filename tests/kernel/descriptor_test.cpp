@@ -198,8 +198,7 @@ TEST_F(Descriptors, AMutexInAFileJoinsSandboxes) {
   EXPECT_EQ(second.run("Java_unlock", {theirs}).value, uint64_t{EPERM});
   auto waiting =
       std::async(std::launch::async, [&] { return second.run("Java_lock", {theirs}).value; });
-  while (second.waitsBegun == 0)
-    sched_yield();
+  second.awaitWaiters(1);
   EXPECT_EQ(first.run("Java_unlock", {mine}).value, 0U);
   EXPECT_EQ(waiting.get(), 0U);
 }
@@ -316,9 +315,9 @@ TEST_F(Descriptors, SelectWaitsPastAHangUpThatNoSetAsksFor) {
                       probe.copy(timeval{0, 200'000}));
   };
   EXPECT_EQ(select(probe.copy(uint64_t{1} << in)), 1);
-  EXPECT_EQ(probe.waitsBegun, 0);
+  const auto start = std::chrono::steady_clock::now();
   EXPECT_EQ(select(Pointer()), 0);
-  EXPECT_EQ(probe.waitsBegun, 1);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(200));
 }
 
 TEST_F(Descriptors, ALargeWriteToAPipeArrivesWhole) {
@@ -343,15 +342,16 @@ TEST_F(Descriptors, ABrokenPipeDoesNotSignalTheHost) {
   EXPECT_EQ(probe.call(SYS_write, out, "x", 1), -EPIPE);
 }
 
-TEST_F(Descriptors, OnlyCallsThatMayWaitAreBracketed) {
-  Probe probe(grant("read", "open"));
-  probe.read(probe.call(SYS_open, at("open/file"), O_RDONLY));
-  const auto [in, out] = makePipe(probe);
-  EXPECT_EQ(probe.waitsBegun, 0);
-  probe.call(SYS_write, out, "x", 1);
-  EXPECT_EQ(probe.read(in), "x");
-  EXPECT_EQ(probe.waitsBegun, 2);
-  EXPECT_EQ(probe.waitsEnded, 2);
+TEST_F(Descriptors, ACallThatWaitsDoesNotHoldUpASweep) {
+  Probe probe;
+  const std::array<int, 2> ends = makePipe(probe);
+  const Pointer into = probe.allocate(2);
+  auto read =
+      std::async(std::launch::async, [&] { return probe.call(SYS_read, ends[0], into, 1); });
+  probe.awaitWaiters(1);
+  probe.call(SYS_write, ends[1], "x", 1);
+  EXPECT_EQ(read.get(), 1);
+  EXPECT_EQ(probe.load<char>(into), 'x');
 }
 
 TEST_F(Descriptors, ATimeoutStopsEveryWait) {

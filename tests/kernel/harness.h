@@ -72,6 +72,12 @@ public:
     return result < 0 ? "error " + std::to_string(-result) : text(buffer);
   }
 
+  /// Returns once `count` threads are inside, and all wait: only then can a sweep start at once.
+  void awaitWaiters(size_t count) const {
+    while (sandbox->threadsInside() != count || !sandbox->sweep())
+      sched_yield();
+  }
+
   [[nodiscard]] Process &process() const { return Process::of(*sandbox); }
 
   void log(const std::string &message) override {
@@ -83,8 +89,6 @@ public:
   bool permits(const Permission &permission) override {
     return securityManager(permission.name + " " + permission.action);
   }
-  void beforeBlocking() override { ++waitsBegun; }
-  void afterBlocking() override { ++waitsEnded; }
   void threadFaulted(const Fault &fault) override { workerFault = static_cast<int>(fault.kind()); }
 
   std::shared_ptr<Sandbox> sandbox;
@@ -93,8 +97,6 @@ public:
   /// Is asked about "name action".
   std::function<bool(const std::string &)> securityManager;
   std::atomic<int> denials = 0;
-  std::atomic<int> waitsBegun = 0;
-  std::atomic<int> waitsEnded = 0;
   std::atomic<int> workerFault = -1;
 
   template <typename T> [[nodiscard]] Word toWord(const T &value) const {

@@ -24,8 +24,7 @@ TEST_F(Limits, AFileThatAWaitKeepsOpenCountsAgainstTheQuota) {
     waits.push_back(std::async(std::launch::async, [&probe, entry] {
       return faultOf([&] { probe.call(SYS_poll, entry, 1, -1); });
     }));
-    while (std::cmp_less(probe.waitsBegun.load(), waits.size()))
-      sched_yield();
+    probe.awaitWaiters(waits.size());
     EXPECT_EQ(probe.call(SYS_close, counter), 0);
   }
   EXPECT_EQ(waits.size(), kQuota);
@@ -40,6 +39,17 @@ TEST_F(Limits, AnOpenPastTheQuotaChangesNoFile) {
   EXPECT_EQ(contents("open/file"), "open/file");
   EXPECT_EQ(probe.call(SYS_creat, at("open/new"), 0600), -EMFILE);
   EXPECT_FALSE(fs::exists(at("open/new")));
+}
+
+/// By the calling thread, as Linux counts them.
+uint64_t bytesWritten() {
+  std::ifstream counters("/proc/thread-self/io");
+  uint64_t count = 0;
+  for (std::string name; counters >> name >> count;)
+    if (name == "wchar:")
+      return count;
+  ADD_FAILURE() << "this Linux does not count the bytes that a thread writes";
+  return 0;
 }
 
 TEST_F(Limits, ATimeoutStopsAWriteThatNeverWaits) {
@@ -57,12 +67,13 @@ TEST_F(Limits, ATimeoutStopsAWriteThatNeverWaits) {
   const int output = dup(STDOUT_FILENO);
   const int sink = open("/dev/null", O_WRONLY);
   dup2(sink, STDOUT_FILENO);
+  const uint64_t before = bytesWritten();
   const std::string fault = faultOf([&] { probe.call(SYS_writev, 1, vectors, IOV_MAX); });
   dup2(output, STDOUT_FILENO);
   close(output);
   close(sink);
   EXPECT_EQ(fault, "TIMEOUT");
-  EXPECT_LT(probe.waitsBegun, IOV_MAX * (kSize >> 20)) << "it went on to the last piece";
+  EXPECT_LT(bytesWritten() - before, IOV_MAX * kSize) << "it went on to the last piece";
 }
 
 } // namespace

@@ -208,12 +208,10 @@ TEST(Threads, AFutexWakesOnlyItsOwnSandbox) {
   const Pointer word = probe.copy(5);
   EXPECT_EQ(probe.call(SYS_futex, word, FUTEX_WAIT, 4, 0), -EAGAIN);
   EXPECT_EQ(probe.call(SYS_futex, word, FUTEX_WAIT, 5, probe.copy(timespec{0, 1000})), -ETIMEDOUT);
-  EXPECT_EQ(probe.waitsBegun, 0) << "a short wait is not bracketed";
 
   auto waiting =
       std::async(std::launch::async, [&] { return probe.call(SYS_futex, word, FUTEX_WAIT, 5, 0); });
-  while (probe.waitsBegun == 0)
-    sched_yield();
+  probe.awaitWaiters(1);
   EXPECT_EQ(other.call(SYS_futex, word.address(), FUTEX_WAKE, 1), 0);
   EXPECT_EQ(probe.call(SYS_futex, word.address(), FUTEX_WAKE, 1), 1);
   EXPECT_EQ(waiting.get(), 0);

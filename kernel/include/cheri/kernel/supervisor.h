@@ -22,7 +22,9 @@ struct Permission {
 };
 
 /// Hooks, called on the thread that made the system call, with none of the gate's locks held. None
-/// may throw or raise a fault. The defaults suit a host with no security manager and no collector.
+/// may throw or raise a fault. The gate keeps no span of guest memory across `log`, `permits` or
+/// `wrapThread`, so they may revoke capabilities. The defaults suit a host with no security
+/// manager.
 class Supervisor {
 public:
   Supervisor() = default;
@@ -39,12 +41,6 @@ public:
   virtual bool hasSecurityManager() { return false; }
   /// Asked only after `hasSecurityManager` has said yes.
   virtual bool permits(const Permission & /*permission*/) { return false; }
-
-  /// These bracket each system call that may wait for long; a wait on a futex, only once it has
-  /// lasted some milliseconds. The gate touches no guest memory in between, and checks every
-  /// pointer again afterwards, so they may revoke capabilities. So may `log` and `permits`.
-  virtual void beforeBlocking() {}
-  virtual void afterBlocking() {}
 
   /// Runs on a new thread, and calls the thread's body, which it is given, once.
   using ThreadWrapper = std::function<void(const std::function<void()> &body)>;

@@ -38,7 +38,7 @@ public final class Agent {
     LoadRedirector earlier = redirector;
     redirector =
         new LoadRedirector(
-            SandboxClasses.INSTANCE.policies(), strict || (earlier != null && earlier.isStrict()));
+            LoadedClasses.INSTANCE.policies(), strict || (earlier != null && earlier.isStrict()));
     if (earlier != null) {
       return;
     }

@@ -59,9 +59,9 @@ final class LoadRedirector {
   }
 
   private boolean redirect(Class<?> caller, String fileName, PrivilegedAction<List<File>> files) {
-    SandboxClass replacement =
+    LoadedClass replacement =
         AccessController.doPrivileged(
-            (PrivilegedAction<SandboxClass>)
+            (PrivilegedAction<LoadedClass>)
                 () -> new Load(caller, fileName, files.run()).decide());
     if (replacement != null) {
       // This runs JNI_OnLoad, which must not have the agent's privileges.
@@ -118,10 +118,10 @@ final class LoadRedirector {
     }
 
     /** Returns the sandbox class to bind, or null to let the JDK go on. */
-    SandboxClass decide() {
+    LoadedClass decide() {
       if (file != null && isSandboxClass(file)) {
         // The JDK would give the file to one class loader only.
-        SandboxClass own = SandboxClasses.INSTANCE.open(file.getPath(), caller);
+        LoadedClass own = LoadedClasses.INSTANCE.open(file.getPath(), caller);
         replacements.checkUnasked(own, caller, found.subList(1, found.size()));
         return own;
       }
@@ -142,9 +142,9 @@ final class LoadRedirector {
       return checked(find(name));
     }
 
-    private SandboxClass find(String name) {
+    private LoadedClass find(String name) {
       try {
-        return SandboxClasses.INSTANCE.find(name, LibraryNames.spellingIn(fileName, name), caller);
+        return LoadedClasses.INSTANCE.find(name, LibraryNames.spellingIn(fileName, name), caller);
       } catch (UnsatisfiedLinkError e) {
         logOnce(e.getMessage());
         throw e;
@@ -179,9 +179,9 @@ final class LoadRedirector {
       return false;
     }
 
-    private SandboxClass decideUnnamed() {
+    private LoadedClass decideUnnamed() {
       String stem = LibraryNames.stemOf(fileName);
-      SandboxClass namesake = stem == null || caller == null ? null : namesake(stem);
+      LoadedClass namesake = stem == null || caller == null ? null : namesake(stem);
       if (namesake != null) {
         NativeRuntime.learn(namesake.name(), "isolation", "capability");
         return checked(namesake);
@@ -200,12 +200,12 @@ final class LoadRedirector {
     }
 
     /** A plain twin of a bound sandbox class could register its own functions over the class's. */
-    private SandboxClass namesake(String stem) {
+    private LoadedClass namesake(String stem) {
       if (!policies.isLearning()) {
-        return SandboxClasses.INSTANCE.loadedBy(caller.getClassLoader(), stem);
+        return LoadedClasses.INSTANCE.loadedBy(caller.getClassLoader(), stem);
       }
       try {
-        return SandboxClasses.INSTANCE.find(stem, caller);
+        return LoadedClasses.INSTANCE.find(stem, caller);
       } catch (UnsatisfiedLinkError absent) {
         return null;
       }
@@ -220,7 +220,7 @@ final class LoadRedirector {
       }
     }
 
-    private SandboxClass checked(SandboxClass replacement) {
+    private LoadedClass checked(LoadedClass replacement) {
       if (file == null) {
         replacements.checkUnasked(replacement, caller, found);
       } else {
@@ -229,7 +229,7 @@ final class LoadRedirector {
       return replacement;
     }
 
-    private SandboxClass allow(String name, String reason) {
+    private LoadedClass allow(String name, String reason) {
       if (file != null) {
         logOnce("the library " + (name == null ? fileName : name) + " has no sandbox: " + reason);
       }

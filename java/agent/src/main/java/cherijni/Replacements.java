@@ -21,11 +21,11 @@ import java.util.jar.JarFile;
  */
 final class Replacements {
   /** A jar that is refused its own library often tries the sandbox class's file next. */
-  private final Map<SandboxClass, String> refusals =
+  private final Map<LoadedClass, String> refusals =
       Collections.synchronizedMap(new WeakHashMap<>());
 
   /** Checks a load that asked for this plain library. */
-  void check(SandboxClass replacement, PlainLibrary plain) {
+  void check(LoadedClass replacement, PlainLibrary plain) {
     checkAny(replacement, Collections.singletonList(plain));
     refusals.remove(replacement);
   }
@@ -35,7 +35,7 @@ final class Replacements {
    * so what counts is the libraries that would have been next: one that lies further along the
    * search path, or else those in the caller's jar.
    */
-  void checkUnasked(SandboxClass replacement, Class<?> caller, List<PlainLibrary> shadowed) {
+  void checkUnasked(LoadedClass replacement, Class<?> caller, List<PlainLibrary> shadowed) {
     String earlier = refusals.get(replacement);
     if (earlier != null) {
       throw new UnsatisfiedLinkError(earlier);
@@ -61,7 +61,7 @@ final class Replacements {
     }
   }
 
-  private static List<PlainLibrary> versionsIn(JarFile jar, SandboxClass replacement) {
+  private static List<PlainLibrary> versionsIn(JarFile jar, LoadedClass replacement) {
     List<PlainLibrary> versions = new ArrayList<>();
     String name = replacement.name().toLowerCase(Locale.ROOT);
     for (JarEntry entry : Collections.list(jar.entries())) {
@@ -79,7 +79,7 @@ final class Replacements {
     return versions;
   }
 
-  private static boolean isVersionOf(SandboxClass replacement, PlainLibrary plain, boolean named) {
+  private static boolean isVersionOf(LoadedClass replacement, PlainLibrary plain, boolean named) {
     SortedSet<String> functions = plain.jniFunctions();
     return functions != null
         && functions.stream()
@@ -88,7 +88,7 @@ final class Replacements {
   }
 
   /** Passes if there is no candidate, or the sandbox class replaces one of them. */
-  private void checkAny(SandboxClass replacement, List<PlainLibrary> candidates) {
+  private void checkAny(LoadedClass replacement, List<PlainLibrary> candidates) {
     if (candidates.isEmpty()
         || candidates.stream().anyMatch(plain -> objection(replacement, plain) == null)) {
       return;
@@ -107,7 +107,7 @@ final class Replacements {
   }
 
   /** Returns what is wrong with the sandbox class, or null. */
-  private static String objection(SandboxClass replacement, PlainLibrary plain) {
+  private static String objection(LoadedClass replacement, PlainLibrary plain) {
     List<String> recorded = Arrays.asList(NativeRuntime.replacedLibraries(replacement.handle()));
     if (!recorded.isEmpty()) {
       return recorded.contains(plain.checksum()) ? null : "was built for another version of it";

@@ -17,16 +17,16 @@ import javax.management.ReflectionException;
 
 /** Shows over JMX the counters of the sandbox classes that have one name, in all class loaders. */
 final class CountersBean implements DynamicMBean {
-  private final SandboxClasses classes;
+  private final LoadedClasses classes;
   private final String name;
 
-  private CountersBean(SandboxClasses classes, String name) {
+  private CountersBean(LoadedClasses classes, String name) {
     this.classes = classes;
     this.name = name;
   }
 
   /** Each further copy of the runtime, in another class loader, numbers its bean. */
-  static void publish(SandboxClasses classes, String name) {
+  static void publish(LoadedClasses classes, String name) {
     String first = "cherijni:type=SandboxClass,name=" + name;
     for (int copy = 1; ; copy++) {
       try {

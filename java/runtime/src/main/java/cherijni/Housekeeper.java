@@ -148,7 +148,7 @@ final class Housekeeper implements NativeRuntime.Jvm {
     public void run() {
       try {
         Thread.sleep(PUBLISHING_DELAY_MILLISECONDS);
-        CountersBean.publish(SandboxClasses.INSTANCE, sandboxClass);
+        CountersBean.publish(LoadedClasses.INSTANCE, sandboxClass);
       } catch (InterruptedException | LinkageError | RuntimeException e) {
         Reporter.logger().log(Level.WARNING, "cannot publish the counters of " + sandboxClass, e);
       }

@@ -14,7 +14,7 @@ import java.util.TreeSet;
  * It holds no lock, because {@code JNI_OnLoad} runs Java, which may come back here.
  */
 final class Linker {
-  private final SandboxClass owner;
+  private final LoadedClass owner;
   private final Map<String, Integer> exported = new HashMap<>();
   private final List<String> functions;
   private final Sandbox.Scope defaultScope;
@@ -25,7 +25,7 @@ final class Linker {
   private volatile boolean loadedAsLibrary;
 
   Linker(
-      SandboxClass owner,
+      LoadedClass owner,
       List<String> functions,
       Sandbox.Scope defaultScope,
       JavaAccess access,

@@ -139,7 +139,7 @@ final class NativeRuntime {
    */
   static void onLoad(String path) {
     RuntimeLoader.loadInsideSystemLoad();
-    SandboxClasses.INSTANCE.load(path, Privileged.caller());
+    LoadedClasses.INSTANCE.load(path, Privileged.caller());
   }
 
   /**

@@ -20,14 +20,14 @@ public final class SandboxCounters {
   private final Map<String, Long> values = new LinkedHashMap<>();
 
   /** Adds up the counters of these sandbox classes. */
-  SandboxCounters(List<SandboxClass> classes) {
+  SandboxCounters(List<LoadedClass> classes) {
     for (Total total : Total.values()) {
       values.put(total.name(), 0L);
     }
     for (SandboxFault.Kind kind : SandboxFault.Kind.values()) {
       values.put(nameOf(kind), 0L);
     }
-    for (SandboxClass sandboxClass : classes) {
+    for (LoadedClass sandboxClass : classes) {
       long[] totals = NativeRuntime.counters(sandboxClass.handle());
       int next = 0;
       for (Total total : Total.values()) {

@@ -18,7 +18,7 @@ import java.util.TreeMap;
  * code does not, the name means those in every loader.
  */
 public final class Sandboxes {
-  private static final SandboxClasses CLASSES = SandboxClasses.INSTANCE;
+  private static final LoadedClasses CLASSES = LoadedClasses.INSTANCE;
 
   private Sandboxes() {}
 
@@ -81,7 +81,7 @@ public final class Sandboxes {
    */
   public static void resetGlobalSandbox(String name) {
     SecurityChecks.require("resetSandbox");
-    for (SandboxClass next : named(name)) {
+    for (LoadedClass next : named(name)) {
       NativeRuntime.reset(next.handle());
     }
   }
@@ -100,7 +100,7 @@ public final class Sandboxes {
     if (action == null) {
       throw new NullPointerException("action");
     }
-    for (SandboxClass next : named(name)) {
+    for (LoadedClass next : named(name)) {
       next.onRestart(action);
     }
   }
@@ -113,7 +113,7 @@ public final class Sandboxes {
    */
   public static void revokeGlobalSandbox(String name) {
     SecurityChecks.require("revokeSandbox");
-    for (SandboxClass next : named(name)) {
+    for (LoadedClass next : named(name)) {
       NativeRuntime.revoke(next.handle());
     }
   }
@@ -129,7 +129,7 @@ public final class Sandboxes {
    */
   public static int delegate(String name, FileDescriptor descriptor) throws IOException {
     SecurityChecks.require("delegateFileDescriptor");
-    List<SandboxClass> classes = named(name);
+    List<LoadedClass> classes = named(name);
     if (classes.size() > 1) {
       throw new IllegalArgumentException("several class loaders have a sandbox class " + name);
     }
@@ -148,9 +148,9 @@ public final class Sandboxes {
     return new SandboxCounters(named(name));
   }
 
-  private static List<SandboxClass> named(String name) {
-    SandboxClass visible = CLASSES.visibleToCaller(name);
-    List<SandboxClass> classes =
+  private static List<LoadedClass> named(String name) {
+    LoadedClass visible = CLASSES.visibleToCaller(name);
+    List<LoadedClass> classes =
         visible != null ? Collections.singletonList(visible) : CLASSES.named(name);
     if (classes.isEmpty()) {
       throw new IllegalArgumentException("no sandbox class named " + name + " is loaded");

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 
 /** One sandbox class in one class loader. It answers what native code asks on its behalf. */
-final class SandboxClass implements NativeRuntime.Host {
+final class LoadedClass implements NativeRuntime.Host {
   /** The line number that makes a frame print as "Native Method". */
   private static final int NATIVE_LINE = -2;
 
@@ -22,7 +22,7 @@ final class SandboxClass implements NativeRuntime.Host {
   private final List<Runnable> restartActions = new CopyOnWriteArrayList<>();
   private volatile long handle;
 
-  SandboxClass(
+  LoadedClass(
       String name,
       ClassLoader loader,
       List<String> functions,

@@ -15,15 +15,15 @@ import java.util.Locale;
  * The one registry: the loaded sandbox classes, by class loader and name in any case. It holds each
  * weakly, unless its loader is permanent. No sandboxed code runs while it is locked.
  */
-final class SandboxClasses {
-  static final SandboxClasses INSTANCE = new SandboxClasses();
+final class LoadedClasses {
+  static final LoadedClasses INSTANCE = new LoadedClasses();
 
   private final Bindings bindings = new Bindings();
-  private final List<WeakReference<SandboxClass>> loaded = new ArrayList<>();
-  private final List<SandboxClass> permanent = new ArrayList<>();
+  private final List<WeakReference<LoadedClass>> loaded = new ArrayList<>();
+  private final List<LoadedClass> permanent = new ArrayList<>();
   private Policies policies;
 
-  private SandboxClasses() {}
+  private LoadedClasses() {}
 
   Bindings bindings() {
     return bindings;
@@ -50,28 +50,28 @@ final class SandboxClasses {
   /**
    * Returns the sandbox class of this name for the loader of {@code user}, loading it if need be.
    */
-  SandboxClass find(String name, Class<?> user) {
+  LoadedClass find(String name, Class<?> user) {
     return find(name, name, user);
   }
 
   /**
    * The same. Names ignore case, but resources cannot be listed, so each likely spelling is tried.
    */
-  SandboxClass find(final String name, final String otherSpelling, final Class<?> user) {
-    SandboxClass found = loadedBy(Privileged.loaderOf(user), name);
+  LoadedClass find(final String name, final String otherSpelling, final Class<?> user) {
+    LoadedClass found = loadedBy(Privileged.loaderOf(user), name);
     if (found != null) {
       return found;
     }
     return AccessController.doPrivileged(
-        new PrivilegedAction<SandboxClass>() {
+        new PrivilegedAction<LoadedClass>() {
           @Override
-          public SandboxClass run() {
+          public LoadedClass run() {
             return search(user, name, otherSpelling, name.toLowerCase(Locale.ROOT));
           }
         });
   }
 
-  private SandboxClass search(Class<?> user, String... spellings) {
+  private LoadedClass search(Class<?> user, String... spellings) {
     String name = spellings[0];
     String fileName = "lib" + name + ".so";
     File file = LibraryFiles.search(fileName, false);
@@ -106,7 +106,7 @@ final class SandboxClasses {
   }
 
   /** Returns the sandbox class in this file for the caller's loader, and binds nothing. */
-  SandboxClass open(String path, Class<?> caller) {
+  LoadedClass open(String path, Class<?> caller) {
     if (caller == null) {
       throw new UnsatisfiedLinkError("only an application's class can load " + path);
     }
@@ -118,7 +118,7 @@ final class SandboxClasses {
    *
    * @param expected the name that it must have been linked with, or null for any
    */
-  private SandboxClass open(final String path, String expected, final ClassLoader loader) {
+  private LoadedClass open(final String path, String expected, final ClassLoader loader) {
     final Policies inForce = policies();
     String[] description = NativeRuntime.describe(path);
     final String name = description[0];
@@ -131,11 +131,11 @@ final class SandboxClasses {
       throw new UnsatisfiedLinkError(Text.printable(path + ": " + SandboxNames.complaint(name)));
     }
     final List<String> functions = Arrays.asList(description).subList(1, description.length);
-    SandboxClass opened =
+    LoadedClass opened =
         AccessController.doPrivileged(
-            new PrivilegedAction<SandboxClass>() {
+            new PrivilegedAction<LoadedClass>() {
               @Override
-              public SandboxClass run() {
+              public LoadedClass run() {
                 return add(path, name, functions, loader, inForce);
               }
             });
@@ -147,10 +147,10 @@ final class SandboxClasses {
   }
 
   /** Returns the sandbox classes of this name in every loader. */
-  synchronized List<SandboxClass> named(String name) {
-    List<SandboxClass> found = new ArrayList<>();
-    for (Iterator<WeakReference<SandboxClass>> all = loaded.iterator(); all.hasNext(); ) {
-      SandboxClass next = all.next().get();
+  synchronized List<LoadedClass> named(String name) {
+    List<LoadedClass> found = new ArrayList<>();
+    for (Iterator<WeakReference<LoadedClass>> all = loaded.iterator(); all.hasNext(); ) {
+      LoadedClass next = all.next().get();
       if (next == null) {
         all.remove();
       } else if (next.name().equalsIgnoreCase(name)) {
@@ -161,11 +161,11 @@ final class SandboxClasses {
   }
 
   /** Returns the sandbox class of this name in the nearest of the caller's loaders, or null. */
-  SandboxClass visibleToCaller(String name) {
+  LoadedClass visibleToCaller(String name) {
     Class<?> caller = Privileged.caller();
     ClassLoader callers = caller == null ? null : Privileged.loaderOf(caller);
-    SandboxClass nearest = null;
-    for (SandboxClass next : named(name)) {
+    LoadedClass nearest = null;
+    for (LoadedClass next : named(name)) {
       if (Privileged.isAncestor(next.loader(), callers)
           && (nearest == null || Privileged.isAncestor(nearest.loader(), next.loader()))) {
         nearest = next;
@@ -175,8 +175,8 @@ final class SandboxClasses {
   }
 
   /** Returns the sandbox class of this name in exactly this loader, or null. */
-  SandboxClass loadedBy(ClassLoader loader, String name) {
-    for (SandboxClass next : named(name)) {
+  LoadedClass loadedBy(ClassLoader loader, String name) {
+    for (LoadedClass next : named(name)) {
       if (next.loader() == loader) {
         return next;
       }
@@ -184,12 +184,12 @@ final class SandboxClasses {
     return null;
   }
 
-  private synchronized SandboxClass add(
+  private synchronized LoadedClass add(
       String path, String name, List<String> functions, ClassLoader loader, Policies inForce) {
-    SandboxClass added = loadedBy(loader, name);
+    LoadedClass added = loadedBy(loader, name);
     if (added == null) {
       boolean isPermanent = Privileged.isAncestor(loader, ClassLoader.getSystemClassLoader());
-      added = new SandboxClass(name, loader, functions, inForce, bindings);
+      added = new LoadedClass(name, loader, functions, inForce, bindings);
       added.open(path, isPermanent);
       loaded.add(new WeakReference<>(added));
       if (isPermanent) {

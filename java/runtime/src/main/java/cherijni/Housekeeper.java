@@ -16,7 +16,6 @@ import java.util.Collections;
 import java.util.HashSet;
 import java.util.Set;
 import java.util.concurrent.Semaphore;
-import java.util.logging.Level;
 
 /**
  * The daemon threads: the revoker, the reaper of sandboxes whose owners have gone, and those that
@@ -68,7 +67,7 @@ final class Housekeeper implements NativeRuntime.Jvm {
    * a caller inside {@code System.load} must not wait for.
    */
   void publishCounters(final String sandboxClass) {
-    if (!published.add(sandboxClass)) {
+    if (!published.add(sandboxClass) || !Jdk.has(RuntimeLoader.MANAGEMENT)) {
       return;
     }
     AccessController.doPrivileged(
@@ -127,7 +126,7 @@ final class Housekeeper implements NativeRuntime.Jvm {
         } catch (InterruptedException | OutOfMemoryError passing) {
           // Other sandboxes still depend on this thread.
         } catch (RuntimeException e) {
-          Reporter.logger().log(Level.SEVERE, getName() + " failed, and carries on", e);
+          Log.error(getName() + " failed, and carries on", e);
         }
       }
     }
@@ -150,7 +149,7 @@ final class Housekeeper implements NativeRuntime.Jvm {
         Thread.sleep(PUBLISHING_DELAY_MILLISECONDS);
         CountersBean.publish(LoadedClasses.INSTANCE, sandboxClass);
       } catch (InterruptedException | LinkageError | RuntimeException e) {
-        Reporter.logger().log(Level.WARNING, "cannot publish the counters of " + sandboxClass, e);
+        Log.warning("cannot publish the counters of " + sandboxClass + ": " + e);
       }
     }
   }

@@ -1,5 +1,6 @@
 package cherijni;
 
+import java.lang.reflect.Field;
 import java.lang.reflect.Member;
 import java.lang.reflect.Method;
 import java.security.AccessController;
@@ -19,6 +20,7 @@ final class LoadedClass implements NativeRuntime.Host {
   private final Reporter reporter;
   private final Linker linker;
   private final Initialisers initialisers = new Initialisers();
+  private final DeniedLookUps deniedLookUps = new DeniedLookUps();
   private final List<Runnable> restartActions = new CopyOnWriteArrayList<>();
   private volatile long handle;
 
@@ -86,7 +88,11 @@ final class LoadedClass implements NativeRuntime.Host {
       if (internalName.contains(".")) {
         throw new ClassNotFoundException("FindClass separates packages with '/'");
       }
-      String binaryName = internalName.replace('/', '.');
+      // HotSpot also takes a descriptor, and glue has come to rely on that.
+      boolean isDescriptor = internalName.startsWith("L") && internalName.endsWith(";");
+      String binaryName =
+          (isDescriptor ? internalName.substring(1, internalName.length() - 1) : internalName)
+              .replace('/', '.');
       checkClass(Class.forName(binaryName, false, loader));
       return Class.forName(binaryName, true, loader);
     } catch (ClassNotFoundException e) {
@@ -101,8 +107,13 @@ final class LoadedClass implements NativeRuntime.Host {
     try {
       return access.admit(named, member);
     } catch (Denial denial) {
-      learnOrRefuse(denial);
-      return admit(named, member);
+      if (learn(denial)) {
+        return admit(named, member);
+      }
+      String message = denyLookUp(denial);
+      throw member instanceof Field
+          ? new NoSuchFieldError(message)
+          : new NoSuchMethodError(message);
     }
   }
 
@@ -180,8 +191,8 @@ final class LoadedClass implements NativeRuntime.Host {
               files[i] == null ? null : Text.printable(files[i]),
               files[i] == null ? NATIVE_LINE : lines[i] > 0 ? lines[i] : -1);
     }
-    SandboxFault fault =
-        new SandboxFault(rule, name, Text.printable(message), frames, pending);
+    String explained = Text.printable(message) + deniedLookUps.explain(rule);
+    SandboxFault fault = new SandboxFault(rule, name, explained, frames, pending);
     fault.noteRestart(restarted);
     reporter.fault(fault.kind(), fault.getMessage());
     return fault;
@@ -189,8 +200,10 @@ final class LoadedClass implements NativeRuntime.Host {
 
   @Override
   public void threadFaulted(String kind, String report) {
-    reporter.fault(SandboxFault.Kind.valueOf(kind), Text.printable(report));
-    reporter.warn("a thread of the sandbox ended with a fault: " + report);
+    SandboxFault.Kind rule = SandboxFault.Kind.valueOf(kind);
+    String explained = report + deniedLookUps.explain(rule);
+    reporter.fault(rule, Text.printable(explained));
+    reporter.warn("a thread of the sandbox ended with a fault: " + explained);
   }
 
   @Override
@@ -240,20 +253,39 @@ final class LoadedClass implements NativeRuntime.Host {
       access.checkClass(type);
     } catch (Denial denial) {
       // A grant of any one member lets the class be found, and no member is named "class".
-      boolean narrow = learning && denial.grant != null;
-      learnOrRefuse(narrow ? Denial.unless(denial.getMessage(), denial.grant + "#class") : denial);
+      if (denial.grant == null || !learn(Denial.unless("find it", denial.grant + "#class"))) {
+        throw new NoClassDefFoundError(denyLookUp(denial));
+      }
     }
   }
 
   /** Returns only if learning mode has granted what was denied. */
   private void learnOrRefuse(Denial denial) {
-    if (learning && denial.grant != null) {
-      access.addGrant(denial.grant);
-      NativeRuntime.learn(name, "java", denial.grant);
-      return;
+    if (!learn(denial)) {
+      throw new NativeRuntime.Refusal(report(denial));
     }
+  }
+
+  /** Returns whether learning mode has granted what was denied. */
+  private boolean learn(Denial denial) {
+    if (!learning || denial.grant == null) {
+      return false;
+    }
+    access.addGrant(denial.grant);
+    NativeRuntime.learn(name, "java", denial.grant);
+    return true;
+  }
+
+  /** Returns the message of the error that makes the class or member seem to be absent. */
+  private String denyLookUp(Denial denial) {
+    String message = report(denial);
+    deniedLookUps.add(message);
+    return message;
+  }
+
+  private String report(Denial denial) {
     String message = denial.message(name);
     reporter.javaDenial(message);
-    throw new NativeRuntime.Refusal(message);
+    return message;
   }
 }

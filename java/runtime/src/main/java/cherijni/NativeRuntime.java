@@ -36,7 +36,8 @@ final class NativeRuntime {
 
   /**
    * The Java half of one sandbox class. A method that throws {@link Refusal} makes the sandbox
-   * fault; any other throwable becomes the sandbox's pending exception.
+   * fault; any other throwable becomes the sandbox's pending exception. A denied look-up throws the
+   * error that the JNI has for an absent class or member.
    */
   interface Host {
     /** The loader that this sandbox class belongs to. */

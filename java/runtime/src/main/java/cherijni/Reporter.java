@@ -6,8 +6,6 @@ import java.util.EnumMap;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
-import java.util.logging.Level;
-import java.util.logging.Logger;
 
 /** Tells operators of one sandbox class's faults and denials: log, counters, Flight Recorder. */
 final class Reporter {
@@ -31,10 +29,6 @@ final class Reporter {
 
   Reporter(String sandboxClass) {
     this.sandboxClass = sandboxClass;
-  }
-
-  static Logger logger() {
-    return Logger.getLogger("cherijni");
   }
 
   void fault(SandboxFault.Kind kind, String message) {
@@ -72,7 +66,7 @@ final class Reporter {
         line += " (later warnings about this sandbox class are not logged)";
       }
     }
-    logger().logp(Level.WARNING, "cherijni", sandboxClass, line);
+    Log.warning(sandboxClass, line);
   }
 
   synchronized long faults(SandboxFault.Kind kind) {

@@ -30,5 +30,5 @@ public final class Library {
   static native int connect(int loopbackPort);
 
   /** Returns zero or {@code errno}. */
-  static native int open(String path, boolean onThread);
+  public static native int open(String path, boolean onThread);
 }

@@ -1,56 +1,73 @@
 // What a sandbox may reach in Java. A refusal names the member and the line that would allow it.
+#include <stdlib.h>
+
 #include "cases.h"
 
 #define REFUSED(name, text, action) REFUSED_UNDER("", name, text, action)
 #define REFUSED_UNDER(policy, name, text, action)                                                  \
   CASE_UNDER(policy, name) { FAULTS_SAYING(PERMISSION, text, action); }
 
+/// A denied look-up gives NULL, with the error for an absent class or member.
+#define HIDDEN(name, error, text, lookUp) HIDDEN_UNDER("", name, error, text, lookUp)
+#define HIDDEN_UNDER(policy, name, error, text, lookUp)                                            \
+  CASE_UNDER(policy, name) { DENIED(error, text, lookUp); }
+#define DENIED(error, text, lookUp) (EXPECT((lookUp) == NULL), THROWS(error, text))
+#define NO_CLASS "java.lang.NoClassDefFoundError"
+#define NO_FIELD "java.lang.NoSuchFieldError"
+#define NO_METHOD "java.lang.NoSuchMethodError"
+
 #define CLASS(name) JNI(FindClass, name)
 #define OUTSIDER "outside/Outsider"
 #define CLASS_TYPE "Ljava/lang/Class;"
 
-REFUSED(runningACommand, "probe.java = java.lang.Runtime#exec",
-        METHOD_OF("java/lang/Runtime", "exec", "(" STRING ")Ljava/lang/Process;"))
-REFUSED(exitingTheJvm, "java.lang.System#exit",
-        STATIC_METHOD_OF("java/lang/System", "exit", "(I)V"))
-REFUSED(loadingALibrary, "load", STATIC_METHOD_OF("java/lang/System", "load", "(" STRING ")V"))
-REFUSED(readingAProperty, "getProperty",
-        STATIC_METHOD_OF("java/lang/System", "getProperty", "(" STRING ")" STRING))
-REFUSED(readingAPropertyThroughABox, "getInteger",
-        STATIC_METHOD_OF("java/lang/Integer", "getInteger", "(" STRING ")Ljava/lang/Integer;"))
-REFUSED(openingAFile, "FileOutputStream",
-        METHOD_OF("java/io/FileOutputStream", "<init>", "(" STRING ")V"))
-REFUSED(openingAFileThroughAFormatter, "Formatter",
-        METHOD_OF("java/util/Formatter", "<init>", "(" STRING ")V"))
-REFUSED(takingUnsafe, "sun.misc.Unsafe",
-        JNI(GetStaticFieldID, CLASS("sun/misc/Unsafe"), "theUnsafe", "Lsun/misc/Unsafe;"))
-REFUSED(theAddressOfABuffer, "address", JNI(GetFieldID, CLASS("java/nio/Buffer"), "address", "J"))
-REFUSED(theAddressOfABufferByReflection, "address", JNI(FromReflectedField, MAKE("field address")))
-REFUSED(theInsideOfAString, "hash", JNI(GetFieldID, CLASS("java/lang/String"), "hash", "I"))
-REFUSED(theInsideOfABox, "value", JNI(GetFieldID, CLASS("java/lang/Integer"), "value", "I"))
-REFUSED(theInsideOfAList, "size", JNI(GetFieldID, CLASS("java/util/ArrayList"), "size", "I"))
-REFUSED(aFileDescriptorsNumber, "fd", JNI(GetFieldID, CLASS("java/io/FileDescriptor"), "fd", "I"))
-REFUSED(aMethodByReflection, "getRuntime", JNI(FromReflectedMethod, MAKE("method getRuntime")))
-REFUSED(findingAClassByName, "forName",
-        STATIC_METHOD_OF("java/lang/Class", "forName", "(" STRING ")" CLASS_TYPE))
-REFUSED(takingAClassLoader, "getClassLoader",
-        METHOD_OF("java/lang/Class", "getClassLoader", "()Ljava/lang/ClassLoader;"))
-REFUSED(cloningAnything, "clone", METHOD("clone", "()" OBJECT))
-REFUSED(finalisingAnything, "finalize", METHOD("finalize", "()V"))
-REFUSED(theRuntimeItself, "cherijni.Sandboxes",
-        STATIC_METHOD_OF("cherijni/Sandboxes", "resetGlobalSandbox", "(" STRING ")V"))
-REFUSED(anUnsandboxedNativeMethod, "unsandboxed", METHOD("unsandboxed", "()V"))
+HIDDEN(runningACommand, NO_METHOD, "probe.java = java.lang.Runtime#exec",
+       METHOD_OF("java/lang/Runtime", "exec", "(" STRING ")Ljava/lang/Process;"))
+HIDDEN(exitingTheJvm, NO_METHOD, "java.lang.System#exit",
+       STATIC_METHOD_OF("java/lang/System", "exit", "(I)V"))
+HIDDEN(loadingALibrary, NO_METHOD, "load",
+       STATIC_METHOD_OF("java/lang/System", "load", "(" STRING ")V"))
+HIDDEN(readingAProperty, NO_METHOD, "getProperty",
+       STATIC_METHOD_OF("java/lang/System", "getProperty", "(" STRING ")" STRING))
+HIDDEN(readingAPropertyThroughABox, NO_METHOD, "getInteger",
+       STATIC_METHOD_OF("java/lang/Integer", "getInteger", "(" STRING ")Ljava/lang/Integer;"))
+HIDDEN(openingAFile, NO_METHOD, "FileOutputStream",
+       METHOD_OF("java/io/FileOutputStream", "<init>", "(" STRING ")V"))
+HIDDEN(openingAFileThroughAFormatter, NO_METHOD, "Formatter",
+       METHOD_OF("java/util/Formatter", "<init>", "(" STRING ")V"))
+HIDDEN(takingUnsafe, NO_CLASS, "sun.misc.Unsafe", CLASS("sun/misc/Unsafe"))
+HIDDEN(theAddressOfABuffer, NO_FIELD, "address",
+       JNI(GetFieldID, CLASS("java/nio/Buffer"), "address", "J"))
+HIDDEN(theAddressOfABufferByReflection, NO_FIELD, "address",
+       JNI(FromReflectedField, MAKE("field address")))
+HIDDEN(theInsideOfAString, NO_FIELD, "hash",
+       JNI(GetFieldID, CLASS("java/lang/String"), "hash", "I"))
+HIDDEN(theInsideOfABox, NO_FIELD, "value",
+       JNI(GetFieldID, CLASS("java/lang/Integer"), "value", "I"))
+HIDDEN(theInsideOfAList, NO_FIELD, "size",
+       JNI(GetFieldID, CLASS("java/util/ArrayList"), "size", "I"))
+HIDDEN(aFileDescriptorsNumber, NO_FIELD, "fd",
+       JNI(GetFieldID, CLASS("java/io/FileDescriptor"), "fd", "I"))
+HIDDEN(aMethodByReflection, NO_METHOD, "getRuntime",
+       JNI(FromReflectedMethod, MAKE("method getRuntime")))
+HIDDEN(findingAClassByName, NO_METHOD, "forName",
+       STATIC_METHOD_OF("java/lang/Class", "forName", "(" STRING ")" CLASS_TYPE))
+HIDDEN(takingAClassLoader, NO_METHOD, "getClassLoader",
+       METHOD_OF("java/lang/Class", "getClassLoader", "()Ljava/lang/ClassLoader;"))
+HIDDEN(cloningAnything, NO_METHOD, "clone", METHOD("clone", "()" OBJECT))
+HIDDEN(finalisingAnything, NO_METHOD, "finalize", METHOD("finalize", "()V"))
+HIDDEN(theRuntimeItself, NO_CLASS, "cherijni.Sandboxes", CLASS("cherijni/Sandboxes"))
+HIDDEN(anUnsandboxedNativeMethod, NO_METHOD, "unsandboxed", METHOD("unsandboxed", "()V"))
 REFUSED(allocatingWithoutAGrant, "probe.java = jnitests.Subject", JNI(AllocObject, SUBJECT_CLASS))
 REFUSED_UNDER("java = fresh.Name", definingWithoutItsOwnGrant, "probe.java = fresh.Name#<define>",
               JNI(DefineClass, "fresh/Name", MAKE("class loader"), (const jbyte *)"1234", 4))
 
 #define INVOKE METHOD_OF("java/lang/reflect/Method", "invoke", "(" OBJECT "[" OBJECT ")" OBJECT)
-REFUSED(reflection, "invoke", INVOKE)
-REFUSED_UNDER("java = java.lang.reflect.*", reflectionDespiteAGrant, "invoke", INVOKE)
-REFUSED_UNDER("java = java.lang.*", aClassLoaderDespiteAGrant, "loadClass",
-              METHOD_OF("java/lang/ClassLoader", "loadClass", "(" STRING ")" CLASS_TYPE))
-REFUSED_UNDER("java = cherijni.*", theRuntimeDespiteAGrant, "cherijni.Sandboxes",
-              STATIC_METHOD_OF("cherijni/Sandboxes", "bind", "(" CLASS_TYPE ")V"))
+HIDDEN(reflection, NO_METHOD, "invoke", INVOKE)
+HIDDEN_UNDER("java = java.lang.reflect.*", reflectionDespiteAGrant, NO_METHOD, "invoke", INVOKE)
+HIDDEN_UNDER("java = java.lang.*", aClassLoaderDespiteAGrant, NO_METHOD, "loadClass",
+             METHOD_OF("java/lang/ClassLoader", "loadClass", "(" STRING ")" CLASS_TYPE))
+HIDDEN_UNDER("java = cherijni.*", theRuntimeDespiteAGrant, NO_CLASS, "cherijni.Sandboxes",
+             CLASS("cherijni/Sandboxes"))
 REFUSED_UNDER("java = java.lang.*", allocatingAString, "String",
               JNI(AllocObject, CLASS("java/lang/String")))
 
@@ -67,9 +84,9 @@ CASE(anUnmodifiableListStaysSo) {
 }
 
 // outside.Parameter is in the signature of a native method, and outside.Outsider is not.
-REFUSED(aClassOfAnotherJar, "probe.java = outside.Outsider", METHOD_OF(OUTSIDER, "first", "()I"))
-REFUSED(aPrivateFieldOfAParameter, "probe.java = outside.Parameter#closed",
-        JNI(GetFieldID, CLASS("outside/Parameter"), "closed", "I"))
+HIDDEN(aClassOfAnotherJar, NO_CLASS, "probe.java = outside.Outsider", CLASS(OUTSIDER))
+HIDDEN(aPrivateFieldOfAParameter, NO_FIELD, "probe.java = outside.Parameter#closed",
+       JNI(GetFieldID, CLASS("outside/Parameter"), "closed", "I"))
 
 CASE(thePublicMembersOfAParameter) {
   jclass type = CLASS("outside/Parameter");
@@ -83,23 +100,23 @@ static jint callOutsider(JNIEnv *env, jobject subject, const char *name) {
 
 CASE_UNDER("java = outside.Outsider#first", aGrantOfOneMember) {
   EXPECT_RETURNS(callOutsider(env, subject, "first"), 3);
-  FAULTS_SAYING(PERMISSION, "second", callOutsider(env, subject, "second"));
+  DENIED(NO_METHOD, "second", METHOD_OF(OUTSIDER, "second", "()I"));
 }
 
 CASE_UNDER("java = outside.Outsider", aGrantOfOneClass) {
   EXPECT_RETURNS(callOutsider(env, subject, "second"), 4);
   EXPECT_RETURNS(callOutsider(env, subject, "third"), 5);
-  FAULTS_SAYING(PERMISSION, "Stricter", METHOD_OF(OUTSIDER "$Stricter", "<init>", "()V"));
+  DENIED(NO_CLASS, "Stricter", CLASS(OUTSIDER "$Stricter"));
 }
 
 CASE_UNDER("java = java.util.concurrent.*", aGrantOfOnePackage) {
   EXPECT(METHOD_OF("java/util/concurrent/Semaphore", "release", "()V") != NULL);
-  FAULTS_SAYING(PERMISSION, "park",
-                STATIC_METHOD_OF("java/util/concurrent/locks/LockSupport", "park", "()V"));
+  DENIED(NO_METHOD, "park",
+         STATIC_METHOD_OF("java/util/concurrent/locks/LockSupport", "park", "()V"));
 }
 
 CASE_UNDER("java = outside.Out", aGrantIsNotAPrefix) {
-  FAULTS(PERMISSION, callOutsider(env, subject, "first"));
+  DENIED(NO_CLASS, "outside.Outsider", CLASS(OUTSIDER));
 }
 
 CASE_UNDER("java = jnitests.Subject$Blank", anAllocatedObjectIsConstructedOnce) {
@@ -112,15 +129,41 @@ CASE_UNDER("java = jnitests.Subject$Blank", anAllocatedObjectIsConstructedOnce) 
   FAULTS(JNI_MISUSE, JNI(CallNonvirtualVoidMethod, alias, type, constructor));
 }
 
-REFUSED(initialisingAClassOutOfReach, "Tripwire", CLASS("outside/Tripwire"))
+HIDDEN(initialisingAClassOutOfReach, NO_CLASS, "Tripwire", CLASS("outside/Tripwire"))
 
-REFUSED(theMembersOfAThrowableOutOfReach, "probe.java = outside.Outsider$Alarm#<init>",
-        METHOD_OF(OUTSIDER "$Alarm", "<init>", "(" STRING ")V"))
+HIDDEN(theMembersOfAThrowableOutOfReach, NO_METHOD, "probe.java = outside.Outsider$Alarm#<init>",
+       METHOD_OF(OUTSIDER "$Alarm", "<init>", "(" STRING ")V"))
 
 CASE(anObjectOutOfReachOpensNothing) {
   jclass type = JNI(GetObjectClass, MAKE("outsider"));
-  FAULTS_SAYING(PERMISSION, "probe.java = outside.Outsider#first",
-                JNI(GetMethodID, type, "first", "()I"));
+  DENIED(NO_METHOD, "probe.java = outside.Outsider#first", JNI(GetMethodID, type, "first", "()I"));
+}
+
+CASE_UNDER(DEFAULTS, aFallbackRunsAfterADeniedLookUp) {
+  jclass buffer = CLASS("java/nio/Buffer");
+  EXPECT(JNI(GetFieldID, buffer, "position", "I") == NULL);
+  EXPECT_EXCEPTION("java/lang/NoSuchFieldError");
+  EXPECT_RETURNS(JNI(CallIntMethod, MAKE("slice"), JNI(GetMethodID, buffer, "limit", "()I")), 4);
+}
+
+CASE_UNDER(DEFAULTS, usingADeniedIdNamesTheGrant) {
+  jmethodID denied = STATIC_METHOD_OF("java/lang/System", "nanoTime", "()J");
+  JNI(ExceptionClear);
+  FAULTS_SAYING(JNI_MISUSE, "probe.java = java.lang.System#nanoTime",
+                JNI(CallStaticLongMethod, CLASS("java/lang/System"), denied));
+}
+
+CASE_UNDER(DEFAULTS, anyFaultAfterADeniedLookUpNamesTheGrant) {
+  EXPECT(CLASS(OUTSIDER) == NULL);
+  JNI(ExceptionClear);
+  FAULTS_SAYING(BOUNDS, "probe.java = outside.Outsider",
+                ((volatile char *)opaque(malloc(1)))[1] = 0);
+}
+
+// Not among the conformance cases, since -Xcheck:jni warns of it.
+CASE(findClassTakesADescriptor) {
+  EXPECT(JNI(IsSameObject, CLASS(STRING), CLASS("java/lang/String")));
+  DENIED(NO_CLASS, "probe.java = outside.Outsider", CLASS("L" OUTSIDER ";"));
 }
 
 CASE_UNDER("java = java.lang.Runnable#run", anAcceptedReceiverVouchesForNoOther) {

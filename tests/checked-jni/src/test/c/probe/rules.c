@@ -52,7 +52,8 @@ CASE(checksStillHoldWithAnExceptionPending) {
 CASE(accessControlStillHoldsWithAnExceptionPending) {
   jclass runtime = JNI(FindClass, "java/lang/Runtime");
   throwNew(env, "pending");
-  FAULTS(PERMISSION, JNI(GetStaticMethodID, runtime, "getRuntime", "()Ljava/lang/Runtime;"));
+  EXPECT(JNI(GetStaticMethodID, runtime, "getRuntime", "()Ljava/lang/Runtime;") == NULL);
+  THROWS("java.lang.NoSuchMethodError", "java.lang.Runtime#getRuntime");
 }
 
 CASE(theNewestExceptionWins) {

@@ -27,7 +27,7 @@ class FatJarTest {
         "org.app.Main",
         "static boolean has(String type, String field) {"
             + " try { return org.lib.core.Natives.has(type, field); }"
-            + " catch (RuntimeException | LinkageError denied) { return false; } }"
+            + " catch (LinkageError denied) { return false; } }"
             + "public static void main(String[] types) { System.loadLibrary(\"t\");"
             + " for (String t : types) System.out.println(has(t, \"open\") + \" \" + has(t, \"closed\")); }");
     shell.write(

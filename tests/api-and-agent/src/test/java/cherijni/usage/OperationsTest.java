@@ -8,7 +8,7 @@ import java.util.Arrays;
 import org.junit.jupiter.api.Test;
 
 class OperationsTest extends ProbeTestBase {
-  private static final String DENIED = "PERMISSION .*probe.java = java.lang.System#getProperty";
+  private static final String DENIED = "JNI_MISUSE .*probe.java = java.lang.System#getProperty\\)";
 
   @Test
   void beanCountsWhatHappenedAndTheLogHasEachDenialOnce() throws Exception {
@@ -27,6 +27,31 @@ class OperationsTest extends ProbeTestBase {
         "0",
         "2");
     assertEquals(Arrays.asList("1"), shell.run("grep -c 'System#getProperty' log"));
+  }
+
+  @Test
+  void javaBaseAloneRunsASandboxAndLogsItsDenials() throws Exception {
+    assumeTrue(Shell.javaVersion() >= 9);
+    shell.write(
+        "Alone.java",
+        "public class Alone {",
+        "  public static void main(String[] path) throws Exception {",
+        "    app.Library.load(path[0]);",
+        "    System.out.println(app.Library.open(path[0], false) + \" \" + app.Library.next());",
+        "    Thread.sleep(1000);",
+        "  }",
+        "}");
+    String classPath = " -cp \"$JAR:$MODULE/target/test-classes:.\" ";
+    shell.run("javac" + classPath + "Alone.java");
+    assertEquals(
+        Arrays.asList("13 1"),
+        shell.run(
+            "java --limit-modules java.base --enable-native-access=ALL-UNNAMED"
+                + classPath
+                + "Alone \"$PWD\"/sandboxed/libprobe.so"));
+    assertLinesMatch(
+        Arrays.asList("cherijni: WARNING: .*probe.read = .*libprobe.so"),
+        Arrays.asList(shell.errors().trim()));
   }
 
   @Test
@@ -53,7 +78,7 @@ class OperationsTest extends ProbeTestBase {
     shell.run("javac -source 8 -target 8 Stranger.java");
     String options = SANDBOXED + "-cp \"$JAR:$MODULE/target/test-classes:.\"";
     String steps = "loadLibrary=probe finds";
-    assertSteps(options, steps, "done", "PERMISSION .*probe.java = Stranger");
+    assertSteps(options, steps, "done", "java.lang.NoClassDefFoundError: .*probe.java = Stranger");
     assertSteps(options + " -Dcherijni.learn=policy", steps, "done", "ran", "true");
     assertSteps(options + POLICY, steps, "done", "ran", "true");
   }

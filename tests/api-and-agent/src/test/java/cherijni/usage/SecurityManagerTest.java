@@ -86,7 +86,7 @@ class SecurityManagerTest extends ProbeTestBase {
         "1 2 1",
         "done",
         "ARITHMETIC .*",
-        "PERMISSION .*getProperty.*");
+        "JNI_MISUSE .*may not use java.lang.System#getProperty.*");
   }
 
   private static String denied(String permission) {

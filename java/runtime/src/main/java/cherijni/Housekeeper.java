@@ -31,7 +31,7 @@ final class Housekeeper implements NativeRuntime.Jvm {
   private final Semaphore revokerWork = new Semaphore(0);
   private final Set<String> published = Collections.synchronizedSet(new HashSet<String>());
 
-  private final MonitorProbes monitors = new MonitorProbes(rootGroup());
+  private final MonitorProbes monitors = new MonitorProbes(Privileged.rootGroup());
 
   void start() {
     new Daemon("cheri-jni reaper") {
@@ -111,7 +111,7 @@ final class Housekeeper implements NativeRuntime.Jvm {
   /** Repeats a step for ever. It outlives whichever application happened to start it. */
   private abstract static class Daemon extends Thread {
     Daemon(String name) {
-      super(rootGroup(), name);
+      super(Privileged.rootGroup(), name);
       setDaemon(true);
       setContextClassLoader(null);
     }
@@ -136,7 +136,7 @@ final class Housekeeper implements NativeRuntime.Jvm {
     private final String sandboxClass;
 
     Publisher(String sandboxClass) {
-      super(rootGroup(), "cheri-jni JMX");
+      super(Privileged.rootGroup(), "cheri-jni JMX");
       this.sandboxClass = sandboxClass;
       setDaemon(true);
       // JMX looks here for the application's MBeanServerBuilder.
@@ -152,13 +152,5 @@ final class Housekeeper implements NativeRuntime.Jvm {
         Log.warning("cannot publish the counters of " + sandboxClass + ": " + e);
       }
     }
-  }
-
-  private static ThreadGroup rootGroup() {
-    ThreadGroup group = Thread.currentThread().getThreadGroup();
-    while (group.getParent() != null) {
-      group = group.getParent();
-    }
-    return group;
   }
 }

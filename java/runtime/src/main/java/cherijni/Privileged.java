@@ -65,6 +65,20 @@ final class Privileged {
         });
   }
 
+  static ThreadGroup rootGroup() {
+    return AccessController.doPrivileged(
+        new PrivilegedAction<ThreadGroup>() {
+          @Override
+          public ThreadGroup run() {
+            ThreadGroup group = Thread.currentThread().getThreadGroup();
+            while (group.getParent() != null) {
+              group = group.getParent();
+            }
+            return group;
+          }
+        });
+  }
+
   /** Returns the nearest class on the stack that is neither the JDK's nor ours, or null. */
   static Class<?> caller() {
     Class<?>[] stack =

@@ -1,9 +1,7 @@
 package cherijni;
 
+import java.io.File;
 import java.io.IOException;
-import java.net.JarURLConnection;
-import java.net.URL;
-import java.net.URLConnection;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -12,8 +10,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.SortedSet;
 import java.util.WeakHashMap;
-import java.util.jar.JarEntry;
-import java.util.jar.JarFile;
 
 /**
  * Refuses a sandbox class that was built for another version of the plain library that it replaces.
@@ -33,7 +29,7 @@ final class Replacements {
   /**
    * Checks a load that asked for no plain library's file. Many jars try {@code loadLibrary} first,
    * so what counts is the libraries that would have been next: one that lies further along the
-   * search path, or else those in the caller's jar.
+   * search path, or else those in the caller's jar, or else those on its class path.
    */
   void checkUnasked(LoadedClass replacement, Class<?> caller, List<PlainLibrary> shadowed) {
     String earlier = refusals.get(replacement);
@@ -46,36 +42,52 @@ final class Replacements {
         return;
       }
     }
-    URL own = caller.getResource("/" + caller.getName().replace('.', '/') + ".class");
-    try {
-      URLConnection connection = own == null ? null : own.openConnection();
-      if (connection instanceof JarURLConnection) {
-        // A cached jar would stay open after its class loader has gone.
-        connection.setUseCaches(false);
-        try (JarFile jar = ((JarURLConnection) connection).getJarFile()) {
-          checkAny(replacement, versionsIn(jar, replacement));
-        }
+    try (ClassPathLibraries libraries =
+        new ClassPathLibraries(caller, fileName -> mayBeVersion(replacement, fileName))) {
+      List<PlainLibrary> versions = versionsAmong(libraries.inOwnJar(), replacement);
+      if (versions.isEmpty()) {
+        versions = versionsAmong(libraries.anywhere(), replacement);
       }
+      if (versions.isEmpty() && NativeRuntime.replacedLibraries(replacement.handle()).length > 0) {
+        replacement.warn(
+            String.format(
+                "the agent cannot tell whether the sandbox class %1$s is up to date, because no"
+                    + " library that it replaces is on the class path; if one is there under"
+                    + " another name, add to the policy: %1$s.library = FILE",
+                replacement.name()));
+      }
+      checkAny(replacement, versions);
     } catch (IOException e) {
-      throw LibraryFiles.linkError(Text.printable("cannot read the jar of " + own + ": " + e), e);
+      throw LibraryFiles.linkError(
+          Text.printable("cannot read the class path of " + caller.getName() + ": " + e), e);
     }
   }
 
-  private static List<PlainLibrary> versionsIn(JarFile jar, LoadedClass replacement) {
-    List<PlainLibrary> versions = new ArrayList<>();
+  private static boolean mayBeVersion(LoadedClass replacement, String fileName) {
     String name = replacement.name().toLowerCase(Locale.ROOT);
-    for (JarEntry entry : Collections.list(jar.entries())) {
-      String fileName = entry.getName().substring(entry.getName().lastIndexOf('/') + 1);
-      if (fileName.contains(".so") && fileName.toLowerCase(Locale.ROOT).contains(name)) {
-        PlainLibrary plain =
-            new PlainLibrary(entry + " in " + jar.getName(), () -> jar.getInputStream(entry));
-        if (isVersionOf(replacement, plain, LibraryNames.isNamedAfter(name, fileName))) {
-          // A jar may have one for each system, and a refusal should name the one for this.
-          boolean isOurs = entry.getName().matches("(?i)(?!.*(musl|android)).*linux.*");
-          versions.add(isOurs ? 0 : versions.size(), plain);
-        }
-      }
-    }
+    return (fileName.contains(".so") && fileName.toLowerCase(Locale.ROOT).contains(name))
+        || isListed(replacement, fileName);
+  }
+
+  private static boolean isListed(LoadedClass replacement, String fileName) {
+    return replacement.libraries().stream().anyMatch(item -> LibraryNames.matches(item, fileName));
+  }
+
+  private static List<PlainLibrary> versionsAmong(
+      Map<String, PlainLibrary> byPath, LoadedClass replacement) {
+    List<PlainLibrary> versions = new ArrayList<>();
+    byPath.forEach(
+        (path, plain) -> {
+          String fileName = new File(path).getName();
+          boolean named =
+              LibraryNames.isNamedAfter(replacement.name(), fileName)
+                  || isListed(replacement, fileName);
+          if (isVersionOf(replacement, plain, named)) {
+            // A jar may have one for each system, and a refusal should name the one for this.
+            boolean isOurs = path.matches("(?i)(?!.*(musl|android)).*linux.*");
+            versions.add(isOurs ? 0 : versions.size(), plain);
+          }
+        });
     return versions;
   }
 

@@ -84,7 +84,11 @@ final class ClassFiles implements Closeable {
 
   private static File placeOf(Class<?> type) {
     CodeSource source = type.getProtectionDomain().getCodeSource();
-    URL location = source == null ? null : source.getLocation();
+    return source == null ? null : fileAt(source.getLocation());
+  }
+
+  /** Returns null unless this is a local file. */
+  static File fileAt(URL location) {
     if (location == null || !location.getProtocol().equals("file")) {
       return null;
     }

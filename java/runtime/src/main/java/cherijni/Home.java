@@ -27,7 +27,7 @@ final class Home {
     partIn(parts, type);
   }
 
-  /** Lets packages near this class join the home when they are asked for, if they have natives. */
+  /** Lets packages that this one holds or names join the home when asked for, if they have natives. */
   void addLoader(Class<?> type) {
     partIn(loaders, type);
   }
@@ -39,7 +39,7 @@ final class Home {
       }
     }
     for (Part loader : loaders) {
-      if ((loader.holds(type) || loader.isRelatedTo(type) || loader.names(type))
+      if ((loader.holds(type) || loader.isAbove(type) || loader.names(type))
           && partIn(examined, type).contents().hasNativeMethod) {
         add(type);
         return true;
@@ -96,6 +96,10 @@ final class Home {
 
     boolean holds(Class<?> type) {
       return name.equals(Members.packageOf(type.getName())) && origin.contains(type);
+    }
+
+    boolean isAbove(Class<?> type) {
+      return type.getName().startsWith(name + ".") && origin.contains(type);
     }
 
     /** Whether one package is inside the other, or they start alike, as in {@code org.sqlite}. */

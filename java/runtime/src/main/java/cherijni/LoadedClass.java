@@ -61,6 +61,11 @@ final class LoadedClass implements NativeRuntime.Host {
     return handle;
   }
 
+  /** Returns the policy's patterns and checksums for the plain libraries that it replaces. */
+  List<String> libraries() {
+    return policy.values(name, "library");
+  }
+
   Linker linker() {
     return linker;
   }

@@ -22,9 +22,11 @@ class FatJarTest {
     declare(shell, "org.lib.Unnamed", "");
     declare(shell, "org.lib.core.below.Below", "");
     declare(shell, "org.dep.Used", "");
+    declare(shell, "org.app.main.below.More", "native void unused();");
+    declare(shell, "org.app.shaded.Neighbour", "native void unused();");
     declare(
         shell,
-        "org.app.Main",
+        "org.app.main.Main",
         "static boolean has(String type, String field) {"
             + " try { return org.lib.core.Natives.has(type, field); }"
             + " catch (LinkageError denied) { return false; } }"
@@ -59,13 +61,15 @@ class FatJarTest {
                 "true false",
                 "false false",
                 "false false",
-                "false false"),
+                "false false",
+                "false false",
+                binding.equals("-DREGISTERS") ? "true true" : "false false"),
             shell.run(
                 "java -Djava.library.path=. -cp \"$JAR:"
                     + place
-                    + "\" org.app.Main"
+                    + "\" org.app.main.Main"
                     + " org/lib/{core/Beside,Named,'Named$Nested'} org/dep/Used"
-                    + " org/lib/{Unnamed,core/below/Below} org/app/Main"),
+                    + " org/lib/{Unnamed,core/below/Below} org/app/{main/Main,shaded/Neighbour,main/below/More}"),
             binding + " in " + place);
       }
     }

@@ -1,5 +1,8 @@
 package cherijni.usage;
 
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.util.Arrays;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
@@ -52,6 +55,29 @@ class ReplacementTest extends ProbeTestBase {
     assertSteps(inJar, "loadLibrary=v next", STALE, UNBOUND);
     assertSteps(AGENT + "-Djava.library.path=sandboxed:2", "loadLibrary=v", STALE);
     assertSteps(AGENT + "-Djava.library.path=sandboxed:1", "loadLibrary=v", "done");
+  }
+
+  @Test
+  void librariesElsewhereOnTheClassPathCountToo() throws Exception {
+    buildClass("--replaces=1/libv.so");
+    shell.run("for v in 1 2; do jar cMf $v.jar -C $v .; done");
+    String beside = AGENT + SANDBOXED + "-cp \"$JAR:$MODULE/target/test-classes\":";
+    for (String suffix : new String[] {".jar", "/"}) {
+      assertSteps(beside + "1" + suffix, "loadLibrary=v", "done");
+      assertEquals("", shell.errors());
+      assertSteps(beside + "2" + suffix, "loadLibrary=v", STALE);
+    }
+  }
+
+  @Test
+  void libraryUnderAnotherNameIsComparedOnceThePolicyListsIt() throws Exception {
+    buildClass("--replaces=1/libv.so");
+    shell.run("cp 2/libv.so core.bin; jar cf core.jar core.bin");
+    String options = AGENT + SANDBOXED + "-cp \"$JAR:$MODULE/target/test-classes:core.jar\"";
+    assertSteps(options, "loadLibrary=v loadLibrary=v 2> log", "done", "done");
+    assertEquals(Arrays.asList("1"), shell.run("grep -c 'cannot tell.*v.library = FILE' log"));
+    shell.write("policy", "v.library = core.*");
+    assertSteps(options, "loadLibrary=v", STALE);
   }
 
   @Test

@@ -235,8 +235,31 @@ class SqliteJdbcTest {
   }
 
   @Test
-  void aStatementUsedAfterItsDatabaseIsFreedFaultsAndOtherConnectionsCarryOn() throws SQLException {
-    execute(connection, "BEGIN", "INSERT INTO t VALUES (1)");
+  void aUseAfterFreeLeavesDatabasesInMemoryAlone() throws SQLException {
+    connection.close();
+    connection = open(":memory:");
+    execute(connection, "CREATE TABLE t(v)", "BEGIN", "INSERT INTO t VALUES (1)");
+
+    assertFalse(useAStatementAfterItsDatabaseIsFreed().restarted());
+
+    execute(connection, "INSERT INTO t VALUES (2)", "COMMIT");
+    assertEquals("2", query(connection, "SELECT count(*) FROM t"));
+  }
+
+  @Test
+  void aUseAfterFreeBesideAnOpenFileRollsBackItsTransaction() throws SQLException {
+    execute(connection, "INSERT INTO t VALUES (1)", "BEGIN", "INSERT INTO t VALUES (2)");
+
+    assertTrue(useAStatementAfterItsDatabaseIsFreed().restarted());
+
+    SQLiteConnection stale = connection;
+    connection = open(folder.resolve("test.db"));
+    assertFalse(assertThrows(SandboxFault.class, () -> execute(stale, "COMMIT")).restarted());
+    execute(connection, "INSERT INTO t VALUES (4)");
+    assertEquals("5", query(connection, "SELECT sum(v) FROM t"));
+  }
+
+  private static SandboxFault useAStatementAfterItsDatabaseIsFreed() throws SQLException {
     SQLiteConnection closed = open(":memory:");
     CoreStatement statement = (CoreStatement) closed.prepareStatement("SELECT 1");
     long handle = statement.pointer.safeRunLong((database, pointer) -> pointer);
@@ -245,7 +268,6 @@ class SqliteJdbcTest {
 
     SandboxFault fault = assertThrows(SandboxFault.class, () -> database.step(handle));
     assertEquals(SandboxFault.Kind.REVOKED, fault.kind());
-    execute(connection, "INSERT INTO t VALUES (2)", "COMMIT");
-    assertEquals("2", query(connection, "SELECT count(*) FROM t"));
+    return fault;
   }
 }

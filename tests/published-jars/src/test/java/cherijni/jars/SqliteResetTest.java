@@ -93,7 +93,9 @@ class SqliteResetTest {
     }
   }
 
-  /** One connection of a pool, which is replaced when it fails. It returns the rows it committed. */
+  /**
+   * One connection of a pool, which is replaced when it fails. It returns the rows it committed.
+   */
   private static final class Writer implements Callable<List<Integer>> {
     private static final int ROWS = 300;
 
@@ -101,6 +103,7 @@ class SqliteResetTest {
     private final int number;
     private final AtomicInteger restarts;
     private final Random random;
+
     /** Those that it did not cause. */
     int failures;
 

@@ -42,7 +42,7 @@ all: jar ## Build the compiler, the runtime and the jar in build/stage
 	echo "CHERI JNI is built, in $(STAGE). Next: make demo, or make install PREFIX=~/.local"
 
 include tools/variants.mk tools/libraries.mk sandbox-classes/classes.mk
-include tests/programs/programs.mk bench/bench.mk
+include tests/programs/programs.mk tests/format-1/format-1.mk bench/bench.mk
 
 help: ## List these targets
 	sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18

@@ -181,5 +181,11 @@
         <module>bench</module>
       </modules>
     </profile>
+    <profile>
+      <id>format-1</id>
+      <modules>
+        <module>tests/format-1</module>
+      </modules>
+    </profile>
   </profiles>
 </project>

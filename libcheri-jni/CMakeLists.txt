@@ -1,51 +1,55 @@
 # The capability machine. It knows nothing of Java or of system calls.
 set(sources
-  src/aftermath.cpp
-  src/allocation.cpp
-  src/backtrace.cpp
-  src/biased_exchange.cpp
-  src/call.cpp
-  src/capability.cpp
-  src/context_functions.cpp
-  src/derivation.cpp
-  src/descriptor_pool.cpp
-  src/diagnosis.cpp
-  src/elf_note.cpp
-  src/fault.cpp
-  src/grants.cpp
-  src/heap.cpp
-  src/host_thread.cpp
-  src/inspection.cpp
-  src/laggards.cpp
-  src/look_up.cpp
-  src/mapping_loan.cpp
-  src/mappings.cpp
-  src/membarrier.cpp
-  src/occupancy.cpp
-  src/orphans.cpp
-  src/pages.cpp
-  src/pin_readers.cpp
-  src/private_memory.cpp
-  src/private_seals.cpp
-  src/reservation.cpp
-  src/retirement.cpp
-  src/sandbox.cpp
-  src/sandbox_class.cpp
-  src/shadow.cpp
-  src/signals.cpp
-  src/snapshot.cpp
-  src/stale_addresses.cpp
-  src/store_bypass.cpp
-  src/sweep.cpp
-  src/tag_copy.cpp
-  src/thread_state.cpp
-  src/tripwires.cpp
-  src/trusted_stack.cpp
-  src/watchdog.cpp
+  src/arch/x86_64/entry_stub.cpp
+  src/arch/x86_64/registers.cpp
+  src/capability/address_space.cpp
+  src/capability/descriptor_pool.cpp
+  src/capability/shadow.cpp
+  src/capability/stale_addresses.cpp
+  src/delegation/laggards.cpp
+  src/delegation/occupancy.cpp
+  src/delegation/private_memory.cpp
+  src/delegation/private_seals.cpp
+  src/delegation/shared_capabilities.cpp
+  src/delegation/tripwires.cpp
+  src/entry/allocation.cpp
+  src/entry/capabilities.cpp
+  src/entry/context_functions.cpp
+  src/entry/derivation.cpp
+  src/entry/host_services.cpp
+  src/entry/tag_copy.cpp
+  src/entry/visit.cpp
+  src/fault/aftermath.cpp
+  src/fault/backtrace.cpp
+  src/fault/diagnosis.cpp
+  src/fault/fault.cpp
+  src/fault/orphan_search.cpp
+  src/fault/run.cpp
+  src/fault/signals.cpp
+  src/fault/stops.cpp
+  src/heap/heap.cpp
+  src/heap/mapping_loan.cpp
+  src/heap/mappings.cpp
+  src/heap/pages.cpp
+  src/platform/biased_exchange.cpp
+  src/platform/elf_note.cpp
+  src/platform/host_thread.cpp
+  src/platform/membarrier.cpp
+  src/platform/store_bypass.cpp
+  src/platform/watchdog.cpp
+  src/sandbox/inspection.cpp
+  src/sandbox/look_up.cpp
+  src/sandbox/pin_readers.cpp
+  src/sandbox/retirement.cpp
+  src/sandbox/sandbox.cpp
+  src/sandbox/sandbox_class.cpp
+  src/sandbox/seat.cpp
+  src/sandbox/snapshot.cpp
+  src/sandbox/sweep.cpp
 )
 
 add_library(cheri-machine STATIC ${sources})
-target_include_directories(cheri-machine PUBLIC include)
+target_include_directories(cheri-machine PUBLIC include src/arch/x86_64/include PRIVATE src)
 # One translation unit lets the entry and allocation paths be inlined across files.
 set_target_properties(cheri-machine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Programs link its machine code. The JVM runtime links its bitcode, and inlines across the seam.

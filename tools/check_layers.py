@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that each part of the product includes only its own headers and those of parts below."""
+"""Checks that includes point one way: among the product's parts, and among a part's subfolders."""
 
 from __future__ import annotations
 
@@ -17,6 +17,20 @@ MAY_INCLUDE = {
     "jvm": ["libcheri-jni", "kernel", "sysroot"],
     "command": ["libcheri-jni", "kernel", "sysroot"],
 }
+# The subfolders of a part's src/. Each may include only itself and those before it.
+SUBFOLDERS = {
+    "libcheri-jni": [
+        "arch",
+        "platform",
+        "capability",
+        "heap",
+        "delegation",
+        "sandbox",
+        "fault",
+        "entry",
+    ],
+    "jvm": ["host", "types", "sandboxes", "delegation", "jni", "gate", "entry"],
+}
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 SOURCE_SUFFIXES = {".c", ".cpp", ".h", ".inc", ".def", ".S"}
 
@@ -30,6 +44,9 @@ def violations(root: Path) -> Iterator[str]:
     ]
     for file in files:
         part = file.parts[0]
+        if is_ordered(file) and file.parts[2] not in SUBFOLDERS[part]:
+            yield f"{file}: put it in one of the subfolders that {Path(__file__).name} lists"
+            continue
         for number, line in enumerate((root / file).read_text("utf-8").splitlines(), 1):
             include = INCLUDE.match(line)
             if not include:
@@ -40,6 +57,20 @@ def violations(root: Path) -> Iterator[str]:
                 continue
             if targets and not any(is_open(part, target) for target in targets):
                 yield f"{file}:{number}: {part} may not include {targets[0]}"
+            for target in targets:
+                if target.parts[0] == part and rank(target) > rank(file):
+                    yield f"{file}:{number}: {target.parts[2]}/ comes later, and may not be included"
+
+
+def is_ordered(file: Path) -> bool:
+    return file.parts[0] in SUBFOLDERS and file.parts[1] == "src"
+
+
+def rank(file: Path) -> int:
+    """A part's public headers come before all its subfolders."""
+    order = SUBFOLDERS.get(file.parts[0], [])
+    is_private = is_ordered(file) and "include" not in file.parts
+    return order.index(file.parts[2]) if is_private and file.parts[2] in order else -1
 
 
 def is_system_header(line: str, name: str) -> bool:
@@ -48,8 +79,8 @@ def is_system_header(line: str, name: str) -> bool:
 
 
 def is_open(part: str, target: Path) -> bool:
-    owner, folder = target.parts[:2]
-    return owner == part or (owner in MAY_INCLUDE[part] and folder == "include")
+    owner = target.parts[0]
+    return owner == part or (owner in MAY_INCLUDE[part] and "include" in target.parts)
 
 
 def main() -> None:

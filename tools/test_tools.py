@@ -75,6 +75,18 @@ class LayersTest(InTemporaryFolder):
         found = self.complaints("jvm/a.cpp", "kernel/b.h", '"../kernel/b.h"')
         self.assertEqual(found, ["jvm/a.cpp:1: jvm may not include kernel/b.h"])
 
+    def test_allows_an_earlier_subfolder(self) -> None:
+        found = self.complaints("jvm/src/jni/a.cpp", "jvm/src/host/b.h", '"host/b.h"')
+        self.assertEqual(found, [])
+
+    def test_refuses_a_later_subfolder(self) -> None:
+        found = self.complaints("jvm/src/host/a.cpp", "jvm/src/jni/b.h", '"jni/b.h"')
+        self.assertEqual(found, ["jvm/src/host/a.cpp:1: jni/ comes later, and may not be included"])
+
+    def test_refuses_a_file_outside_the_subfolders(self) -> None:
+        found = self.complaints("jvm/src/a.cpp", "jvm/src/host/b.h", '"host/b.h"')
+        self.assertRegex(found[0], "^jvm/src/a.cpp: put it in one of the subfolders")
+
 
 class LinksTest(InTemporaryFolder):
     def complaints(self, text: str) -> list[str]:

@@ -11,6 +11,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "cheri/system_call.h"
+
 namespace cheri::kernel {
 
 /// A result, or -errno.
@@ -28,17 +30,9 @@ template <typename T> long toRegister(T argument) {
     return static_cast<long>(argument);
 }
 
-/// Inline, because each return that follows a system call is slow. It leaves `errno` alone.
+/// It leaves `errno` alone.
 template <typename... Arguments> Result hostCall(long number, Arguments... arguments) {
-  const auto [first, second, third, r10, r8, r9] = std::array<long, 6>{toRegister(arguments)...};
-  register long fourth asm("r10") = r10;
-  register long fifth asm("r8") = r8;
-  register long sixth asm("r9") = r9;
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(first), "S"(second), "d"(third), "r"(fourth), "r"(fifth), "r"(sixth)
-               : "rcx", "r11", "memory");
-  return number;
+  return systemCall(number, {toRegister(arguments)...});
 }
 
 inline Result orThrow(Result result) {

@@ -81,7 +81,7 @@ void run(const Arguments &arguments, Supervisor &supervisor) {
                                 .firstStack = stackSize(),
                                 .otherStacks = uint64_t{8} << 20,
                                 .gate = Process::serve});
-  sandbox->attach(Layer::Kernel,
+  sandbox->attach(Layer::Gate,
                   std::make_unique<Process>(Gate::forProgram(cheri_class.name), supervisor));
 
   const Visit visit(*sandbox, Visit::Timed::No);

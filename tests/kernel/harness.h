@@ -24,7 +24,7 @@ public:
     const auto policy = Policy::parse(policyText, "test").forClass("probe");
     sandbox = Sandbox::create(
         kClass, {.memory = policy->memory, .timeout = policy->timeout, .gate = Process::serve});
-    sandbox->attach(Layer::Kernel,
+    sandbox->attach(Layer::Gate,
                     std::make_unique<Process>(Gate("probe", policy, std::move(learner)), *this));
     run("__cheri_entry_start", {allocate(sizeof(char *)).word()});
   }

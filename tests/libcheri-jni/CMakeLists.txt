@@ -8,7 +8,8 @@ if(MACHINE_SANITIZERS)
   list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/libcheri-jni/")
   add_library(${machine} STATIC ${sources})
   set_target_properties(${machine} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_include_directories(${machine} PUBLIC "${PROJECT_SOURCE_DIR}/libcheri-jni/include")
+  target_include_directories(${machine} PUBLIC
+    "$<TARGET_PROPERTY:cheri-machine,INCLUDE_DIRECTORIES>")
   # Sweeps read the real native stack, and a fault leaves functions without returning from them.
   target_compile_options(${machine} PUBLIC -O1 -g -fsanitize=${MACHINE_SANITIZERS}
     -fno-sanitize-recover=all -fsanitize-address-use-after-return=never

@@ -189,10 +189,7 @@ void run(Thread &thread, const Body &body) {
 void run(Sandbox &sandbox, const Body &body) {
   const Word argument = integer(numberOf(&body));
   const abi::Function &function = guestLayout().functions.data[0];
-  if (Thread *thread = PlainVisit::admit(sandbox))
-    PlainVisit(*thread).call(function, &argument);
-  else
-    Visit(sandbox).call(function, &argument);
+  Visit(sandbox).call(function, &argument);
 }
 
 std::string outcome(Sandbox &sandbox, const Body &body) {
@@ -224,14 +221,14 @@ size_t mappingCount() {
 
 std::shared_ptr<Sandbox> Machine::create(SandboxOptions options) const {
   options.gate = runService;
+  options.sealedNames = {"reference", "field ID", "method ID"};
   return Sandbox::create(sandboxClass, options);
 }
 
 Word Machine::newReference(Guest &guest, Lifetime lifetime) {
   Pointer reference;
   guest.gate([&](Thread &thread) {
-    reference =
-        thread.sealShared(SealType::Reference, std::make_unique<Counted>(released), lifetime);
+    reference = thread.sealShared(kReference, std::make_unique<Counted>(released), lifetime);
   });
   return reference.word();
 }

@@ -22,6 +22,10 @@ inline constexpr bool kSanitized = true;
 inline constexpr bool kSanitized = false;
 #endif
 
+inline constexpr SealType kReference{0};
+inline constexpr SealType kFieldId{1};
+inline constexpr SealType kMethodId{2};
+
 inline Word operator+(Word pointer, int64_t offset) {
   return {pointer.value + offset, pointer.tag};
 }
@@ -77,7 +81,7 @@ const abi::Class &guestLayout();
 using Body = std::function<void(Guest &)>;
 /// Runs `body` as sandboxed code. Throws its fault.
 void run(Thread &thread, const Body &body);
-/// In a `PlainVisit` where that can be made, as a native method does.
+/// In a visit of its own, as a native method does.
 void run(Sandbox &sandbox, const Body &body);
 
 /// "KIND: message", or "no fault".
@@ -87,8 +91,8 @@ std::string outcome(Sandbox &sandbox, const Body &body);
 testing::AssertionResult isFault(const std::string &outcome, FaultKind kind,
                                  const std::string &text = "");
 
-/// A grant that counts its own destruction.
-struct Counted : Grant {
+/// A delegation that counts its own destruction.
+struct Counted : Delegation {
   explicit Counted(std::atomic<int> &released) : released(released) {}
   ~Counted() override { ++released; }
   std::atomic<int> &released;

@@ -17,7 +17,7 @@ protected:
     std::array<std::byte, 96> bytes{};
   };
 
-  struct Lease : Grant {
+  struct Lease : Delegation {
     explicit Lease(Buffer &buffer) : buffer(buffer) {}
     ~Lease() override { std::fill_n(buffer.bytes.begin() + 32, 32, std::byte{}); }
     Buffer &buffer;

@@ -12,7 +12,7 @@ protected:
     return thread.delegateShared(memory, Access::ReadWrite, "direct buffer",
                                  std::make_unique<Counted>(released));
   }
-  std::string unsealing(Pointer sealed, SealType type = SealType::Reference) {
+  std::string unsealing(Pointer sealed, SealType type = kReference) {
     return outcome(*sandbox, [&](Guest &guest) {
       guest.gate([&](Thread &thread) {
         if (thread.unsealPrivate(sealed, type) == nullptr)
@@ -29,12 +29,12 @@ protected:
 TEST_F(Revocation, SealedCapabilitiesAreValidOnlyWithTheirTypeAndAddress) {
   const Visit visit(*sandbox);
   Thread &thread = visit.thread();
-  const Pointer local = thread.sealPrivate(SealType::Reference, {});
-  const Pointer other = thread.sealPrivate(SealType::Reference, {});
-  const Pointer global = thread.sealShared(SealType::Reference, std::make_unique<Grant>());
+  const Pointer local = thread.sealPrivate(kReference, {});
+  const Pointer other = thread.sealPrivate(kReference, {});
+  const Pointer global = thread.sealShared(kReference, std::make_unique<Delegation>());
   for (const Pointer sealed : {local, global}) {
     EXPECT_EQ(unsealing(sealed), "no fault");
-    EXPECT_TRUE(isFault(unsealing(sealed, SealType::FieldId), FaultKind::Seal, "field ID"));
+    EXPECT_TRUE(isFault(unsealing(sealed, kFieldId), FaultKind::Seal, "field ID"));
     EXPECT_TRUE(isFault(unsealing(sealed + 16), FaultKind::Seal, "altered"));
     EXPECT_TRUE(isFault(unsealing(Pointer({other.address(), sealed.word().tag})), FaultKind::Seal));
     EXPECT_TRUE(isFault(unsealing(Pointer(integer(sealed.address()))), FaultKind::Tag));
@@ -42,7 +42,7 @@ TEST_F(Revocation, SealedCapabilitiesAreValidOnlyWithTheirTypeAndAddress) {
   }
   EXPECT_TRUE(isFault(unsealing(thread.allocate(8)), FaultKind::Seal, "heap block"));
   thread.revokePrivate(local);
-  EXPECT_EQ(thread.sealPrivate(SealType::Reference, {}).word().tag, local.word().tag);
+  EXPECT_EQ(thread.sealPrivate(kReference, {}).word().tag, local.word().tag);
   EXPECT_TRUE(thread.revokeShared(global));
   EXPECT_FALSE(thread.revokeShared(global));
   for (const Pointer sealed : {local, global})
@@ -56,7 +56,7 @@ TEST_F(Revocation, PrivateCapabilitiesEndWithTheirVisitAndOnlyMemoryServesOtherT
   {
     const Visit visit(*sandbox);
     array = visit.thread().delegatePrivate(memory, Access::ReadWrite, "Java array");
-    reference = visit.thread().sealPrivate(SealType::Reference, {});
+    reference = visit.thread().sealPrivate(kReference, {});
     std::jthread([&] {
       run(*sandbox, [&](Guest &guest) { guest.store(array.word() + 1, 2); });
       EXPECT_EQ(memory[1], std::byte{2});
@@ -96,10 +96,10 @@ TEST_F(Revocation, AStaleTagKeepsNothingToPairWithTheNextUsesEnds) {
   Thread &thread = visit.thread();
   run(thread, [&](Guest &guest) {
     const Word derived = guest.machine(CHERI_MACHINE_SET_BOUNDS, guest.global(), integer(8));
-    for (const Word grant : {newReference(guest), delegate(thread).word(), derived}) {
-      EXPECT_TRUE(thread.revokeShared(Pointer(grant)));
-      EXPECT_EQ(guest.descriptor(grant).base, uint64_t{INT64_MAX});
-      EXPECT_EQ(guest.descriptor(grant).tagMask, 0U);
+    for (const Word delegation : {newReference(guest), delegate(thread).word(), derived}) {
+      EXPECT_TRUE(thread.revokeShared(Pointer(delegation)));
+      EXPECT_EQ(guest.descriptor(delegation).base, uint64_t{INT64_MAX});
+      EXPECT_EQ(guest.descriptor(delegation).tagMask, 0U);
     }
   });
 }
@@ -196,8 +196,8 @@ TEST_F(Revocation, AThreadThatNeverCallsOutKeepsOnlyWhatItMayHaveRead) {
   const auto delegateLarge = [&] {
     return thread.delegateShared(large, Access::Read, "copy", std::make_unique<Counted>(released));
   };
-  const auto revoke = [&](Pointer grant) {
-    EXPECT_TRUE(thread.revokeShared(grant));
+  const auto revoke = [&](Pointer delegation) {
+    EXPECT_TRUE(thread.revokeShared(delegation));
     thread.outside([&] { sandbox->sweep(); });
   };
   const Pointer earlier = delegateLarge();
@@ -217,7 +217,7 @@ TEST_F(Revocation, AThreadThatNeverCallsOutKeepsOnlyWhatItMayHaveRead) {
   };
   inside.acquire();
   revoke(delegateLarge());
-  revoke(thread.sealShared(SealType::Reference, std::make_unique<Counted>(released)));
+  revoke(thread.sealShared(kReference, std::make_unique<Counted>(released)));
   EXPECT_EQ(released, 2);
 
   revoke(earlier);
@@ -247,7 +247,7 @@ TEST_F(Revocation, ASweepPausesAThreadThatComputesAndSeesWhatItHolds) {
       inside.release();
       while (!isOver) {
       }
-      guest.gate([&](Thread &t) { static_cast<void>(t.unsealShared(held, SealType::Reference)); });
+      guest.gate([&](Thread &t) { static_cast<void>(t.unsealShared(held, kReference)); });
     });
   });
   inside.acquire();
@@ -285,7 +285,7 @@ TEST_F(Revocation, ASweepSeesWhatAWaitingThreadHolds) {
           proceed.acquire();
           run(*sandbox, [](Guest &) {});
         });
-        static_cast<void>(thread.unsealShared(held, SealType::Reference));
+        static_cast<void>(thread.unsealShared(held, kReference));
       });
     });
   });
@@ -305,8 +305,7 @@ TEST_F(Revocation, LeaksAreReleasedUnderSustainedLoad) {
           const Pointer held(newReference(guest));
           ++made;
           std::this_thread::sleep_for(std::chrono::microseconds(100));
-          guest.gate(
-              [&](Thread &t) { static_cast<void>(t.unsealShared(held, SealType::Reference)); });
+          guest.gate([&](Thread &t) { static_cast<void>(t.unsealShared(held, kReference)); });
         });
     });
   for (int round = 1; round <= 5; ++round) {

@@ -26,8 +26,7 @@ TEST_F(Scopes, AResetLeavesNothingForTheNextCall) {
     EXPECT_EQ(guest.load(guest.threadLocal() + 1), 1);
     EXPECT_EQ(guest.loadPointer(guest.global() + 8).tag, 0U);
     const Pointer reference(guest.loadPointer(guest.global()));
-    guest.gate(
-        [&](Thread &t) { static_cast<void>(t.unsealShared(reference, SealType::Reference)); });
+    guest.gate([&](Thread &t) { static_cast<void>(t.unsealShared(reference, kReference)); });
     for (const uint64_t size : {16, 100, 3'000'000}) {
       const Word block = guest.malloc(size);
       guest.storePointer(block, {});

@@ -8,12 +8,7 @@ namespace cheri::test {
 
 class Visits : public Machine {
 protected:
-  static bool isPlain(Sandbox &entered) {
-    Thread *thread = PlainVisit::admit(entered);
-    if (thread != nullptr)
-      const PlainVisit visit(*thread);
-    return thread != nullptr;
-  }
+  static bool isUsual(Sandbox &entered) { return Visit(entered).isUsual(); }
   static void runOnce(Sandbox &entered) {
     run(entered, [](Guest &) {});
   }
@@ -22,57 +17,56 @@ protected:
   std::array<std::byte, 8> memory{};
 };
 
-TEST_F(Visits, OnlyAThreadThatHasRunInTheSandboxMakesAPlainOne) {
-  EXPECT_FALSE(isPlain(*sandbox));
+TEST_F(Visits, OnlyAThreadThatHasRunInTheSandboxMakesAUsualOne) {
+  EXPECT_FALSE(isUsual(*sandbox));
   {
     const Visit idle(*sandbox);
   }
-  EXPECT_FALSE(isPlain(*sandbox));
+  EXPECT_FALSE(isUsual(*sandbox));
   runOnce(*sandbox);
-  EXPECT_TRUE(isPlain(*sandbox));
+  EXPECT_TRUE(isUsual(*sandbox));
   std::thread([&] {
     runOnce(*create());
-    EXPECT_FALSE(isPlain(*sandbox));
+    EXPECT_FALSE(isUsual(*sandbox));
   }).join();
 }
 
-TEST_F(Visits, NoneIsPlainIfItIsNestedOrTimedOrTheSandboxIsRetired) {
+TEST_F(Visits, NoneIsUsualIfItIsNestedOrTimedOrTheSandboxIsRetired) {
   const auto timed = create({.timeout = std::chrono::hours(1)});
   runOnce(*timed);
-  EXPECT_FALSE(isPlain(*timed));
+  EXPECT_FALSE(isUsual(*timed));
   runOnce(*sandbox);
   {
     const Visit outer(*timed);
-    EXPECT_FALSE(isPlain(*sandbox));
+    EXPECT_FALSE(isUsual(*sandbox));
   }
   sandbox->retire("a test");
-  EXPECT_FALSE(isPlain(*sandbox));
+  EXPECT_FALSE(isUsual(*sandbox));
   EXPECT_TRUE(sandbox->sweep());
 }
 
-TEST_F(Visits, PrivateCapabilitiesLastForAPlainOneAndNoLonger) {
+TEST_F(Visits, PrivateCapabilitiesLastForAUsualOneAndNoLonger) {
   runOnce(*sandbox);
   Pointer array;
   Pointer reference;
   {
-    Thread *admitted = PlainVisit::admit(*sandbox);
-    ASSERT_NE(admitted, nullptr);
-    const PlainVisit visit(*admitted);
+    const Visit visit(*sandbox);
+    ASSERT_TRUE(visit.isUsual());
     Thread &thread = visit.thread();
     array = pin(thread);
-    reference = thread.sealPrivate(SealType::Reference, {});
+    reference = thread.sealPrivate(kReference, {});
     Pointer inner;
     thread.outside([&] { inner = pin(Visit(*sandbox).thread()); });
     EXPECT_EQ(thread.remaining(inner), 0);
     EXPECT_EQ(thread.remaining(array), memory.size());
-    EXPECT_NE(thread.unsealPrivate(reference, SealType::Reference), nullptr);
+    EXPECT_NE(thread.unsealPrivate(reference, kReference), nullptr);
   }
   const auto expectEnded = [&](Thread &thread) {
     EXPECT_EQ(thread.remaining(array), 0);
-    EXPECT_EQ(thread.unsealPrivate(reference, SealType::Reference), nullptr);
+    EXPECT_EQ(thread.unsealPrivate(reference, kReference), nullptr);
   };
   expectEnded(Visit(*sandbox).thread());
-  expectEnded(PlainVisit(*PlainVisit::admit(*sandbox)).thread());
+  expectEnded(Visit(*sandbox, Visit::Timed::Closing).thread());
 }
 
 TEST_F(Visits, PinsEndInAnyOrderAndUpToALimit) {

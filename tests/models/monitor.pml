@@ -1,4 +1,4 @@
-/* Waiting for monitors: jvm/src/monitors.cpp.
+/* Waiting for monitors: jvm/src/delegation/monitors.cpp.
  *
  * Two calls enter two monitors in opposite orders, and a stop comes at any time. The JVM's
  * MonitorEnter cannot be interrupted, and yet both calls must end.

@@ -1,4 +1,4 @@
-/* The layer beneath the other models: libcheri-jni/src/occupancy.h and occupancy.cpp.
+/* The layer beneath the other models: libcheri-jni/src/delegation/occupancy.h and occupancy.cpp.
  *
  * They take a change of activity to be atomic, but a thread that has reserved its state retakes it
  * with plain stores. Here those wait in a store buffer, as on x86. The thread must never run while

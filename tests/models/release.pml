@@ -1,4 +1,4 @@
-/* Release against use: libcheri-jni/src/grants.cpp.
+/* Release against use: libcheri-jni/src/delegation/shared_capabilities.cpp.
  *
  * Threads keep a delegation's bounds in registers while the host revokes it. The memory must not be
  * let go while one of them can still reach it, and must be let go in the end.

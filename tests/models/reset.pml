@@ -1,4 +1,4 @@
-/* A restart against entry: jvm/src/bound_method.cpp, scopes.cpp and thread_state.cpp.
+/* A restart against entry: jvm/src/entry/bound_method.cpp, scopes.cpp and thread_state.cpp.
  *
  * Threads call the sandbox of a slot again and again, while a fault or a reset supersedes it. No call may
  * use a sandbox that is freed, or not yet started, or was superseded before the call began. The old

@@ -1,4 +1,4 @@
-/* A restart against calls in flight: jvm/src/recovery.cpp, scopes.cpp and kernel's thread_calls.cpp.
+/* A restart against calls in flight: jvm/src/entry/recovery.cpp, scopes.cpp and kernel's thread_calls.cpp.
  *
  * One call faults while it holds a lock. A second needs that lock, and a third does not. The third
  * must finish with its files open, the second must end, and the old sandbox must then end too.

@@ -7,10 +7,10 @@ from executor import fresh
 from operations import bit
 from proof import ROOT, Proof, call, native, solve_bits, within
 
-DESCRIPTOR = (ROOT / "libcheri-jni/src/descriptor.h").read_text()
-DERIVATION = (ROOT / "libcheri-jni/src/derivation.cpp").read_text()
-INTERSECTION = (ROOT / "libcheri-jni/src/intersection.h").read_text()
-SPECULATION = (ROOT / "libcheri-jni/include/cheri/speculation.h").read_text()
+ADDRESSES = (ROOT / "libcheri-jni/src/platform/addresses.h").read_text()
+DERIVATION = (ROOT / "libcheri-jni/src/entry/derivation.cpp").read_text()
+INTERSECTION = (ROOT / "libcheri-jni/src/capability/intersection.h").read_text()
+SPECULATION = (ROOT / "libcheri-jni/src/arch/x86_64/include/cheri/speculation.h").read_text()
 
 # Each of these follows the text of the source, and gives its arithmetic a signature of integers.
 COVERS = """
@@ -33,7 +33,7 @@ extern "C" void entry(volatile uint64_t *out, uint64_t base, uint64_t end, uint6
 NARROW = """
 using namespace cheri;
 static_assert(CHERI_OTYPE_UNSEALED == 0);
-extern "C" [[gnu::flatten]] bool entry(const ThreadState &thread, volatile uint64_t *out,
+extern "C" [[gnu::flatten]] bool entry(const Seat &thread, volatile uint64_t *out,
                                        bool setsBounds, uint32_t permissions, uint64_t base,
                                        uint64_t end, uint64_t type, uint64_t address,
                                        uint64_t operand, uint64_t tagMask) {
@@ -60,7 +60,7 @@ class Covers(Proof):
         return (result == 1) == within(ADDRESS, SIZE, BASE, END)
 
     def test_accepts_exactly_what_is_in_bounds(self):
-        self.prove(self.is_exact(DESCRIPTOR))
+        self.prove(self.is_exact(ADDRESSES))
 
     def test_an_off_by_one_is_found(self):
         for original, mistake in (
@@ -68,7 +68,7 @@ class Covers(Proof):
             ("size <= end - address", "size <= end - address + 1"),
         ):
             with self.subTest(mistake):
-                self.refute(self.is_exact(self.planted(DESCRIPTOR, original, mistake)))
+                self.refute(self.is_exact(self.planted(ADDRESSES, original, mistake)))
 
 
 class MaskIfCovered(Proof):

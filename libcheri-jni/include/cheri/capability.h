@@ -44,24 +44,26 @@ constexpr Word integer(uint64_t value) { return {value, 0}; }
 
 enum class Access : uint8_t { None, Read, ReadWrite };
 
-/// The object types that the host seals with. Sandboxed code can unseal none of them.
-enum class SealType : uint8_t { Reference, FieldId, MethodId };
+/// The object types that the host seals with. It numbers them from zero, and names them in
+/// `SandboxOptions`. Sandboxed code can unseal none of them.
+enum class SealType : uint8_t {};
+inline constexpr size_t kSealTypes = 3;
 
 /// What stands behind a capability that every thread of a sandbox may use. Derive from it, and let
 /// go of the host's resource in the destructor. That runs, with no lock of the machine held, once
 /// the capability is revoked or leaked and no frame can still hold it, or when the sandbox is reset
 /// or destroyed. It runs on whichever thread notices, and must not enter the sandbox.
-class Grant {
+class Delegation {
 public:
-  Grant() = default;
-  Grant(const Grant &) = delete;
-  Grant &operator=(const Grant &) = delete;
-  virtual ~Grant() = default;
+  Delegation() = default;
+  Delegation(const Delegation &) = delete;
+  Delegation &operator=(const Delegation &) = delete;
+  virtual ~Delegation() = default;
 };
 
 enum class Lifetime : uint8_t {
   WhileHeld, ///< Until revoked, or until a sweep finds that the sandbox has leaked it.
-  Permanent, ///< As long as the sandbox, across `Sandbox::reset` too. For field and method IDs.
+  Permanent, ///< As long as the sandbox, across `Sandbox::reset` too.
 };
 
 /// What a capability that is private to one thread is sealed around.
@@ -104,8 +106,8 @@ struct FileRange {
 /// One thread's operations on one sandbox's capabilities. A refusal throws `Fault`.
 ///
 /// Other threads of the sandbox can write a span at any time: copy once, check the copy. Spans and
-/// `Grant` references stay valid, even if another thread frees or revokes them, until the current
-/// service returns, calls `Thread::outside` or `Thread::call`, or revokes them itself.
+/// `Delegation` references stay valid, even if another thread frees or revokes them, until the
+/// current service returns, calls `Thread::outside` or `Thread::call`, or revokes them itself.
 class Capabilities {
 public:
   Capabilities(const Capabilities &) = delete;
@@ -153,7 +155,7 @@ public:
   [[nodiscard]] Loan lend(Pointer start, uint64_t size);
   /// Faults unless the range is readable. Nothing if it is the sandbox's own.
   [[nodiscard]] std::optional<Delegated> delegated(Pointer start, uint64_t size) const;
-  /// Call this for each 64-bit integer that leaves for the host and may come back as a handle. It
+  /// Run this for each 64-bit integer that leaves for the host and may come back as a handle. It
   /// is quick for one that is no address.
   void expose(Word word);
   /// What a cast of `address` gives in the sandbox, if it is in the sandbox's own memory.
@@ -163,7 +165,8 @@ public:
 
   // Capabilities private to this thread. They need no lock and no sweep, are revoked at once, and
   // all end with the `Visit` that made them. Other threads may use the memory meanwhile. If one
-  // has, revoking or suspending waits until it calls out, and no span or grant survives that wait.
+  // has, revoking or suspending waits until it calls out, and no span or delegation survives that
+  // wait.
 
   /// `what` is a literal that names the memory in reports, such as "Java array".
   [[nodiscard]] Pointer delegatePrivate(std::span<std::byte> memory, Access access,
@@ -185,13 +188,13 @@ public:
   // Capabilities shared by the sandbox's threads, which outlive the call.
 
   [[nodiscard]] Pointer delegateShared(std::span<std::byte> memory, Access access, const char *what,
-                                       std::unique_ptr<Grant> grant);
-  [[nodiscard]] Pointer sealShared(SealType type, std::unique_ptr<Grant> grant,
+                                       std::unique_ptr<Delegation> delegation);
+  [[nodiscard]] Pointer sealShared(SealType type, std::unique_ptr<Delegation> delegation,
                                    Lifetime lifetime = Lifetime::WhileHeld);
-  [[nodiscard]] Grant &unsealShared(Pointer sealed, SealType type) const;
-  /// The grant behind live memory from `delegateShared`, wherever `pointer` points; or null.
-  [[nodiscard]] Grant *grantOf(Pointer pointer) const;
-  /// False if it was revoked already. The grant may be destroyed before this returns.
+  [[nodiscard]] Delegation &unsealShared(Pointer sealed, SealType type) const;
+  /// The delegation behind live memory from `delegateShared`, wherever `pointer` points; or null.
+  [[nodiscard]] Delegation *delegationOf(Pointer pointer) const;
+  /// False if it was revoked already. The delegation may be destroyed before this returns.
   bool revokeShared(Pointer capability);
 
 protected:

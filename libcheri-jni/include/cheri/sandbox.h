@@ -38,7 +38,7 @@ struct Leave {
 };
 
 /// The layers above the machine, which keep state of their own with sandboxes and threads.
-enum class Layer : uint8_t { Kernel, Jvm };
+enum class Layer : uint8_t { Gate, Host };
 inline constexpr size_t kLayers = 2;
 
 class Attachment {
@@ -102,6 +102,8 @@ struct SandboxOptions {
   Service gate = nullptr;
   /// Made by `Thread::serve`, since sandboxed code calls it with nothing in between.
   abi::Service jni = nullptr;
+  /// For reports: a literal for each `SealType`. Private seals are all of the first.
+  std::array<const char *, kSealTypes> sealedNames{"object", "object", "object"};
   /// Called on a thread that is ending, if it has set `CHERI_HOOK_THREAD_EXIT` in the sandbox.
   void (*threadEnding)(Sandbox &sandbox) noexcept = nullptr;
   /// If set, it is called when `malloc` or `mmap` fails for want of `memory`. It must not throw.
@@ -121,7 +123,7 @@ struct Reclaimed {
 };
 
 /// One instance of a sandbox class. Thread-safe. Its owner keeps it alive during every `Visit`.
-/// Destroying it destroys its grants, then its attachments, the JVM's first.
+/// Destroying it destroys its delegations, then its attachments, the host's first.
 class Sandbox : public std::enable_shared_from_this<Sandbox> {
 public:
   /// Runs no sandboxed code: attach, then call `__cheri_entry_start`. Throws `Exhausted`.
@@ -174,21 +176,22 @@ public:
   /// Remembers the present state; no thread may be inside. From now on the sandbox is for one
   /// thread at a time, and each takes over the thread-locals of the one before.
   void snapshot();
-  /// Goes back to the snapshot, destroying the grants made since. False if it cannot: the sandbox
-  /// was superseded, ran a second thread, mapped or lent memory, exposed a block, or revoked one of
-  /// the snapshot's grants. Drop it then. Attachments are left alone.
+  /// Goes back to the snapshot, destroying the delegations made since. False if it cannot: the
+  /// sandbox was superseded, ran a second thread, mapped or lent memory, exposed a block, or
+  /// revoked one of the snapshot's delegations. Drop it then. Attachments are left alone.
   [[nodiscard]] bool reset();
 
-  /// Whether a sweep could release anything: there are grants, and a call since the last sweep.
+  /// Whether a sweep could release anything: there are delegations, and a call since the last
+  /// sweep.
   [[nodiscard]] bool wantsSweep() const;
-  /// Clears revoked tags and destroys the grants that were leaked or revoked. It holds new calls
-  /// back, and waits up to `patience` for each thread to leave, be `outside`, or be paused in
+  /// Clears revoked tags and destroys the delegations that were leaked or revoked. It holds new
+  /// calls back, and waits up to `patience` for each thread to leave, be `outside`, or be paused in
   /// sandboxed code. False if one was none of these; leaks then stay. That goes for the calling
   /// thread too, if it is inside.
   bool sweep(std::chrono::nanoseconds patience = {});
 
-  /// Revokes what `delegateShared` gave, if that is still live, from any thread. The grant goes
-  /// once no frame can hold it, which a later call may be the first to notice.
+  /// Revokes what `delegateShared` gave, if that is still live, from any thread. The delegation
+  /// goes once no frame can hold it, which a later call may be the first to notice.
   void revoke(Pointer memory);
   /// Likewise, unless a sweep finds a copy of it. A handle in the host no longer counts as one.
   /// False if the sweep was incomplete.
@@ -253,8 +256,8 @@ public:
   /// the gate keeps failing with `EINTR`: call this, then retry. Each service ends with this check.
   void checkStop();
 
-  /// Runs `wait`, which may take long, without holding up sweeps or the release of grants. It must
-  /// use no span or grant, and nothing of this thread but `checkStop` or a new `Visit`.
+  /// Runs `wait`, which may take long, without holding up sweeps or the release of delegations. It
+  /// must use no span or delegation, and nothing of this thread but `checkStop` or a new `Visit`.
   template <typename Wait> [[gnu::always_inline]] decltype(auto) outside(const Wait &wait) {
     const Parking parking(*this);
     return wait();
@@ -307,7 +310,7 @@ struct VisitRecord {
   const VisitRecord *outer;
   /// On the monotonic clock, in nanoseconds.
   int64_t deadline;
-  bool isClosing = false;
+  bool isClosing;
 };
 
 /// While it exists, the calling thread is in the sandbox. It lives on the native stack. A visit
@@ -325,38 +328,29 @@ public:
   Visit(const Visit &) = delete;
   Visit &operator=(const Visit &) = delete;
 
-  [[nodiscard]] Thread &thread() const { return *record_.thread; }
-  /// For a caller that has already matched its arguments to the function's signature. Otherwise as
-  /// `Thread::call`.
+  [[nodiscard]] Thread &thread() const { return *thread_; }
+  /// The usual visit has nothing to save or restore: the thread is in no sandbox and has run in
+  /// this one before, and the sandbox has no timeout and is not retired.
+  [[nodiscard]] bool isUsual() const { return isUsual_; }
+
+  /// As `Thread::call`, for a caller that has already matched its arguments to the function's
+  /// signature. It is not for a service to call.
   Word call(const abi::Function &function, const Word *arguments) const;
 
 private:
   /// What the thread was doing in this sandbox before.
   enum class From : uint8_t { Nothing, Service, Outside };
 
+  [[gnu::noinline]] void beginUnusually(Sandbox &entered, Timed timed);
+  [[gnu::noinline]] void endUnusually();
+
+  Thread *thread_;
+  bool isUsual_;
+  // A usual visit leaves the rest unset.
+  From from_;
   VisitRecord record_;
   SealMark seals_;
-  From from_ = From::Nothing;
-};
-
-/// The usual visit, which has nothing to save or restore: the thread is in no sandbox and has run
-/// in this one before, and the sandbox has no timeout and is not superseded.
-class PlainVisit {
-public:
-  /// Null if the visit would not be of that kind: make a `Visit` instead. Otherwise the result must
-  /// go to the constructor at once.
-  [[nodiscard]] static Thread *admit(Sandbox &entered) noexcept;
-  explicit PlainVisit(Thread &admitted) noexcept;
-  ~PlainVisit();
-  PlainVisit(const PlainVisit &) = delete;
-  PlainVisit &operator=(const PlainVisit &) = delete;
-
-  [[nodiscard]] Thread &thread() const { return thread_; }
-  /// As `Visit::call`, but not for a service to call.
-  Word call(const abi::Function &function, const Word *arguments) const;
-
-private:
-  Thread &thread_;
+  uint64_t pins_;
 };
 
 } // namespace cheri

@@ -38,13 +38,13 @@ private:
 /// one costs no system call. Thread-safe.
 class Process final : public Attachment {
 public:
-  /// Attach it to its sandbox as `Layer::Kernel`. `supervisor` must outlive every call into the
+  /// Attach it to its sandbox as `Layer::Gate`. `supervisor` must outlive every call into the
   /// sandbox. `gate` need not.
   Process(const Gate &gate, Supervisor &supervisor);
   ~Process() override;
 
   static Process &of(const Sandbox &sandbox) {
-    return static_cast<Process &>(*sandbox.attachment(Layer::Kernel));
+    return static_cast<Process &>(*sandbox.attachment(Layer::Gate));
   }
 
   /// The service for `SandboxOptions::gate`.

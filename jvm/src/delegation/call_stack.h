@@ -1,0 +1,93 @@
+// The calls of one operating-system thread, and what they hold.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "delegation/monitors.h"
+#include "delegation/pins.h"
+#include "sandboxes/instance.h"
+#include "types/facts.h"
+
+namespace cheri::jvm {
+
+class Call;
+
+/// Keeps memory in place for a call, and lets go of it in its destructor.
+struct CallResource : Attachment {
+  /// Private to the call's thread.
+  Pointer memory;
+};
+
+/// The object of a global or weak reference. It is shared with each use in progress, which a racing
+/// delete therefore cannot harm.
+struct GlobalTarget {
+  Anchor::Kept handle;
+  std::atomic<Facts> facts;
+  /// The last method for whose virtual calls the object was accepted as the receiver.
+  std::atomic<const Member *> acceptedFor = nullptr;
+};
+
+/// One use of a global or weak reference, by the JNI function in progress.
+struct GlobalUse {
+  std::shared_ptr<GlobalTarget> target;
+  /// The target's own, or else a local one that keeps its object alive.
+  jobject handle;
+};
+
+/// What `PopLocalFrame` goes back to.
+struct LocalFrame {
+  SealMark seals;
+  uint32_t references;
+};
+
+/// The vectors are stacks: the innermost call's entries come last. They keep their capacity, so a
+/// warm call allocates nothing.
+class CallStack {
+public:
+  static CallStack &current() { return currentStack != nullptr ? *currentStack : create(); }
+  /// Null if this thread has never been in a sandbox.
+  static CallStack *find() { return currentStack; }
+  /// For code that can run only in a call.
+  static Call &currentCall() { return *currentStack->innermost; }
+
+  /// Takes a sandbox that `inUse` can no longer newly name, and frees it once no thread has
+  /// it there. With a null argument, only frees what it can.
+  [[gnu::noinline]] static void freeWhenUnused(std::shared_ptr<Instance> instance);
+
+  /// Sets `inUse`, ordered before the loads that follow.
+  void publish(Sandbox *sandbox) {
+    inUse.store(sandbox, std::memory_order_release);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  ~CallStack();
+
+  /// Whether one of this thread's calls is in that sandbox.
+  [[nodiscard]] bool isInside(const Instance &instance) const;
+
+  Call *innermost = nullptr;
+  /// A hazard pointer, which keeps a Global or Object sandbox alive without a shared count.
+  std::atomic<Sandbox *> inUse = nullptr;
+  /// Whether the thread runs sandboxes' last words, when the JVM has stopped and must not be
+  /// called.
+  bool isExitThread = false;
+
+  /// One for each `Lease` that does not use `inUse`. Null if a call further out keeps the sandbox.
+  std::vector<std::shared_ptr<Instance>> shares;
+  std::vector<Monitor> monitors;
+  std::vector<Pin> pins;
+  std::vector<std::unique_ptr<CallResource>> resources;
+  std::vector<LocalFrame> frames;
+  std::vector<GlobalUse> globalUses;
+
+private:
+  CallStack();
+  [[gnu::cold, gnu::noinline]] static CallStack &create();
+
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local CallStack *currentStack =
+      nullptr;
+};
+
+} // namespace cheri::jvm

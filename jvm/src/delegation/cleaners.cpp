@@ -1,0 +1,114 @@
+#include "delegation/cleaners.h"
+
+namespace cheri::jvm {
+namespace {
+
+/// `direct` is null in a JVM whose buffers have no cleaners.
+struct {
+  jclass direct, cleaner, hook;
+  jmethodID attachmentOf, cleanerOf, wrap;
+  jfieldID action, next;
+} cleaners;
+
+/// The buffer of which `buffer` is a slice, duplicate or view; or else itself.
+Local<> ownerOf(JNIEnv *env, jobject buffer) {
+  jobject owner = env->NewLocalRef(buffer);
+  while (true) {
+    Local<> view(env, owner);
+    Local<> viewed(env, env->CallObjectMethod(view.get(), cleaners.attachmentOf));
+    if (viewed.get() == nullptr || !env->IsInstanceOf(viewed.get(), cleaners.direct))
+      return view;
+    owner = viewed.release();
+  }
+}
+
+bool hasRun(JNIEnv *env, jobject cleaner) {
+  return env->IsSameObject(Local<>(env, env->GetObjectField(cleaner, cleaners.next)).get(),
+                           cleaner);
+}
+
+/// Whether the cleaner has yet to run. If so, it will run the hook. Needs the cleaners' lock.
+bool hookLocked(JNIEnv *env, jobject cleaner, void *address) {
+  if (hasRun(env, cleaner))
+    return false;
+  const Local<> action(env, env->GetObjectField(cleaner, cleaners.action));
+  if (!env->IsInstanceOf(action.get(), cleaners.hook)) {
+    const Local<> hook(env,
+                       env->CallStaticObjectMethod(cleaners.hook, cleaners.wrap, cleaner,
+                                                   action.get(), reinterpret_cast<jlong>(address)));
+    env->SetObjectField(cleaner, cleaners.action, hook.get());
+  }
+  return true;
+}
+
+bool hookCleaner(JNIEnv *env, jobject cleaner, void *address) {
+  if (env->MonitorEnter(cleaners.cleaner) != JNI_OK)
+    throw Thrown{};
+  const struct Unlock {
+    JNIEnv *env;
+    ~Unlock() { env->MonitorExit(cleaners.cleaner); }
+  } unlock{env};
+  return hookLocked(env, cleaner, address);
+}
+
+/// `CleanerHook.release`.
+jboolean releaseForCleaner(JNIEnv *env, jclass /*type*/, jlong address) noexcept {
+  try {
+    return releaseBuffer(env, reinterpret_cast<const std::byte *>(address));
+  } catch (const std::exception &) {
+    return JNI_FALSE;
+  }
+}
+
+} // namespace
+
+void initializeCleaners(JNIEnv *env) {
+  cleaners.hook = findPermanentClass(env, "cherijni/CleanerHook");
+  cleaners.wrap = env->GetStaticMethodID(
+      cleaners.hook, "wrap", "(Ljava/lang/Object;Ljava/lang/Runnable;J)Ljava/lang/Runnable;");
+  propagate(env);
+  const JNINativeMethod release{const_cast<char *>("release"), const_cast<char *>("(J)Z"),
+                                reinterpret_cast<void *>(releaseForCleaner)};
+  env->RegisterNatives(cleaners.hook, &release, 1);
+  propagate(env);
+
+  cleaners.direct = findOptionalClass(env, "sun/nio/ch/DirectBuffer");
+  if (cleaners.direct == nullptr)
+    return;
+  cleaners.attachmentOf =
+      orNull(env, env->GetMethodID(cleaners.direct, "attachment", "()Ljava/lang/Object;"));
+  // Each of these links a cleaner to itself, under its class's lock, before it runs the action.
+  for (const std::string type : {"jdk/internal/ref/Cleaner", "sun/misc/Cleaner"}) {
+    const std::string signature = 'L' + type + ';';
+    cleaners.cleanerOf =
+        orNull(env, env->GetMethodID(cleaners.direct, "cleaner", ("()" + signature).c_str()));
+    if (cleaners.cleanerOf == nullptr)
+      continue;
+    cleaners.cleaner = findPermanentClass(env, type.c_str());
+    cleaners.action =
+        orNull(env, env->GetFieldID(cleaners.cleaner, "thunk", "Ljava/lang/Runnable;"));
+    cleaners.next = orNull(env, env->GetFieldID(cleaners.cleaner, "next", signature.c_str()));
+    return;
+  }
+}
+
+std::unique_ptr<BufferHold> holdBuffer(JNIEnv *env, jobject buffer, std::span<std::byte> memory) {
+  if (cleaners.direct == nullptr)
+    return nullptr;
+  if (cleaners.attachmentOf == nullptr || cleaners.action == nullptr || cleaners.next == nullptr)
+    throw Fault(FaultKind::JniMisuse, "this JVM gives no way to tell when a direct buffer is "
+                                      "freed; pass an array or a buffer over a MemorySegment");
+  const Local<> owner = ownerOf(env, buffer);
+  const Local<> cleaner(env, env->CallObjectMethod(owner.get(), cleaners.cleanerOf));
+  if (cleaner.get() == nullptr)
+    return BufferHold::within(memory);
+  if (hasRun(env, cleaner.get()))
+    refuseFreedBuffer();
+  // The hold comes first, so that a cleaner which is about to run finds it.
+  std::unique_ptr<BufferHold> hold = BufferHold::ofOwner(env, owner.get());
+  if (!hookCleaner(env, cleaner.get(), env->GetDirectBufferAddress(owner.get())))
+    refuseFreedBuffer();
+  return hold;
+}
+
+} // namespace cheri::jvm

@@ -1,0 +1,242 @@
+#include "delegation/pins.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "delegation/call.h"
+#include "delegation/reference.h"
+#include "sandboxes/errands.h"
+
+namespace cheri::jvm {
+namespace {
+
+/// Searching and suspending take time in proportion to the number of pins.
+constexpr uint32_t kMostPins = 1024;
+
+std::byte *pinArray(JNIEnv *env, jobject array) {
+  return static_cast<std::byte *>(
+      env->GetPrimitiveArrayCritical(static_cast<jarray>(array), nullptr));
+}
+
+[[gnu::cold, gnu::noinline]] void prepareCriticals(Call &call) {
+  using enum LoadedClass::Criticals;
+  const bool stopsCollector = java.pinning == Pinning::StopsCollector;
+  call.inJava([&] {
+    if (stopsCollector && java.securityManager.field != nullptr)
+      startAnswering();
+    const LoadedClass::Criticals chosen =
+        stopsCollector && hasSecurityManager(call.env()) ? Copied : InPlace;
+    const std::scoped_lock noneAttaching(call.loaded().attaching);
+    LoadedClass::Criticals expected = NoneYet;
+    call.loaded().criticals.compare_exchange_strong(expected, chosen);
+  });
+}
+
+} // namespace
+
+std::vector<Pin> &Pins::stack() { return call_.stack().pins; }
+
+Pin &Pins::acquire(Reference &array, ArrayShape shape) {
+  if (count_ == kMostPins) [[unlikely]]
+    makeRoom();
+  const std::atomic<LoadedClass::Criticals> &criticals = call_.loaded().criticals;
+  if (criticals == LoadedClass::Criticals::NoneYet) [[unlikely]]
+    prepareCriticals(call_);
+  Pin &pin = stack().emplace_back(array.get(), shape);
+  ++count_;
+  try {
+    if (array.isTransient()) [[unlikely]]
+      ownArray(pin);
+    // In the array itself, a boolean could be given a value that is neither true nor false.
+    if (call_.instance().copiesArrays || shape.kind == Kind::Boolean ||
+        criticals != LoadedClass::Criticals::InPlace) [[unlikely]] {
+      fillCopy(pin);
+    } else {
+      pin.elements = pinArray(call_.env(), pin.array);
+      if (pin.elements == nullptr)
+        throw Exhausted("the JVM could not pin an array");
+      pin.isPinned = true;
+    }
+    pin.capability = call_.thread().delegatePrivate({pin.elements, shape.bytes()},
+                                                    Access::ReadWrite, "Java array");
+    return pin;
+  } catch (...) {
+    remove(pin);
+    throw;
+  }
+}
+
+void Pins::makeRoom() {
+  for (uint32_t index = count_; index-- > 0;)
+    if (Pin &pin = own()[index]; pin.isCommitted)
+      end(pin);
+  if (count_ == kMostPins)
+    throw Exhausted(cheri::format("a call cannot hold more than {} critical arrays", kMostPins));
+}
+
+Pointer Pins::acquireElements(Reference &array, ArrayShape shape) {
+  constexpr uint32_t kMostSearched = 16;
+  if (count_ >= kMostSearched || std::ranges::any_of(own(), [&](const Pin &pin) {
+        return call_.env()->IsSameObject(pin.array, array.get());
+      }))
+    return {};
+  Pin &pin = acquire(array, shape);
+  pin.isElements = true;
+  return pin.capability;
+}
+
+bool Pins::holdsElements(Pointer elements) {
+  return std::ranges::any_of(
+      own(), [&](const Pin &pin) { return pin.isElements && pin.capability.isExactly(elements); });
+}
+
+void Pins::displaceElements(jobject array) {
+  for (Pin &pin : own()) {
+    if (pin.isElements && pin.displaced == nullptr && call_.env()->IsSameObject(pin.array, array)) {
+      pin.displaced = std::make_unique<ChargedMemory>(call_.thread(), pin.shape.bytes());
+      readRegion(call_.env(), array, pin.shape.kind, 0, pin.displaced->bytes());
+    }
+  }
+}
+
+void Pins::ownArray(Pin &pin) {
+  Global owned = Global::strong(call_.env(), pin.array);
+  if (!owned)
+    throw Exhausted("the JVM has no room for another global reference");
+  pin.array = owned.get();
+  pin.owned = std::move(owned);
+}
+
+void Pins::ownArrays(jobject handle) {
+  for (Pin &pin : own())
+    if (!pin.owned && (handle == nullptr || pin.array == handle))
+      ownArray(pin);
+}
+
+void Pins::fillCopy(Pin &pin) {
+  for (const Pin &other : own())
+    if (other.copy != nullptr && call_.env()->IsSameObject(other.array, pin.array))
+      pin.copy = other.copy;
+  if (pin.copy == nullptr)
+    pin.copy = std::make_shared<StandIn>(call_.env(), call_.thread(), pin.array, pin.shape);
+  pin.elements = pin.copy->bytes().data();
+}
+
+Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
+  // Nearly every release is of the latest pin, in the array itself, with nothing to write back.
+  if (count_ != 0) [[likely]] {
+    Pin &latest = stack().back();
+    if (latest.array == array && latest.capability.isExactly(elements) && latest.isPinned &&
+        !latest.isElements && latest.shape.kind != Kind::Long && mode != JNI_COMMIT) [[likely]] {
+      call_.thread().revokePrivate(latest.capability);
+      call_.env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(array), latest.elements, 0);
+      stack().pop_back();
+      --count_;
+      return Match::Exact;
+    }
+  }
+  return findAndRelease(array, elements, mode);
+}
+
+Pins::Match Pins::findAndRelease(jobject array, Pointer elements, jint mode) {
+  const auto latestFirst = std::views::reverse(own());
+  const auto isOfArray = [&](const Pin &pin) {
+    return pin.array == array || call_.env()->IsSameObject(pin.array, array);
+  };
+  Match match = Match::Exact;
+  auto found = std::ranges::find_if(latestFirst, [&](const Pin &pin) {
+    return pin.capability.isExactly(elements) && isOfArray(pin);
+  });
+  if (found == latestFirst.end()) {
+    found = std::ranges::find_if(latestFirst, isOfArray);
+    if (found == latestFirst.end())
+      return Match::None;
+    if (found->capability.address() != elements.address())
+      match = Match::ArrayOnly;
+  }
+
+  Pin &pin = *found;
+  // HotSpot gives a critical array itself, so no mode undoes a store.
+  if (mode != JNI_ABORT || !pin.isElements)
+    commit(pin);
+  if (mode == JNI_COMMIT)
+    pin.isCommitted = true;
+  else
+    end(pin);
+  return match;
+}
+
+void Pins::end(Pin &pin) {
+  if (!pin.isLost)
+    call_.thread().revokePrivate(pin.capability);
+  remove(pin);
+}
+
+void Pins::remove(Pin &pin) {
+  unpin(pin);
+  if (&pin != &stack().back())
+    std::move(&pin + 1, &stack().back() + 1, &pin);
+  stack().pop_back();
+  --count_;
+}
+
+void Pins::commit(const Pin &pin) {
+  if (pin.copy != nullptr)
+    pin.copy->writeBack(call_.env(), call_.thread(), pin.array);
+  else if (pin.displaced != nullptr)
+    writeRegion(call_.env(), call_.thread(), pin.array, pin.shape.kind, 0, pin.displaced->bytes());
+  else if (pin.shape.kind == Kind::Long && pin.isPinned)
+    exposeLongs(call_.thread(), {pin.elements, pin.shape.bytes()});
+}
+
+void Pins::releaseAll(bool commit) {
+  while (count_ != 0) {
+    if (commit && !stack().back().isElements)
+      this->commit(stack().back());
+    remove(stack().back());
+  }
+}
+
+void Pins::revokeAll() {
+  for (const Pin &pin : own())
+    if (!pin.isLost)
+      call_.thread().revokePrivate(pin.capability);
+}
+
+void Pins::unpin(Pin &pin) {
+  if (std::exchange(pin.isPinned, false))
+    call_.env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), pin.elements, 0);
+}
+
+void Pins::unpinAll() {
+  if (java.pinning != Pinning::StopsCollector)
+    return;
+  for (Pin &pin : own()) {
+    if (pin.isPinned) {
+      call_.thread().suspendPrivate(pin.capability);
+      unpin(pin);
+    }
+  }
+}
+
+void Pins::repinAll() {
+  JNIEnv *env = call_.env();
+  for (Pin &pin : own()) {
+    if (pin.isPinned || pin.isLost || pin.copy != nullptr)
+      continue;
+    std::byte *elements = pinArray(env, pin.array);
+    if (elements == pin.elements) {
+      pin.isPinned = true;
+      call_.thread().resumePrivate(pin.capability);
+      continue;
+    }
+    if (elements != nullptr)
+      env->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), elements, JNI_ABORT);
+    pin.isLost = true;
+    call_.thread().revokePrivate(pin.capability,
+                                 "the array moved while the sandbox called Java inside a critical "
+                                 "region; release it first, or set arrays = copy in the policy");
+  }
+}
+
+} // namespace cheri::jvm

@@ -1,0 +1,97 @@
+// JVM memory that one thread holds until its call returns: above all, critical arrays.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "delegation/array_copy.h"
+#include "sandboxes/instance.h"
+
+namespace cheri::jvm {
+
+class Call;
+class Reference;
+
+struct Pin {
+  Pin(jobject array, ArrayShape shape) : array(array), shape(shape) {}
+
+  jobject array;
+  ArrayShape shape;
+  /// Where the sandbox believes the elements to be.
+  std::byte *elements = nullptr;
+  Pointer capability;
+  /// Stands in for the array where that cannot be pinned. Gets of one array share it.
+  std::shared_ptr<StandIn> copy;
+  /// Of elements: what they held when another copy of the array was written back over them.
+  std::unique_ptr<ChargedMemory> displaced;
+  /// Owns `array`, once the handle that the sandbox gave has gone or might go.
+  Global owned;
+  bool isPinned = false;
+  /// It serves `Get<T>ArrayElements`, for code that cannot tell it from a copy.
+  bool isElements = false;
+  /// It was released with `JNI_COMMIT`, after which HotSpot needs no other release.
+  bool isCommitted = false;
+  /// The array moved while it was not pinned, so the capability is revoked.
+  bool isLost = false;
+};
+
+/// One call's pins, which are the last entries of its thread's stack of them.
+class Pins {
+public:
+  explicit Pins(Call &call) : call_(call) {}
+
+  [[nodiscard]] uint32_t count() const { return count_; }
+
+  /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
+  [[gnu::always_inline]] Pin &acquire(Reference &array, ArrayShape shape);
+  /// Serves `Get<T>ArrayElements` with the array itself. Null if it is held already.
+  [[nodiscard]] Pointer acquireElements(Reference &array, ArrayShape shape);
+  [[nodiscard]] bool holdsElements(Pointer elements);
+  /// Comes before a copy of `array` is written back.
+  void displaceElements(jobject array);
+  enum class Match : uint8_t { None, Exact, ArrayOnly };
+  /// Ends the pin of `array` that `elements` points to, or failing that its latest.
+  [[gnu::always_inline]] Match release(jobject array, Pointer elements, jint mode);
+  /// With `commit`, copies are written back. Without it the call's thread is not used.
+  void releaseAll(bool commit);
+  void revokeAll();
+  /// Comes before a local handle of this call is deleted. Null stands for any number of them.
+  void outlive(jobject handle) {
+    if (count_ != 0) [[unlikely]]
+      ownArrays(handle);
+  }
+
+  /// Lets the collector run, before Java is called. The capabilities are empty
+  /// until `resume`, which revokes those whose arrays have moved.
+  void suspend() {
+    if (count_ != 0 && suspensions_++ == 0)
+      unpinAll();
+  }
+  void resume() {
+    if (suspensions_ == 0)
+      return;
+    if (--suspensions_ == 0)
+      repinAll();
+  }
+
+private:
+  [[nodiscard]] std::vector<Pin> &stack();
+  [[nodiscard]] std::span<Pin> own() { return std::span(stack()).last(count_); }
+  [[gnu::noinline]] void ownArrays(jobject handle);
+  [[gnu::noinline]] void ownArray(Pin &pin);
+  [[gnu::cold, gnu::noinline]] void makeRoom();
+  [[gnu::noinline]] void fillCopy(Pin &pin);
+  [[gnu::noinline]] Match findAndRelease(jobject array, Pointer elements, jint mode);
+  [[gnu::noinline]] void remove(Pin &pin);
+  void commit(const Pin &pin);
+  void end(Pin &pin);
+  void unpin(Pin &pin);
+  [[gnu::noinline]] void unpinAll();
+  [[gnu::noinline]] void repinAll();
+
+  uint32_t count_ = 0;
+  uint32_t suspensions_ = 0;
+  Call &call_;
+};
+
+} // namespace cheri::jvm

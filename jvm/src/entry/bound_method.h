@@ -1,0 +1,79 @@
+// A native method that is bound to a sandboxed function: the way in from Java.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "cheri/entry_stub.h"
+#include "delegation/call.h"
+#include "entry/scopes.h"
+#include "entry/signature.h"
+
+namespace cheri::jvm {
+
+struct Outcome {
+  uint64_t result = 0;
+  bool faulted = false;
+};
+
+/// `words` are a call's arguments as its entry stub has laid them out: the `JNIEnv`, the receiver,
+/// and the rest at their `Parameter::place`.
+class BoundMethod {
+public:
+  /// Throws `LoadError` if the function's C signature does not fit the method. With no function,
+  /// the method throws `UnsatisfiedLinkError`.
+  BoundMethod(Scopes &scopes, Member method, const abi::Function *function, kernel::Scope scope);
+
+  [[nodiscard]] void *code() const { return stub_.code(); }
+  [[nodiscard]] const std::vector<Parameter> &parameters() const { return parameters_; }
+  [[nodiscard]] Kind resultKind() const { return result_; }
+
+  /// Makes the call in a sandbox that the caller keeps. A fault is left pending in the JVM.
+  [[gnu::noinline]] Outcome callIn(Instance &instance, Berth *berth, const uint64_t *words) const;
+
+private:
+  /// Asking whether a class initialiser is the caller takes a stack trace, so it stops after this
+  /// many calls have come from elsewhere.
+  static constexpr int kInitialiserProbes = 16;
+
+  // The steps of a call are compiled once for any method, and once for each small count of
+  // parameters of a Global method that has no floating-point values, whose words are then in order.
+  static constexpr size_t kAny = SIZE_MAX;
+
+  [[nodiscard]] EntryStub makeStub() const;
+  static uint64_t fromStub(const void *self, const uint64_t *words) noexcept;
+  template <size_t kCount>
+  static uint64_t fromRegisters(uint64_t env, uint64_t receiver, uint64_t first, uint64_t second,
+                                uint64_t third, const void *self) noexcept;
+
+  // The steps, in order. They are flattened into one frame.
+  template <size_t kCount>
+  [[gnu::always_inline]] uint64_t enter(const uint64_t *words) const noexcept;
+  template <size_t kCount>
+  [[gnu::always_inline]] Outcome callIn(CallStack &stack, Instance &instance, Berth *berth,
+                                        const uint64_t *words) const;
+  template <size_t kCount>
+  [[gnu::always_inline]] uint64_t run(Call &call, const uint64_t *words) const;
+
+  [[nodiscard]] Berth *berthFor(const uint64_t *words) const;
+  [[gnu::cold, gnu::noinline]] uint64_t callAndRecord(Instance &instance, Berth *berth,
+                                                      const uint64_t *words) const;
+  /// For a result that is more than a number.
+  [[gnu::noinline]] uint64_t takeResult(Call &call, Word result) const;
+  [[gnu::noinline]] jobject checkResult(Call &call, Pointer result) const;
+
+  Scopes &scopes_;
+  Member method_;
+  const abi::Function *function_;
+  kernel::Scope scope_;
+  Berth &global_;
+  mutable std::atomic<int> probesLeft_;
+  std::vector<Parameter> parameters_;
+  Kind result_;
+  bool returnsNumber_;
+  Widening widenResult_;
+  EntryStub stub_;
+};
+
+} // namespace cheri::jvm

@@ -1,0 +1,49 @@
+// The native calls that a library's class initialisers made, which every fresh sandbox repeats.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "sandboxes/instance.h"
+
+namespace cheri::jvm {
+
+class BoundMethod;
+
+/// One call, as Java made it.
+struct RecordedCall {
+  const BoundMethod *method;
+  /// One for each parameter. Those of references mean nothing.
+  std::vector<uint64_t> numbers;
+  /// An `Object[]` with one for each parameter, where arrays are copies. Null past the limit.
+  Anchor::Kept objects;
+  uint64_t result = 0;
+  bool threw = false;
+};
+
+/// The call's arguments, if a class initialiser of the library is making it.
+std::optional<RecordedCall> recordIfInitialising(JNIEnv *env, LoadedClass &loaded,
+                                                 const BoundMethod &method, const uint64_t *words);
+
+/// Thread-safe.
+class Initialisers {
+public:
+  void add(RecordedCall call);
+  /// Whether the sandbox has yet to run some of them.
+  [[nodiscard]] bool areAheadOf(const Instance &instance) const {
+    return instance.callsReplayed < count_.load(std::memory_order_acquire);
+  }
+  /// Runs those in the sandbox, which no other thread is using. Throws `Thrown` if one fails.
+  void replay(JNIEnv *env, Instance &instance);
+
+private:
+  std::mutex mutex_;
+  /// Only ever added to, and its elements never move.
+  std::deque<RecordedCall> calls_;
+  std::atomic<size_t> count_ = 0;
+};
+
+} // namespace cheri::jvm

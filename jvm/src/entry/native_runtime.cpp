@@ -1,0 +1,232 @@
+// The native methods of cherijni.NativeRuntime, which documents them.
+#include <array>
+#include <cstring>
+#include <optional>
+
+#include "cheri/kernel/learner.h"
+#include "cheri/replaced_libraries.h"
+#include "delegation/cleaners.h"
+#include "delegation/segments.h"
+#include "entry/bindings.h"
+#include "entry/lifecycle.h"
+#include "entry/recovery.h"
+#include "entry/revoker.h"
+#include "host/bus_errors.h"
+#include "host/reaper.h"
+#include "jni/functions.h"
+#include "sandboxes/revoker_list.h"
+
+namespace cheri::jvm {
+namespace {
+
+/// Set at most once, before any library is configured.
+auto &learner = *new std::shared_ptr<kernel::Learner>;
+
+Bindings &bindingsOf(jlong handle) { return *reinterpret_cast<Bindings *>(handle); }
+
+std::string textOf(JNIEnv *env, jbyteArray bytes) {
+  std::string text(env->GetArrayLength(bytes), '\0');
+  readRegion(env, bytes, Kind::Byte, 0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+jobjectArray toArray(JNIEnv *env, const std::vector<std::optional<std::string>> &strings) {
+  const auto count = static_cast<jsize>(strings.size());
+  Local<jobjectArray> array(env,
+                            env->NewObjectArray(count, builtin(Builtin::String).handle, nullptr));
+  for (jsize i = 0; i < count; ++i) {
+    if (strings[i])
+      env->SetObjectArrayElement(array.get(), i, newString(env, *strings[i]).get());
+    propagate(env);
+  }
+  return array.release();
+}
+
+void initialize(JNIEnv *env, jobject jvm, jboolean pinsSingleObjects) {
+  initializeJava(env, jvm, pinsSingleObjects != 0);
+  initializeBuiltins(env);
+  initializeSegments(env);
+  initializeCleaners(env);
+  initializeBusErrors();
+  initializeFunctions();
+}
+
+jobjectArray readPolicy(JNIEnv *env, jbyteArray text, jstring origin) {
+  static constexpr std::array kIsolations{"capability", "none"};
+  static constexpr std::array kScopes{"global", "object", "method"};
+  const kernel::Policy policy = kernel::Policy::parse(textOf(env, text), toUtf8(env, origin));
+  std::vector<std::optional<std::string>> triples;
+  std::vector<std::string> names = policy.classNames();
+  names.emplace_back(kernel::Policy::kOthers);
+  for (const std::string &name : names) {
+    const auto add = [&](const char *key, const std::string &value) {
+      triples.insert(triples.end(), {name, key, value});
+    };
+    const auto settings = policy.forClass(name);
+    add("isolation", kIsolations[static_cast<size_t>(settings->isolation)]);
+    add("scope", kScopes[static_cast<size_t>(settings->scope)]);
+    for (const std::string &grant : settings->java)
+      add("java", grant);
+    for (const std::string &pattern : settings->library)
+      add("library", pattern);
+  }
+  return toArray(env, triples);
+}
+
+jobjectArray describe(JNIEnv *env, jstring path) {
+  const std::shared_ptr<SandboxClass> code = SandboxClass::load(toUtf8(env, path));
+  const abi::Class &layout = code->layout();
+  std::vector<std::optional<std::string>> names{layout.name};
+  for (const abi::Function &function : std::span(layout.functions.data, layout.functions.size))
+    names.push_back(function.exported != 0 ? std::optional(function.name) : std::nullopt);
+  return toArray(env, names);
+}
+
+jlong open(JNIEnv *env, jobject javaHalf, jstring path, jboolean permanent) {
+  auto loaded = std::make_shared<LoadedClass>(env, SandboxClass::load(toUtf8(env, path)), javaHalf,
+                                              permanent != 0);
+  const auto bindings = std::make_shared<Bindings>(std::move(loaded));
+  adopt(env, bindings);
+  return reinterpret_cast<jlong>(bindings.get());
+}
+
+jobjectArray replacedLibraries(JNIEnv *env, jlong handle) {
+  const std::vector<std::string> checksums =
+      abi::replacedLibraries(bindingsOf(handle).loaded().code()->layout().options);
+  return toArray(env, {checksums.begin(), checksums.end()});
+}
+
+void configure(JNIEnv *env, jlong handle, jstring name, jbyteArray text) {
+  const std::string sandboxClass = toUtf8(env, name);
+  const auto policy = kernel::Policy::parse(textOf(env, text), "the policy").forClass(sandboxClass);
+  Bindings &bindings = bindingsOf(handle);
+  bindings.loaded().configure(
+      std::make_shared<Settings>(policy, kernel::Gate(sandboxClass, policy, learner)));
+  bindings.scopes().emptyPool();
+}
+
+void bind(JNIEnv *env, jlong handle, jobject method, jint function, jint scope) {
+  Bindings &bindings = bindingsOf(handle);
+  const auto &functions = bindings.loaded().code()->layout().functions;
+  if (function < 0 || static_cast<uint64_t>(function) >= functions.size)
+    throw LoadError("the sandbox class changed while it was being loaded");
+  bindings.bind(env, method, &functions.data[function], static_cast<kernel::Scope>(scope));
+}
+
+void unbind(JNIEnv *env, jlong handle, jobject method) {
+  bindingsOf(handle).bind(env, method, nullptr, kernel::Scope::Global);
+}
+
+std::shared_ptr<Instance> acquireGlobal(JNIEnv *env, jlong handle) {
+  Scopes &scopes = bindingsOf(handle).scopes();
+  return scopes.global().acquire(env, scopes, nullptr);
+}
+
+void startGlobal(JNIEnv *env, jlong handle) {
+  if (bindingsOf(handle).loaded().lifecycleFunction("JNI_OnLoad") != nullptr)
+    noteCallEnded(env, *acquireGlobal(env, handle));
+}
+
+void reset(JNIEnv *env, jlong handle) {
+  bindingsOf(handle).scopes().global().endAll("Sandboxes.resetGlobalSandbox was called");
+  exitOrphanedMonitors(env, CallStack::current(), nullptr);
+}
+
+void revoke(JNIEnv * /*env*/, jlong handle) {
+  if (const std::shared_ptr<Instance> instance = bindingsOf(handle).scopes().global().peek()) {
+    reclaimOrphans(*instance, std::chrono::milliseconds(10));
+    instance->pressure.sweep(instance->sandbox);
+  }
+}
+
+jint delegateDescriptor(JNIEnv *env, jlong handle, jobject descriptor) {
+  jfieldID field =
+      env->GetFieldID(Local<jclass>(env, env->GetObjectClass(descriptor)).get(), "fd", "I");
+  propagate(env);
+  const int number =
+      acquireGlobal(env, handle)->process().adopt(env->GetIntField(descriptor, field));
+  if (number < 0)
+    throwJava(env, "java/io/IOException",
+              cheri::format("the descriptor cannot be delegated: {}", std::strerror(-number)));
+  return number;
+}
+
+jlongArray counters(JNIEnv *env, jlong handle) {
+  const LoadedClass &loaded = bindingsOf(handle).loaded();
+  const Counters counted = loaded.code()->counters();
+  const std::array<uint64_t, 6> values{counted.calls -
+                                           std::min<uint64_t>(counted.calls, loaded.otherVisits),
+                                       loaded.denials,
+                                       counted.memory,
+                                       counted.liveSandboxes,
+                                       counted.sweeps,
+                                       counted.leaksReleased};
+  Local<jlongArray> array(env, env->NewLongArray(values.size()));
+  env->SetLongArrayRegion(array.get(), 0, values.size(),
+                          reinterpret_cast<const jlong *>(values.data()));
+  return array.release();
+}
+
+jboolean revokeIdleSandboxes(JNIEnv * /*env*/) { return revokeIdle(); }
+
+void startLearning(JNIEnv *env, jstring path, jbyteArray base) {
+  learner = std::make_shared<kernel::Learner>(toUtf8(env, path), textOf(env, base));
+}
+
+void learn(JNIEnv *env, jstring name, jstring key, jstring item) {
+  if (learner != nullptr)
+    learner->add(toUtf8(env, name), toUtf8(env, key), kernel::escapeItem(toUtf8(env, item)));
+}
+
+/// A static native method that turns C++ exceptions into Java's.
+template <auto kFunction> struct Guarded;
+template <typename Result, typename... Parameters, Result (*kFunction)(JNIEnv *, Parameters...)>
+struct Guarded<kFunction> {
+  static Result call(JNIEnv *env, jclass /*type*/, Parameters... parameters) noexcept {
+    try {
+      return kFunction(env, parameters...);
+    } catch (...) {
+      translateException(env);
+      return Result();
+    }
+  }
+};
+
+template <auto kFunction> JNINativeMethod native(const char *name, const char *signature) {
+  return {const_cast<char *>(name), const_cast<char *>(signature),
+          reinterpret_cast<void *>(Guarded<kFunction>::call)};
+}
+
+bool registerRuntime(JNIEnv *env) {
+  const std::array methods{
+      native<initialize>("initialize", "(Lcherijni/NativeRuntime$Jvm;Z)V"),
+      native<readPolicy>("readPolicy", "([BLjava/lang/String;)[Ljava/lang/String;"),
+      native<describe>("describe", "(Ljava/lang/String;)[Ljava/lang/String;"),
+      native<open>("open", "(Lcherijni/NativeRuntime$Host;Ljava/lang/String;Z)J"),
+      native<replacedLibraries>("replacedLibraries", "(J)[Ljava/lang/String;"),
+      native<configure>("configure", "(JLjava/lang/String;[B)V"),
+      native<bind>("bind", "(JLjava/lang/reflect/Method;II)V"),
+      native<unbind>("unbind", "(JLjava/lang/reflect/Method;)V"),
+      native<startGlobal>("start", "(J)V"),
+      native<reset>("reset", "(J)V"),
+      native<revoke>("revoke", "(J)V"),
+      native<delegateDescriptor>("delegateDescriptor", "(JLjava/io/FileDescriptor;)I"),
+      native<counters>("counters", "(J)[J"),
+      native<revokeIdleSandboxes>("revokeIdle", "()Z"),
+      native<reap>("reap", "()V"),
+      native<startLearning>("startLearning", "(Ljava/lang/String;[B)V"),
+      native<learn>("learn", "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;)V"),
+  };
+  jclass runtime = env->FindClass("cherijni/NativeRuntime");
+  return runtime != nullptr &&
+         env->RegisterNatives(runtime, methods.data(), methods.size()) == JNI_OK;
+}
+
+} // namespace
+} // namespace cheri::jvm
+
+jint JNI_OnLoad(JavaVM *vm, void * /*reserved*/) {
+  cheri::jvm::java.vm = vm;
+  const cheri::jvm::ScopedEnv env;
+  return env.get() != nullptr && cheri::jvm::registerRuntime(env.get()) ? JNI_VERSION_1_6 : JNI_ERR;
+}

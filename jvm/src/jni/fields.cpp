@@ -1,0 +1,98 @@
+// Reading and writing fields.
+#include "jni/functions.h"
+
+namespace cheri::jvm {
+namespace {
+
+/// The object or class whose field is used.
+template <bool kStatic> using Holder = std::conditional_t<kStatic, Class, Reference>;
+
+template <bool kStatic>
+[[gnu::always_inline]] inline auto checkField(Call &call, Holder<kStatic> &holder,
+                                              const Member &field, Kind kind) {
+  if (field.isStatic != kStatic)
+    misuse("{} is {}static", field.name, field.isStatic ? "" : "not ");
+  if (field.kind != kind)
+    misuse("{} has the type {}, not {}", field.name, field.type->name, name(kind));
+  if constexpr (kStatic) {
+    requireInherits(call, holder.type, field);
+    return field.declaring->handle;
+  } else {
+    holder.requireNonNull(*field.declaring, "the receiver");
+    return holder.get();
+  }
+}
+
+/// Whether the field's object is one that was there before the call.
+template <bool kStatic> bool isShared(const Holder<kStatic> &holder) {
+  if constexpr (kStatic)
+    return true;
+  else
+    return holder.facts().has(Facts::kArgument);
+}
+
+template <typename T, bool kStatic> T load(Call &call, auto handle, const Member &field) {
+  if constexpr (kStatic)
+    return (call.env()->*Fields<T>::kGetStatic)(handle, field.field);
+  else
+    return (call.env()->*Fields<T>::kGet)(handle, field.field);
+}
+
+template <typename T, bool kStatic> auto getField(Call &call, Holder<kStatic> holder, FieldId id) {
+  const Member &field = id.member;
+  const auto handle = checkField<kStatic>(call, holder, field, kKindOf<T>);
+  const T value = load<T, kStatic>(call, handle, field);
+  if constexpr (std::is_same_v<T, jobject>)
+    return newLocal(call, value, Facts::instanceOf(*field.type));
+  else if constexpr (std::is_same_v<T, jlong>)
+    return static_cast<jlong>(call.instance().renamedHandles.current(value));
+  else
+    return value;
+}
+
+template <typename T, bool kStatic>
+void setField(Call &call, Holder<kStatic> holder, FieldId id, Pointer word) {
+  const Member &field = id.member;
+  const auto handle = checkField<kStatic>(call, holder, field, kKindOf<T>);
+  if (field.isFinal)
+    misuse("{} is final", field.name);
+  const auto store = [&](T value) {
+    if constexpr (kStatic)
+      (call.env()->*Fields<T>::kSetStatic)(handle, field.field, value);
+    else
+      (call.env()->*Fields<T>::kSet)(handle, field.field, value);
+  };
+  if constexpr (std::is_same_v<T, jobject>) {
+    Reference value(call, word);
+    value.require(*field.type, "the value");
+    store(value.get());
+  } else {
+    if constexpr (std::is_same_v<T, jlong>)
+      call.thread().expose(word.word());
+    if constexpr (std::is_same_v<T, jint> || std::is_same_v<T, jlong>)
+      call.tell(word.address());
+    // Java has had this from the initialiser's first run, and may have changed it since.
+    if (call.instance().isReplaying && isShared<kStatic>(holder)) [[unlikely]] {
+      if constexpr (std::is_same_v<T, jlong>)
+        call.instance().renameHandle(load<T, kStatic>(call, handle, field), word.address());
+      return;
+    }
+    store(fromBits<T>(word.address()));
+  }
+}
+
+} // namespace
+
+void addFieldFunctions(FunctionTable &table) {
+  const auto addFamily = [&]<typename T>() {
+    const auto of = [](Operation first) { return forKind(first, Kind::Object, kKindOf<T>); };
+    table.add<getField<T, false>>(of(Operation::GetObjectField));
+    table.add<setField<T, false>>(of(Operation::SetObjectField));
+    table.add<getField<T, true>>(of(Operation::GetStaticObjectField));
+    table.add<setField<T, true>>(of(Operation::SetStaticObjectField));
+  };
+  addFamily.operator()<jobject>();
+  forEachPrimitive(addFamily);
+}
+
+} // namespace cheri::jvm

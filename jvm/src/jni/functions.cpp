@@ -1,0 +1,117 @@
+#include "jni/functions.h"
+
+#include <stdexcept>
+
+#include "cheri/speculation.h"
+
+namespace cheri::jvm {
+namespace {
+
+#define CHERI_NAME(result, name, ...) #name,
+constexpr std::array kNames{CHERI_JNI_ENV_FUNCTIONS(CHERI_NAME, CHERI_NAME, CHERI_NAME)
+                                CHERI_JNI_VM_FUNCTIONS(CHERI_NAME, CHERI_NAME)};
+#undef CHERI_NAME
+
+/// A class file can hold no longer name.
+constexpr size_t kLongestName = 65535;
+
+constinit FunctionTable functionTable;
+
+bool needsAttachment(Operation operation) {
+  return operation < Operation::DestroyJavaVM && operation != Operation::GetJavaVM;
+}
+
+/// In a catch block: gives the sandbox the Java exception that stands for what was caught.
+[[gnu::cold, gnu::noinline]] Word fail(Call &call, uint32_t operation) {
+  endGlobalUses(call);
+  try {
+    try {
+      throw;
+    } catch (const Thrown &) {
+      call.takeException();
+    } catch (const Exhausted &) {
+      if (call.env() == nullptr)
+        throw;
+      call.inJava([&] { translateException(call.env()); });
+      call.takeException();
+    }
+  } catch (Fault &fault) {
+    fault.addContext(kNames[operation]);
+    throw;
+  }
+  return integer(toBits(functionTable.failure(operation)));
+}
+
+/// Only a sandbox's own thread can be detached. Its call learns of its `Thread` here.
+[[gnu::cold, gnu::noinline]] void admitDetached(Call &call, Thread &thread, uint32_t operation) {
+  call.setThread(thread);
+  if (needsAttachment(static_cast<Operation>(operation)))
+    misuse("{}: this thread has not called AttachCurrentThread", kNames[operation]);
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void refuseOperation(uint32_t operation) {
+  misuse("there is no JNI function {}", operation);
+}
+
+} // namespace
+
+void initializeFunctions() {
+  for (const auto add : {addArrayFunctions, addBufferFunctions, addClassFunctions,
+                         addExceptionFunctions, addFieldFunctions, addMethodFunctions,
+                         addReferenceFunctions, addStringFunctions, addThreadFunctions})
+    add(functionTable);
+  for (size_t i = 0; i < kNames.size(); ++i)
+    if (functionTable.handler(i) == nullptr)
+      throw std::logic_error(cheri::format("the checked JNI lacks {}", kNames[i]));
+}
+
+[[gnu::always_inline]] Word serveJni(Thread &thread, uint32_t operation) {
+  if (operation >= kNames.size())
+    refuseOperation(operation);
+  operation = confine(operation, kNames.size());
+  Call &call = CallStack::currentCall();
+  if (!call.isAttached()) [[unlikely]]
+    admitDetached(call, thread, operation);
+  try {
+    return functionTable.handler(operation)(call);
+  } catch (...) {
+    return fail(call, operation);
+  }
+}
+
+const Member &unsealId(Call &call, Pointer sealed, SealType type) {
+  call.requireClasses();
+  if (sealed.isNull())
+    misuse("the {} ID is null; if another call cached it, make that call from a class "
+           "initialiser or JNI_OnLoad, which each new sandbox repeats",
+           type == kFieldId ? "field" : "method");
+  return call.instance().ids.unseal(call.thread(), sealed, type);
+}
+
+std::string copyName(Call &call, Pointer name) {
+  if (name.isNull())
+    misuse("a name or signature is null");
+  return call.thread().copyString(name, kLongestName + 1);
+}
+
+const Member &lookUpMember(Call &call, const Catalog::Query &query) {
+  Catalog &catalog = call.loaded().catalog();
+  if (const Member *known = catalog.recall(query))
+    return *known;
+  jobject javaHalf = call.javaHalf();
+  return *call.inJava([&] { return &catalog.lookUp(call.env(), javaHalf, query); });
+}
+
+void requireSubtype(Call &call, const Type &type, const Member &member) {
+  const Type &declaring = *member.declaring;
+  if (type.key != kNoKey ? !call.loaded().catalog().isSubtype(call.env(), type.key, declaring)
+                         : !call.env()->IsAssignableFrom(type.handle, declaring.handle))
+    misuse("{} is not a member of {}", member.name, type.name);
+}
+
+void requireVersion(jint version, std::string_view jdk) {
+  if (java.version < version)
+    misuse("this JVM does not have the function, which needs JDK {}; check GetVersion first", jdk);
+}
+
+} // namespace cheri::jvm

@@ -1,0 +1,27 @@
+#include "sandboxes/instance.h"
+
+#include <algorithm>
+
+#include "sandboxes/crowding.h"
+
+namespace cheri::jvm {
+
+Instance::Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<LoadedClass> loaded,
+                   std::shared_ptr<const Settings> settings, const Berth *berth, jobject owner)
+    : sandbox(sandbox), loaded(std::move(loaded)), settings(std::move(settings)), berth(berth),
+      scope(owner != nullptr   ? kernel::Scope::Object
+            : berth != nullptr ? kernel::Scope::Global
+                               : kernel::Scope::Method),
+      owner(Global::weak(env, owner)),
+      copiesArrays(java.pinning == Pinning::Copies || policy().arrays == kernel::Arrays::Copy) {
+  countSandbox(1);
+}
+
+Instance::~Instance() { countSandbox(-1); }
+
+void Instance::renameHandle(uint64_t earlier, uint64_t now) {
+  if (earlier != now && earlier != 0 && sandbox.hasIssued(now))
+    renamedHandles.add(earlier, now);
+}
+
+} // namespace cheri::jvm

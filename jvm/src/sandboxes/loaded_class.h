@@ -1,0 +1,81 @@
+// One sandbox class in one class loader: what all of its sandboxes share.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+
+#include "cheri/format.h"
+#include "cheri/kernel/gate.h"
+#include "cheri/sandbox.h"
+#include "host/anchor.h"
+#include "host/java_vm.h"
+#include "types/catalog.h"
+
+namespace cheri::jvm {
+
+/// The policy that a sandbox starts under, and keeps.
+struct Settings {
+  std::shared_ptr<const kernel::ClassPolicy> policy;
+  kernel::Gate gate;
+};
+
+/// Thread-safe.
+class LoadedClass {
+public:
+  /// `javaHalf` is the `NativeRuntime.Host`.
+  LoadedClass(JNIEnv *env, std::shared_ptr<SandboxClass> code, jobject javaHalf, bool permanent);
+
+  [[nodiscard]] const std::shared_ptr<SandboxClass> &code() const { return code_; }
+  [[nodiscard]] Anchor &anchor() { return anchor_; }
+  [[nodiscard]] Catalog &catalog() { return catalog_; }
+  /// The function that the JVM would call as `JNI_OnLoad` or `JNI_OnUnload`, or null.
+  [[nodiscard]] const abi::Function *lifecycleFunction(std::string_view name) const;
+
+  /// Like the handles of the catalog's types, this is usable while the loader is reachable. A frame
+  /// of a bound method ensures that; other threads hold a strong reference to this.
+  [[nodiscard]] jobject javaHalf() const { return javaHalf_.get(); }
+  /// Keeps the loader for good unless a frame of a method of `type` is enough to keep it.
+  void outlive(JNIEnv *env, jclass type);
+
+  [[nodiscard]] std::shared_ptr<const Settings> settings();
+  void configure(std::shared_ptr<const Settings> settings);
+
+  /// Throws a `SandboxFault` in the JVM, or a `StackOverflowError` if the call never entered.
+  /// `pending` may be null.
+  [[gnu::cold]] void throwFault(JNIEnv *env, const Fault &fault, jobject pending,
+                                bool restarted) const noexcept;
+
+  /// How its critical arrays are served. Where a pin stops the collector, the runtime must not
+  /// allocate on a thread that a pin's holder may be waiting for.
+  enum class Criticals : uint8_t {
+    NoneYet, ///< Its own threads may attach themselves, while they hold `attaching` shared.
+    InPlace,
+    Copied, ///< There is a security manager, which system calls have to ask.
+  };
+  std::atomic<Criticals> criticals = Criticals::NoneYet;
+  std::shared_mutex attaching;
+
+  /// One bit for each quota that has been logged.
+  std::atomic<unsigned> loggedQuotas = 0;
+  std::atomic<uint64_t> denials = 0;
+  /// Set when a fault ends a thread of one of its sandboxes, until the reaper has looked.
+  std::atomic<bool> hasLostThread = false;
+  /// The visits to its sandboxes that were not calls of native methods.
+  std::atomic<uint64_t> otherVisits = 0;
+  /// Whether the warning about a critical array released with the wrong pointer has been given.
+  std::atomic<bool> warnedOfRelease = false;
+
+private:
+  std::shared_ptr<SandboxClass> code_;
+  Anchor anchor_;
+  Anchor::Kept javaHalf_;
+  Catalog catalog_;
+
+  std::mutex mutex_;
+  std::shared_ptr<const Settings> settings_;
+  Global root_;
+};
+
+} // namespace cheri::jvm

@@ -1,0 +1,45 @@
+#include "delegation/private_seals.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "cheri/sandbox.h"
+
+namespace cheri {
+namespace {
+
+/// Threads start far apart, so that a reference which leaks to another thread matches nothing
+/// there.
+uint64_t firstAddress() {
+  static std::atomic<uint64_t> last = 0;
+  return kPrivateSealPrefix << kSealPrefixShift | (last += 0x9e3779b97f4a7c15) >> 33 << 24;
+}
+
+} // namespace
+
+PrivateSeals::PrivateSeals(TagRange tags) : tags_(tags), lastAddress_(firstAddress()) {}
+
+const PrivateSeals::Entry *PrivateSeals::intendedBy(Word sealed) const {
+  const uint32_t index = tags_.indexOf(sealed.tag);
+  if (index >= frame_.top || entries_[index].type == kRevoked)
+    return nullptr;
+  const bool issued =
+      sealed.value % kStep == 0 && sealed.value >> kSealPrefixShift == kPrivateSealPrefix;
+  const bool live = std::any_of(entries_, entries_ + frame_.top, [&](const Entry &each) {
+    return each.address == sealed.value && each.type != kRevoked;
+  });
+  return issued && !live ? nullptr : &entries_[index];
+}
+
+void PrivateSeals::grow() {
+  if (capacity_ == tags_.size())
+    throw Exhausted("a thread has too many local references in its nested calls: delete each when "
+                    "it is no longer needed");
+  std::vector<Entry> larger(std::min(2 * capacity_, tags_.size()));
+  std::copy_n(entries_, capacity_, larger.begin());
+  many_ = std::move(larger);
+  entries_ = many_.data();
+  capacity_ = many_.size();
+}
+
+} // namespace cheri

@@ -1,0 +1,318 @@
+#include "cheri/capability.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "cheri/format.h"
+#include "entry/allocation.h"
+#include "entry/cast.h"
+#include "fault/diagnosis.h"
+#include "sandbox/inspection.h"
+#include "sandbox/look_up.h"
+#include "sandbox/sandbox_state.h"
+#include "sandbox/sweep.h"
+
+namespace cheri {
+namespace {
+
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(const Seat &thread, Access access,
+                                                   Pointer pointer, uint64_t size) {
+  throw refusedAccess(thread, access, pointer.word(), size);
+}
+
+std::span<std::byte> checked(const Seat &thread, Access access, Pointer pointer, uint64_t size) {
+  if (size == 0)
+    return {};
+  const Descriptor &descriptor = thread.table()[pointer.word().tag];
+  const uint64_t end = peek(access == Access::Read ? descriptor.loadEnd : descriptor.storeEnd);
+  const uint64_t allowed = maskIfCovered(peek(descriptor.base), end, pointer.address(), size);
+  if (allowed == 0) [[unlikely]]
+    refuse(thread, access, pointer, size);
+  return {at(pointer.address() & allowed), size & allowed};
+}
+
+/// The tag of the word that `pointer` names, or null if it is in memory that holds no tags.
+Tag *tagAt(const Seat &thread, Pointer pointer) {
+  return mayHoldTags(thread.table()[pointer.word().tag]) ? &thread.owner.shadow[pointer.address()]
+                                                         : nullptr;
+}
+
+/// A handle that comes back from the host as an integer has no tag until it is cast.
+Word withExposedTag(SharedCapabilities &shared, Word word) {
+  return word.tag != 0 ? word : Word{word.value, shared.findExposed(word.value)};
+}
+
+/// The live delegation that `word` is the sealed capability of, or null.
+const SharedCapabilities::Entry *sealedEntry(const SharedCapabilities &shared, Word word,
+                                             SealType type) {
+  const SharedCapabilities::Entry *entry = shared.live(word.tag);
+  return entry != nullptr && entry->rights.type == objectTypeOf(type) &&
+                 entry->rights.sealedAt == word.value
+             ? entry
+             : nullptr;
+}
+
+[[gnu::noinline]] Delegation &unsealHandleOrRefuse(const Seat &thread, Word sealed, SealType type) {
+  SharedCapabilities &shared = thread.owner.shared;
+  const Word word = withExposedTag(shared, sealed);
+  const SharedCapabilities::Entry *entry = sealedEntry(shared, word, type);
+  if (entry == nullptr)
+    throw refusedUnseal(thread, word, type);
+  return *entry->delegation;
+}
+
+[[gnu::noinline]] void exposeAddress(Seat &thread, Word word) {
+  SandboxState &sandbox = thread.owner;
+  if (!sandbox.space.contains(word.value)) {
+    sandbox.shared.expose(word);
+    return;
+  }
+  const Tag tag = lookUp(thread, word.value, 0);
+  if (!sandbox.heap.owns(tag))
+    return;
+  Descriptor &block = thread.table()[tag];
+  const uint16_t use = labelOf(block) & (label::kUseMask | label::kExposed);
+  if (use == label::kBlock || use == label::kMapping) {
+    addFlag(block, label::kExposed);
+    sandbox.noteExposed(block);
+    sandbox.resettable = false;
+  }
+}
+
+bool changeMapping(Seat &thread, Tag tag, bool changed) {
+  if (changed) {
+    thread.owner.resettable = false;
+    thread.owner.shared.revokeDerived({tag, tag + kTagStride});
+  }
+  return changed;
+}
+
+} // namespace
+
+std::span<const std::byte> Capabilities::readable(Pointer pointer, uint64_t size) const {
+  return checked(stateOf(*this), Access::Read, pointer, size);
+}
+
+std::span<std::byte> Capabilities::writable(Pointer pointer, uint64_t size) const {
+  return checked(stateOf(*this), Access::ReadWrite, pointer, size);
+}
+
+uint64_t Capabilities::remaining(Pointer pointer) const {
+  const Descriptor &descriptor = stateOf(*this).table()[pointer.word().tag];
+  const uint64_t end = peek(descriptor.loadEnd);
+  return (end - pointer.address()) &
+         maskIfCovered(peek(descriptor.base), end, pointer.address(), 0);
+}
+
+std::string Capabilities::copyString(Pointer from, size_t limit) const {
+  const uint64_t available = std::min(remaining(from), limit);
+  const char *start = at<char>(from.address() & maskIfBelow(0, available));
+  std::string text(start, available != 0 ? strnlen(start, available) : 0);
+  if (text.size() == available && available < limit)
+    refuse(stateOf(*this), Access::Read, from, available + 1);
+  // Another thread may have written a terminator between the search and the copy.
+  text.resize(std::strlen(text.c_str()));
+  return text;
+}
+
+Pointer Capabilities::loadCapability(Pointer from) const {
+  const auto address = load<uint64_t>(from);
+  const Tag *tag = tagAt(stateOf(*this), from);
+  return Pointer({address, tag != nullptr ? peek(*tag) : 0});
+}
+
+void Capabilities::storeCapability(Pointer to, Pointer value) const {
+  const Seat &self = stateOf(*this);
+  store(to, value.address());
+  expectTags(self.table()[to.word().tag], self.context().tagMask);
+  if (Tag *tag = tagAt(self, to))
+    poke(*tag, value.word().tag);
+}
+
+Pointer Capabilities::allocate(uint64_t size) {
+  return Pointer(cheri::allocate(stateOf(*this), {.size = size, .zeroed = true}));
+}
+
+Pointer Capabilities::map(uint64_t size, Access access, std::optional<FileRange> file) {
+  Seat &self = stateOf(*this);
+  if (!ensureDescriptor(self)) {
+    errno = ENOMEM;
+    return {};
+  }
+  self.owner.resettable = false;
+  const Pointer mapping(self.owner.mappings.map(self.cache.tags, size, access, file));
+  if (mapping.isNull() && errno == ENOMEM && !(file && file->shared) &&
+      size > self.owner.quota.limit() - self.owner.quota.used()) {
+    reportMemoryFull(self.owner, size);
+    errno = ENOMEM;
+  }
+  return mapping;
+}
+
+bool Capabilities::unmap(Pointer start, uint64_t size) {
+  Seat &self = stateOf(*this);
+  return changeMapping(self, start.word().tag, self.owner.mappings.unmap(start.word(), size));
+}
+
+bool Capabilities::protect(Pointer start, uint64_t size, Access access) {
+  Seat &self = stateOf(*this);
+  return changeMapping(self, start.word().tag,
+                       self.owner.mappings.protect(start.word(), size, access));
+}
+
+Loan Capabilities::lend(Pointer start, uint64_t size) {
+  Seat &self = stateOf(*this);
+  SandboxState &sandbox = self.owner;
+  const std::span<std::byte> bytes = checked(self, Access::Read, start, size);
+  if (size == 0)
+    return {{at(sandbox.data), 0}, Access::ReadWrite, sandbox.ground};
+  // The address decides: the kind of a descriptor could change under a race, but not this.
+  const bool inRegion = sandbox.space.contains(start.address());
+  if (!inRegion && !sandbox.code.objectTags.contains(inspect(self, start.word()).rights.root))
+    throw Fault(FaultKind::Permission, "a sandbox can lend only its own memory, and this was "
+                                       "delegated to it: copy it into a heap block");
+  sandbox.resettable = false;
+  sandbox.space.markLent();
+  // The borrower names the block, although the sandbox may not.
+  if (inRegion)
+    exposeAddress(self, start.word());
+  const std::shared_ptr<Mappings> mappings(sandbox.weak_from_this().lock(), &sandbox.mappings);
+  const bool writable = inRegion && peek(self.table()[start.word().tag].storeEnd) != 0;
+  return {bytes, writable ? Access::ReadWrite : Access::Read,
+          sandbox.mappings.lend(mappings, sandbox.ground, bytes)};
+}
+
+std::optional<Delegated> Capabilities::delegated(Pointer start, uint64_t size) const {
+  const Seat &self = stateOf(*this);
+  const std::span<std::byte> bytes = checked(self, Access::Read, start, size);
+  const Inspection found = inspect(self, start.word());
+  if (found.origin != Origin::Delegated || !found.live)
+    return std::nullopt;
+  const Tag root = found.rights.root;
+  return Delegated{Pointer({inspect(self, {found.rights.base, root}).rights.base, root}), bytes,
+                   found.rights.allows(CHERI_PERM_STORE) ? Access::ReadWrite : Access::Read};
+}
+
+[[gnu::always_inline]] void Capabilities::expose(Word word) {
+  if (word.value >= kLowestAddress)
+    exposeAddress(stateOf(*this), word);
+}
+
+std::optional<Pointer> Capabilities::ownPointer(uint64_t address) {
+  Seat &self = stateOf(*this);
+  if (!self.owner.space.contains(address))
+    return std::nullopt;
+  return Pointer({address, lookUp(self, address, 0)});
+}
+
+[[gnu::noinline]] Pointer Capabilities::castHandle(uint64_t address) {
+  return Pointer({address, cast(stateOf(*this), address, 0)});
+}
+
+[[gnu::always_inline, gnu::flatten]] Pointer
+Capabilities::delegatePrivate(std::span<std::byte> memory, Access access, const char *what) {
+  Seat &self = stateOf(*this);
+  const Rights rights = Rights::over(memory, access);
+  return Pointer({rights.base, self.privateMemory.delegate(rights, what)});
+}
+
+[[gnu::always_inline]] Pointer Capabilities::sealPrivate(SealType type, Payload payload) {
+  return Pointer(stateOf(*this).privateSeals.seal(type, payload));
+}
+
+[[gnu::always_inline]] Payload *Capabilities::unsealPrivate(Pointer sealed, SealType type) {
+  Seat &self = stateOf(*this);
+  PrivateSeals::Entry *entry = self.privateSeals.find(sealed.word());
+  if (entry != nullptr && entry->type == type) [[likely]]
+    return &entry->payload;
+  return nullptr;
+}
+
+[[gnu::always_inline]] void Capabilities::revokePrivate(Pointer capability, const char *why) {
+  Seat &self = stateOf(*this);
+  if (!self.privateMemory.tags().contains(capability.word().tag))
+    return self.privateSeals.revoke(capability.word());
+  self.privateMemory.revoke(capability.word().tag, why);
+  self.settlePins();
+}
+
+void Capabilities::suspendPrivate(Pointer memory) {
+  stateOf(*this).privateMemory.setSuspended(memory.word().tag, true);
+  stateOf(*this).settlePins();
+}
+
+void Capabilities::resumePrivate(Pointer memory) {
+  stateOf(*this).privateMemory.setSuspended(memory.word().tag, false);
+}
+
+SealMark Capabilities::pushSeals() { return stateOf(*this).privateSeals.push(); }
+void Capabilities::popSeals(SealMark mark) { stateOf(*this).privateSeals.pop(mark); }
+
+[[gnu::flatten]] Pointer Capabilities::delegateShared(std::span<std::byte> memory, Access access,
+                                                      const char *what,
+                                                      std::unique_ptr<Delegation> delegation) {
+  Seat &self = stateOf(*this);
+  [[clang::noinline]] makeRoomToShare(self);
+  return Pointer(
+      self.owner.shared.delegate(self, Rights::over(memory, access), what, std::move(delegation)));
+}
+
+Pointer Capabilities::sealShared(SealType type, std::unique_ptr<Delegation> delegation,
+                                 Lifetime lifetime) {
+  Seat &self = stateOf(*this);
+  makeRoomToShare(self);
+  return Pointer(self.owner.shared.seal(type, std::move(delegation), lifetime));
+}
+
+[[gnu::always_inline]] Delegation &Capabilities::unsealShared(Pointer sealed, SealType type) const {
+  const Seat &self = stateOf(*this);
+  if (const SharedCapabilities::Entry *entry = sealedEntry(self.owner.shared, sealed.word(), type))
+      [[likely]]
+    return *entry->delegation;
+  return unsealHandleOrRefuse(self, sealed.word(), type);
+}
+
+Delegation *Capabilities::delegationOf(Pointer pointer) const {
+  const SharedCapabilities::Entry *entry = stateOf(*this).owner.shared.live(pointer.word().tag);
+  return entry != nullptr && entry->what != nullptr ? entry->delegation.get() : nullptr;
+}
+
+bool Capabilities::revokeShared(Pointer capability) {
+  Seat &self = stateOf(*this);
+  SharedCapabilities &shared = self.owner.shared;
+  return shared.revoke(withExposedTag(shared, capability.word()).tag,
+                       self.borrowers == 0 ? &self : nullptr);
+}
+
+const abi::Function &SandboxClass::function(Pointer entry) const {
+  const ClassState &self = stateOf(*this);
+  const auto [address, tag] = entry.word();
+  if (tag == 0 || address == 0)
+    throw untagged(cheri::format("call to {:#x}", address), address);
+  if (!self.functionTags.contains(tag))
+    throw Fault(FaultKind::Permission,
+                cheri::format("call to {:#x}, which is no function", address));
+  const abi::Function &function =
+      self.layout.functions.data[confine(self.functionTags.indexOf(tag), self.functionTags.size())];
+  if (addressOf(function.code) != address)
+    throw Fault(FaultKind::Seal, cheri::format("call to {:#x} through an altered pointer to '{}'",
+                                               address, function.name));
+  return function;
+}
+
+void Sandbox::revoke(Pointer memory) {
+  SharedCapabilities &shared = stateOf(*this).shared;
+  shared.revoke(memory.word().tag, nullptr, memory.address());
+  shared.collect(SharedCapabilities::Haste::Thorough);
+}
+
+bool Sandbox::revokeIfLeaked(Pointer memory, std::chrono::nanoseconds patience) {
+  if (stateOf(*this).shared.statusOf(memory.word()) == SharedCapabilities::Status::Live)
+    return !wantsSweep() || sweep(patience);
+  revoke(memory);
+  return true;
+}
+
+Sandbox::Unreturned Sandbox::unreturned() { return stateOf(*this).mappings.unreturned(); }
+
+} // namespace cheri

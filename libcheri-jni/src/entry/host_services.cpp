@@ -1,0 +1,49 @@
+// The machine's part of a service that the host provides: see `Thread::serve`.
+#include "fault/run.h"
+#include "sandbox/sandbox_state.h"
+
+namespace cheri {
+namespace {
+
+[[gnu::cold, gnu::noinline]] Word returnUnusually(HostThread &host, Word result) noexcept {
+  host.run->enterSandbox();
+  // Otherwise the caller would keep the result itself, in registers that it would have to save.
+  asm("" : "+r"(result.value), "+r"(result.tag));
+  return result;
+}
+
+} // namespace
+
+[[gnu::always_inline]] Thread &Thread::leaveSandbox(abi::Context *context) noexcept {
+  Seat &self = Seat::of(context);
+  HostThread &host = *self.host;
+  host.moveTo(Place::Host);
+  host.run->floats.leaveSandbox();
+  self.noteEpoch();
+  return self;
+}
+
+[[gnu::always_inline]] Word Thread::returnToSandbox(Word result) noexcept {
+  HostThread &host = *stateOf(*this).host;
+  host.moveTo(Place::Sandbox);
+  if (host.alert.load(std::memory_order_relaxed) || host.run->floats.isChanged()) [[unlikely]]
+    return returnUnusually(host, result);
+  return result;
+}
+
+void Thread::keepException() noexcept { stateOf(*this).host->run->keepException(); }
+void Thread::abandonCall() noexcept { stateOf(*this).host->run->abandon(); }
+
+uint32_t Thread::callNumber() {
+  Seat &self = stateOf(*this);
+  uint32_t &number = self.host->run->number;
+  while (number == 0)
+    number = ++self.owner.lastCallNumber;
+  return number;
+}
+
+[[gnu::always_inline]] bool Thread::hasCallNumber() const {
+  return stateOf(*this).host->run->number != 0;
+}
+
+} // namespace cheri

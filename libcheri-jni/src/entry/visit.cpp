@@ -1,0 +1,277 @@
+// A thread's way through a sandbox, in order: it enters, runs sandboxed code, and leaves.
+#include <algorithm>
+#include <cstddef>
+
+#include "arch/x86_64/registers.h"
+#include "cheri/format.h"
+#include "entry/context_functions.h"
+#include "fault/aftermath.h"
+#include "fault/run.h"
+#include "fault/signals.h"
+#include "platform/watchdog.h"
+#include "sandbox/sandbox_state.h"
+
+namespace cheri {
+
+// Entering.
+
+namespace {
+
+/// Takes the seat that this thread used last, if that is still its own and needs no lock.
+[[gnu::always_inline]] inline Seat *takeLastSeat(SandboxState &sandbox, HostThread &host) {
+  Seat *seat = sandbox.hintFor(host).load(std::memory_order_acquire);
+  if (seat == nullptr)
+    return nullptr;
+  // Only the thread to which a seat is bound can have reserved it.
+  if (seat->occupancy.retake(Activity::Idle, host)) [[likely]]
+    return seat;
+  return seat->takeIfBoundTo(host) ? seat : nullptr;
+}
+
+/// The seat in which one of the thread's visits is already, or null.
+Seat *occupiedSeat(const SandboxState &sandbox, const HostThread &host) {
+  for (const VisitRecord *visit = host.visit; visit != nullptr; visit = visit->outer)
+    if (&visit->thread->sandbox() == &sandbox)
+      return &stateOf(*visit->thread);
+  return nullptr;
+}
+
+/// Null, with nothing changed, unless the visit is the usual one.
+[[gnu::always_inline]] inline Seat *beginUsually(SandboxState &sandbox) {
+  HostThread *host = HostThread::find();
+  if (host == nullptr || host->visit != nullptr || sandbox.options.timeout.count() > 0) [[unlikely]]
+    return nullptr;
+  Seat *seat = takeLastSeat(sandbox, *host);
+  if (seat == nullptr) [[unlikely]]
+    return nullptr;
+  if (sandbox.isRetired || !seat->resident->started) [[unlikely]] {
+    seat->occupancy.leave(Activity::Idle);
+    return nullptr;
+  }
+  poke(seat->epoch, sandbox.shared.epoch());
+  host->visit = &seat->usualVisit;
+  seat->privateSeals.clear();
+  return seat;
+}
+
+int64_t deadlineAfter(std::chrono::nanoseconds timeout) {
+  // This starts the watchdog while failing to is still simple.
+  watchdog::wake();
+  const int64_t time = now();
+  return time + std::min<int64_t>(timeout.count(), kNoDeadline - time);
+}
+
+void publishDeadline(HostThread &host) {
+  int64_t earliest = kNoDeadline;
+  for (const VisitRecord *visit = host.visit; visit != nullptr; visit = visit->outer)
+    earliest = std::min(earliest, visit->deadline);
+  // Only a new deadline has to be seen by a watchdog that is falling asleep.
+  if (earliest == kNoDeadline)
+    host.deadline.store(earliest, std::memory_order_release);
+  else
+    host.deadline = earliest;
+}
+
+} // namespace
+
+[[gnu::always_inline]] Visit::Visit(Sandbox &entered, Timed timed)
+    : thread_(timed != Timed::Closing ? beginUsually(stateOf(entered)) : nullptr),
+      isUsual_(thread_ != nullptr) {
+  if (!isUsual_) [[unlikely]]
+    beginUnusually(entered, timed);
+}
+
+void Visit::beginUnusually(Sandbox &entered, Timed timed) {
+  SandboxState &sandbox = stateOf(entered);
+  if (HostThread::find() == nullptr)
+    prepareSignals();
+  HostThread &host = HostThread::get();
+  const bool isClosing = timed == Timed::Closing;
+  const std::chrono::nanoseconds timeout = isClosing ? kClosingTime : sandbox.options.timeout;
+  const bool hasDeadline = timeout.count() > 0 && timed != Timed::No;
+  const int64_t deadline = hasDeadline ? deadlineAfter(timeout) : kNoDeadline;
+
+  Seat *seat = occupiedSeat(sandbox, host);
+  if (seat == nullptr) {
+    from_ = From::Nothing;
+    seat = takeLastSeat(sandbox, host);
+    if (seat == nullptr) {
+      seat = &sandbox.admit(host);
+      installFunctions(seat->context(), sandbox.code.layout, sandbox.options.jni);
+    }
+    seat->noteEpoch();
+    seat->privateSeals.clear();
+  } else if (seat->occupancy.glance() != Activity::Busy) {
+    from_ = From::Outside;
+    seat->resume();
+  } else {
+    from_ = From::Service;
+    ++seat->borrowers;
+  }
+
+  thread_ = seat;
+  seals_ = seat->privateSeals.push();
+  pins_ = seat->privateMemory.mark();
+  record_ = {seat, host.visit, deadline, isClosing};
+  host.visit = &record_;
+  if (sandbox.isRetired)
+    host.alert = true;
+  if (deadline != kNoDeadline) {
+    publishDeadline(host);
+    watchdog::wake();
+  }
+}
+
+// Running.
+
+namespace {
+
+/// Recursion in the host would otherwise run out in the middle of a shallow, correct call.
+constexpr uint64_t kStackToEnter = 16 << 10;
+
+/// Takes the invoker's place when a stop may be due.
+extern "C" [[gnu::used, gnu::cold]] Word cheriEnterAlerted(abi::Context *context, const void *code,
+                                                           const Word *arguments,
+                                                           abi::Invoker invoker) {
+  Seat::of(context).host->run->enterSandbox();
+  return invoker(context, code, arguments);
+}
+
+static_assert(offsetof(HostThread, place) == 0 && offsetof(HostThread, alert) == 1 &&
+                  static_cast<uint8_t>(Place::Sandbox) == arch::kInSandbox,
+              "as `arch::enter` expects");
+
+[[noreturn, gnu::cold, gnu::noinline]] void refuseDeepEntry() {
+  throw Fault(FaultKind::StackOverflow,
+              "too little of the thread's stack is left to enter the sandbox: look for endless "
+              "recursion, or give the thread a bigger stack",
+              {.neverEntered = true});
+}
+
+/// What a run puts back when it ends. It starts as that of a thread which is in no sandbox.
+struct Surroundings {
+  /// Zero stands for the top of the stack.
+  uint64_t stackPointer = 0;
+  uint64_t nativeTop = 0;
+  Run *run = nullptr;
+  Place place = Place::Host;
+
+  static Surroundings of(const Seat &seat) {
+    return {seat.context().stackPointer, seat.nativeTop, seat.host->run,
+            seat.host->place.load(std::memory_order_relaxed)};
+  }
+};
+
+/// All sandboxed code runs under this. A fault of any kind comes back out of `arch::enter`.
+[[gnu::always_inline]] inline Word runFunction(Seat &seat, const Surroundings outer,
+                                               const abi::Function &function,
+                                               const Word *arguments) {
+  abi::Context &context = seat.context();
+  const uint64_t frame = addressOf(__builtin_frame_address(0));
+  if (frame < context.nativeStackLimit + kStackToEnter) [[unlikely]]
+    refuseDeepEntry();
+  Run run(seat);
+  seat.host->run = &run;
+  if (outer.nativeTop == 0) {
+    seat.nativeTop = frame;
+    seat.recentBlocks.restart(seat.cache.tags);
+  }
+
+  const Word result =
+      arch::enter(&context, function.code, arguments, function.invoker, &run.landing, seat.host);
+
+  HostThread &host = *seat.host;
+  host.moveTo(outer.place);
+  host.run = outer.run;
+  seat.nativeTop = outer.nativeTop;
+  if (run.ending || run.floats.isChanged() || host.alert.load(std::memory_order_relaxed))
+      [[unlikely]]
+    return settle(run, outer.stackPointer != 0 ? outer.stackPointer : seat.stack.top, result);
+  return result;
+}
+
+/// An invoker reads one word for each parameter, whatever it was given.
+bool isCallable(const abi::Function &function, size_t arguments) {
+  for (size_t parameter = 0; parameter <= arguments; ++parameter)
+    if (function.signature[parameter + 1] == '\0')
+      return function.invoker != nullptr;
+  return false;
+}
+
+void requireCallable(const abi::Function &function, size_t arguments) {
+  if (!isCallable(function, arguments))
+    throw Fault(FaultKind::Seal,
+                cheri::format("'{}' cannot be called with {} arguments", function.name, arguments));
+}
+
+[[gnu::noinline]] void startThread(Seat &seat) {
+  if (const abi::Function *entry = seat.owner.code.threadEntry; entry && seat.nativeTop == 0) {
+    requireCallable(*entry, 0);
+    runFunction(seat, Surroundings::of(seat), *entry, nullptr);
+  }
+  seat.resident->started = true;
+}
+
+[[gnu::noinline]] Word startAndRun(Seat &seat, const abi::Function &function,
+                                   const Word *arguments) {
+  if (!seat.resident->started) [[unlikely]]
+    startThread(seat);
+  return runFunction(seat, Surroundings::of(seat), function, arguments);
+}
+
+} // namespace
+
+[[gnu::always_inline]] Word Visit::call(const abi::Function &function,
+                                        const Word *arguments) const {
+  if (isUsual_) [[likely]]
+    return runFunction(stateOf(*thread_), {}, function, arguments);
+  return startAndRun(stateOf(*thread_), function, arguments);
+}
+
+Word Thread::call(const abi::Function &function, std::span<const Word> arguments) {
+  requireCallable(function, arguments.size());
+  return startAndRun(stateOf(*this), function, arguments.data());
+}
+
+// Leaving.
+
+namespace {
+
+[[gnu::cold, gnu::noinline]] void collectRevoked(SharedCapabilities &shared) { shared.collect(); }
+
+/// Revokes the pins that were made since `mark`, and says that the visit is over.
+[[gnu::always_inline]] inline void finishVisit(Seat &seat, uint64_t mark) {
+  seat.endPins(mark);
+  poke(seat.visitsEnded, seat.visitsEnded + 1);
+}
+
+} // namespace
+
+[[gnu::always_inline]] Visit::~Visit() {
+  Seat &seat = stateOf(*thread_);
+  SharedCapabilities &shared = seat.owner.shared;
+  if (isUsual_) [[likely]] {
+    seat.host->visit = nullptr;
+    finishVisit(seat, 0);
+    seat.occupancy.leave(Activity::Idle);
+  } else {
+    endUnusually();
+  }
+  if (shared.anyRevoked()) [[unlikely]]
+    collectRevoked(shared);
+}
+
+void Visit::endUnusually() {
+  Seat &seat = stateOf(*thread_);
+  seat.host->visit = record_.outer;
+  if (record_.deadline != kNoDeadline)
+    publishDeadline(*seat.host);
+  seat.privateSeals.pop(seals_);
+  finishVisit(seat, pins_);
+  if (from_ == From::Service)
+    --seat.borrowers;
+  else
+    seat.occupancy.leave(from_ == From::Outside ? Activity::Parked : Activity::Idle);
+}
+
+} // namespace cheri

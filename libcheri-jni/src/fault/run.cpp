@@ -1,0 +1,36 @@
+#include "fault/run.h"
+
+#include <string>
+
+#include "fault/stops.h"
+
+namespace cheri {
+
+[[gnu::cold, gnu::noinline]] void Run::keepException() {
+  thread.host->moveTo(Place::Host);
+  std::optional<Fault> &fault = end().fault;
+  try {
+    throw;
+  } catch (const Leave &leave) {
+    end().result = leave.result;
+    return;
+  } catch (Fault &thrown) {
+    fault = std::move(thrown);
+  } catch (const std::exception &error) {
+    fault.emplace(FaultKind::Abort, std::string("the runtime failed: ") + error.what());
+  } catch (...) {
+    fault.emplace(FaultKind::Abort, "the runtime failed");
+  }
+  recordFrames();
+}
+
+[[gnu::cold, gnu::noinline]] void Run::heedAlert() {
+  thread.host->moveTo(Place::Machine);
+  guard([this] {
+    raiseStop(thread);
+    return Word{};
+  });
+  thread.host->moveTo(Place::Sandbox);
+}
+
+} // namespace cheri

@@ -1,0 +1,58 @@
+// What the loans of one mapping share.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cheri/sandbox.h"
+
+namespace cheri {
+
+class Mappings;
+
+/// Where a mapping's bytes come from.
+struct FilePlace {
+  dev_t device;
+  ino_t inode;
+  /// The address that the start of the file would have.
+  uint64_t origin;
+};
+
+/// While it exists, the mapping's pages keep their contents, even if the sandbox unmaps them.
+class MappingLoan {
+public:
+  MappingLoan(std::weak_ptr<Mappings> lender, std::shared_ptr<const void> ground,
+              std::optional<FilePlace> file);
+  ~MappingLoan();
+  MappingLoan(const MappingLoan &) = delete;
+  MappingLoan &operator=(const MappingLoan &) = delete;
+
+  void include(uint64_t start, uint64_t size);
+
+  /// Puts the saved bytes in place of the page at `address`, which the file no longer has. False if
+  /// there are none. For a signal handler.
+  [[nodiscard]] static bool restore(uint64_t address);
+
+private:
+  friend bool saveLentBytes(int file, uint64_t size);
+
+  /// Needs the lock.
+  [[nodiscard]] bool save(uint64_t start, uint64_t size);
+
+  const std::weak_ptr<Mappings> lender_;
+  const std::shared_ptr<const void> ground_;
+  const std::optional<FilePlace> file_;
+
+  // The lock of the list of lent files guards these.
+  uint64_t start_ = UINT64_MAX;
+  uint64_t end_ = 0;
+  /// Pages by address, but for those of zeroes.
+  std::map<uint64_t, std::vector<std::byte>> saved_;
+};
+
+} // namespace cheri

@@ -1,0 +1,205 @@
+#include "heap/mappings.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "cheri/sandbox.h"
+
+namespace cheri {
+namespace {
+
+/// So that one sandbox cannot take the mappings that the others need.
+constexpr unsigned kMostFiles = 2048;
+/// A file splits the region's mapping in three, and may have a standby.
+constexpr unsigned kMappingsPerFile = 3;
+
+std::optional<FilePlace> placeOf(const std::optional<FileRange> &file, uint64_t start) {
+  if (!file)
+    return std::nullopt;
+  struct stat status{};
+  fstat(file->descriptor, &status);
+  return FilePlace{status.st_dev, status.st_ino, start - file->offset};
+}
+
+} // namespace
+
+Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<FileRange> file) {
+  const std::lock_guard guard(mutex_);
+  errno = size == 0 ? EINVAL : ENOMEM;
+  if (size == 0 || size > SandboxOptions::kMostMemory || (file && files_ == kMostFiles))
+    return {};
+  size = alignUp(size, kPage);
+  const bool ownsPages = !file || !file->shared;
+  TagBatch rest = tags;
+  const Tag tag = rest.take();
+  // The extra page keeps one past the end from being another object's address.
+  Span *span = heap_.takeSpan(size + kPage, Use::Mapping, ownsPages ? size : kPage, tag);
+  if (span == nullptr) {
+    errno = ENOMEM;
+    return {};
+  }
+  std::optional<StandbyFile> standby;
+  if (file) {
+    // On Linux, a private mapping that is never written follows the file as a shared one does.
+    if (file->shared && access != Access::ReadWrite) {
+      file->shared = false;
+      standby.emplace(size, *file);
+    }
+    if (!addFile(span->base, size, *file)) {
+      const int error = errno;
+      heap_.giveSpan(*span);
+      errno = error;
+      return {};
+    }
+  }
+  tags = rest;
+  Mapping mapping{span,
+                  {span->base, span->base + size, file.has_value()},
+                  access,
+                  !ownsPages,
+                  placeOf(file, span->base),
+                  std::move(standby),
+                  {}};
+  publish(tag, mappings_.emplace(tag, std::move(mapping)).first->second, abi::kNoTagsYet);
+  return {span->base, tag};
+}
+
+bool Mappings::addFile(uint64_t start, uint64_t size, const FileRange &file) {
+  if (!share_.take(kMappingsPerFile)) {
+    errno = ENOMEM;
+    return false;
+  }
+  if (!overlayFile(start, size, file)) {
+    share_.giveBack(kMappingsPerFile);
+    return false;
+  }
+  ++files_;
+  return true;
+}
+
+bool Mappings::unmap(Word start, uint64_t size) {
+  const std::lock_guard guard(mutex_);
+  Mapping *mapping = find(start, size);
+  if (mapping == nullptr)
+    return false;
+  Bounds &bounds = mapping->bounds;
+  if (size == bounds.end - bounds.base) {
+    Span &span = *mapping->span;
+    const bool isLent = !mapping->loan.expired();
+    if (isLent) {
+      mapping->standby.reset();
+      unreturned_.push_back(std::move(*mapping));
+      unreturnedBytes_ += span.size;
+    } else if (!removeFile(*mapping)) {
+      return false;
+    }
+    empty(table_[start.tag]);
+    heap_.quarantine(start.tag, label::kUnknownSize);
+    mappings_.erase(start.tag);
+    if (isLent)
+      heap_.withholdSpan(span);
+    else
+      heap_.giveSpan(span);
+    return true;
+  }
+  if (start.value == bounds.base)
+    bounds.base += size;
+  else if (start.value + size == bounds.end)
+    bounds.end -= size;
+  publish(start.tag, *mapping, tagMask_);
+  if (!mapping->file && mapping->loan.expired())
+    discard(start.value, size);
+  return true;
+}
+
+bool Mappings::removeFile(const Mapping &mapping) {
+  if (!mapping.file)
+    return true;
+  if (!overlayZeroes(mapping.span->base, mapping.span->size))
+    return false;
+  --files_;
+  share_.giveBack(kMappingsPerFile);
+  return true;
+}
+
+std::shared_ptr<const void> Mappings::lend(const std::weak_ptr<Mappings> &self,
+                                           std::shared_ptr<const void> ground,
+                                           std::span<std::byte> bytes) {
+  std::shared_ptr<MappingLoan> loan; // Its destructor takes the lock.
+  const std::lock_guard guard(mutex_);
+  const std::optional<Heap::Occupant> occupant =
+      mappings_.empty() ? std::nullopt : heap_.occupantOf(addressOf(bytes.data()));
+  if (!occupant || occupant->use != Use::Mapping)
+    return ground;
+  Mapping &mapping = mappings_.at(occupant->tag);
+  loan = mapping.loan.lock();
+  if (loan == nullptr)
+    mapping.loan = loan = std::make_shared<MappingLoan>(self, std::move(ground), mapping.file);
+  loan->include(addressOf(bytes.data()), bytes.size());
+  return loan;
+}
+
+void Mappings::releaseReturned() {
+  const std::lock_guard guard(mutex_);
+  unreturned_.remove_if([&](const Mapping &mapping) {
+    if (!mapping.loan.expired() || !removeFile(mapping))
+      return false;
+    unreturnedBytes_ -= mapping.span->size;
+    heap_.giveSpan(*mapping.span);
+    return true;
+  });
+}
+
+Sandbox::Unreturned Mappings::unreturned() {
+  const std::lock_guard guard(mutex_);
+  return {unreturnedBytes_, unreturned_.size()};
+}
+
+bool Mappings::protect(Word start, uint64_t size, Access access) {
+  const std::lock_guard guard(mutex_);
+  Mapping *mapping = find(start, size);
+  if (mapping == nullptr)
+    return false;
+  if (access == Access::ReadWrite && mapping->standby) {
+    if (!mapping->standby->moveTo(mapping->span->base))
+      return false;
+    mapping->standby.reset();
+  }
+  const bool whole = size == mapping->bounds.end - mapping->bounds.base;
+  mapping->access = whole ? access : std::max(access, mapping->access);
+  publish(start.tag, *mapping, tagMask_);
+  return true;
+}
+
+bool Mappings::anyWritesFile() {
+  const std::lock_guard guard(mutex_);
+  return files_ != 0 && std::ranges::any_of(mappings_, [](const auto &entry) {
+           return entry.second.isShared && entry.second.access == Access::ReadWrite;
+         });
+}
+
+std::optional<Mappings::Bounds> Mappings::boundsOf(Tag tag) {
+  const std::lock_guard guard(mutex_);
+  const auto found = mappings_.find(tag);
+  return found != mappings_.end() ? std::optional(found->second.bounds) : std::nullopt;
+}
+
+Mappings::Mapping *Mappings::find(Word start, uint64_t &size) {
+  const auto found = mappings_.find(start.tag);
+  if (found == mappings_.end() || size == 0 || start.value % kPage != 0 ||
+      !covers(found->second.bounds.base, found->second.bounds.end, start.value, size))
+    return nullptr;
+  size = alignUp(size, kPage);
+  return &found->second;
+}
+
+void Mappings::publish(Tag tag, const Mapping &mapping, uint64_t tagMask) {
+  const auto [base, end, isFile] = mapping.bounds;
+  fill(table_[tag],
+       {base, mapping.access >= Access::Read ? end : 0,
+        mapping.access == Access::ReadWrite ? end : 0, labelled(tagMask, label::kMapping)});
+}
+
+} // namespace cheri

@@ -1,0 +1,77 @@
+// What `mmap` gives a sandbox: spans of its own region, with zeroes or a file in them.
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "cheri/capability.h"
+#include "heap/heap.h"
+#include "heap/mapping_loan.h"
+
+namespace cheri {
+
+/// The operations are those of `Capabilities`. The caller revokes what was derived from a mapping.
+class Mappings {
+public:
+  Mappings(Heap &heap, AddressSpace &space)
+      : heap_(heap), share_(space.share()), table_(space.table()), tagMask_(space.tagMask()) {}
+
+  /// Takes a descriptor from `tags` if it succeeds.
+  [[nodiscard]] Word map(TagBatch &tags, uint64_t size, Access access,
+                         std::optional<FileRange> file);
+  [[nodiscard]] bool unmap(Word start, uint64_t size);
+  [[nodiscard]] bool protect(Word start, uint64_t size, Access access);
+
+  /// The owner of a loan of `bytes`, which is `ground` itself unless they are in a mapping.
+  [[nodiscard]] std::shared_ptr<const void> lend(const std::weak_ptr<Mappings> &self,
+                                                 std::shared_ptr<const void> ground,
+                                                 std::span<std::byte> bytes);
+  /// Finishes unmapping what is no longer lent.
+  void releaseReturned();
+  [[nodiscard]] Sandbox::Unreturned unreturned();
+
+  [[nodiscard]] bool anyWritesFile();
+
+  struct Bounds {
+    uint64_t base;
+    uint64_t end;
+    bool isFile = false;
+  };
+  /// A mapping keeps its bounds even while it allows no access.
+  [[nodiscard]] std::optional<Bounds> boundsOf(Tag tag);
+
+private:
+  struct Mapping {
+    Span *span;
+    Bounds bounds;
+    Access access;
+    /// Whether stores would reach a file.
+    bool isShared;
+    std::optional<FilePlace> file;
+    /// Present while a private mapping stands in for a shared one that allows no stores.
+    std::optional<StandbyFile> standby;
+    std::weak_ptr<MappingLoan> loan;
+  };
+
+  /// The mapping of which the range is whole pages. Rounds `size` up.
+  [[nodiscard]] Mapping *find(Word start, uint64_t &size);
+  [[nodiscard]] bool addFile(uint64_t start, uint64_t size, const FileRange &file);
+  /// Takes the file out of a mapping's pages, if it has one.
+  [[nodiscard]] bool removeFile(const Mapping &mapping);
+  void publish(Tag tag, const Mapping &mapping, uint64_t tagMask);
+
+  Heap &heap_;
+  MappingShare &share_;
+  Table table_;
+  uint64_t tagMask_;
+  std::mutex mutex_;
+  std::map<Tag, Mapping> mappings_;
+  /// Unmapped, but still lent.
+  std::list<Mapping> unreturned_;
+  uint64_t unreturnedBytes_ = 0;
+  unsigned files_ = 0;
+};
+
+} // namespace cheri

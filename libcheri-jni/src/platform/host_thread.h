@@ -1,0 +1,85 @@
+// What the machine keeps for an operating-system thread, whichever sandboxes it is in.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace cheri {
+
+struct VisitRecord;
+struct Run;
+class Sandbox;
+
+/// What a thread is running, which decides how it can be stopped.
+enum class Place : uint8_t {
+  Host,    ///< Anything that must not be disturbed, such as Java.
+  Machine, ///< The machine's own code, which soon returns to the sandbox.
+  Gate,    ///< A system call may be blocked: a signal interrupts it.
+  Sandbox, ///< A signal may unwind from here.
+};
+
+inline constexpr int64_t kNoDeadline = INT64_MAX;
+
+/// The monotonic clock in nanoseconds.
+int64_t now();
+
+/// The signal that makes a thread look at its calls. The JDK uses SIGRTMAX - 2 for its channels.
+int stopSignal();
+
+/// Records are never freed, so other threads can always read one. When its thread ends, a record
+/// passes to a later thread under a new `id`.
+struct alignas(64) HostThread {
+  /// Null if this thread has never entered a sandbox. Safe in a signal handler.
+  static HostThread *find() { return current_; }
+  static HostThread &get() { return current_ != nullptr ? *current_ : enrol(); }
+  static void forEach(const std::function<void(HostThread &)> &visit);
+
+  std::atomic<Place> place = Place::Host;
+  /// Set by whoever thinks that one of this thread's calls should stop; the thread itself decides.
+  std::atomic<bool> alert = false;
+  /// Set while the thread is in `Occupancy::retake`.
+  bool retaking = false;
+  /// The earliest of its visits'.
+  std::atomic<int64_t> deadline = kNoDeadline;
+  std::atomic<pid_t> systemId = 0;
+
+  // The rest is for the thread itself and its signal handlers.
+
+  /// The top of the trusted stack, and the innermost run of sandboxed code.
+  const VisitRecord *visit = nullptr;
+  Run *run = nullptr;
+  uint64_t id = 0;
+  /// Small, and distinct among live threads.
+  uint32_t index = 0;
+  /// Below this, the native stack is for services, signal handlers and the JVM's guard pages.
+  uint64_t nativeStackFloor = 0;
+  bool forbidsStoreBypass = false;
+  std::vector<std::weak_ptr<Sandbox>> awaitingExit;
+
+  /// Sends it `stopSignal`. Any thread may call this.
+  void interrupt() const;
+  /// Has the sandbox's `SandboxOptions::threadEnding` called when this thread ends.
+  void awaitExit(std::weak_ptr<Sandbox> sandbox);
+
+  /// A signal handler on this thread sees the change in program order.
+  void moveTo(Place next) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    place.store(next, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+private:
+  [[gnu::cold, gnu::noinline]] static HostThread &enrol();
+  void exit();
+
+  // NOLINTNEXTLINE(readability-identifier-naming): private, although static.
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local HostThread *current_ =
+      nullptr;
+};
+
+} // namespace cheri

@@ -1,0 +1,23 @@
+// Scans a sandbox's tags, to clear those that are revoked and to find what has leaked.
+#pragma once
+
+#include "sandbox/seat.h"
+
+namespace cheri {
+
+/// What a sweep would cost, going by the last, as the number of frees that should pay for it. Needs
+/// the heap's lock.
+uint64_t sweepCost(SandboxState &sandbox);
+
+/// Lets other threads run on, so it sees their memory but not their registers. It does nothing
+/// unless at least `worthwhile` of the heap's descriptors are in quarantine.
+void sweepWhileRunning(Seat &thread, uint64_t worthwhile);
+
+/// Sweeps if that is due before another delegation is added.
+void makeRoomToShare(Seat &thread);
+
+/// Revokes the derived capabilities that are out of use, if there are many. The caller holds no
+/// span or delegation.
+void collectDerived(Seat &thread);
+
+} // namespace cheri

@@ -21,6 +21,7 @@ enable_testing()
 
 add_subdirectory(libcheri-jni)
 add_subdirectory(compiler)
+add_subdirectory(policy)
 add_subdirectory(kernel)
 add_subdirectory(sysroot)
 add_subdirectory(jvm)

@@ -109,8 +109,8 @@ test-sanitizers: setup-test
 
 fuzz: test-builds ## Fuzz the compiler, the policy parser, the gate and the JNI; FUZZ_SCALE multiplies the length
 	tests/csmith/compare.py --seed $(FUZZ_SEED) --seconds $$((180 * $(FUZZ_SCALE)))
-	build/tests/kernel/kernel-policy-fuzzer -max_total_time=$$((60 * $(FUZZ_SCALE))) -print_funcs=0 \
-	  -seed_inputs=tests/kernel/example.policy
+	build/tests/policy/policy-fuzzer -max_total_time=$$((60 * $(FUZZ_SCALE))) -print_funcs=0 \
+	  -seed_inputs=tests/policy/example.policy
 	ctest --test-dir build --output-on-failure --no-tests=error -R '^kernel-probe$$'
 	CHERI_FUZZ_SEEDS=$$((10 * $(FUZZ_SCALE))) build/tests/kernel/kernel-tests \
 	  '--gtest_filter=RandomCalls.*'

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "cheri/jni_functions.h"
-#include "cheri/kernel/explain.h"
+#include "cheri/kernel/describe.h"
 #include "cheri/replaced_libraries.h"
 #include "cheri/sandbox.h"
 #include "commands.h"

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "cheri/kernel/explain.h"
+#include "cheri/kernel/describe.h"
+#include "cheri/policy/explain.h"
 #include "commands.h"
 
 namespace cheri::command {
@@ -39,7 +40,8 @@ int run(const std::vector<std::string> &words) {
     return 0;
   }
   if (is({"policy", "check"}, 1)) {
-    std::cout << kernel::explain(kernel::Policy::load(words.back()));
+    std::cout << policy::explain(policy::Policy::load(words.back(), kernel::findSystemCall),
+                                 kernel::findWarnings);
     return 0;
   }
   if (is({"inspect"}, 1))

@@ -21,8 +21,8 @@ add_library(cheri-kernel STATIC
   gate/authority.cpp
   gate/buffers.cpp
   gate/caller.cpp
+  gate/describe.cpp
   gate/descriptor_table.cpp
-  gate/explain.cpp
   gate/file_grants.cpp
   gate/file_mask.cpp
   gate/futex_table.cpp
@@ -34,18 +34,11 @@ add_library(cheri-kernel STATIC
   gate/plain_open.cpp
   gate/proc_files.cpp
   gate/socket_wait.cpp
-  gate/table.cpp
-  policy/endpoint.cpp
-  policy/learner.cpp
-  policy/policy.cpp
-  policy/properties.cpp
-  policy/rule.cpp
-  policy/text.cpp
-  policy/values.cpp)
+  gate/table.cpp)
 target_include_directories(cheri-kernel
   PUBLIC include
   PRIVATE . "${CMAKE_CURRENT_BINARY_DIR}/generated")
-target_link_libraries(cheri-kernel PUBLIC cheri-machine)
+target_link_libraries(cheri-kernel PUBLIC cheri-machine cheri-policy)
 # A switch on a sandbox's number must not index a table after a mispredicted range check.
 target_compile_options(cheri-kernel PRIVATE -fno-jump-tables)
 # Parsing these again for each file would be most of the build's time.

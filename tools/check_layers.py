@@ -12,10 +12,11 @@ from pathlib import Path
 MAY_INCLUDE = {
     "libcheri-jni": [],
     "compiler": ["libcheri-jni"],
-    "kernel": ["libcheri-jni"],
+    "policy": ["libcheri-jni"],
+    "kernel": ["libcheri-jni", "policy"],
     "sysroot": ["libcheri-jni", "kernel"],
-    "jvm": ["libcheri-jni", "kernel", "sysroot"],
-    "command": ["libcheri-jni", "kernel", "sysroot"],
+    "jvm": ["libcheri-jni", "policy", "kernel", "sysroot"],
+    "command": ["libcheri-jni", "policy", "kernel", "sysroot"],
 }
 # The subfolders of a part's src/. Each may include only itself and those before it.
 SUBFOLDERS = {

@@ -5,8 +5,8 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 
+#include "cheri/format.h"
 #include "gate/interface.h"
-#include "policy/text.h"
 
 namespace cheri::kernel {
 namespace {
@@ -113,7 +113,7 @@ Result control(Caller &caller, const AnyFile &file, int command, Dependent argum
   case F_OFD_SETLKW:
     return controlLock(caller, OwnFile(caller, file.number), command, argument);
   default:
-    caller.deny(EINVAL, compose("fcntl command {} is not available in a sandbox", command));
+    caller.deny(EINVAL, cheri::format("fcntl command {} is not available in a sandbox", command));
   }
 }
 
@@ -167,9 +167,10 @@ Result controlDevice(Caller &caller, const AnyFile &file, unsigned request, Depe
   case TIOCNXCL:
     return caller.blockingCall(SYS_ioctl, file.host(), request, long{argument.number()});
   default:
-    caller.deny(ENOTTY, compose("ioctl 0x{} is not available in a sandbox: the gate does not know "
-                                "the bounds of its argument",
-                                hexadecimal(request)));
+    caller.deny(ENOTTY,
+                cheri::format("ioctl {:#x} is not available in a sandbox: the gate does not know "
+                              "the bounds of its argument",
+                              request));
   }
 }
 

@@ -98,7 +98,8 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
   if (isDevice(file->type) && !caller.isProgram())
     file->right = Right::Use;
   if (exposesHost(caller, *file, writes))
-    caller.deny(EACCES, "denied " + escapeItem(pathOf(file->host)) + "; no policy can grant it");
+    caller.deny(EACCES,
+                "denied " + policy::escapeItem(pathOf(file->host)) + "; no policy can grant it");
   return caller.install(std::move(file), (guestFlags & O_CLOEXEC) != 0);
 }
 

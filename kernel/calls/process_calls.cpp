@@ -8,8 +8,8 @@
 
 #include <csignal>
 
+#include "cheri/format.h"
 #include "gate/buffers.h"
-#include "policy/text.h"
 
 namespace cheri::kernel {
 namespace {
@@ -18,7 +18,7 @@ Result exitProcess(Caller &caller, int status) {
   if (caller.isProgram())
     _exit(status);
   throw Fault(FaultKind::Abort,
-              compose("exit({}) was called; a sandbox cannot end its host", status));
+              cheri::format("exit({}) was called; a sandbox cannot end its host", status));
 }
 
 Result getProcessId(Caller & /*caller*/) {

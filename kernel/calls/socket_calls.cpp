@@ -5,18 +5,18 @@
 
 #include <algorithm>
 
+#include "cheri/format.h"
 #include "gate/addresses.h"
 #include "gate/buffers.h"
 #include "gate/socket_wait.h"
-#include "policy/text.h"
 
 namespace cheri::kernel {
 namespace {
 
 constexpr int kTypeFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 
-constexpr IpAddress kLoopback4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1};
-constexpr IpAddress kLoopback6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+constexpr policy::IpAddress kLoopback4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1};
+constexpr policy::IpAddress kLoopback6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 
 /// The options that hold plain numbers, and that neither route a packet nor widen who can reach
 /// the socket. Linux would follow the pointers and descriptors in some others.
@@ -41,8 +41,9 @@ constexpr auto kOptions = std::to_array<std::pair<int, int>>({
 void demandOption(const Caller &caller, int level, int name) {
   if (std::ranges::find(kOptions, std::pair(level, name)) != kOptions.end())
     return;
-  caller.deny(ENOPROTOOPT,
-              compose("socket option {} of level {} is not available in a sandbox", name, level));
+  caller.deny(
+      ENOPROTOOPT,
+      cheri::format("socket option {} of level {} is not available in a sandbox", name, level));
 }
 
 Result makeSocket(Caller &caller, int family, int type, int protocol) {
@@ -91,7 +92,7 @@ Result connect(Caller &caller, const OwnFile &socket, const InAddress &peer) {
 
 /// It sends nothing, and the socket never reaches the sandbox.
 Result findRoute(Caller &caller, const InAddress &given) {
-  std::optional<Endpoint> endpoint = toEndpoint(given.data(), given.size);
+  std::optional<policy::Endpoint> endpoint = policy::toEndpoint(given.data(), given.size);
   if (!endpoint)
     return -EAFNOSUPPORT;
   const int family = given.storage.ss_family;

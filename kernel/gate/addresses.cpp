@@ -6,17 +6,17 @@ namespace cheri::kernel {
 namespace {
 
 /// Linux reads some other families, `AF_UNSPEC` among them, as IPv4. Only whole IP addresses pass.
-Endpoint demandEndpoint(const Caller &caller, const Address &address) {
-  const std::optional<Endpoint> endpoint = toEndpoint(address.data(), address.size);
+policy::Endpoint demandEndpoint(const Caller &caller, const Address &address) {
+  const std::optional<policy::Endpoint> endpoint = policy::toEndpoint(address.data(), address.size);
   if (!endpoint)
     caller.deny(EACCES, "denied a socket address that is not IPv4 or IPv6; no policy can grant it");
   return *endpoint;
 }
 
-bool isGranted(const Caller &caller, const std::vector<EndpointPattern> &patterns,
-               const Endpoint &endpoint) {
+bool isGranted(const Caller &caller, const std::vector<policy::EndpointPattern> &patterns,
+               const policy::Endpoint &endpoint) {
   const auto anyCovers = [&](bool named) {
-    return std::ranges::any_of(patterns, [&](const EndpointPattern &pattern) {
+    return std::ranges::any_of(patterns, [&](const policy::EndpointPattern &pattern) {
       return pattern.name.empty() != named && covers(pattern, endpoint);
     });
   };
@@ -46,10 +46,10 @@ void storeAddress(const Thread &thread, Pointer to, socklen_t room, const Addres
               thread.writable(to, size).begin());
 }
 
-std::optional<uint16_t> grantedPort(const Caller &caller, Endpoint endpoint) {
+std::optional<uint16_t> grantedPort(const Caller &caller, policy::Endpoint endpoint) {
   if (caller.authority().learner() != nullptr || caller.securityManagerDecides())
     return endpoint.port;
-  for (const EndpointPattern &pattern : caller.authority().policy().connect) {
+  for (const policy::EndpointPattern &pattern : caller.authority().policy().connect) {
     endpoint.port = pattern.lastPort;
     if (isGranted(caller, {pattern}, endpoint))
       return endpoint.port;
@@ -60,7 +60,7 @@ std::optional<uint16_t> grantedPort(const Caller &caller, Endpoint endpoint) {
 void demandConnect(const Caller &caller, const Address &peer) {
   if (caller.isProgram())
     return;
-  const Endpoint endpoint = demandEndpoint(caller, peer);
+  const policy::Endpoint endpoint = demandEndpoint(caller, peer);
   const std::string name = toString(endpoint);
   caller.demand({.granted = isGranted(caller, caller.authority().policy().connect, endpoint),
                  .permission = socketPermission(name, "connect"),
@@ -72,7 +72,7 @@ void demandConnect(const Caller &caller, const Address &peer) {
 void demandListen(const Caller &caller, const Address &local) {
   if (caller.isProgram())
     return;
-  const Endpoint endpoint = demandEndpoint(caller, local);
+  const policy::Endpoint endpoint = demandEndpoint(caller, local);
   const std::string name = toString(endpoint);
   // Java's own `checkListen` names every local address this way.
   caller.demand(
@@ -84,7 +84,7 @@ void demandListen(const Caller &caller, const Address &local) {
 }
 
 void demandAccept(const Caller &caller, const Address &peer) {
-  if (const std::optional<Endpoint> endpoint = toEndpoint(peer.data(), peer.size))
+  if (const std::optional<policy::Endpoint> endpoint = policy::toEndpoint(peer.data(), peer.size))
     caller.demand(socketPermission(toString(*endpoint), "accept"));
 }
 

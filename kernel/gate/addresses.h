@@ -3,8 +3,8 @@
 
 #include <sys/socket.h>
 
+#include "cheri/policy/endpoint.h"
 #include "gate/interface.h"
-#include "policy/endpoint.h"
 
 namespace cheri::kernel {
 
@@ -48,7 +48,7 @@ private:
 };
 
 /// A port of that host to which the sandbox may connect, if there is one. Logs nothing.
-std::optional<uint16_t> grantedPort(const Caller &caller, Endpoint endpoint);
+std::optional<uint16_t> grantedPort(const Caller &caller, policy::Endpoint endpoint);
 
 // Each throws `EACCES` unless it is allowed.
 void demandConnect(const Caller &caller, const Address &peer);

@@ -2,8 +2,8 @@
 
 namespace cheri::kernel {
 
-Authority::Authority(Kind kind, std::string name, std::shared_ptr<const ClassPolicy> policy,
-                     std::shared_ptr<Learner> learner)
+Authority::Authority(Kind kind, std::string name, std::shared_ptr<const policy::ClassPolicy> policy,
+                     std::shared_ptr<policy::Learner> learner)
     : kind_(kind), name_(std::move(name)), policy_(std::move(policy)), learner_(std::move(learner)),
       files_(*policy_) {
   for (uint32_t number = 0; number < kCallLimit; ++number)
@@ -18,7 +18,7 @@ std::optional<std::string> Authority::noteOnce(const std::string &event) {
   const std::scoped_lock lock(notedMutex_);
   if (noted_.size() > kMostEvents || !noted_.insert(event).second)
     return std::nullopt;
-  const std::string start = "sandbox class " + escapeItem(name_) + ": ";
+  const std::string start = "sandbox class " + policy::escapeItem(name_) + ": ";
   return start + (noted_.size() > kMostEvents ? "too many denials; no more are logged" : event);
 }
 

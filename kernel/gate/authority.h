@@ -8,8 +8,8 @@
 #include <span>
 #include <string>
 
-#include "cheri/kernel/learner.h"
-#include "cheri/kernel/policy.h"
+#include "cheri/policy/learner.h"
+#include "cheri/policy/policy.h"
 #include "gate/file_grants.h"
 #include "gate/table.h"
 
@@ -20,22 +20,22 @@ class Authority {
 public:
   enum class Kind : bool { SandboxClass, Program };
 
-  struct SystemCall {
+  struct RuledRow {
     /// Null if the gate has no such call.
     const Row *row = nullptr;
-    std::span<const Rule> rules;
+    std::span<const policy::Rule> rules;
   };
 
-  Authority(Kind kind, std::string name, std::shared_ptr<const ClassPolicy> policy,
-            std::shared_ptr<Learner> learner);
+  Authority(Kind kind, std::string name, std::shared_ptr<const policy::ClassPolicy> policy,
+            std::shared_ptr<policy::Learner> learner);
 
   [[nodiscard]] bool isProgram() const { return kind_ == Kind::Program; }
   [[nodiscard]] const std::string &name() const { return name_; }
-  [[nodiscard]] const ClassPolicy &policy() const { return *policy_; }
-  [[nodiscard]] Learner *learner() const { return learner_.get(); }
+  [[nodiscard]] const policy::ClassPolicy &policy() const { return *policy_; }
+  [[nodiscard]] policy::Learner *learner() const { return learner_.get(); }
   [[nodiscard]] const FileGrants &files() const { return files_; }
   /// `number` is below `kCallLimit`.
-  [[nodiscard]] const SystemCall &call(uint32_t number) const { return calls_[number]; }
+  [[nodiscard]] const RuledRow &call(uint32_t number) const { return calls_[number]; }
 
   /// Held by each call that can bring a link or a folder to a name, so that a check for one holds.
   [[nodiscard]] std::mutex &namingMutex() { return namingMutex_; }
@@ -46,10 +46,10 @@ public:
 private:
   Kind kind_;
   std::string name_;
-  std::shared_ptr<const ClassPolicy> policy_;
-  std::shared_ptr<Learner> learner_;
+  std::shared_ptr<const policy::ClassPolicy> policy_;
+  std::shared_ptr<policy::Learner> learner_;
   FileGrants files_;
-  std::array<SystemCall, kCallLimit> calls_;
+  std::array<RuledRow, kCallLimit> calls_;
 
   std::mutex namingMutex_;
   std::mutex notedMutex_;

@@ -1,6 +1,6 @@
 #include "gate/caller.h"
 
-#include "policy/text.h"
+#include "cheri/format.h"
 
 namespace cheri::kernel {
 
@@ -21,12 +21,12 @@ void Caller::demand(const Request &request) const {
 
 void Caller::grantOrDeny(const std::string &action, const std::string &key,
                          const std::string &item) const {
-  if (Learner *learner = authority().learner()) {
+  if (policy::Learner *learner = authority().learner()) {
     learner->add(authority().name(), key, item);
     return;
   }
-  deny(EACCES, compose("denied {}; to allow it, add to the policy: {}.{} = {}", action,
-                       escapeItem(authority().name()), key, item));
+  deny(EACCES, cheri::format("denied {}; to allow it, add to the policy: {}.{} = {}", action,
+                             policy::escapeItem(authority().name()), key, item));
 }
 
 void Caller::demand(const Permission &permission) const {
@@ -36,15 +36,16 @@ void Caller::demand(const Permission &permission) const {
                                 "java.net.SocketPermission"};
   const bool hasAction = permission.kind != Permission::Kind::Runtime;
   deny(EACCES,
-       compose("denied by the security manager; to allow it, grant: permission {} \"{}\"{};",
-               kClasses.at(static_cast<size_t>(permission.kind)), escapeItem(permission.name),
-               hasAction ? compose(", \"{}\"", permission.action) : ""));
+       cheri::format("denied by the security manager; to allow it, grant: permission {} \"{}\"{};",
+                     kClasses.at(static_cast<size_t>(permission.kind)),
+                     policy::escapeItem(permission.name),
+                     hasAction ? cheri::format(", \"{}\"", permission.action) : ""));
 }
 
 void Caller::demandFor(Admission admission) const { demand(runtimePermission(admission)); }
 
 bool Caller::securityManagerDecides() const {
-  return authority().policy().securityManager == SecurityManagerRole::Decides &&
+  return authority().policy().securityManager == policy::SecurityManagerRole::Decides &&
          process.supervisor.hasSecurityManager();
 }
 
@@ -60,8 +61,10 @@ void Caller::deny(int error, const std::string &event) const {
 }
 
 void Caller::exceed(const char *key, uint32_t quota, int error) const {
-  deny(error, compose("a sandbox has used its {} {}; to allow more, set in the policy: {}.{} = {}",
-                      quota, key, escapeItem(authority().name()), key, std::max(2 * quota, 1U)));
+  deny(error,
+       cheri::format("a sandbox has used its {} {}; to allow more, set in the policy: {}.{} = {}",
+                     quota, key, policy::escapeItem(authority().name()), key,
+                     std::max(2 * quota, 1U)));
 }
 
 Fault Caller::restarted(std::string_view need) const {

@@ -81,7 +81,7 @@ bool isBeneath(std::string_view path, std::string_view folder) {
          (path.size() == folder.size() || folder == "/" || path[folder.size()] == '/');
 }
 
-FileGrants::FileGrants(const ClassPolicy &policy) {
+FileGrants::FileGrants(const policy::ClassPolicy &policy) {
   struct Resolved {
     Paths &into;
     const std::string &spelling;
@@ -100,7 +100,7 @@ FileGrants::FileGrants(const ClassPolicy &policy) {
         const PlainPath path = makePlain(spelling, LastLink::Follow, noteLink);
         grants.push_back({into, spelling, path.text, std::move(links)});
       } catch (const Errno &) {
-        warnings_.push_back(escapeItem(spelling) + " is not granted: it is too long");
+        warnings_.push_back(policy::escapeItem(spelling) + " is not granted: it is too long");
       }
     }
   };
@@ -115,9 +115,9 @@ FileGrants::FileGrants(const ClassPolicy &policy) {
     const auto planted = std::ranges::find_if(
         grant.links, [&](const std::string &link) { return covers(writable, link); });
     if (planted != grant.links.end()) {
-      warnings_.push_back(escapeItem(grant.spelling) +
+      warnings_.push_back(policy::escapeItem(grant.spelling) +
                           " is not granted: the sandbox could change " + "the link " +
-                          escapeItem(*planted) + "; name the link's target instead");
+                          policy::escapeItem(*planted) + "; name the link's target instead");
       continue;
     }
     grant.into.insert(grant.path);

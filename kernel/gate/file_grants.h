@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cheri/kernel/policy.h"
+#include "cheri/policy/policy.h"
 
 namespace cheri::kernel {
 
@@ -57,7 +57,7 @@ bool isBeneath(std::string_view path, std::string_view folder);
 /// time zones are always readable, since without them local time would silently be UTC.
 class FileGrants {
 public:
-  explicit FileGrants(const ClassPolicy &policy);
+  explicit FileGrants(const policy::ClassPolicy &policy);
 
   // Each takes a plain path. No grant covers a relative one, or the name of a pipe.
   [[nodiscard]] bool mayRead(std::string_view path) const { return covers(read_, path); }

@@ -6,29 +6,29 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cheri/format.h"
 #include "cheri/speculation.h"
 #include "gate/caller.h"
-#include "policy/text.h"
 
 namespace cheri::kernel {
 namespace {
 
 /// Returns whether a rule allows the call outright, and throws if one refuses it.
-[[gnu::noinline]] bool applyRules(const Caller &caller, std::span<const Rule> rules,
+[[gnu::noinline]] bool applyRules(const Caller &caller, std::span<const policy::Rule> rules,
                                   uint32_t number, const Row *row, const Words &words) {
-  RuleArguments arguments{};
+  policy::RuleArguments arguments{};
   if (row != nullptr)
     arguments = row->ruleArguments(words);
   else
     std::ranges::transform(words, arguments.begin(), &Word::value);
-  const Rule *rule = firstMatch(rules, arguments);
-  if (rule == nullptr || rule->action == Action::Allow)
+  const policy::Rule *rule = policy::firstMatch(rules, arguments);
+  if (rule == nullptr || rule->action == policy::Action::Allow)
     return rule != nullptr;
   caller.process.supervisor.countDenial();
-  if (rule->action == Action::Fail)
+  if (rule->action == policy::Action::Fail)
     throw Errno{rule->error};
-  throw Fault(FaultKind::Permission, compose("system call {} met the policy's rule '{}'",
-                                             callName(number), toString(*rule)));
+  throw Fault(FaultKind::Permission, cheri::format("system call {} met the policy's rule '{}'",
+                                                   callName(number), toString(*rule)));
 }
 
 /// For a call that needs a rule and has none. A security manager cannot stand in for the rule: its
@@ -36,19 +36,19 @@ namespace {
 [[gnu::noinline]] void demandRule(const Caller &caller, const Row &row, const Words &words) {
   std::string rule = "allow";
   if (row.number == SYS_ioctl) {
-    const RuleArguments arguments = row.ruleArguments(words);
+    const policy::RuleArguments arguments = row.ruleArguments(words);
     // Every libc asks this of its streams, and takes the answer for "not a terminal".
     if (arguments[1] == TIOCGWINSZ || arguments[1] == TCGETS)
       throw Errno{ENOTTY};
-    rule += compose(" if arg0 == {} and arg1 == 0x{}", static_cast<int>(arguments[0]),
-                    hexadecimal(arguments[1]));
+    rule += cheri::format(" if arg0 == {} and arg1 == {:#x}", static_cast<int>(arguments[0]),
+                          arguments[1]);
   }
   const std::string name(callName(row.number));
   caller.grantOrDeny(name, "syscall." + name, rule);
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuseCall(const Caller &caller, uint32_t number) {
-  caller.deny(ENOSYS, compose("{} is not available in a sandbox", callName(number)));
+  caller.deny(ENOSYS, cheri::format("{} is not available in a sandbox", callName(number)));
 }
 
 Word admitAndRun(Caller &caller, uint32_t number) {
@@ -89,13 +89,13 @@ void inheritDescriptors(DescriptorTable &table) {
 
 } // namespace
 
-Gate::Gate(std::string sandboxClass, std::shared_ptr<const ClassPolicy> policy,
-           std::shared_ptr<Learner> learner)
+Gate::Gate(std::string sandboxClass, std::shared_ptr<const policy::ClassPolicy> policy,
+           std::shared_ptr<policy::Learner> learner)
     : Gate(std::make_shared<Authority>(Authority::Kind::SandboxClass, std::move(sandboxClass),
                                        std::move(policy), std::move(learner))) {}
 
 Gate Gate::forProgram(std::string name) {
-  const auto policy = std::make_shared<ClassPolicy>();
+  const auto policy = std::make_shared<policy::ClassPolicy>();
   policy->threads = 1 << 15;
   policy->descriptors = 1 << 20;
   return Gate(

@@ -162,8 +162,8 @@ template <typename Returned, typename... Types> struct Interface<Returned (*)(Ca
       return integer(static_cast<uint64_t>(result));
   }
 
-  static RuleArguments ruleArguments([[maybe_unused]] const Words &words) {
-    RuleArguments values{};
+  static policy::RuleArguments ruleArguments([[maybe_unused]] const Words &words) {
+    policy::RuleArguments values{};
     [[maybe_unused]] size_t next = 0;
     ((ParameterOf<Types>::Shape::describe(&words[next], &values[next]),
       next += ParameterOf<Types>::Shape::kWords),

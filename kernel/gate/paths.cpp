@@ -88,8 +88,8 @@ void Target::resolve(std::string path) {
 }
 
 void Target::refuse(const char *action, const char *reason) const {
-  caller_->deny(EACCES, std::string("denied ") + action + " " + escapeItem(path_.text) + ", " +
-                            reason + "; no policy can grant it");
+  caller_->deny(EACCES, std::string("denied ") + action + " " + policy::escapeItem(path_.text) +
+                            ", " + reason + "; no policy can grant it");
 }
 
 void Target::refuseIfHosts(Need need) const {
@@ -139,9 +139,9 @@ const Target &Target::demand(Need need, Naming naming) const {
   const size_t folderEnd = naming == Naming::Unique ? path.rfind('/') : 0;
   caller_->demand({.granted = granted,
                    .permission = filePermission(path, need == Need::Delete ? "delete" : key),
-                   .action = (reads ? "reading " : "writing ") + escapeItem(path),
+                   .action = (reads ? "reading " : "writing ") + policy::escapeItem(path),
                    .key = key,
-                   .item = escapeItem(folderEnd == 0 ? path : path.substr(0, folderEnd))});
+                   .item = policy::escapeItem(folderEnd == 0 ? path : path.substr(0, folderEnd))});
   return *this;
 }
 
@@ -156,7 +156,7 @@ void Target::demandLookUp() const {
       demand(Need::Read);
       return;
     }
-    authority.learner()->addLookUp(authority.name(), escapeItem(path));
+    authority.learner()->addLookUp(authority.name(), policy::escapeItem(path));
   }
   if (!permits("read") && !permits("write"))
     caller_->demand(filePermission(path, "read"));

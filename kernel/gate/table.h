@@ -8,7 +8,7 @@
 
 #include "cheri/abi.h"
 #include "cheri/gate_calls.h"
-#include "cheri/kernel/rule.h"
+#include "cheri/policy/rule.h"
 
 namespace cheri::kernel {
 
@@ -19,7 +19,7 @@ inline constexpr uint32_t kCallLimit = CHERI_GATE_CALL_LIMIT;
 /// Linux 6.6 added it, so older headers lack its number.
 inline constexpr uint32_t kFchmodat2 = 452;
 
-using Words = std::array<abi::Word, RuleArguments().size()>;
+using Words = std::array<abi::Word, policy::RuleArguments().size()>;
 
 /// What a call needs before its handler runs. A rule can refuse any call.
 enum class Admission : uint8_t {
@@ -37,7 +37,7 @@ struct Row {
   uint8_t arity;
   /// Checks the arguments against the handler's signature, then runs it.
   abi::Word (*run)(Caller &, const Words &);
-  RuleArguments (*ruleArguments)(const Words &);
+  policy::RuleArguments (*ruleArguments)(const Words &);
 };
 
 /// Null if the gate has no such call.

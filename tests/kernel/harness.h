@@ -10,6 +10,7 @@
 #include <fstream>
 #include <mutex>
 
+#include "cheri/kernel/describe.h"
 #include "cheri/kernel/gate.h"
 #include "cheri/kernel/supervisor.h"
 
@@ -19,9 +20,10 @@ namespace fs = std::filesystem;
 
 class Probe final : public Supervisor {
 public:
-  explicit Probe(const std::string &policyText = "", std::shared_ptr<Learner> learner = nullptr) {
+  explicit Probe(const std::string &policyText = "",
+                 std::shared_ptr<policy::Learner> learner = nullptr) {
     static const std::shared_ptr<SandboxClass> kClass = SandboxClass::load(PROBE_CLASS);
-    const auto policy = Policy::parse(policyText, "test").forClass("probe");
+    const auto policy = policy::Policy::parse(policyText, "test", findSystemCall).forClass("probe");
     sandbox = Sandbox::create(
         kClass, {.memory = policy->memory, .timeout = policy->timeout, .gate = Process::serve});
     sandbox->attach(Layer::Gate,

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "cheri/kernel/explain.h"
+#include "cheri/kernel/describe.h"
 #include "harness.h"
 
 namespace cheri::kernel {

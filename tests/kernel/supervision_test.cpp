@@ -118,7 +118,7 @@ TEST_F(Supervision, LearningWritesTheLeastPolicy) {
     EXPECT_EQ(probe.call(SYS_uname, room), 0);
     EXPECT_TRUE(probe.logged.empty());
   };
-  Probe learning("", std::make_shared<Learner>(at("learned")));
+  Probe learning("", std::make_shared<policy::Learner>(at("learned")));
   trial(learning);
   const std::string learned = contents("learned");
   EXPECT_EQ(learned.substr(learned.find('\n') + 1),
@@ -167,7 +167,8 @@ TEST_F(Supervision, ASecurityManagerGrantsWhenItDecides) {
 TEST(Environment, HoldsOnlyWhatThePolicyNames) {
   unsetenv("TZ");
   setenv("CHERI_TEST_PASSED", "yes", 1);
-  const Policy policy = Policy::parse("x.env = CHERI_TEST_PASSED, CHERI_TEST_UNSET, A=b", "p");
+  const policy::Policy policy = policy::Policy::parse(
+      "x.env = CHERI_TEST_PASSED, CHERI_TEST_UNSET, A=b", "p", findSystemCall);
   EXPECT_EQ(Gate("x", policy.forClass("x")).environment(),
             (std::vector<std::string>{"CHERI_TEST_PASSED=yes", "A=b"}));
   EXPECT_TRUE(Gate("y", policy.forClass("y")).environment().empty());
@@ -175,7 +176,7 @@ TEST(Environment, HoldsOnlyWhatThePolicyNames) {
 
 TEST(Environment, HasTheHostsTimeZoneUnlessThePolicySetsOne) {
   setenv("TZ", "Asia/Tokyo", 1);
-  const Policy policy = Policy::parse("x.env = TZ=UTC", "p");
+  const policy::Policy policy = policy::Policy::parse("x.env = TZ=UTC", "p", findSystemCall);
   EXPECT_EQ(Gate("x", policy.forClass("x")).environment(), std::vector<std::string>{"TZ=UTC"});
   EXPECT_EQ(Gate("y", policy.forClass("y")).environment(),
             std::vector<std::string>{"TZ=Asia/Tokyo"});

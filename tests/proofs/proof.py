@@ -37,7 +37,10 @@ def sandboxed(source, *options):
 
 def native(source, *options):
     """The IR of C++ that includes the product's own sources."""
-    folders = ("libcheri-jni/include", "libcheri-jni/src", "libcheri-jni/src/arch/x86_64/include", "kernel/include", "kernel")
+    folders = (
+        *("libcheri-jni/include", "libcheri-jni/src", "libcheri-jni/src/arch/x86_64/include"),
+        *("policy/include", "policy/src"),
+    )
     return output_of(
         *("clang++-22", "-std=c++20", "-O2", "-fno-vectorize", "-fno-slp-vectorize", "-S"),
         *("-w", "-emit-llvm", *options, *(f"-I{ROOT / folder}" for folder in folders)),

@@ -6,7 +6,7 @@ import re
 import z3
 from proof import ROOT, Proof, call, native, solve_bits
 
-SOURCE = (ROOT / "kernel/policy/rule.cpp").read_text()
+SOURCE = (ROOT / "policy/src/rule.cpp").read_text()
 MOST_RULES = MOST_CONDITIONS = 3
 
 MEANINGS = {
@@ -20,7 +20,7 @@ MEANINGS = {
 
 # The claim reads the rules through these, so that it knows nothing of their layout.
 ENTRIES = """
-using namespace cheri::kernel;
+using namespace cheri::policy;
 extern "C" {
 [[gnu::flatten]] const Rule *entry(const Rule *rules, size_t count, const RuleArguments &values) {
   return firstMatch({rules, count}, values);

@@ -25,7 +25,7 @@ std::string signatureOf(const Member &method) {
 } // namespace
 
 void Bindings::bind(JNIEnv *env, jobject reflected, const abi::Function *function,
-                    kernel::Scope scope) {
+                    policy::Scope scope) {
   Member method = loaded().catalog().describe(env, reflected);
   const Type &declaring = *method.declaring;
   loaded().outlive(env, declaring.handle);

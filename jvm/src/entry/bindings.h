@@ -22,14 +22,14 @@ public:
   [[nodiscard]] LoadedClass &loaded() const { return *scopes_.loaded(); }
 
   /// Registers `reflected`, a `Method`. A null `function` makes it throw `UnsatisfiedLinkError`.
-  void bind(JNIEnv *env, jobject reflected, const abi::Function *function, kernel::Scope scope);
+  void bind(JNIEnv *env, jobject reflected, const abi::Function *function, policy::Scope scope);
 
   [[nodiscard]] jobject lifeline() const override { return loaded().javaHalf(); }
   void reap(JNIEnv *env) override { scopes_.reapObjects(env); }
   void close() override { scopes_.close(); }
 
 private:
-  using Key = std::tuple<const Type *, std::string, const abi::Function *, kernel::Scope>;
+  using Key = std::tuple<const Type *, std::string, const abi::Function *, policy::Scope>;
 
   Scopes scopes_;
   std::mutex mutex_;

@@ -32,7 +32,7 @@ void leaveForGood(JNIEnv *env, CallStack &stack, Berth *berth, const Instance &i
 [[gnu::noinline]] void leaveWithLooseEnds(Call &call, Berth *berth) {
   JNIEnv *env = call.env();
   Instance &instance = call.instance();
-  const bool isKept = instance.scope != kernel::Scope::Method;
+  const bool isKept = instance.scope != policy::Scope::Method;
   call.leave();
   if (!isKept || instance.sandbox.superseded())
     leaveForGood(env, call.stack(), berth, instance);
@@ -46,7 +46,7 @@ void leaveForGood(JNIEnv *env, CallStack &stack, Berth *berth, const Instance &i
 [[gnu::cold, gnu::noinline]] void leaveWithFault(Call &call, Berth *berth, const Fault &fault) {
   JNIEnv *env = call.env();
   Instance &instance = call.instance();
-  const bool isKept = instance.scope != kernel::Scope::Method;
+  const bool isKept = instance.scope != policy::Scope::Method;
   bool restarted = isKept && decideRestart(call, fault);
   call.leave();
   if (isKept)
@@ -61,11 +61,11 @@ void leaveForGood(JNIEnv *env, CallStack &stack, Berth *berth, const Instance &i
 } // namespace
 
 BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *function,
-                         kernel::Scope scope)
+                         policy::Scope scope)
     : scopes_(scopes), method_(std::move(method)), function_(function), scope_(scope),
       global_(scopes.global()),
       // What an object's own sandbox is told concerns no other.
-      probesLeft_(scope == kernel::Scope::Object ? 0 : kInitialiserProbes),
+      probesLeft_(scope == policy::Scope::Object ? 0 : kInitialiserProbes),
       parameters_(function != nullptr ? matchParameters(method_, *function)
                                       : std::vector<Parameter>()),
       result_(method_.type->kind),
@@ -76,7 +76,7 @@ EntryStub BoundMethod::makeStub() const {
   constexpr std::array kByCount{fromRegisters<1>, fromRegisters<2>, fromRegisters<3>,
                                 fromRegisters<4>};
   const bool takesFloats = std::ranges::any_of(method_.parameters, isFloat, &Type::kind);
-  if (scope_ == kernel::Scope::Global && !takesFloats && !isFloat(result_) &&
+  if (scope_ == policy::Scope::Global && !takesFloats && !isFloat(result_) &&
       !parameters_.empty() && parameters_.size() <= kByCount.size())
     return {kByCount[parameters_.size() - 1], this};
   return {fromStub, this, takesFloats};
@@ -100,7 +100,7 @@ template <size_t kCount> inline uint64_t BoundMethod::enter(const uint64_t *word
   try {
     CallStack &stack = CallStack::current();
     Berth *berth = kCount == kAny ? berthFor(words) : &global_;
-    const bool isOwned = kCount == kAny && scope_ == kernel::Scope::Object;
+    const bool isOwned = kCount == kAny && scope_ == policy::Scope::Object;
     const Lease lease(stack, envIn(words), scopes_, berth, isOwned ? receiverIn(words) : nullptr);
     if (probesLeft_.load(std::memory_order_relaxed) > 0) [[unlikely]]
       return callAndRecord(lease.instance(), berth, words);
@@ -199,9 +199,9 @@ jobject BoundMethod::checkResult(Call &call, Pointer result) const {
 Berth *BoundMethod::berthFor(const uint64_t *words) const {
   if (function_ == nullptr)
     throw LoadError(method_.name + " was unregistered");
-  if (scope_ == kernel::Scope::Object)
+  if (scope_ == policy::Scope::Object)
     return &scopes_.berthOf(envIn(words), receiverIn(words));
-  return scope_ == kernel::Scope::Global ? &global_ : nullptr;
+  return scope_ == policy::Scope::Global ? &global_ : nullptr;
 }
 
 Outcome BoundMethod::callIn(Instance &instance, Berth *berth, const uint64_t *words) const {

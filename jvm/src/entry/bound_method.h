@@ -23,7 +23,7 @@ class BoundMethod {
 public:
   /// Throws `LoadError` if the function's C signature does not fit the method. With no function,
   /// the method throws `UnsatisfiedLinkError`.
-  BoundMethod(Scopes &scopes, Member method, const abi::Function *function, kernel::Scope scope);
+  BoundMethod(Scopes &scopes, Member method, const abi::Function *function, policy::Scope scope);
 
   [[nodiscard]] void *code() const { return stub_.code(); }
   [[nodiscard]] const std::vector<Parameter> &parameters() const { return parameters_; }
@@ -66,7 +66,7 @@ private:
   Scopes &scopes_;
   Member method_;
   const abi::Function *function_;
-  kernel::Scope scope_;
+  policy::Scope scope_;
   Berth &global_;
   mutable std::atomic<int> probesLeft_;
   std::vector<Parameter> parameters_;

@@ -120,7 +120,7 @@ void endProcess() {
     flushAll();
     for (const std::shared_ptr<Instance> &instance : instances)
       if (const abi::Function *exit = instance->sandbox.hook(CHERI_HOOK_EXIT);
-          exit != nullptr && instance->scope == kernel::Scope::Global &&
+          exit != nullptr && instance->scope == policy::Scope::Global &&
           !instance->sandbox.superseded())
         runBeforeExit(deadline, [instance, exit](std::promise<void> &done) {
           visitToClose(*instance, [&](Thread &thread) {
@@ -154,7 +154,7 @@ void closeStreams(Instance &instance, std::span<const uint64_t> streams) noexcep
 void endThread(Sandbox &sandbox) noexcept {
   Instance &instance = Instance::of(sandbox);
   // A Method sandbox has passed to other threads.
-  if (instance.scope == kernel::Scope::Method || sandbox.retired())
+  if (instance.scope == policy::Scope::Method || sandbox.retired())
     return;
   try {
     const OwnThread own(instance, nullptr);

@@ -88,7 +88,7 @@ void runUnload(Instance &instance, const abi::Function &onUnload) {
 std::shared_ptr<Instance> create(JNIEnv *env, std::shared_ptr<LoadedClass> loaded,
                                  const Berth *berth, jobject owner) {
   std::shared_ptr<const Settings> settings = loaded->settings();
-  const kernel::ClassPolicy &policy = *settings->policy;
+  const policy::ClassPolicy &policy = *settings->policy;
   const std::shared_ptr<Sandbox> sandbox =
       Sandbox::create(loaded->code(), {.memory = policy.memory,
                                        .timeout = policy.timeout,

@@ -3,7 +3,8 @@
 #include <cstring>
 #include <optional>
 
-#include "cheri/kernel/learner.h"
+#include "cheri/kernel/describe.h"
+#include "cheri/policy/learner.h"
 #include "cheri/replaced_libraries.h"
 #include "delegation/cleaners.h"
 #include "delegation/segments.h"
@@ -20,7 +21,7 @@ namespace cheri::jvm {
 namespace {
 
 /// Set at most once, before any library is configured.
-auto &learner = *new std::shared_ptr<kernel::Learner>;
+auto &learner = *new std::shared_ptr<policy::Learner>;
 
 Bindings &bindingsOf(jlong handle) { return *reinterpret_cast<Bindings *>(handle); }
 
@@ -54,10 +55,11 @@ void initialize(JNIEnv *env, jobject jvm, jboolean pinsSingleObjects) {
 jobjectArray readPolicy(JNIEnv *env, jbyteArray text, jstring origin) {
   static constexpr std::array kIsolations{"capability", "none"};
   static constexpr std::array kScopes{"global", "object", "method"};
-  const kernel::Policy policy = kernel::Policy::parse(textOf(env, text), toUtf8(env, origin));
+  const policy::Policy policy =
+      policy::Policy::parse(textOf(env, text), toUtf8(env, origin), kernel::findSystemCall);
   std::vector<std::optional<std::string>> triples;
   std::vector<std::string> names = policy.classNames();
-  names.emplace_back(kernel::Policy::kOthers);
+  names.emplace_back(policy::Policy::kOthers);
   for (const std::string &name : names) {
     const auto add = [&](const char *key, const std::string &value) {
       triples.insert(triples.end(), {name, key, value});
@@ -98,7 +100,8 @@ jobjectArray replacedLibraries(JNIEnv *env, jlong handle) {
 
 void configure(JNIEnv *env, jlong handle, jstring name, jbyteArray text) {
   const std::string sandboxClass = toUtf8(env, name);
-  const auto policy = kernel::Policy::parse(textOf(env, text), "the policy").forClass(sandboxClass);
+  const auto policy = policy::Policy::parse(textOf(env, text), "the policy", kernel::findSystemCall)
+                          .forClass(sandboxClass);
   Bindings &bindings = bindingsOf(handle);
   bindings.loaded().configure(
       std::make_shared<Settings>(policy, kernel::Gate(sandboxClass, policy, learner)));
@@ -110,11 +113,11 @@ void bind(JNIEnv *env, jlong handle, jobject method, jint function, jint scope) 
   const auto &functions = bindings.loaded().code()->layout().functions;
   if (function < 0 || static_cast<uint64_t>(function) >= functions.size)
     throw LoadError("the sandbox class changed while it was being loaded");
-  bindings.bind(env, method, &functions.data[function], static_cast<kernel::Scope>(scope));
+  bindings.bind(env, method, &functions.data[function], static_cast<policy::Scope>(scope));
 }
 
 void unbind(JNIEnv *env, jlong handle, jobject method) {
-  bindingsOf(handle).bind(env, method, nullptr, kernel::Scope::Global);
+  bindingsOf(handle).bind(env, method, nullptr, policy::Scope::Global);
 }
 
 std::shared_ptr<Instance> acquireGlobal(JNIEnv *env, jlong handle) {
@@ -170,12 +173,12 @@ jlongArray counters(JNIEnv *env, jlong handle) {
 jboolean revokeIdleSandboxes(JNIEnv * /*env*/) { return revokeIdle(); }
 
 void startLearning(JNIEnv *env, jstring path, jbyteArray base) {
-  learner = std::make_shared<kernel::Learner>(toUtf8(env, path), textOf(env, base));
+  learner = std::make_shared<policy::Learner>(toUtf8(env, path), textOf(env, base));
 }
 
 void learn(JNIEnv *env, jstring name, jstring key, jstring item) {
   if (learner != nullptr)
-    learner->add(toUtf8(env, name), toUtf8(env, key), kernel::escapeItem(toUtf8(env, item)));
+    learner->add(toUtf8(env, name), toUtf8(env, key), policy::escapeItem(toUtf8(env, item)));
 }
 
 /// A static native method that turns C++ exceptions into Java's.

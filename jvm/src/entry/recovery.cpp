@@ -18,19 +18,19 @@ constexpr std::chrono::milliseconds kSearchPatience{20};
 bool policyRestarts(const Call &call) {
   const Instance &instance = call.instance();
   switch (instance.policy().onFault) {
-  case kernel::OnFault::Continue:
+  case policy::OnFault::Continue:
     return false;
-  case kernel::OnFault::Auto:
+  case policy::OnFault::Auto:
     return holdsMonitor(call) || instance.process().writesFiles() ||
            instance.sandbox.mapsFileForWriting();
-  case kernel::OnFault::Reset:
+  case policy::OnFault::Reset:
     break;
   }
   return true;
 }
 
 bool isSearchDue(const Instance &instance) {
-  const kernel::ClassPolicy &policy = instance.policy();
+  const policy::ClassPolicy &policy = instance.policy();
   const uint64_t orphans = instance.sandbox.newOrphanBytes();
   const uint64_t charged = instance.sandbox.memoryCharged();
   const uint64_t others = charged - std::min(charged, orphans);

@@ -4,7 +4,7 @@
 #include <array>
 #include <new>
 
-#include "cheri/kernel/policy.h"
+#include "cheri/policy/policy.h"
 #include "cheri/sandbox.h"
 #include "host/unicode.h"
 
@@ -182,7 +182,7 @@ void translateException(JNIEnv *env) noexcept {
     return;
   } catch (const LoadError &error) {
     raise(env, "java/lang/UnsatisfiedLinkError", error.what());
-  } catch (const kernel::PolicyError &error) {
+  } catch (const policy::PolicyError &error) {
     raise(env, "java/lang/IllegalArgumentException", error.what());
   } catch (const Exhausted &error) {
     raise(env, "java/lang/OutOfMemoryError", error.what());

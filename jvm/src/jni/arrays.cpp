@@ -179,7 +179,7 @@ void setRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointe
 }
 
 bool pinsElements(const Call &call) {
-  return call.instance().policy().arrays == kernel::Arrays::Pin;
+  return call.instance().policy().arrays == policy::Arrays::Pin;
 }
 
 /// Only where a pin holds up no collection, since on HotSpot elements never do.

@@ -9,11 +9,11 @@ namespace cheri::jvm {
 Instance::Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<LoadedClass> loaded,
                    std::shared_ptr<const Settings> settings, const Berth *berth, jobject owner)
     : sandbox(sandbox), loaded(std::move(loaded)), settings(std::move(settings)), berth(berth),
-      scope(owner != nullptr   ? kernel::Scope::Object
-            : berth != nullptr ? kernel::Scope::Global
-                               : kernel::Scope::Method),
+      scope(owner != nullptr   ? policy::Scope::Object
+            : berth != nullptr ? policy::Scope::Global
+                               : policy::Scope::Method),
       owner(Global::weak(env, owner)),
-      copiesArrays(java.pinning == Pinning::Copies || policy().arrays == kernel::Arrays::Copy) {
+      copiesArrays(java.pinning == Pinning::Copies || policy().arrays == policy::Arrays::Copy) {
   countSandbox(1);
 }
 

@@ -31,7 +31,7 @@ struct Instance final : Attachment {
     return static_cast<Instance &>(*sandbox.attachment(Layer::Host));
   }
   [[nodiscard]] std::shared_ptr<Instance> share() { return {sandbox.shared_from_this(), this}; }
-  [[nodiscard]] const kernel::ClassPolicy &policy() const { return *settings->policy; }
+  [[nodiscard]] const policy::ClassPolicy &policy() const { return *settings->policy; }
   [[nodiscard]] kernel::Process &process() const { return kernel::Process::of(sandbox); }
 
   /// Notes that an initialiser which gave Java `earlier` has now given `now`, if that is a handle.
@@ -48,7 +48,7 @@ struct Instance final : Attachment {
   const std::shared_ptr<const Settings> settings;
   /// Only for comparing: an object's berth goes with the object.
   const Berth *const berth;
-  const kernel::Scope scope;
+  const policy::Scope scope;
   /// Weak.
   const Global owner;
   /// Whether even critical arrays are copies.

@@ -38,7 +38,7 @@ LoadedClass::LoadedClass(JNIEnv *env, std::shared_ptr<SandboxClass> code, jobjec
                          bool permanent)
     : code_(std::move(code)), anchor_(env, permanent ? nullptr : loaderOf(env, javaHalf).get()),
       javaHalf_(anchor_.keep(env, javaHalf)), catalog_(env, anchor_) {
-  auto policy = std::make_shared<const kernel::ClassPolicy>();
+  auto policy = std::make_shared<const policy::ClassPolicy>();
   settings_ = std::make_shared<Settings>(policy, kernel::Gate(std::string(code_->name()), policy));
 }
 

@@ -17,7 +17,7 @@ namespace cheri::jvm {
 
 /// The policy that a sandbox starts under, and keeps.
 struct Settings {
-  std::shared_ptr<const kernel::ClassPolicy> policy;
+  std::shared_ptr<const policy::ClassPolicy> policy;
   kernel::Gate gate;
 };
 

@@ -8,7 +8,7 @@ namespace {
 constexpr unsigned kMemoryQuota = static_cast<unsigned>(Counted::Monitors) + 1;
 
 std::string policyName(const Instance &instance) {
-  return kernel::escapeItem(instance.sandbox.sandboxClass().name());
+  return policy::escapeItem(instance.sandbox.sandboxClass().name());
 }
 
 void logQuota(Instance &instance, unsigned quota, const std::string &message) {

@@ -1,5 +1,5 @@
 // The little of `std::format` that messages need; Debian 12's C++ library has none of it. Streams
-// would link 300 KB of locales into every program.
+// would link 300 KB of locales into every program, and {fmt} 9 would add 85 KB.
 #pragma once
 
 #include <array>

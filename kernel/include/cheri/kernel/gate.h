@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "cheri/kernel/learner.h"
-#include "cheri/kernel/policy.h"
+#include "cheri/policy/learner.h"
+#include "cheri/policy/policy.h"
 #include "cheri/sandbox.h"
 
 namespace cheri::kernel {
@@ -19,8 +19,8 @@ struct ProcessState;
 class Gate {
 public:
   /// With a `learner`, whatever a grant could allow is allowed, and recorded.
-  Gate(std::string sandboxClass, std::shared_ptr<const ClassPolicy> policy,
-       std::shared_ptr<Learner> learner = nullptr);
+  Gate(std::string sandboxClass, std::shared_ptr<const policy::ClassPolicy> policy,
+       std::shared_ptr<policy::Learner> learner = nullptr);
   /// The gate of a program, which has its user's authority.
   static Gate forProgram(std::string name);
 

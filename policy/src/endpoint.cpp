@@ -1,4 +1,4 @@
-#include "policy/endpoint.h"
+#include "cheri/policy/endpoint.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>
@@ -7,10 +7,11 @@
 #include <cstring>
 #include <memory>
 
-#include "policy/text.h"
-#include "policy/values.h"
+#include "cheri/format.h"
+#include "text.h"
+#include "values.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 namespace {
 
 constexpr IpAddress kMappedIpv4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
@@ -31,7 +32,7 @@ std::string toString(const IpAddress &address) {
   std::array<char, INET6_ADDRSTRLEN> text{};
   if (isIpv4(address))
     return inet_ntop(AF_INET, &address[kMappedBits / 8], text.data(), text.size());
-  return compose("[{}]", inet_ntop(AF_INET6, address.data(), text.data(), text.size()));
+  return cheri::format("[{}]", inet_ntop(AF_INET6, address.data(), text.data(), text.size()));
 }
 
 bool resolvesTo(const std::string &name, const IpAddress &address) {
@@ -128,7 +129,7 @@ bool covers(const EndpointPattern &pattern, const Endpoint &endpoint) {
 }
 
 std::string toString(const Endpoint &endpoint) {
-  return compose("{}:{}", toString(endpoint.address), endpoint.port);
+  return cheri::format("{}:{}", toString(endpoint.address), endpoint.port);
 }
 
 std::string toString(const EndpointPattern &pattern) {
@@ -136,11 +137,12 @@ std::string toString(const EndpointPattern &pattern) {
   if (text.empty())
     text = pattern.prefix == 0 ? "*" : toString(pattern.network);
   if (pattern.prefix != 0 && pattern.prefix != kAddressBits)
-    text += compose("/{}", pattern.prefix - (isIpv4(pattern.network) ? kMappedBits : 0));
+    text += cheri::format("/{}", pattern.prefix - (isIpv4(pattern.network) ? kMappedBits : 0));
   if (pattern.firstPort == 0 && pattern.lastPort == UINT16_MAX)
     return text + ":*";
-  text += compose(":{}", pattern.firstPort);
-  return pattern.firstPort == pattern.lastPort ? text : compose("{}-{}", text, pattern.lastPort);
+  text += cheri::format(":{}", pattern.firstPort);
+  return pattern.firstPort == pattern.lastPort ? text
+                                               : cheri::format("{}-{}", text, pattern.lastPort);
 }
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

@@ -6,11 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "cheri/kernel/endpoint.h"
-#include "cheri/kernel/rule.h"
-#include "policy/properties.h"
+#include "cheri/policy/endpoint.h"
+#include "cheri/policy/rule.h"
+#include "properties.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 
 uint64_t parseSize(std::string_view text);
 std::chrono::nanoseconds parseDuration(std::string_view text);
@@ -25,4 +25,4 @@ EndpointPattern parseEndpoint(const Item &item);
 /// A rule on a call that takes `arity` arguments.
 Rule parseRule(std::string_view text, size_t arity);
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

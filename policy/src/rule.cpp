@@ -1,13 +1,14 @@
-#include "cheri/kernel/rule.h"
+#include "cheri/policy/rule.h"
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
 
-#include "policy/text.h"
-#include "policy/values.h"
+#include "cheri/format.h"
+#include "text.h"
+#include "values.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 namespace {
 
 /// In the order of `Comparison`.
@@ -32,8 +33,8 @@ private:
 };
 
 [[noreturn]] void expected(std::string_view what, std::string_view found) {
-  throw Mistake(compose("expected {}, but found {}", what,
-                        found.empty() ? "the end of the rule" : quote(found)));
+  throw Mistake(cheri::format("expected {}, but found {}", what,
+                              found.empty() ? "the end of the rule" : quote(found)));
 }
 
 int parseError(const std::string &name) {
@@ -67,7 +68,7 @@ Condition parseCondition(Tokens &tokens, size_t arity) {
   const auto index = name.starts_with("arg") ? parseNumber(name.substr(3)) : std::nullopt;
   if (!index || *index >= arity)
     expected(arity == 0 ? "no condition on a call without arguments"
-                        : compose("an argument from arg0 to arg{}", arity - 1),
+                        : cheri::format("an argument from arg0 to arg{}", arity - 1),
              name);
   condition.argument = static_cast<uint8_t>(*index);
 
@@ -144,14 +145,14 @@ std::string toString(const Rule &rule) {
   }
   std::string_view joint = "if";
   for (const Condition &condition : rule.conditions) {
-    text += compose(" {} arg{}", joint, condition.argument);
+    text += cheri::format(" {} arg{}", joint, condition.argument);
     if (condition.mask != UINT64_MAX)
-      text += " & 0x" + hexadecimal(condition.mask);
-    text += compose(" {} {}", kComparisons[static_cast<size_t>(condition.comparison)],
-                    static_cast<int64_t>(condition.value));
+      text += cheri::format(" & {:#x}", condition.mask);
+    text += cheri::format(" {} {}", kComparisons[static_cast<size_t>(condition.comparison)],
+                          static_cast<int64_t>(condition.value));
     joint = "and";
   }
   return text;
 }
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

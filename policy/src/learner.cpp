@@ -1,4 +1,4 @@
-#include "cheri/kernel/learner.h"
+#include "cheri/policy/learner.h"
 
 #include <cerrno>
 #include <cstdio>
@@ -6,9 +6,9 @@
 #include <system_error>
 #include <vector>
 
-#include "cheri/kernel/policy.h"
+#include "cheri/policy/policy.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 namespace {
 
 constexpr std::string_view kHeading =
@@ -112,4 +112,4 @@ void Learner::saveLookUps() const {
   writeFile(path_, "ae", lines);
 }
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-namespace cheri::kernel {
+namespace cheri::policy {
 
 /// Collects the grants that would have been denied, and keeps a policy file of them up to date, so
 /// that the file is whole however the run ends. Thread-safe.
@@ -40,4 +40,4 @@ private:
   std::set<Place> lookUps_;
 };
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

@@ -11,10 +11,10 @@
 #include <string_view>
 #include <vector>
 
-#include "cheri/kernel/endpoint.h"
-#include "cheri/kernel/rule.h"
+#include "cheri/policy/endpoint.h"
+#include "cheri/policy/rule.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 
 enum class Isolation : uint8_t { Capability, None };
 enum class Scope : uint8_t { Global, Object, Method };
@@ -58,6 +58,16 @@ public:
   using std::runtime_error::runtime_error;
 };
 
+/// What the enforcer of a policy says of a system call.
+struct SystemCall {
+  /// How many arguments a rule can test.
+  size_t arity;
+  bool mayBeAllowed;
+};
+
+/// Gives nothing for a name that is no system call.
+using FindSystemCall = std::optional<SystemCall> (*)(std::string_view name);
+
 /// A parsed policy file. The default one grants nothing.
 class Policy {
 public:
@@ -67,9 +77,9 @@ public:
   static constexpr std::string_view kOthers = "*";
 
   /// `source` names the text in messages. Throws `PolicyError`.
-  static Policy parse(std::string_view text, std::string_view source);
+  static Policy parse(std::string_view text, std::string_view source, FindSystemCall findCall);
   /// Reads and parses a file. Throws `PolicyError`.
-  static Policy load(const std::string &path);
+  static Policy load(const std::string &path, FindSystemCall findCall);
 
   /// Never null: a class that the policy does not name has the defaults. Ignores letter case.
   [[nodiscard]] std::shared_ptr<const ClassPolicy> forClass(std::string_view name) const;
@@ -89,4 +99,4 @@ private:
 /// One item of a policy's list, written so that the parser reads it back and a log shows it safely.
 std::string escapeItem(std::string_view item);
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

@@ -1,16 +1,16 @@
-#include "cheri/kernel/policy.h"
+#include "cheri/policy/policy.h"
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
 
-#include "gate/table.h"
-#include "policy/properties.h"
-#include "policy/text.h"
-#include "policy/values.h"
+#include "cheri/format.h"
+#include "properties.h"
+#include "text.h"
+#include "values.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 namespace {
 
 constexpr std::string_view kRulePrefix = ".syscall.";
@@ -43,7 +43,7 @@ template <typename Enum, const auto &names> Enum parseChoice(std::string_view te
     return static_cast<Enum>(found - names.begin());
   std::string choices;
   for (const std::string_view name : names)
-    choices += compose("{}{}", choices.empty() ? "" : ", ", name);
+    choices += cheri::format("{}{}", choices.empty() ? "" : ", ", name);
   throw Mistake(quote(text) + " is not one of " + choices);
 }
 
@@ -80,10 +80,10 @@ const Key &findKey(const std::string &name, std::string_view wholeKey) {
     return *key;
   std::string known;
   for (const Key &each : kKeys)
-    known += compose("{}, ", each.name);
-  throw Mistake(compose("unknown key {}; after the sandbox class and a dot comes one of "
-                        "{}syscall.<name>",
-                        quote(wholeKey), known));
+    known += cheri::format("{}, ", each.name);
+  throw Mistake(cheri::format("unknown key {}; after the sandbox class and a dot comes one of "
+                              "{}syscall.<name>",
+                              quote(wholeKey), known));
 }
 
 void checkClassName(std::string_view name, std::string_view wholeKey) {
@@ -98,19 +98,17 @@ void checkClassName(std::string_view name, std::string_view wholeKey) {
     throw Mistake(quote(name) + " is not the name of a sandbox class; that of libsum.so is sum");
 }
 
-void addRules(ClassPolicy &policy, const std::string &call, Items items) {
-  const std::optional<uint32_t> number = findCallNumber(call);
-  if (!number)
+void addRules(ClassPolicy &policy, const std::string &call, Items items, FindSystemCall findCall) {
+  const std::optional<SystemCall> known = findCall(call);
+  if (!known)
     throw Mistake(quote(call) + " is not a system call of x86-64 Linux");
   if (items.empty())
     throw Mistake("there is no rule here; write allow, deny, errno NAME or fault");
-  const Row *row = findRow(*number);
   std::vector<Rule> &rules = policy.rules[call];
   for (const Item &item : items) {
-    Rule rule = parseRule(item.text, row != nullptr ? row->arity : RuleArguments().size());
-    if (rule.action == Action::Allow &&
-        (row == nullptr || row->admission == Admission::ProgramOnly))
-      throw Mistake(compose("no sandbox class can be allowed {}; remove this rule", call));
+    Rule rule = parseRule(item.text, known->arity);
+    if (rule.action == Action::Allow && !known->mayBeAllowed)
+      throw Mistake(cheri::format("no sandbox class can be allowed {}; remove this rule", call));
     if (!rules.empty() && rules.back().conditions.empty())
       throw Mistake(quote(item.text) + " is never reached: an earlier rule has no condition");
     rules.push_back(std::move(rule));
@@ -121,7 +119,7 @@ void addRules(ClassPolicy &policy, const std::string &call, Items items) {
 
 class Policy::Parser {
 public:
-  explicit Parser(Policy &policy) : policy_(policy) {}
+  Parser(Policy &policy, FindSystemCall findCall) : policy_(policy), findCall_(findCall) {}
 
   void add(const Line &line) {
     const Property property = parseProperty(line.text);
@@ -135,7 +133,7 @@ public:
     if (!entry.policy)
       entry = {.name = name, .policy = std::make_shared<ClassPolicy>()};
     if (rule != std::string::npos) {
-      addRules(*entry.policy, key.substr(rule + kRulePrefix.size()), property.items);
+      addRules(*entry.policy, key.substr(rule + kRulePrefix.size()), property.items, findCall_);
       return;
     }
     const Key &known = findKey(key.substr(dot + 1), property.key);
@@ -157,29 +155,30 @@ private:
     const std::string value = lowerCase(property.items.front().text);
     const Setting &first = settings_.try_emplace(key, line.number, value).first->second;
     if (first.value != value)
-      throw Mistake(compose("{} has another value on line {}; keep one of them",
-                            quote(property.key), first.line));
+      throw Mistake(cheri::format("{} has another value on line {}; keep one of them",
+                                  quote(property.key), first.line));
   }
 
   Policy &policy_;
+  FindSystemCall findCall_;
   std::map<std::string, Setting> settings_;
 };
 
-Policy Policy::parse(std::string_view text, std::string_view source) {
+Policy Policy::parse(std::string_view text, std::string_view source, FindSystemCall findCall) {
   if (text.size() > kMaxBytes)
-    throw PolicyError(compose("{}: a policy is at most 1 MiB", source));
+    throw PolicyError(cheri::format("{}: a policy is at most 1 MiB", source));
   if (text.find('\0') != std::string_view::npos)
-    throw PolicyError(compose("{}: this is UTF-16 or not text; save it as UTF-8", source));
+    throw PolicyError(cheri::format("{}: this is UTF-16 or not text; save it as UTF-8", source));
 
   Policy policy;
-  Parser parser(policy);
+  Parser parser(policy, findCall);
   std::string mistakes;
   size_t count = 0;
   for (const Line &line : splitLines(text)) {
     try {
       parser.add(line);
     } catch (const Mistake &mistake) {
-      mistakes += compose("{}:{}: {}\n", source, line.number, mistake.what());
+      mistakes += cheri::format("{}:{}: {}\n", source, line.number, mistake.what());
       if (++count == kMostMistakes)
         break;
     }
@@ -189,14 +188,14 @@ Policy Policy::parse(std::string_view text, std::string_view source) {
   return policy;
 }
 
-Policy Policy::load(const std::string &path) {
+Policy Policy::load(const std::string &path, FindSystemCall findCall) {
   const std::unique_ptr<FILE, int (*)(FILE *)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   std::string text(kMaxBytes + 1, '\0');
   if (file)
     text.resize(std::fread(text.data(), 1, text.size(), file.get()));
   if (!file || std::ferror(file.get()) != 0)
     throw PolicyError(path + ": cannot read the policy: " + std::generic_category().message(errno));
-  return parse(text, path);
+  return parse(text, path, findCall);
 }
 
 std::shared_ptr<const ClassPolicy> Policy::forClass(std::string_view name) const {
@@ -213,4 +212,4 @@ std::vector<std::string> Policy::classNames() const {
   return names;
 }
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

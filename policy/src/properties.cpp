@@ -1,10 +1,12 @@
-#include "policy/properties.h"
+#include "properties.h"
 
 #include <algorithm>
 
-#include "policy/text.h"
+#include "cheri/format.h"
+#include "cheri/utf8.h"
+#include "text.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
@@ -72,9 +74,10 @@ void takeEscape(std::string_view &text, std::string &into) {
   else if (const size_t index = kLetters.find(kind); index != std::string_view::npos)
     into += kControls[index];
   else if (lowerCase({&kind, 1}).find_first_of("abcdefghijklmnopqrstuvwxyz0123456789") == 0)
-    throw Mistake(compose("\\{} is not an escape; separate folders with /, and write \\\\ for "
-                          "a backslash",
-                          std::string(1, kind)));
+    throw Mistake(
+        cheri::format("\\{} is not an escape; separate folders with /, and write \\\\ for "
+                      "a backslash",
+                      std::string(1, kind)));
   else
     into += kind;
 }
@@ -155,4 +158,4 @@ Property parseProperty(std::string_view line) {
   return property;
 }
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

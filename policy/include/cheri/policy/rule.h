@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace cheri::kernel {
+namespace cheri::policy {
 
 /// A call's arguments as its handler sees them: an `int` is sign-extended, whatever was passed.
 using RuleArguments = std::array<uint64_t, 6>;
@@ -38,4 +38,4 @@ const Rule *firstMatch(std::span<const Rule> rules, const RuleArguments &argumen
 /// As a policy writes it.
 std::string toString(const Rule &rule);
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

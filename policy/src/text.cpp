@@ -1,14 +1,14 @@
-#include "policy/text.h"
+#include "text.h"
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <cstdio>
 
-#include "cheri/kernel/policy.h"
+#include "cheri/policy/policy.h"
+#include "cheri/utf8.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 namespace {
 
 /// Writes invisible characters as `\uXXXX`, malformed bytes as `\xXX`, and a backslash before each
@@ -33,16 +33,6 @@ std::string escape(std::string_view text, std::string_view special) {
 }
 
 } // namespace
-
-std::string composeFrom(std::string_view pattern, std::initializer_list<std::string> values) {
-  std::string text;
-  for (const std::string &value : values) {
-    const size_t place = pattern.find("{}");
-    text.append(pattern.substr(0, place)).append(value);
-    pattern.remove_prefix(place + 2);
-  }
-  return text.append(pattern);
-}
 
 std::string hexadecimal(uint64_t number, int digits) {
   std::array<char, 17> text{};
@@ -73,35 +63,6 @@ std::optional<uint64_t> parseNumber(std::string_view text, int base) {
   return number;
 }
 
-std::optional<char32_t> takeCodePoint(std::string_view &text) {
-  constexpr std::array<char32_t, 5> kLeastOfLength{0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<uint8_t>(text.front());
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length == 1 || length > 4 || length > text.size())
-    return std::nullopt;
-  char32_t codePoint = lead & (0x7fU >> length);
-  for (size_t index = 1; index < length; ++index) {
-    const auto next = static_cast<uint8_t>(text[index]);
-    if ((next & 0xc0) != 0x80)
-      return std::nullopt;
-    codePoint = (codePoint << 6) | (next & 0x3f);
-  }
-  const bool isSurrogate = codePoint >= 0xd800 && codePoint <= 0xdfff;
-  if (codePoint < kLeastOfLength[length] || codePoint > 0x10ffff || isSurrogate)
-    return std::nullopt;
-  text.remove_prefix(std::max<size_t>(length, 1));
-  return codePoint;
-}
-
-void appendCodePoint(std::string &text, char32_t codePoint) {
-  constexpr std::array<char32_t, 3> kLimits{0x80, 0x800, 0x10000};
-  constexpr std::array<char32_t, 4> kLeads{0, 0xc0, 0xe0, 0xf0};
-  auto trailing = std::ranges::upper_bound(kLimits, codePoint) - kLimits.begin();
-  text += static_cast<char>(kLeads[trailing] | (codePoint >> (6 * trailing)));
-  while (trailing-- > 0)
-    text += static_cast<char>(0x80 | ((codePoint >> (6 * trailing)) & 0x3f));
-}
-
 bool isInvisible(char32_t codePoint) {
   const auto within = [&](char32_t first, char32_t last) {
     return codePoint >= first && codePoint <= last;
@@ -129,4 +90,4 @@ std::string escapeItem(std::string_view item) {
   return escaped.starts_with(' ') ? "\\" + escaped : escaped;
 }
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

@@ -4,14 +4,15 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cheri/kernel/policy.h"
+#include "cheri/policy/policy.h"
+#include "system_calls.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name.
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
-  using namespace cheri::kernel;
+  using namespace cheri::policy;
   Policy policy;
   try {
-    policy = Policy::parse({data, size}, "input");
+    policy = parse({data, size});
   } catch (const PolicyError &error) {
     const auto isControl = [](unsigned char byte) { return byte < ' ' && byte != '\n'; };
     if (std::ranges::any_of(std::string_view(error.what()), isControl))
@@ -20,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   }
   for (const std::string &name : policy.classNames())
     for (const std::string &path : policy.forClass(name)->read)
-      if (Policy::parse("x.read = " + escapeItem(path), "").forClass("x")->read.at(0) != path)
+      if (parse("x.read = " + escapeItem(path)).forClass("x")->read.at(0) != path)
         std::abort();
   return 0;
 }

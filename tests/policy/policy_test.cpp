@@ -1,4 +1,4 @@
-#include "cheri/kernel/policy.h"
+#include "cheri/policy/policy.h"
 
 #include <gtest/gtest.h>
 
@@ -6,19 +6,20 @@
 #include <filesystem>
 #include <random>
 
-#include "cheri/kernel/explain.h"
+#include "cheri/policy/explain.h"
+#include "system_calls.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 namespace {
 
 using Strings = std::vector<std::string>;
 using namespace std::chrono_literals;
 
-ClassPolicy parseX(const std::string &text) { return *Policy::parse(text, "p").forClass("x"); }
+ClassPolicy parseX(const std::string &text) { return *parse(text).forClass("x"); }
 
 std::string mistakeIn(const std::string &text) {
   try {
-    Policy::parse(text, "p");
+    parse(text);
   } catch (const PolicyError &error) {
     return error.what();
   }
@@ -67,7 +68,9 @@ x.security-manager = decides
 }
 
 TEST(PolicyFile, GivesTheCleanResultHoweverItWasSaved) {
-  const auto meaning = [](const std::string &text) { return explain(Policy::parse(text, "p")); };
+  const auto meaning = [](const std::string &text) {
+    return explain(parse(text), [](const ClassPolicy &) { return Strings(); });
+  };
   const std::string clean = meaning("x.read = /d\u00e9j\u00e0, /b\nx.memory = 64m\n");
   for (const char *text : {
            "x.read = /d\u00e9j\u00e0, /b\r\nx.memory = 64m\r\n",
@@ -98,6 +101,8 @@ TEST(PolicyFile, NamesTheCauseOfEachMistake) {
       {"x.read = C:\\data", "separate folders with /"},
       {"x.read = /a, \\ \n /b", "blanks follow"},
       {"x.read = /d\xe9j\xe0", "not UTF-8"},
+      {"x.read = /\xc0\x80", "not UTF-8"},
+      {"x.read = /\xed\xa0\xbd", "not UTF-8"},
       {"\xff\xfex\0.\0"s, "UTF-16"},
       {"x.read =\u00a0/a", "invisible character \\u00a0"},
       {"x.read = /a\\u0000b", "not all zero"},
@@ -140,19 +145,19 @@ TEST(PolicyFile, ListsEveryMistakeWithItsLine) {
 }
 
 TEST(PolicyFile, AMissingFileIsAnError) {
-  EXPECT_THROW(Policy::load("/no/such.policy"), PolicyError);
-  EXPECT_THROW(Policy::load("/"), PolicyError);
+  EXPECT_THROW(Policy::load("/no/such.policy", findTestCall), PolicyError);
+  EXPECT_THROW(Policy::load("/", findTestCall), PolicyError);
 }
 
 TEST(PolicyFile, KeepsClassesApart) {
-  const Policy policy = Policy::parse("a.b.read = /one\na.read = two", "p");
+  const Policy policy = parse("a.b.read = /one\na.read = two");
   EXPECT_EQ(policy.forClass("a.b")->read, Strings{"/one"});
   EXPECT_EQ(policy.forClass("a")->read, Strings{std::filesystem::current_path() / "two"});
   EXPECT_TRUE(policy.forClass("b")->read.empty());
 }
 
 TEST(PolicyFile, IsolatesAllButWhatItExempts) {
-  const Policy policy = Policy::parse("A.Isolation = None\nb.threads = 1\n*.ISOLATION: none", "p");
+  const Policy policy = parse("A.Isolation = None\nb.threads = 1\n*.ISOLATION: none");
   EXPECT_EQ(policy.forClass("a")->isolation, Isolation::None);
   EXPECT_EQ(policy.forClass("b")->isolation, Isolation::Capability);
   EXPECT_EQ(policy.forClass(Policy::kOthers)->isolation, Isolation::None);
@@ -173,10 +178,11 @@ TEST(PolicyFile, ReadsBackAnyEscapedPath) {
   }
 }
 
-TEST(PolicyFile, ExplanationWarnsOfLikelySlips) {
-  const std::string text = explain(Policy::parse("x.write = /no/such\nx.syscall.open = deny", "p"));
-  for (const char *part : {"may write /no/such", "/no/such does not exist",
-                           "writing does not imply reading", "do not apply to openat, creat"})
+TEST(PolicyFile, IsExplainedWithItsEnforcersWarnings) {
+  const std::string text =
+      explain(parse("x.write = /a\nx.scope = method"),
+              [](const ClassPolicy &policy) { return Strings{"mind " + policy.write.at(0)}; });
+  for (const char *part : {"may write /a\n", "in Method scope\n", "  warning: mind /a\n"})
     EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text);
 }
 
@@ -230,4 +236,4 @@ TEST(Rules, AgreeWithAPlainModel) {
 }
 
 } // namespace
-} // namespace cheri::kernel
+} // namespace cheri::policy

@@ -1,4 +1,4 @@
-#include "policy/values.h"
+#include "values.h"
 
 #include <algorithm>
 #include <array>
@@ -6,9 +6,10 @@
 #include <filesystem>
 #include <span>
 
-#include "policy/text.h"
+#include "cheri/format.h"
+#include "text.h"
 
-namespace cheri::kernel {
+namespace cheri::policy {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
@@ -98,7 +99,8 @@ std::chrono::nanoseconds parseDuration(std::string_view text) {
 uint32_t parseCount(std::string_view text, uint32_t least, uint32_t most) {
   const std::optional<uint64_t> count = parseNumber(text);
   if (!count || *count < least || *count > most)
-    throw Mistake(compose("{} is not a whole number from {} to {}", quote(text), least, most));
+    throw Mistake(
+        cheri::format("{} is not a whole number from {} to {}", quote(text), least, most));
   return static_cast<uint32_t>(*count);
 }
 
@@ -152,4 +154,4 @@ std::string parseLibrary(const Item &item) {
   return item.text;
 }
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace cheri::kernel {
+namespace cheri::policy {
 
 /// A line that is neither blank nor a comment, with its continuations joined to it.
 struct Line {
@@ -30,4 +30,4 @@ std::vector<Line> splitLines(std::string_view text);
 /// Throws `Mistake`.
 Property parseProperty(std::string_view line);
 
-} // namespace cheri::kernel
+} // namespace cheri::policy

@@ -8,7 +8,7 @@ file(CONFIGURE OUTPUT generated/call_names.inc CONTENT "${calls}")
 add_library(cheri-kernel STATIC
   calls/clock_calls.cpp
   calls/control_calls.cpp
-  calls/descriptor_calls.cpp
+  calls/file_descriptor_calls.cpp
   calls/folder_calls.cpp
   calls/memory_calls.cpp
   calls/message_calls.cpp
@@ -22,7 +22,7 @@ add_library(cheri-kernel STATIC
   gate/buffers.cpp
   gate/caller.cpp
   gate/describe.cpp
-  gate/descriptor_table.cpp
+  gate/file_descriptor_table.cpp
   gate/file_grants.cpp
   gate/file_mask.cpp
   gate/futex_table.cpp

@@ -10,7 +10,7 @@
 namespace cheri::kernel {
 namespace {
 
-/// A negative ID would name another process, or one of the host's descriptors.
+/// A negative ID would name another process, or one of the host's file descriptors.
 struct Clock : Takes<clockid_t> {
   Clock(Caller & /*caller*/, const Word *words) : id(static_cast<clockid_t>(words->value)) {
     if (id < 0)
@@ -55,7 +55,7 @@ Result getUsage(Caller & /*caller*/, int who, Out<rusage> usage) {
 /// File locks belong to the whole sandbox, and its successor cannot have them until the last call
 /// has left. A call that sleeps there is most likely retrying one that an abandoned call held.
 void refuseToPollForLocks(const Caller &caller) {
-  if (caller.thread.sandbox().superseded() && caller.descriptors().holdsLocks())
+  if (caller.thread.sandbox().superseded() && caller.fileDescriptors().holdsLocks())
     throw caller.restarted("sleeps while the sandbox holds file locks");
 }
 

@@ -24,7 +24,7 @@ struct Lock {
 static_assert(sizeof(Lock) == sizeof(struct flock));
 
 /// Makes the range absolute, since the holder has a position of its own, and checks that the
-/// guest's descriptor is open in the mode that the lock needs.
+/// guest's file descriptor is open in the mode that the lock needs.
 Lock prepareLock(const OpenFile &file, Lock lock, bool takes) {
   const Result flags = orThrow(hostCall(SYS_fcntl, file.host, F_GETFL));
   const Result refused = lock.type == F_RDLCK ? O_WRONLY : O_RDONLY;
@@ -59,10 +59,10 @@ Result controlLock(Caller &caller, const OwnFile &file, int command, const Depen
   const bool tests = command == F_GETLK || command == F_OFD_GETLK;
   const Lock lock = prepareLock(*file.open, argument.as<In<Lock>>().value, !tests);
   std::shared_ptr<OpenFile> shared;
-  // A holder would keep a pipe or a device open, so such a descriptor holds its own locks.
+  // A holder would keep a pipe or a device open, so such a file descriptor holds its own locks.
   if (file.open->type == S_IFREG &&
       (command == F_GETLK || command == F_SETLK || command == F_SETLKW))
-    shared = caller.descriptors().lockHolder(*file.open);
+    shared = caller.fileDescriptors().lockHolder(*file.open);
   else
     file.open->locked = true;
   const int holder = shared ? shared->host : file.host();
@@ -81,13 +81,13 @@ Result control(Caller &caller, const AnyFile &file, int command, Dependent argum
   switch (command) {
   case F_DUPFD:
   case F_DUPFD_CLOEXEC:
-    if (static_cast<uint32_t>(argument.number()) >= caller.authority().policy().descriptors)
+    if (static_cast<uint32_t>(argument.number()) >= caller.authority().policy().fileDescriptors)
       return -EINVAL;
     return caller.install(file.open, command == F_DUPFD_CLOEXEC, argument.number());
   case F_GETFD:
-    return caller.descriptors().closesOnExec(file.number) ? FD_CLOEXEC : 0;
+    return caller.fileDescriptors().closesOnExec(file.number) ? FD_CLOEXEC : 0;
   case F_SETFD:
-    caller.descriptors().setCloseOnExec(file.number, (argument.number() & FD_CLOEXEC) != 0);
+    caller.fileDescriptors().setCloseOnExec(file.number, (argument.number() & FD_CLOEXEC) != 0);
     return 0;
   case F_GETFL:
     // Standard input leads nowhere, but it is open.

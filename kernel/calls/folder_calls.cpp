@@ -77,8 +77,8 @@ Result renameWithFlags(Caller &caller, const Where &oldName, const Where &newNam
   const Target::Entry target = to.entryToChange();
 
   std::unique_lock lock(caller.authority().namingMutex());
-  // A descriptor of the folder, or a call that has already checked a path through it, would reach
-  // the unreadable files that are moved into it afterwards.
+  // A file descriptor of the folder, or a call that has already checked a path through it, would
+  // reach the unreadable files that are moved into it afterwards.
   if (from.isHiddenByMove(to) && typeOf(source.folder, source.name) == S_IFDIR) {
     lock.unlock();
     to.demand(Need::Read);

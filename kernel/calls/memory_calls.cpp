@@ -37,10 +37,10 @@ Pointer mapFile(Caller &caller, const OwnFile &file, uint64_t size, Access acces
   const Result mode = kernel::orThrow(hostCall(SYS_fcntl, file.host(), F_GETFL)) & O_ACCMODE;
   if (mode == O_WRONLY || (shared && access == Access::ReadWrite && mode != O_RDWR))
     throw Errno{EACCES};
-  caller.demand(Admission::ReadDescriptor);
+  caller.demand(Admission::ReadFileDescriptor);
   // `mprotect` can make it writable later.
   if (shared && mode == O_RDWR)
-    caller.demand(Admission::WriteDescriptor);
+    caller.demand(Admission::WriteFileDescriptor);
   const FileRange range{
       .descriptor = file.host(), .offset = static_cast<uint64_t>(offset), .shared = shared};
   return orThrow(caller.thread.map(size, access, range));

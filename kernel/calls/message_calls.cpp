@@ -1,4 +1,4 @@
-// Sending and receiving on sockets. Control messages never pass: they can carry descriptors.
+// Sending and receiving on sockets. Control messages never pass: they can carry file descriptors.
 
 #include <cstring>
 
@@ -112,10 +112,10 @@ Result receiveMessage(Caller &caller, const OwnFile &socket, const Message<Direc
 
 using enum Admission;
 constexpr std::array kRows{
-    row<sendTo>(SYS_sendto, WriteDescriptor),
-    row<sendMessage>(SYS_sendmsg, WriteDescriptor),
-    row<receiveFrom>(SYS_recvfrom, ReadDescriptor),
-    row<receiveMessage>(SYS_recvmsg, ReadDescriptor),
+    row<sendTo>(SYS_sendto, WriteFileDescriptor),
+    row<sendMessage>(SYS_sendmsg, WriteFileDescriptor),
+    row<receiveFrom>(SYS_recvfrom, ReadFileDescriptor),
+    row<receiveMessage>(SYS_recvmsg, ReadFileDescriptor),
 };
 
 } // namespace

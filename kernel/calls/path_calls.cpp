@@ -44,7 +44,7 @@ bool exposesHost(const Caller &caller, const OpenFile &file, bool writes) {
   return name == "mem" || name == "kcore";
 }
 
-/// Whether opening a descriptor's file again, by a name such as `/dev/fd/3`, gains nothing.
+/// Whether opening an open file again, by a name such as `/dev/fd/3`, gains nothing.
 bool isAlreadyAllowed(const OpenFile &file, bool reads, bool writes) {
   if (file.right == Right::Write)
     return !reads;
@@ -74,7 +74,7 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
   const bool follows = (flags & O_NOFOLLOW) == 0 && !isUnique;
   const Target target(caller, location, follows ? LastLink::Follow : LastLink::Keep);
   const Naming naming = isUnique ? Naming::Unique : Naming::Stable;
-  const std::shared_ptr<OpenFile> &held = target.descriptor();
+  const std::shared_ptr<OpenFile> &held = target.fileDescriptor();
   const bool isHeld = held && follows && isAlreadyAllowed(*held, reads, writes);
   // Opening the host's own output again would empty its log, or write over it.
   if (isHeld && held->right == Right::Write)
@@ -84,8 +84,9 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
   if (reads && !isHeld)
     target.demand(Need::Read, naming);
   // An open that fails must not have made or emptied a file.
-  if (writes && !caller.descriptors().hasRoom())
-    caller.exceed("descriptors", caller.authority().policy().descriptors, EMFILE);
+  if (writes && !caller.fileDescriptors().hasRoom())
+    caller.exceed("file descriptors", "descriptors", caller.authority().policy().fileDescriptors,
+                  EMFILE);
 
   if ((flags & O_TRUNC) != 0 && anyFileIsLent())
     if (const Result found = target.open(O_PATH, 0); found >= 0)
@@ -111,7 +112,7 @@ Result create(Caller &caller, const Path &path, mode_t mode) {
   return openAt(caller, path, O_CREAT | O_WRONLY | O_TRUNC, mode);
 }
 
-/// The file that a call is about: that at a path or, with `AT_EMPTY_PATH`, that of a descriptor.
+/// The file that a call is about: that at a path or, with `AT_EMPTY_PATH`, an open one.
 class Object {
 public:
   Object(Caller &caller, const Location &location, int flags, Need need) {
@@ -126,7 +127,7 @@ public:
   }
 
   [[nodiscard]] int host() const { return open_ ? open_->host : found_.number(); }
-  /// For the calls that do not take a descriptor opened with `O_PATH`.
+  /// For the calls that do not take a file descriptor opened with `O_PATH`.
   [[nodiscard]] std::string link() const { return magicLink(host()); }
 
 private:
@@ -170,7 +171,8 @@ Result accessAt(Caller &caller, const Location &location, int mode, int flags) {
   const Target target(caller, location, lastLink(flags));
   const bool reads = (mode & R_OK) != 0;
   const bool writes = (mode & W_OK) != 0;
-  const bool isHeld = target.descriptor() && isAlreadyAllowed(*target.descriptor(), reads, writes);
+  const bool isHeld =
+      target.fileDescriptor() && isAlreadyAllowed(*target.fileDescriptor(), reads, writes);
   if (reads && !isHeld)
     target.demand(Need::Read);
   if (writes && !isHeld)
@@ -266,11 +268,11 @@ constexpr std::array kRows{
     row<changeMode<Path>>(SYS_chmod, Free),
     row<changeMode<PathAt>>(SYS_fchmodat, Free),
     row<changeModeWithFlags<PathAt>>(kFchmodat2, Free),
-    row<changeFileMode>(SYS_fchmod, WriteDescriptor),
+    row<changeFileMode>(SYS_fchmod, WriteFileDescriptor),
     row<changeOwner<0>>(SYS_chown, Free),
     row<changeOwner<AT_SYMLINK_NOFOLLOW>>(SYS_lchown, Free),
     row<changeOwnerAt>(SYS_fchownat, Free),
-    row<changeFileOwner>(SYS_fchown, WriteDescriptor),
+    row<changeFileOwner>(SYS_fchown, WriteFileDescriptor),
     row<changeTimes>(SYS_utimensat, Free),
 };
 

@@ -1,4 +1,4 @@
-// Waiting for descriptors: `poll` and `select`, on a copy that holds the host's numbers.
+// Waiting for file descriptors: `poll` and `select`, on a copy that holds the host's numbers.
 
 #include <poll.h>
 #include <sys/select.h>
@@ -19,7 +19,7 @@ Result waitFor(Caller &caller, std::span<pollfd> entries, Timeout timeout) {
   std::vector<pollfd> hosts;
   Result invalid = 0;
   for (pollfd &entry : entries) {
-    const auto &file = files.emplace_back(caller.descriptors().find(entry.fd));
+    const auto &file = files.emplace_back(caller.fileDescriptors().find(entry.fd));
     const bool isOpen = file && file->host >= 0;
     entry.revents = entry.fd >= 0 && !isOpen ? POLLNVAL : 0;
     invalid += entry.revents != 0 ? 1 : 0;
@@ -45,7 +45,7 @@ class PollArray : public Takes<uint64_t, unsigned> {
 public:
   PollArray(Caller &caller, const Word *words)
       : start_(words[0]), count_(static_cast<unsigned>(words[1].value)) {
-    if (count_ > std::max<uint32_t>(caller.authority().policy().descriptors, FD_SETSIZE))
+    if (count_ > std::max<uint32_t>(caller.authority().policy().fileDescriptors, FD_SETSIZE))
       throw Errno{EINVAL};
     std::ignore = caller.thread.writable(start_, count_ * sizeof(pollfd));
   }

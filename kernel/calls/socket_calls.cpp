@@ -19,7 +19,7 @@ constexpr policy::IpAddress kLoopback4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff,
 constexpr policy::IpAddress kLoopback6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 
 /// The options that hold plain numbers, and that neither route a packet nor widen who can reach
-/// the socket. Linux would follow the pointers and descriptors in some others.
+/// the socket. Linux would follow the pointers and file descriptors in some others.
 constexpr auto kOptions = std::to_array<std::pair<int, int>>({
     {SOL_SOCKET, SO_ACCEPTCONN}, {SOL_SOCKET, SO_BROADCAST},
     {SOL_SOCKET, SO_DOMAIN},     {SOL_SOCKET, SO_ERROR},

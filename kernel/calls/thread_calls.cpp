@@ -11,22 +11,22 @@
 namespace cheri::kernel {
 namespace {
 
-constinit thread_local bool isWorkerThread = false;
+constinit thread_local bool isStartedThread = false;
 
 /// One unit of a sandbox's quota of threads.
-class ThreadSlot {
+class ThreadTicket {
 public:
-  explicit ThreadSlot(const Caller &caller) : count_(&caller.process.threads) {
+  explicit ThreadTicket(const Caller &caller) : count_(&caller.process.threads) {
     const uint32_t quota = caller.authority().policy().threads;
     uint32_t running = *count_;
     do {
       if (running >= quota)
-        caller.exceed("threads", quota, EAGAIN);
+        caller.exceed("threads", "threads", quota, EAGAIN);
     } while (!count_->compare_exchange_weak(running, running + 1));
   }
-  ThreadSlot(const ThreadSlot &) = delete;
-  ThreadSlot &operator=(const ThreadSlot &) = delete;
-  ~ThreadSlot() { release(); }
+  ThreadTicket(const ThreadTicket &) = delete;
+  ThreadTicket &operator=(const ThreadTicket &) = delete;
+  ~ThreadTicket() { release(); }
 
   void release() {
     if (count_ != nullptr)
@@ -38,40 +38,40 @@ private:
 };
 
 /// A thread that a sandbox started. It owns itself once it runs.
-class Worker {
+class StartedThread {
 public:
-  Worker(Caller &caller, const abi::Function &entry, Pointer argument)
+  StartedThread(Caller &caller, const abi::Function &entry, Pointer argument)
       : sandbox_(caller.thread.sandbox().shared_from_this()), process_(caller.process),
-        slot_(caller), entry_(entry), argument_(argument),
+        ticket_(caller), entry_(entry), argument_(argument),
         wrapper_(caller.process.supervisor.wrapThread()) {}
 
   /// Waits until the thread is inside the sandbox, and returns its ID.
-  static Result start(Caller &caller, std::unique_ptr<Worker> worker, size_t stackSize) {
+  static Result start(Caller &caller, std::unique_ptr<StartedThread> owned, size_t stackSize) {
     caller.process.hasStartedThreads = true;
-    std::future<Result> started = worker->started_.get_future();
+    std::future<Result> started = owned->started_.get_future();
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, stackSize);
     pthread_t thread{};
-    const int error = pthread_create(&thread, &attributes, main, worker.get());
+    const int error = pthread_create(&thread, &attributes, main, owned.get());
     pthread_attr_destroy(&attributes);
     if (error != 0)
       return -EAGAIN;
-    std::ignore = worker.release();
+    std::ignore = owned.release();
     // The wrapper may need the host's collector, which a pinned array would hold up.
     return caller.block([&] { return started.get(); });
   }
 
 private:
   static void *main(void *self) {
-    const std::unique_ptr<Worker> worker(static_cast<Worker *>(self));
+    const std::unique_ptr<StartedThread> owned(static_cast<StartedThread *>(self));
     pthread_setname_np(pthread_self(), "cheri-sandbox");
-    isWorkerThread = true;
-    worker->wrapper_([&] { worker->run(); });
-    if (!worker->entered_) {
-      worker->slot_.release();
-      worker->started_.set_value(-EAGAIN);
+    isStartedThread = true;
+    owned->wrapper_([&] { owned->run(); });
+    if (!owned->entered_) {
+      owned->ticket_.release();
+      owned->started_.set_value(-EAGAIN);
     }
     return nullptr;
   }
@@ -97,7 +97,7 @@ private:
 
   /// A thread that has joined this one finds its quota free again.
   void finish(Thread &thread, Pointer running) {
-    slot_.release();
+    ticket_.release();
     process_.lockOwners.endCaller();
     if (thread.remaining(running) < sizeof(int))
       return;
@@ -108,7 +108,7 @@ private:
   /// First, since it keeps `process_` alive.
   std::shared_ptr<Sandbox> sandbox_;
   ProcessState &process_;
-  ThreadSlot slot_;
+  ThreadTicket ticket_;
   const abi::Function &entry_;
   Pointer argument_;
   Supervisor::ThreadWrapper wrapper_;
@@ -123,8 +123,8 @@ Result startThread(Caller &caller, Opaque entry, Opaque argument, uint64_t stack
   const abi::Function &function = caller.thread.sandbox().sandboxClass().function(entry.pointer);
   if (std::string_view(function.signature) != "pp")
     throw Fault(FaultKind::Seal, "a thread's entry must take a pointer and return a pointer");
-  return Worker::start(
-      caller, std::make_unique<Worker>(caller, function, argument.pointer),
+  return StartedThread::start(
+      caller, std::make_unique<StartedThread>(caller, function, argument.pointer),
       std::clamp(stackSize, kLeastStack, caller.isProgram() ? kMostStack : kLeastStack));
 }
 
@@ -136,7 +136,7 @@ void endHopelessWait(const Caller &caller, uint64_t address, bool isTimed, Nanos
   if (sandbox.isAbandonedLock(address))
     throw caller.restarted("needs a lock that an abandoned call held");
   if (!isTimed &&
-      (caller.process.futexes.isDeadlocked(sandbox) || (waited > kLongestWait && !isWorkerThread)))
+      (caller.process.futexes.isDeadlocked(sandbox) || (waited > kLongestWait && !isStartedThread)))
     throw caller.restarted("waits for a call that cannot come");
 }
 

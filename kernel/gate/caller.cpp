@@ -6,9 +6,9 @@ namespace cheri::kernel {
 
 Permission runtimePermission(Admission admission) {
   const char *name = "syscall";
-  if (admission == Admission::ReadDescriptor)
+  if (admission == Admission::ReadFileDescriptor)
     name = "readFileDescriptor";
-  else if (admission == Admission::WriteDescriptor)
+  else if (admission == Admission::WriteFileDescriptor)
     name = "writeFileDescriptor";
   return {.kind = Permission::Kind::Runtime, .name = name, .action = ""};
 }
@@ -60,10 +60,10 @@ void Caller::deny(int error, const std::string &event) const {
   throw Errno{error};
 }
 
-void Caller::exceed(const char *key, uint32_t quota, int error) const {
+void Caller::exceed(const char *what, const char *key, uint32_t quota, int error) const {
   deny(error,
        cheri::format("a sandbox has used its {} {}; to allow more, set in the policy: {}.{} = {}",
-                     quota, key, policy::escapeItem(authority().name()), key,
+                     quota, what, policy::escapeItem(authority().name()), key,
                      std::max(2 * quota, 1U)));
 }
 
@@ -74,9 +74,9 @@ Fault Caller::restarted(std::string_view need) const {
 
 int Caller::install(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest) const {
   const std::optional<int> number =
-      descriptors().add(std::move(file), closeOnExec, lowest, thread.callNumber());
+      fileDescriptors().add(std::move(file), closeOnExec, lowest, thread.callNumber());
   if (!number)
-    exceed("descriptors", authority().policy().descriptors, EMFILE);
+    exceed("file descriptors", "descriptors", authority().policy().fileDescriptors, EMFILE);
   return *number;
 }
 
@@ -91,7 +91,7 @@ std::array<int, 2> Caller::installPair(std::array<int, 2> hosts, bool closeOnExe
   try {
     return {number, install(std::move(second), Right::Use, closeOnExec)};
   } catch (const Errno &) {
-    descriptors().close(number);
+    fileDescriptors().close(number);
     throw;
   }
 }

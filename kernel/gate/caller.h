@@ -8,7 +8,7 @@
 #include "cheri/kernel/supervisor.h"
 #include "cheri/sandbox.h"
 #include "gate/authority.h"
-#include "gate/descriptor_table.h"
+#include "gate/file_descriptor_table.h"
 #include "gate/file_mask.h"
 #include "gate/futex_table.h"
 #include "gate/host.h"
@@ -20,11 +20,11 @@ namespace cheri::kernel {
 struct ProcessState {
   ProcessState(std::shared_ptr<Authority> shared, Supervisor &supervisor)
       : authority(std::move(shared)), supervisor(supervisor),
-        descriptors(authority->policy().descriptors) {}
+        fileDescriptors(authority->policy().fileDescriptors) {}
 
   std::shared_ptr<Authority> authority;
   Supervisor &supervisor;
-  DescriptorTable descriptors;
+  FileDescriptorTable fileDescriptors;
   FileMask fileMask;
   FutexTable futexes;
   LockOwners lockOwners;
@@ -52,7 +52,7 @@ public:
 
   [[nodiscard]] Authority &authority() const { return *process.authority; }
   [[nodiscard]] bool isProgram() const { return authority().isProgram(); }
-  [[nodiscard]] DescriptorTable &descriptors() const { return process.descriptors; }
+  [[nodiscard]] FileDescriptorTable &fileDescriptors() const { return process.fileDescriptors; }
 
   /// Returns if the policy, the learner and any security manager between them allow it. Otherwise
   /// logs why not and throws `EACCES`.
@@ -72,8 +72,8 @@ public:
   void logOnce(const std::string &event) const;
   /// Counts and logs a denial, and throws `error`.
   [[noreturn]] void deny(int error, const std::string &event) const;
-  /// Logs that a quota is used up, and throws `error`.
-  [[noreturn]] void exceed(const char *key, uint32_t quota, int error) const;
+  /// Logs that the quota of `what`, which the policy's `key` sets, is used up, and throws `error`.
+  [[noreturn]] void exceed(const char *what, const char *key, uint32_t quota, int error) const;
 
   /// The fault that ends a call which cannot finish in a superseded sandbox, because it `need`.
   [[nodiscard]] Fault restarted(std::string_view need) const;
@@ -81,11 +81,11 @@ public:
   /// Gives `file` the lowest free number from `lowest` on.
   [[nodiscard]] int install(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest = 0) const;
   [[nodiscard]] int install(HostFile file, Right right, bool closeOnExec) const;
-  /// Takes over both of the host's descriptors, and installs both or neither.
+  /// Takes over both of the host's file descriptors, and installs both or neither.
   [[nodiscard]] std::array<int, 2> installPair(std::array<int, 2> hosts, bool closeOnExec) const;
 
   /// Repeats a host call until no signal interrupts it. Throws the timeout or reset that is due.
-  template <typename Call> [[nodiscard]] Result retry(const Call &call) const {
+  template <typename Attempt> [[nodiscard]] Result retry(const Attempt &call) const {
     for (;;) {
       if (const Result result = call(); result != -EINTR)
         return result;
@@ -94,7 +94,7 @@ public:
   }
 
   /// As `retry`, for a call that may wait for long. It must not touch guest memory.
-  template <typename Call> [[nodiscard]] Result block(const Call &call) const {
+  template <typename Attempt> [[nodiscard]] Result block(const Attempt &call) const {
     return thread.outside([&] { return retry(call); });
   }
 

@@ -47,8 +47,8 @@ PlainPath makePlain(std::string_view path, LastLink lastLink,
     done += "/" + name;
     if (done.size() + rest.size() >= 2 * PATH_MAX)
       throw Errno{ENAMETOOLONG};
-    if (const std::optional<int> number = descriptorNamed(done))
-      return {.text = "/dev/fd/" + std::to_string(*number), .descriptor = number, .rest = rest};
+    if (const std::optional<int> number = fileDescriptorNamed(done))
+      return {.text = "/dev/fd/" + std::to_string(*number), .fileDescriptor = number, .rest = rest};
     // Even whether a name exists there can give an address away.
     if (isPrivateToProcess(done) && name != "fd")
       return {.text = done};

@@ -26,7 +26,7 @@ struct PlainPath {
   std::string text;
   Ending ending = Ending::Name;
   /// Set if the way led to `/proc/self/fd/N`, where it stopped. `text` is then `/dev/fd/N`.
-  std::optional<int> descriptor{};
+  std::optional<int> fileDescriptor{};
   /// What came after that.
   std::string rest{};
 };

@@ -69,8 +69,8 @@ Word admitAndRun(Caller &caller, uint32_t number) {
   return row->run(caller, words);
 }
 
-/// A program starts with the descriptors that its parent left open.
-void inheritDescriptors(DescriptorTable &table) {
+/// A program starts with the file descriptors that its parent left open.
+void inheritFileDescriptors(FileDescriptorTable &table) {
   constexpr int kMostInherited = 64;
   for (int number = 0; number < kMostInherited; ++number) {
     if (fcntl(number, F_GETFD) != 0) {
@@ -97,7 +97,7 @@ Gate::Gate(std::string sandboxClass, std::shared_ptr<const policy::ClassPolicy> 
 Gate Gate::forProgram(std::string name) {
   const auto policy = std::make_shared<policy::ClassPolicy>();
   policy->threads = 1 << 15;
-  policy->descriptors = 1 << 20;
+  policy->fileDescriptors = 1 << 20;
   return Gate(
       std::make_shared<Authority>(Authority::Kind::Program, std::move(name), policy, nullptr));
 }
@@ -121,7 +121,7 @@ std::vector<std::string> Gate::environment() const {
 Process::Process(const Gate &gate, Supervisor &supervisor)
     : state_(std::make_unique<ProcessState>(gate.authority_, supervisor)) {
   if (state_->authority->isProgram())
-    inheritDescriptors(state_->descriptors);
+    inheritFileDescriptors(state_->fileDescriptors);
 }
 
 Process::~Process() = default;
@@ -135,11 +135,11 @@ Word Process::serve(Thread &thread, uint32_t number) {
   }
 }
 
-int Process::adopt(int hostDescriptor) {
+int Process::adopt(int hostFileDescriptor) {
   try {
-    HostFile copy(duplicateHostDescriptor(hostDescriptor));
+    HostFile copy(duplicateHostFileDescriptor(hostFileDescriptor));
     auto file = std::make_shared<OpenFile>(std::move(copy), Right::Use, Sharing::Shared);
-    return state_->descriptors.add(std::move(file), false, STDERR_FILENO + 1).value_or(-EMFILE);
+    return state_->fileDescriptors.add(std::move(file), false, STDERR_FILENO + 1).value_or(-EMFILE);
   } catch (const Errno &error) {
     return -error.number;
   }
@@ -147,34 +147,34 @@ int Process::adopt(int hostDescriptor) {
 
 bool Process::isPristine() const {
   return !state_->hasStartedThreads && state_->fileMask.isHosts() &&
-         state_->descriptors.isPristine();
+         state_->fileDescriptors.isPristine();
 }
 
 bool Process::hasThreads() const { return state_->threads != 0; }
 
-bool Process::writesFiles() const { return state_->descriptors.writesFiles(); }
+bool Process::writesFiles() const { return state_->fileDescriptors.writesFiles(); }
 
 void Process::wakeWaiters() { state_->futexes.wakeAll(); }
 
-size_t Process::orphanDescriptors(uint32_t callNumber) {
-  return state_->descriptors.orphan(callNumber);
+size_t Process::orphanFileDescriptors(uint32_t callNumber) {
+  return state_->fileDescriptors.orphan(callNumber);
 }
 
-void Process::keepDescriptor(int number) { state_->descriptors.keep(number); }
+void Process::keepFileDescriptor(int number) { state_->fileDescriptors.keep(number); }
 
-std::vector<int> Process::orphans() const { return state_->descriptors.orphans(); }
+std::vector<int> Process::orphans() const { return state_->fileDescriptors.orphans(); }
 
 void Process::closeOrphans(std::span<const int> numbers) {
-  state_->descriptors.closeOrphans(numbers);
+  state_->fileDescriptors.closeOrphans(numbers);
 }
 
-void Process::closeDescriptors() {
-  state_->descriptors.closeAll();
+void Process::closeFileDescriptors() {
+  state_->fileDescriptors.closeAll();
   state_->lockOwners.close();
 }
 
 void Process::reset() {
-  state_->descriptors.reset();
+  state_->fileDescriptors.reset();
   state_->fileMask.reset();
   state_->lockOwners.reset();
   state_->hasStartedThreads = false;

@@ -1,4 +1,4 @@
-// The host's own system calls and descriptors.
+// The host's own system calls and file descriptors.
 #pragma once
 
 #include <sys/syscall.h>
@@ -41,7 +41,7 @@ inline Result orThrow(Result result) {
   return result;
 }
 
-/// Owns one of the host's descriptors, or none.
+/// Owns one of the host's file descriptors, or none.
 class HostFile {
 public:
   HostFile() = default;
@@ -58,16 +58,16 @@ public:
   }
 
   [[nodiscard]] int number() const { return number_; }
-  /// The caller now owns the descriptor.
+  /// The caller now owns the file descriptor.
   [[nodiscard]] int release() { return std::exchange(number_, -1); }
 
 private:
   int number_ = -1;
 };
 
-/// A path that leads to exactly the file that a host descriptor has open.
-inline std::string magicLink(int descriptor) {
-  return "/proc/self/fd/" + std::to_string(descriptor);
+/// A path that leads to exactly the file that a host file descriptor has open.
+inline std::string magicLink(int fileDescriptor) {
+  return "/proc/self/fd/" + std::to_string(fileDescriptor);
 }
 
 } // namespace cheri::kernel

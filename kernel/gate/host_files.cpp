@@ -112,7 +112,7 @@ bool isHostCode(const std::string &path) {
   if (libraries().include(path, inode))
     return true;
   return path.ends_with(".jar") && inode &&
-         std::ranges::any_of(hostDescriptorsOf(*inode), [](int number) {
+         std::ranges::any_of(hostFileDescriptorsOf(*inode), [](int number) {
            return (hostCall(SYS_fcntl, number, F_GETFL) & O_ACCMODE) == O_RDONLY;
          });
 }

@@ -33,16 +33,16 @@ Store &store() {
   return *kStore;
 }
 
-std::optional<Inode> inodeOf(int descriptor) {
+std::optional<Inode> inodeOf(int fileDescriptor) {
   struct stat status{};
-  if (hostCall(SYS_fstat, descriptor, &status) != 0)
+  if (hostCall(SYS_fstat, fileDescriptor, &status) != 0)
     return std::nullopt;
   return Inode{status.st_dev, status.st_ino};
 }
 
-/// Whether the process took a record lock through this descriptor. If it cannot tell, it says so.
-bool tookLock(int descriptor) {
-  const std::string path = "/proc/self/fdinfo/" + std::to_string(descriptor);
+/// Whether the process took a record lock through this file descriptor. True if in doubt.
+bool tookLock(int fileDescriptor) {
+  const std::string path = "/proc/self/fdinfo/" + std::to_string(fileDescriptor);
   const Result opened = hostCall(SYS_open, path.c_str(), O_RDONLY | O_CLOEXEC);
   if (opened < 0)
     return opened != -ENOENT;
@@ -52,22 +52,22 @@ bool tookLock(int descriptor) {
   return size == std::ssize(text) || text.find(" POSIX ") != std::string::npos;
 }
 
-bool hostHasLock(int descriptor, Inode inode) {
+bool hostHasLock(int fileDescriptor, Inode inode) {
   struct flock lock{};
   lock.l_type = F_WRLCK;
-  if (hostCall(SYS_fcntl, descriptor, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
+  if (hostCall(SYS_fcntl, fileDescriptor, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
     return false;
   if (lock.l_pid == getpid())
     return true;
   // Linux names only one lock, which may hide the host's. The list is empty only if it failed.
-  const std::vector<int> all = hostDescriptorsOf(inode);
+  const std::vector<int> all = hostFileDescriptorsOf(inode);
   return all.empty() || std::ranges::any_of(all, tookLock);
 }
 
-template <typename Test> Result takeIf(int descriptor, const Test &suits) {
-  if (!areDescriptorsKept())
+template <typename Test> Result takeIf(int fileDescriptor, const Test &suits) {
+  if (!areFileDescriptorsKept())
     return -ENOENT;
-  const std::optional<Inode> inode = inodeOf(descriptor);
+  const std::optional<Inode> inode = inodeOf(fileDescriptor);
   const std::scoped_lock lock(store().mutex);
   const auto all = inode ? store().files.find(*inode) : store().files.end();
   if (all == store().files.end())
@@ -88,7 +88,7 @@ void closeKeepingHostLocks(HostFile file, Inode inode, Sharing sharing) noexcept
   if (!hostHasLock(file.number(), inode)) {
     // At once, since the host could take a lock at any moment.
     hostCall(SYS_close, file.release());
-    if (!areDescriptorsKept())
+    if (!areFileDescriptorsKept())
       return;
   }
   const std::scoped_lock lock(store().mutex);
@@ -100,9 +100,9 @@ void closeKeepingHostLocks(HostFile file, Inode inode, Sharing sharing) noexcept
   store().isUsed = !store().files.empty();
 }
 
-bool areDescriptorsKept() { return store().isUsed; }
+bool areFileDescriptorsKept() { return store().isUsed; }
 
-Result takeKeptDescriptor(int object, int flags) {
+Result takeKeptFileDescriptor(int object, int flags) {
   if ((flags & (O_EXCL | O_PATH | O_DIRECTORY)) != 0)
     return -ENOENT;
   const bool truncates = (flags & O_TRUNC) != 0;
@@ -112,7 +112,7 @@ Result takeKeptDescriptor(int object, int flags) {
   return takeIf(object, [&](const Kept &kept) {
     const int number = kept.file.number();
     std::error_code ignored;
-    // The gate checks rights by a descriptor's path, so another hard link will not do.
+    // The gate checks rights by a file descriptor's path, so another hard link will not do.
     return kept.sharing == Sharing::Alone &&
            ((hostCall(SYS_fcntl, number, F_GETFL) ^ flags) & (O_ACCMODE | O_SYNC)) == 0 &&
            fs::read_symlink(link, ignored) == fs::read_symlink(magicLink(number), ignored) &&
@@ -123,14 +123,15 @@ Result takeKeptDescriptor(int object, int flags) {
   });
 }
 
-Result duplicateHostDescriptor(int descriptor) {
-  const Result kept = takeIf(descriptor, [&](const Kept &each) {
-    return hostCall(SYS_kcmp, getpid(), getpid(), KCMP_FILE, descriptor, each.file.number()) == 0;
+Result duplicateHostFileDescriptor(int fileDescriptor) {
+  const Result kept = takeIf(fileDescriptor, [&](const Kept &each) {
+    return hostCall(SYS_kcmp, getpid(), getpid(), KCMP_FILE, fileDescriptor, each.file.number()) ==
+           0;
   });
-  return kept >= 0 ? kept : hostCall(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, 0);
+  return kept >= 0 ? kept : hostCall(SYS_fcntl, fileDescriptor, F_DUPFD_CLOEXEC, 0);
 }
 
-std::vector<int> hostDescriptorsOf(Inode inode) {
+std::vector<int> hostFileDescriptorsOf(Inode inode) {
   std::vector<int> numbers;
   std::error_code error;
   for (fs::directory_iterator entry("/proc/self/fd", error), end; !error && entry != end;

@@ -1,6 +1,6 @@
-// When a process closes any descriptor of a file, Linux drops its record locks on that file, and a
-// JVM's `FileLock`s are such locks. So while the host has one, what a sandbox closes is kept open
-// here, and stands in for the next descriptor that would be opened in the same way.
+// When a process closes any file descriptor of a file, Linux drops its record locks on that file,
+// and a JVM's `FileLock`s are such locks. So while the host has one, what a sandbox closes is kept
+// open here, and stands in for the next file descriptor that would be opened in the same way.
 //
 // All of this is thread-safe.
 #pragma once
@@ -15,23 +15,23 @@ namespace cheri::kernel {
 
 using Inode = std::pair<dev_t, ino_t>;
 
-/// Whether the host, or anyone else, has another descriptor with the same position and flags.
+/// Whether the host, or anyone else, has another file descriptor with the same position and flags.
 enum class Sharing : bool { Alone, Shared };
 
 /// Closes a regular file now, or at a later call once the host has no lock on it. Unless it is
-/// shared, the caller has released the locks that the descriptor itself holds.
+/// shared, the caller has released the locks that the file descriptor itself holds.
 void closeKeepingHostLocks(HostFile file, Inode inode, Sharing sharing) noexcept;
 
-/// Whether any descriptor is being kept.
-bool areDescriptorsKept();
+/// Whether any file descriptor is being kept.
+bool areFileDescriptorsKept();
 
-/// A kept descriptor that is as good as opening the file of `object` with `flags`, or `-ENOENT`.
-Result takeKeptDescriptor(int object, int flags);
+/// A kept file descriptor as good as opening the file of `object` with `flags`, or `-ENOENT`.
+Result takeKeptFileDescriptor(int object, int flags);
 
 /// As `dup`, but it gives a kept duplicate if there is one.
-Result duplicateHostDescriptor(int descriptor);
+Result duplicateHostFileDescriptor(int fileDescriptor);
 
-/// Those of the whole process's descriptors that have this file open.
-std::vector<int> hostDescriptorsOf(Inode inode);
+/// Those of the whole process's file descriptors that have this file open.
+std::vector<int> hostFileDescriptorsOf(Inode inode);
 
 } // namespace cheri::kernel

@@ -46,7 +46,7 @@ public:
     thread_->store(pointer_, value);
   }
   /// Runs a host call on a zeroed `T`, and stores that if the call succeeds.
-  template <typename Call> [[nodiscard]] Result fill(const Call &call) const {
+  template <typename Attempt> [[nodiscard]] Result fill(const Attempt &call) const {
     T value;
     std::memset(&value, 0, sizeof value);
     const Result result = call(&value);
@@ -110,10 +110,10 @@ struct String : Takes<uint64_t> {
   std::string text;
 };
 
-/// An open descriptor that has `kRight`.
+/// An open file descriptor that has `kRight`.
 template <Right kRight> struct File : Takes<int> {
   File(Caller &caller, const Word *words) : File(caller, static_cast<int>(words->value)) {}
-  File(Caller &caller, int number) : number(number), open(caller.descriptors().find(number)) {
+  File(Caller &caller, int number) : number(number), open(caller.fileDescriptors().find(number)) {
     if (!open)
       throw Errno{EBADF};
     if (open->right < kRight)

@@ -26,9 +26,9 @@ Permission filePermission(const std::string &path, const char *action) {
 
 } // namespace
 
-std::string pathOf(int descriptor) {
+std::string pathOf(int fileDescriptor) {
   std::error_code error;
-  return orThrow(std::filesystem::read_symlink(magicLink(descriptor), error), error);
+  return orThrow(std::filesystem::read_symlink(magicLink(fileDescriptor), error), error);
 }
 
 Target::Target(Caller &caller, const Location &location, LastLink lastLink)
@@ -61,11 +61,11 @@ void Target::resolve(std::string path) {
   };
   for (int links = 0; links < kMostLinks; ++links) {
     PlainPath plain = makePlain(path, lastLink_, notice);
-    if (!plain.descriptor) {
+    if (!plain.fileDescriptor) {
       path_ = caller_->isProgram() ? PlainPath{.text = std::move(path)} : std::move(plain);
       return;
     }
-    std::shared_ptr<OpenFile> file = caller_->descriptors().find(*plain.descriptor);
+    std::shared_ptr<OpenFile> file = caller_->fileDescriptors().find(*plain.fileDescriptor);
     if (!file)
       throw Errno{ENOENT};
     if (!plain.rest.empty()) {
@@ -81,7 +81,7 @@ void Target::resolve(std::string path) {
       return;
     if (lastLink_ == LastLink::Follow)
       path_.text = pathOf(file->host);
-    descriptor_ = std::move(file);
+    fileDescriptor_ = std::move(file);
     return;
   }
   throw Errno{ELOOP};
@@ -98,7 +98,7 @@ void Target::refuseIfHosts(Need need) const {
     refuse("access to", "which exposes a process");
   if (need == Need::LookUp || need == Need::Read)
     return;
-  if (isHostsInput() || (descriptor_ && descriptor_->right == Right::Write))
+  if (isHostsInput() || (fileDescriptor_ && fileDescriptor_->right == Right::Write))
     refuse("changing", "which is a standard stream of the host's");
   if (isHostCode(path))
     refuse("changing", "which the host is running");
@@ -117,7 +117,7 @@ void Target::refuseIfDevice(const HostFile &folder, const std::string &name) con
 const Target &Target::demand(Need need, Naming naming) const {
   if (caller_->isProgram())
     return *this;
-  if (need == Need::LookUp && descriptor_)
+  if (need == Need::LookUp && fileDescriptor_)
     return *this;
   refuseIfHosts(need);
   if (need == Need::LookUp) {
@@ -239,9 +239,9 @@ Result Target::openAfresh(int flags, mode_t mode) const {
 }
 
 Result Target::open(int flags, mode_t mode) const {
-  if ((flags & O_PATH) == 0 && areDescriptorsKept())
+  if ((flags & O_PATH) == 0 && areFileDescriptorsKept())
     if (const Result found = openAfresh(O_PATH | (flags & O_NOFOLLOW), 0); found >= 0)
-      if (const Result kept = takeKeptDescriptor(HostFile(found).number(), flags); kept >= 0)
+      if (const Result kept = takeKeptFileDescriptor(HostFile(found).number(), flags); kept >= 0)
         return kept;
   return openAfresh(flags, mode);
 }

@@ -1,4 +1,4 @@
-// How a path from a sandbox becomes one of the host's descriptors, under the policy.
+// How a path from a sandbox becomes one of the host's file descriptors, under the policy.
 #pragma once
 
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 
 namespace cheri::kernel {
 
-/// A copied path, and the descriptor of the folder that it starts from if it is relative.
+/// A copied path, and the file descriptor of the folder that it starts from if it is relative.
 struct Location {
   int folder;
   std::string path;
@@ -21,7 +21,7 @@ struct Path : Location, Takes<uint64_t> {
   Path(Caller &caller, const Word *words) : Location{AT_FDCWD, String(caller, words).text} {}
 };
 
-/// A folder's descriptor, then a path.
+/// A folder's file descriptor, then a path.
 struct PathAt : Location, Takes<int, uint64_t> {
   PathAt(Caller &caller, const Word *words)
       : Location{static_cast<int>(words[0].value), String(caller, words + 1).text} {}
@@ -60,8 +60,8 @@ public:
   /// Whether a FIFO or a terminal was here a moment ago.
   [[nodiscard]] bool mayWaitToOpen() const;
 
-  /// The sandbox's descriptor that the path leads to, as `/dev/fd/3` and `/dev/stdout` do, or null.
-  [[nodiscard]] const std::shared_ptr<OpenFile> &descriptor() const { return descriptor_; }
+  /// The sandbox's open file that the path leads to, as `/dev/fd/3` and `/dev/stdout` do, or null.
+  [[nodiscard]] const std::shared_ptr<OpenFile> &fileDescriptor() const { return fileDescriptor_; }
 
   /// As the host's `openat`.
   [[nodiscard]] Result open(int flags, mode_t mode) const;
@@ -82,7 +82,7 @@ public:
 
 private:
   void resolve(std::string path);
-  [[nodiscard]] bool isHostsInput() const { return !link_.empty() && !descriptor_; }
+  [[nodiscard]] bool isHostsInput() const { return !link_.empty() && !fileDescriptor_; }
   [[noreturn]] void refuse(const char *action, const char *reason) const;
   void refuseIfHosts(Need need) const;
   void refuseIfDevice(const HostFile &folder, const std::string &name) const;
@@ -97,7 +97,7 @@ private:
   /// Where a program's relative path starts; null for the working directory.
   std::shared_ptr<OpenFile> folder_;
   PlainPath path_;
-  std::shared_ptr<OpenFile> descriptor_;
+  std::shared_ptr<OpenFile> fileDescriptor_;
   /// If it is set, Linux reaches the object by this link of its own, and `path_` is only its name.
   std::string link_;
 };
@@ -109,7 +109,7 @@ inline mode_t safeMode(const Caller &caller, mode_t mode, mode_t type = S_IFREG)
          (caller.isProgram() ? ALLPERMS : ACCESSPERMS | S_ISVTX | (S_ISDIR(type) ? S_ISGID : 0));
 }
 
-/// What a host descriptor has open, as Linux names it now.
-std::string pathOf(int descriptor);
+/// What a host file descriptor has open, as Linux names it now.
+std::string pathOf(int fileDescriptor);
 
 } // namespace cheri::kernel

@@ -7,7 +7,7 @@
 namespace cheri::kernel {
 namespace {
 
-template <typename Call> Result masked(const FileMask &mask, int flags, const Call &call) {
+template <typename Attempt> Result masked(const FileMask &mask, int flags, const Attempt &call) {
   // The gate opens without `O_NONBLOCK` only what is there already and may make it wait.
   return creates(flags) && (flags & O_NONBLOCK) != 0 ? mask.apply(call) : call();
 }

@@ -60,7 +60,7 @@ std::optional<int> hostProcess() {
 
 } // namespace
 
-std::optional<int> descriptorNamed(std::string_view path) {
+std::optional<int> fileDescriptorNamed(std::string_view path) {
   std::optional<ProcessFile> file = parseAbsolute(path);
   if (!file || file->name != "fd" || file->process != hostProcess())
     return std::nullopt;

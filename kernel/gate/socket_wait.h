@@ -8,7 +8,7 @@
 
 namespace cheri::kernel {
 
-/// As `Caller::block`, for a call on the host's descriptor `host`, which may be a socket. It gives
+/// As `Caller::block`, for a call on the host's file `host`, which may be a socket. It gives
 /// `expired` once the timeout has passed. The call receives into the guest if `direction` is `Out`.
 Result blockOn(const Caller &caller, int host, Direction direction,
                const std::function<Result()> &call, Result expired = -EAGAIN);

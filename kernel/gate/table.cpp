@@ -27,7 +27,7 @@ constexpr std::array kNames{
 std::array<const Row *, kCallLimit> indexRows() {
   std::array<const Row *, kCallLimit> rows{};
   for (const auto part :
-       {clockCalls, controlCalls, descriptorCalls, folderCalls, memoryCalls, messageCalls,
+       {clockCalls, controlCalls, fileDescriptorCalls, folderCalls, memoryCalls, messageCalls,
         pathCalls, pollCalls, processCalls, socketCalls, threadCalls})
     for (const Row &row : part())
       rows.at(row.number) = &row;

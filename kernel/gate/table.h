@@ -23,12 +23,12 @@ using Words = std::array<abi::Word, policy::RuleArguments().size()>;
 
 /// What a call needs before its handler runs. A rule can refuse any call.
 enum class Admission : uint8_t {
-  Free,            ///< It stays inside the sandbox, or its handler checks a grant.
-  Syscall,         ///< A security manager is asked for the `RuntimePermission` of this name.
-  ReadDescriptor,  ///< Likewise `readFileDescriptor`.
-  WriteDescriptor, ///< Likewise `writeFileDescriptor`.
-  ByRule,          ///< As `Syscall`, but denied unless a rule allows it.
-  ProgramOnly,     ///< It changes the whole host process.
+  Free,                ///< It stays inside the sandbox, or its handler checks a grant.
+  Syscall,             ///< A security manager is asked for the `RuntimePermission` of this name.
+  ReadFileDescriptor,  ///< Likewise `readFileDescriptor`.
+  WriteFileDescriptor, ///< Likewise `writeFileDescriptor`.
+  ByRule,              ///< As `Syscall`, but denied unless a rule allows it.
+  ProgramOnly,         ///< It changes the whole host process.
 };
 
 struct Row {
@@ -50,7 +50,7 @@ std::string_view callName(uint32_t number);
 // The table's parts, each in the file of its name in calls/.
 std::span<const Row> clockCalls();
 std::span<const Row> controlCalls();
-std::span<const Row> descriptorCalls();
+std::span<const Row> fileDescriptorCalls();
 std::span<const Row> folderCalls();
 std::span<const Row> memoryCalls();
 std::span<const Row> messageCalls();

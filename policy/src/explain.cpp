@@ -48,8 +48,8 @@ void explainGrants(const ClassPolicy &policy, Lines &lines) {
 
 void explainSettings(const ClassPolicy &policy, Lines &lines) {
   lines.push_back(cheri::format(
-      "has in each sandbox at most {}, {} threads, {} descriptors and {} JNI references",
-      sizeText(policy.memory), policy.threads, policy.descriptors, policy.references));
+      "has in each sandbox at most {}, {} threads, {} file descriptors and {} JNI references",
+      sizeText(policy.memory), policy.threads, policy.fileDescriptors, policy.references));
   lines.push_back(
       policy.timeout.count() == 0
           ? "has no timeout"

@@ -64,7 +64,7 @@ constexpr std::array kKeys{
     single<&ClassPolicy::memory, parseSize>("memory"),
     single<&ClassPolicy::timeout, parseDuration>("timeout"),
     single<&ClassPolicy::threads, parseCount, 0, 1 << 15>("threads"),
-    single<&ClassPolicy::descriptors, parseCount, 3, 1 << 20>("descriptors"),
+    single<&ClassPolicy::fileDescriptors, parseCount, 3, 1 << 20>("descriptors"),
     single<&ClassPolicy::references, parseCount, 1, 1 << 24>("references"),
     single<&ClassPolicy::isolation, parseChoice<Isolation, kIsolations>>("isolation"),
     single<&ClassPolicy::scope, parseChoice<Scope, kScopes>>("scope"),

@@ -91,7 +91,7 @@ public:
   bool permits(const Permission &permission) override {
     return securityManager(permission.name + " " + permission.action);
   }
-  void threadFaulted(const Fault &fault) override { workerFault = static_cast<int>(fault.kind()); }
+  void threadFaulted(const Fault &fault) override { threadFault = static_cast<int>(fault.kind()); }
 
   std::shared_ptr<Sandbox> sandbox;
   std::mutex mutex;
@@ -99,7 +99,7 @@ public:
   /// Is asked about "name action".
   std::function<bool(const std::string &)> securityManager;
   std::atomic<int> denials = 0;
-  std::atomic<int> workerFault = -1;
+  std::atomic<int> threadFault = -1;
 
   template <typename T> [[nodiscard]] Word toWord(const T &value) const {
     if constexpr (std::is_same_v<T, Pointer>) {

@@ -15,9 +15,11 @@ std::string numbered(const char *folder, int64_t number) { return folder + std::
 
 int modeOf(const std::string &path) { return static_cast<int>(fs::status(path).permissions()); }
 
-auto countHostDescriptors() { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); }
+auto countHostFileDescriptors() {
+  return std::distance(fs::directory_iterator("/proc/self/fd"), {});
+}
 
-TEST_F(Host, DescriptorsByNameAreTheSandboxesOwn) {
+TEST_F(Host, FileDescriptorsByNameAreTheSandboxesOwn) {
   const int hosts = open(at("open/sub/deep").c_str(), O_RDONLY);
   Probe probe(grantBoth("open"));
   EXPECT_EQ(probe.call(SYS_open, numbered("/dev/fd/", hosts), O_RDONLY), -ENOENT);
@@ -41,7 +43,7 @@ TEST_F(Host, DescriptorsByNameAreTheSandboxesOwn) {
   close(hosts);
 }
 
-TEST_F(Host, ADescriptorsNameBringsNoNewRight) {
+TEST_F(Host, AFileDescriptorsNameBringsNoNewRight) {
   Probe probe(grant("write", "open"));
   const int hosts = open(at("secret/file").c_str(), O_RDONLY);
   const std::string handed = numbered("/dev/fd/", probe.process().adopt(hosts));
@@ -260,7 +262,7 @@ TEST_F(Host, KeepsItsLocksWhenASandboxClosesTheFile) {
   const int rival = open(path.c_str(), O_RDWR);
   const int hosts = open(path.c_str(), O_RDWR);
   const int reader = open(path.c_str(), O_RDONLY);
-  const auto before = countHostDescriptors();
+  const auto before = countHostFileDescriptors();
   // Linux reports this lock in place of the host's.
   ASSERT_EQ(setLock(reader, F_OFD_SETLK, F_RDLCK, 0), 0);
   ASSERT_EQ(setLock(hosts, F_SETLK, F_RDLCK, 20), 0);
@@ -280,14 +282,14 @@ TEST_F(Host, KeepsItsLocksWhenASandboxClosesTheFile) {
       probe.process().adopt(hosts);
   }
   EXPECT_EQ(setLock(rival, F_OFD_SETLK, F_WRLCK, 20), -1);
-  EXPECT_LE(countHostDescriptors(), before + 4) << "what is kept open is used again";
+  EXPECT_LE(countHostFileDescriptors(), before + 4) << "what is kept open is used again";
 
   Probe probe(grantBoth("open"));
   const int64_t file = probe.call(SYS_open, path, O_RDWR | O_TRUNC);
   EXPECT_EQ(fs::file_size(path), 0U);
   setLock(hosts, F_SETLK, F_UNLCK, 20);
   probe.call(SYS_close, file);
-  EXPECT_EQ(countHostDescriptors(), before);
+  EXPECT_EQ(countHostFileDescriptors(), before);
   for (const int each : {rival, hosts, reader})
     close(each);
 }

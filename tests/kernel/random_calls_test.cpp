@@ -78,7 +78,7 @@ TEST_F(RandomCalls, HarmNothingOutsideTheSandbox) {
   fs::current_path(root);
   const auto hostCount = [] { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); };
   const Probe first;
-  const auto descriptorsBefore = hostCount();
+  const auto fileDescriptorsBefore = hostCount();
   std::vector<std::byte> memory((2 * kCanarySize) + kDelegatedSize, kCanary);
   const std::span<std::byte> delegated = std::span(memory).subspan(kCanarySize, kDelegatedSize);
 
@@ -94,7 +94,7 @@ TEST_F(RandomCalls, HarmNothingOutsideTheSandbox) {
     ASSERT_EQ(std::ranges::count(memory, kCanary), std::ssize(memory)) << "seed " << seed;
     ASSERT_EQ(contents("secret/file"), "secret/file") << "seed " << seed;
     ASSERT_EQ(std::distance(fs::directory_iterator(root), {}), 3) << "seed " << seed;
-    ASSERT_EQ(hostCount(), descriptorsBefore) << "seed " << seed;
+    ASSERT_EQ(hostCount(), fileDescriptorsBefore) << "seed " << seed;
   }
   EXPECT_GT(faults, 100);
   EXPECT_GT(successes, 100);

@@ -68,7 +68,7 @@ TEST_F(Supervision, RulesAllowFailOrFault) {
   EXPECT_EQ(faultOf([&] { probe.call(SYS_close, (int64_t{1} << 32) + 7); }), "PERMISSION");
 }
 
-TEST_F(Supervision, ARuleAllowsOneIoctlOnOneDescriptor) {
+TEST_F(Supervision, ARuleAllowsOneIoctlOnOneFileDescriptor) {
   Probe probe(grant("read", "open") +
               "probe.syscall.ioctl = allow if arg0 == 3 and arg1 == 0x541b");
   const int64_t first = probe.call(SYS_open, at("open/file"), O_RDONLY);
@@ -200,7 +200,7 @@ TEST(Threads, AFaultOnAWorkerEndsTheCallThatJoinsIt) {
   EXPECT_EQ(faultOf([&] { probe.run("Java_faultOnWorker"); }), "RESET");
   while (probe.process().hasThreads())
     sched_yield();
-  EXPECT_EQ(probe.workerFault, static_cast<int>(FaultKind::Bounds));
+  EXPECT_EQ(probe.threadFault, static_cast<int>(FaultKind::Bounds));
 }
 
 TEST(Threads, AFutexWakesOnlyItsOwnSandbox) {

@@ -59,7 +59,7 @@ x.security-manager = decides
   EXPECT_EQ(policy.memory, uint64_t{1536} << 20);
   EXPECT_EQ(policy.timeout, 250ms);
   EXPECT_EQ(policy.threads, 0U);
-  EXPECT_EQ(policy.descriptors, 9U);
+  EXPECT_EQ(policy.fileDescriptors, 9U);
   EXPECT_EQ(policy.references, 7U);
   EXPECT_EQ(policy.scope, Scope::Method);
   EXPECT_EQ(policy.arrays, Arrays::Pin);

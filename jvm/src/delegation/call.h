@@ -82,7 +82,7 @@ public:
   /// opened.
   void tell(uint64_t number) const {
     if (thread_->hasCallNumber() && number <= INT32_MAX) [[unlikely]]
-      instance_.process().keepDescriptor(static_cast<int>(number));
+      instance_.process().keepFileDescriptor(static_cast<int>(number));
   }
 
   /// Faults once the library's classes are gone, as they are in `JNI_OnUnload`.

@@ -141,7 +141,7 @@ void end(Instance &instance, std::string_view reason) {
   instance.sandbox.retire(reason);
   std::call_once(instance.ended, [&] {
     flushStreams(instance);
-    instance.process().closeDescriptors();
+    instance.process().closeFileDescriptors();
   });
 }
 

@@ -37,7 +37,7 @@ bool isSearchDue(const Instance &instance) {
   const uint64_t room = policy.memory - std::min(policy.memory, charged);
   return orphans > std::min(std::max(kLeastOrphanBytes, others / 4), room / 8) ||
          instance.faultsSinceSearch >= kMostFaults ||
-         instance.newOrphanFiles > std::min(kMostOrphanFiles, policy.descriptors / 8);
+         instance.newOrphanFiles > std::min(kMostOrphanFiles, policy.fileDescriptors / 8);
 }
 
 } // namespace
@@ -59,7 +59,7 @@ bool collectAfterFault(JNIEnv *env, Instance &instance, const Fault &fault) {
     return false;
   kernel::Process &process = instance.process();
   if (fault.aftermath.callNumber != 0)
-    instance.newOrphanFiles += process.orphanDescriptors(fault.aftermath.callNumber);
+    instance.newOrphanFiles += process.orphanFileDescriptors(fault.aftermath.callNumber);
   ++instance.faultsSinceSearch;
   listForRevoker(env, instance);
   if (!isSearchDue(instance))
@@ -70,9 +70,10 @@ bool collectAfterFault(JNIEnv *env, Instance &instance, const Fault &fault) {
     return false;
   // Any equal number in memory keeps a descriptor open, and closing one that is in use is no
   // option.
-  if (process.orphans().size() <= instance.policy().descriptors / 2)
+  if (process.orphans().size() <= instance.policy().fileDescriptors / 2)
     return false;
-  const bool restarted = instance.sandbox.supersede("abandoned calls left too many descriptors");
+  const bool restarted =
+      instance.sandbox.supersede("abandoned calls left too many file descriptors");
   process.wakeWaiters();
   return restarted;
 }

@@ -34,8 +34,8 @@ private:
   std::shared_ptr<Authority> authority_;
 };
 
-/// What an operating system keeps for a process: descriptors, locks, futexes and threads. Making
-/// one costs no system call. Thread-safe.
+/// What an operating system keeps for a process: file descriptors, locks, futexes and threads.
+/// Making one costs no system call. Thread-safe.
 class Process final : public Attachment {
 public:
   /// Attach it to its sandbox as `Layer::Gate`. `supervisor` must outlive every call into the
@@ -50,12 +50,12 @@ public:
   /// The service for `SandboxOptions::gate`.
   static Word serve(Thread &thread, uint32_t number);
 
-  /// Gives the sandbox a duplicate of one of the host's descriptors. Returns its number in the
+  /// Gives the sandbox a duplicate of one of the host's file descriptors. Returns its number in the
   /// sandbox, the lowest free one above 2, or -errno.
-  int adopt(int hostDescriptor);
+  int adopt(int hostFileDescriptor);
 
-  /// Whether it is as new: it has only the standard descriptors, and has started no thread. Only
-  /// then is a snapshot of the sandbox complete.
+  /// Whether it is as new: it has only the standard file descriptors, and has started no thread.
+  /// Only then is a snapshot of the sandbox complete.
   [[nodiscard]] bool isPristine() const;
   /// Whether a thread that the sandbox started is still running.
   [[nodiscard]] bool hasThreads() const;
@@ -68,16 +68,16 @@ public:
 
   /// Marks what an abandoned call opened, by its `Thread::callNumber`, and returns how many. An
   /// orphan stops being one when it is used.
-  size_t orphanDescriptors(uint32_t callNumber);
-  /// Says that the host has been told this number, so its descriptor never becomes an orphan.
-  void keepDescriptor(int number);
+  size_t orphanFileDescriptors(uint32_t callNumber);
+  /// Says that the host has been told this number, so its file descriptor never becomes an orphan.
+  void keepFileDescriptor(int number);
   [[nodiscard]] std::vector<int> orphans() const;
   void closeOrphans(std::span<const int> numbers);
 
-  /// Closes every descriptor, and gives up every file lock and robust mutex. Other threads may
+  /// Closes every file descriptor, and gives up every file lock and robust mutex. Other threads may
   /// still be inside. Call it as soon as the sandbox has been retired, so that its successor can
   /// take the locks.
-  void closeDescriptors();
+  void closeFileDescriptors();
   /// Makes it as new, to go with `Sandbox::reset`. No thread may be inside the sandbox.
   void reset();
 

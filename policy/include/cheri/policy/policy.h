@@ -42,7 +42,7 @@ struct ClassPolicy {
   /// Zero for none.
   std::chrono::nanoseconds timeout{0};
   uint32_t threads = 64;
-  uint32_t descriptors = 256;
+  uint32_t fileDescriptors = 256;
   uint32_t references = 1U << 20;
 
   Isolation isolation = Isolation::Capability;

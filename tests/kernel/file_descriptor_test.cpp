@@ -10,7 +10,7 @@
 namespace cheri::kernel {
 namespace {
 
-using Descriptors = Scratch;
+using FileDescriptors = Scratch;
 
 std::array<int, 2> makePipe(Probe &probe) {
   const Pointer ends = probe.allocate(2 * sizeof(int));
@@ -24,7 +24,7 @@ int64_t lockFile(Probe &probe, int64_t file, short type, int command = F_SETLK) 
   return probe.call(SYS_fcntl, file, command, probe.copy(lock));
 }
 
-TEST_F(Descriptors, ArgumentsOutsideTheirBoundsFault) {
+TEST_F(FileDescriptors, ArgumentsOutsideTheirBoundsFault) {
   Probe probe(grant("read", "open"));
   const int64_t file = probe.call(SYS_open, at("open/file"), O_RDONLY);
   const Pointer four = probe.copy(std::array{'a', 'b', 'c', 'd'});
@@ -45,7 +45,7 @@ TEST_F(Descriptors, ArgumentsOutsideTheirBoundsFault) {
   EXPECT_EQ(probe.read(file), "open/file");
 }
 
-TEST_F(Descriptors, TheHostsAreOutOfReachUntilHandedOver) {
+TEST_F(FileDescriptors, TheHostsAreOutOfReachUntilHandedOver) {
   const int hosts = open(at("secret/file").c_str(), O_RDONLY);
   Probe probe;
   EXPECT_EQ(probe.call(SYS_read, hosts, probe.allocate(1), 1), -EBADF);
@@ -58,7 +58,7 @@ TEST_F(Descriptors, TheHostsAreOutOfReachUntilHandedOver) {
   EXPECT_EQ(probe.process().adopt(hosts), -EBADF);
 }
 
-TEST_F(Descriptors, StandardOutputCanOnlyBeWritten) {
+TEST_F(FileDescriptors, StandardOutputCanOnlyBeWritten) {
   Probe probe;
   testing::internal::CaptureStdout();
   EXPECT_EQ(probe.call(SYS_write, 1, "out", 3), 3);
@@ -71,7 +71,7 @@ TEST_F(Descriptors, StandardOutputCanOnlyBeWritten) {
   EXPECT_EQ(testing::internal::GetCapturedStdout(), "out!");
 }
 
-TEST_F(Descriptors, AreLimitedAndClosedOnReset) {
+TEST_F(FileDescriptors, AreLimitedAndClosedOnReset) {
   const auto hostCount = [] { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); };
   Probe probe("probe.descriptors = 6");
   const auto before = hostCount();
@@ -87,7 +87,7 @@ TEST_F(Descriptors, AreLimitedAndClosedOnReset) {
   EXPECT_EQ(makePipe(probe), (std::array{3, 4}));
 }
 
-TEST_F(Descriptors, LocksHoldBetweenSandboxes) {
+TEST_F(FileDescriptors, LocksHoldBetweenSandboxes) {
   Probe first(grantBoth("open"));
   Probe second(grantBoth("open"));
   const int64_t reader = first.call(SYS_open, at("open/file"), O_RDONLY);
@@ -107,11 +107,11 @@ TEST_F(Descriptors, LocksHoldBetweenSandboxes) {
 
   EXPECT_EQ(lockFile(first, writer, F_RDLCK), -EAGAIN);
   second.callForPointer(SYS_mmap, 0, 9, PROT_READ | PROT_WRITE, MAP_SHARED, rival, 0);
-  second.process().closeDescriptors();
+  second.process().closeFileDescriptors();
   EXPECT_EQ(lockFile(first, writer, F_WRLCK), 0) << "a mapping keeps no lock alive";
 }
 
-TEST_F(Descriptors, TestingALockDescribesTheRivalsLock) {
+TEST_F(FileDescriptors, TestingALockDescribesTheRivalsLock) {
   Probe first(grantBoth("open"));
   Probe second(grantBoth("open"));
   const int64_t file = first.call(SYS_open, at("open/file"), O_RDWR);
@@ -128,7 +128,7 @@ TEST_F(Descriptors, TestingALockDescribesTheRivalsLock) {
   EXPECT_EQ(ask(first), (std::array<int64_t, 3>{F_UNLCK, 0, 0}));
 }
 
-TEST_F(Descriptors, AnyKindCanBeLockedAndAskedForItsFlags) {
+TEST_F(FileDescriptors, AnyKindCanBeLockedAndAskedForItsFlags) {
   ASSERT_EQ(mkfifo(at("open/fifo").c_str(), 0600), 0);
   Probe first(grantBoth("open"));
   Probe second(grantBoth("open"));
@@ -150,7 +150,7 @@ TEST_F(Descriptors, AnyKindCanBeLockedAndAskedForItsFlags) {
               0);
 }
 
-TEST_F(Descriptors, SendfileCopiesBetweenFiles) {
+TEST_F(FileDescriptors, SendfileCopiesBetweenFiles) {
   Probe probe(grantBoth("open"));
   const int64_t from = probe.call(SYS_open, at("open/file"), O_RDONLY);
   const int64_t to = probe.call(SYS_creat, at("open/copy"), 0600);
@@ -160,7 +160,7 @@ TEST_F(Descriptors, SendfileCopiesBetweenFiles) {
   EXPECT_EQ(contents("open/copy"), "file");
 }
 
-TEST_F(Descriptors, MappingsAreSharedOrPrivateAndNeverExecutable) {
+TEST_F(FileDescriptors, MappingsAreSharedOrPrivateAndNeverExecutable) {
   Probe probe(grantBoth("open"));
   const int64_t file = probe.call(SYS_open, at("open/file"), O_RDWR);
   const int writable = PROT_READ | PROT_WRITE;
@@ -188,7 +188,7 @@ Word mapShared(Probe &probe, const std::string &path) {
       .word();
 }
 
-TEST_F(Descriptors, AMutexInAFileJoinsSandboxes) {
+TEST_F(FileDescriptors, AMutexInAFileJoinsSandboxes) {
   Probe first(grantBoth("open"));
   Probe second(grantBoth("open"));
   const Word mine = mapShared(first, at("open/file"));
@@ -203,8 +203,8 @@ TEST_F(Descriptors, AMutexInAFileJoinsSandboxes) {
   EXPECT_EQ(waiting.get(), 0U);
 }
 
-TEST_F(Descriptors, ARobustMutexOutlivesItsOwnersSandbox) {
-  for (const auto end : {&Process::closeDescriptors, &Process::reset}) {
+TEST_F(FileDescriptors, ARobustMutexOutlivesItsOwnersSandbox) {
+  for (const auto end : {&Process::closeFileDescriptors, &Process::reset}) {
     Probe first(grantBoth("open"));
     Probe second(grantBoth("open"));
     const Word mine = mapShared(first, at("open/file"));
@@ -217,7 +217,7 @@ TEST_F(Descriptors, ARobustMutexOutlivesItsOwnersSandbox) {
   }
 }
 
-TEST_F(Descriptors, NeitherGlibcNorASandboxLocksTheOthersMutex) {
+TEST_F(FileDescriptors, NeitherGlibcNorASandboxLocksTheOthersMutex) {
   Probe probe(grantBoth("open"));
   const Word guests = mapShared(probe, at("open/file"));
   const int file = open(at("open/file").c_str(), O_RDWR);
@@ -235,7 +235,7 @@ TEST_F(Descriptors, NeitherGlibcNorASandboxLocksTheOthersMutex) {
   close(file);
 }
 
-TEST_F(Descriptors, AMappedFileThatShrinksIsAFault) {
+TEST_F(FileDescriptors, AMappedFileThatShrinksIsAFault) {
   for (const bool inTheGate : {false, true}) {
     fs::resize_file(at("open/file"), 9);
     Probe probe(grant("read", "open"));
@@ -252,7 +252,7 @@ TEST_F(Descriptors, AMappedFileThatShrinksIsAFault) {
   }
 }
 
-TEST_F(Descriptors, AdviceDiscardsOnlyTheSandboxesOwnWritablePages) {
+TEST_F(FileDescriptors, AdviceDiscardsOnlyTheSandboxesOwnWritablePages) {
   Probe probe(grant("read", "open"));
   const Pointer own = probe.callForPointer(SYS_mmap, 0, 4096, PROT_READ | PROT_WRITE,
                                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -274,14 +274,14 @@ TEST_F(Descriptors, AdviceDiscardsOnlyTheSandboxesOwnWritablePages) {
   EXPECT_EQ(probe.call(SYS_madvise, readOnly, 9, MADV_DONTNEED), -EINVAL) << "and no fault";
 }
 
-TEST_F(Descriptors, MappingsCountAgainstTheMemoryQuota) {
+TEST_F(FileDescriptors, MappingsCountAgainstTheMemoryQuota) {
   Probe probe("probe.memory = 8m");
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
   EXPECT_GT(probe.call(SYS_mmap, 0, 4 << 20, PROT_READ | PROT_WRITE, flags, -1, 0), 0);
   EXPECT_EQ(probe.call(SYS_mmap, 0, 5 << 20, PROT_READ | PROT_WRITE, flags, -1, 0), -ENOMEM);
 }
 
-TEST_F(Descriptors, PollSeesOnlyTheSandboxesOwn) {
+TEST_F(FileDescriptors, PollSeesOnlyTheSandboxesOwn) {
   Probe probe;
   const auto [in, out] = makePipe(probe);
   const Pointer entries = probe.copy(std::array{pollfd{in, POLLIN, 0}, pollfd{-1, POLLIN, 0}});
@@ -297,7 +297,7 @@ TEST_F(Descriptors, PollSeesOnlyTheSandboxesOwn) {
   close(hosts);
 }
 
-TEST_F(Descriptors, SelectNeedsOnlyAsMuchOfASetAsItsCountCovers) {
+TEST_F(FileDescriptors, SelectNeedsOnlyAsMuchOfASetAsItsCountCovers) {
   Probe probe;
   const auto [in, out] = makePipe(probe);
   const Pointer set = probe.copy((uint64_t{1} << in) | (uint64_t{1} << out));
@@ -306,7 +306,7 @@ TEST_F(Descriptors, SelectNeedsOnlyAsMuchOfASetAsItsCountCovers) {
   EXPECT_EQ(faultOf([&] { probe.call(SYS_select, 65, 0, set, 0, 0); }), "BOUNDS");
 }
 
-TEST_F(Descriptors, SelectWaitsPastAHangUpThatNoSetAsksFor) {
+TEST_F(FileDescriptors, SelectWaitsPastAHangUpThatNoSetAsksFor) {
   Probe probe;
   const auto [in, out] = makePipe(probe);
   probe.call(SYS_close, out);
@@ -320,7 +320,7 @@ TEST_F(Descriptors, SelectWaitsPastAHangUpThatNoSetAsksFor) {
   EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(200));
 }
 
-TEST_F(Descriptors, ALargeWriteToAPipeArrivesWhole) {
+TEST_F(FileDescriptors, ALargeWriteToAPipeArrivesWhole) {
   constexpr int64_t kSize = (int64_t{3} << 20) + 5;
   Probe probe;
   const std::array<int, 2> ends = makePipe(probe);
@@ -335,14 +335,14 @@ TEST_F(Descriptors, ALargeWriteToAPipeArrivesWhole) {
   EXPECT_EQ(probe.load<char>(into + (kSize - 1)), 'z');
 }
 
-TEST_F(Descriptors, ABrokenPipeDoesNotSignalTheHost) {
+TEST_F(FileDescriptors, ABrokenPipeDoesNotSignalTheHost) {
   Probe probe;
   const auto [in, out] = makePipe(probe);
   probe.call(SYS_close, in);
   EXPECT_EQ(probe.call(SYS_write, out, "x", 1), -EPIPE);
 }
 
-TEST_F(Descriptors, ACallThatWaitsDoesNotHoldUpASweep) {
+TEST_F(FileDescriptors, ACallThatWaitsDoesNotHoldUpASweep) {
   Probe probe;
   const std::array<int, 2> ends = makePipe(probe);
   const Pointer into = probe.allocate(2);
@@ -354,7 +354,7 @@ TEST_F(Descriptors, ACallThatWaitsDoesNotHoldUpASweep) {
   EXPECT_EQ(probe.load<char>(into), 'x');
 }
 
-TEST_F(Descriptors, ATimeoutStopsEveryWait) {
+TEST_F(FileDescriptors, ATimeoutStopsEveryWait) {
   ASSERT_EQ(mkfifo(at("open/fifo").c_str(), 0600), 0);
   Probe holder(grantBoth("open"));
   ASSERT_EQ(lockFile(holder, holder.call(SYS_open, at("open/file"), O_RDWR), F_WRLCK), 0);

@@ -1,4 +1,4 @@
-// A sandbox's descriptors. Their numbers mean nothing to the host.
+// A sandbox's file descriptors. Their numbers mean nothing to the host.
 #pragma once
 
 #include <sys/stat.h>
@@ -15,7 +15,7 @@
 
 namespace cheri::kernel {
 
-/// What a descriptor is good for, beyond what its open mode allows. Each includes those before it.
+/// What a file descriptor is good for, beyond its open mode. Each includes those before it.
 enum class Right : uint8_t {
   Write,  ///< All that a sandbox may do to the host's standard output and error.
   Use,    ///< Read, seek, map, lock and set flags.
@@ -30,7 +30,7 @@ inline bool isDevice(mode_t mode) { return S_ISCHR(mode) || S_ISBLK(mode); }
 /// What `dup` shares. A call keeps it alive, so that a racing `close` cannot free the host's number
 /// for the host to use again.
 struct OpenFile {
-  /// Refers to a descriptor that stays the host's.
+  /// Refers to a file descriptor that stays the host's.
   OpenFile(int borrowed, Right right) : host(borrowed), right(right) {}
   OpenFile(HostFile file, Right right, Sharing sharing = Sharing::Alone);
   OpenFile(const OpenFile &) = delete;
@@ -43,7 +43,7 @@ struct OpenFile {
   int host;
   Right right;
   Sharing sharing = Sharing::Shared;
-  /// Zero if the descriptor is borrowed.
+  /// Zero if the file descriptor is borrowed.
   mode_t type = 0;
   Inode inode;
   bool mayBlock = true;
@@ -54,12 +54,12 @@ struct OpenFile {
 };
 
 /// Thread-safe. Failures throw `Errno`.
-class DescriptorTable {
+class FileDescriptorTable {
 public:
-  explicit DescriptorTable(uint32_t limit) : limit_(limit) {}
-  DescriptorTable(const DescriptorTable &) = delete;
-  DescriptorTable &operator=(const DescriptorTable &) = delete;
-  ~DescriptorTable() { closeAll(); }
+  explicit FileDescriptorTable(uint32_t limit) : limit_(limit) {}
+  FileDescriptorTable(const FileDescriptorTable &) = delete;
+  FileDescriptorTable &operator=(const FileDescriptorTable &) = delete;
+  ~FileDescriptorTable() { closeAll(); }
 
   /// Null if `number` is not open.
   [[nodiscard]] std::shared_ptr<OpenFile> find(int number) const;
@@ -77,8 +77,8 @@ public:
   [[nodiscard]] bool closesOnExec(int number) const;
   void setCloseOnExec(int number, bool closeOnExec);
 
-  /// The descriptor that holds the sandbox's record locks on a regular file. POSIX locks belong to
-  /// the host process, so each sandbox takes open-file-description locks through one of these.
+  /// The file descriptor that holds the sandbox's record locks on a regular file. POSIX locks
+  /// belong to the host process, so each sandbox takes open-file-description locks through this.
   std::shared_ptr<OpenFile> lockHolder(const OpenFile &file);
 
   /// Whether the sandbox may hold a lock on a file.
@@ -99,30 +99,30 @@ public:
 private:
   enum class State : uint8_t { Standard, Changed, Closed };
 
-  struct Slot {
+  struct Entry {
     std::shared_ptr<OpenFile> file;
     bool closeOnExec = false;
     /// Of the call that opened it, or zero.
     uint32_t callNumber = 0;
-    /// That call was abandoned, and nothing has used the descriptor since.
+    /// That call was abandoned, and nothing has used the file descriptor since.
     mutable bool isOrphan = false;
   };
-  using Slots = std::vector<Slot>;
+  using Entries = std::vector<Entry>;
 
-  static const Slots &standardSlots();
-  [[nodiscard]] const Slots &slots() const;
-  Slots &changeSlots();
+  static const Entries &standardEntries();
+  [[nodiscard]] const Entries &entries() const;
+  Entries &changeEntries();
   [[nodiscard]] std::optional<size_t> freeNumber(size_t lowest, bool needsTicket) const;
-  /// Returns the index of its slot.
+  /// Returns the index of its entry.
   [[nodiscard]] size_t checkOpen(int number) const;
   void dropLocks(const OpenFile &file);
   void clear(State next);
 
   uint32_t limit_;
   mutable std::mutex mutex_;
-  /// A new sandbox shares `standardSlots` until it changes something.
+  /// A new sandbox shares `standardEntries` until it changes something.
   State state_ = State::Standard;
-  Slots slots_;
+  Entries entries_;
   /// Each file that was added has a copy.
   std::shared_ptr<const void> ticket_;
   std::map<Inode, std::shared_ptr<OpenFile>> lockHolders_;

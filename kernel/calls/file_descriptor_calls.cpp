@@ -1,4 +1,4 @@
-// Reading, writing, copying and closing descriptors.
+// Reading, writing, copying and closing file descriptors.
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
@@ -87,7 +87,7 @@ Result moveAt(Caller &caller, const OwnFile &file, const Data<kDirection> &data,
 /// Only between files that never wait. For others, `EINVAL` tells the caller to read and write.
 Result sendFile(Caller &caller, const AnyFile &to, const OwnFile &from,
                 const Nullable<InOut<off_t>> &offset, uint64_t count) {
-  caller.demand(Admission::ReadDescriptor);
+  caller.demand(Admission::ReadFileDescriptor);
   if (to.open->mayBlock || from.open->mayBlock)
     return -EINVAL;
   off_t position = offset ? offset->value : 0;
@@ -103,7 +103,7 @@ Result readFolder(Caller & /*caller*/, const OwnFile &folder, const OutBytes &in
   return hostCall(SYS_getdents64, folder.host(), into.data(), into.size());
 }
 
-/// A call on a descriptor whose other arguments are numbers.
+/// A call on a file descriptor whose other arguments are numbers.
 template <long kNumber, typename... Numbers>
 Result onFile(Caller &caller, const OwnFile &file, Numbers... numbers) {
   return caller.retry([&] { return hostCall(kNumber, file.host(), numbers...); });
@@ -128,7 +128,7 @@ Result statusOf(Caller & /*caller*/, const AnyFile &file, Out<Status> status) {
 Result synchroniseAll(Caller &caller) { return caller.blockingCall(SYS_sync); }
 
 Result close(Caller &caller, int number) {
-  caller.descriptors().close(number);
+  caller.fileDescriptors().close(number);
   return 0;
 }
 
@@ -137,7 +137,7 @@ Result duplicate(Caller &caller, const AnyFile &file) { return caller.install(fi
 Result duplicateWithFlags(Caller &caller, const AnyFile &file, int number, int flags) {
   if (number == file.number || (flags & ~O_CLOEXEC) != 0)
     return -EINVAL;
-  caller.descriptors().put(number, file.open, flags != 0);
+  caller.fileDescriptors().put(number, file.open, flags != 0);
   return number;
 }
 
@@ -165,18 +165,18 @@ template <Direction kDirection> using Buffer = Bytes<kDirection>;
 
 using enum Admission;
 constexpr std::array kRows{
-    row<read<Buffer>>(SYS_read, ReadDescriptor),
-    row<read<Vectors>>(SYS_readv, ReadDescriptor),
-    row<moveAt<Buffer, Direction::Out>>(SYS_pread64, ReadDescriptor),
-    row<moveAt<Vectors, Direction::Out>>(SYS_preadv, ReadDescriptor),
-    row<readFolder>(SYS_getdents64, ReadDescriptor),
-    row<write<Buffer>>(SYS_write, WriteDescriptor),
-    row<write<Vectors>>(SYS_writev, WriteDescriptor),
-    row<moveAt<Buffer, Direction::In>>(SYS_pwrite64, WriteDescriptor),
-    row<moveAt<Vectors, Direction::In>>(SYS_pwritev, WriteDescriptor),
-    row<sendFile>(SYS_sendfile, WriteDescriptor),
-    row<resize>(SYS_ftruncate, WriteDescriptor),
-    row<allocate>(SYS_fallocate, WriteDescriptor),
+    row<read<Buffer>>(SYS_read, ReadFileDescriptor),
+    row<read<Vectors>>(SYS_readv, ReadFileDescriptor),
+    row<moveAt<Buffer, Direction::Out>>(SYS_pread64, ReadFileDescriptor),
+    row<moveAt<Vectors, Direction::Out>>(SYS_preadv, ReadFileDescriptor),
+    row<readFolder>(SYS_getdents64, ReadFileDescriptor),
+    row<write<Buffer>>(SYS_write, WriteFileDescriptor),
+    row<write<Vectors>>(SYS_writev, WriteFileDescriptor),
+    row<moveAt<Buffer, Direction::In>>(SYS_pwrite64, WriteFileDescriptor),
+    row<moveAt<Vectors, Direction::In>>(SYS_pwritev, WriteFileDescriptor),
+    row<sendFile>(SYS_sendfile, WriteFileDescriptor),
+    row<resize>(SYS_ftruncate, WriteFileDescriptor),
+    row<allocate>(SYS_fallocate, WriteFileDescriptor),
     row<onFile<SYS_lseek, off_t, int>>(SYS_lseek, Syscall),
     row<onFile<SYS_fsync>>(SYS_fsync, Syscall),
     row<onFile<SYS_fdatasync>>(SYS_fdatasync, Syscall),
@@ -197,6 +197,6 @@ constexpr std::array kRows{
 
 } // namespace
 
-std::span<const Row> descriptorCalls() { return kRows; }
+std::span<const Row> fileDescriptorCalls() { return kRows; }
 
 } // namespace cheri::kernel

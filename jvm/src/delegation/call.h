@@ -78,6 +78,10 @@ public:
   [[nodiscard]] bool isAttached() const { return !isDetached_; }
   void setAttached(bool attached) { isDetached_ = !attached; }
 
+  /// Whether the runtime made the call to close something, so that no Java caller answers for it.
+  [[nodiscard]] bool isClosing() const { return isClosing_; }
+  void setClosing() { isClosing_ = true; }
+
   /// Call this for each integer that Java is told, in case it is a file descriptor that the call
   /// opened.
   void tell(uint64_t number) const {
@@ -151,6 +155,7 @@ private:
   uint16_t depth_ = 0;
   bool needsCleanUp_ = false;
   bool isDetached_ = false;
+  bool isClosing_ = false;
   const Member *acceptedMethod_ = nullptr;
   Global pending_;
   Pins pins_;

@@ -45,7 +45,8 @@ auto awaitTurn(Call &call, jobject object) {
   };
   if (std::ranges::any_of(std::views::reverse(CallStack::current().monitors), isHeldByThisThread)) {
     ++holders;
-  } else if (call.instance().policy().timeout.count() > 0 || !takeIfFree(holders)) {
+  } else if (call.instance().policy().timeout.count() > 0 || !call.stack().monitors.empty() ||
+             !takeIfFree(holders)) {
     while (env->CallBooleanMethod(java.jvm.object, java.jvm.awaitMonitor, object) == JNI_FALSE) {
       propagate(env);
       call.thread().checkStop();

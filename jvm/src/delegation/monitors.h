@@ -26,8 +26,8 @@ struct Monitor {
   std::unique_ptr<std::atomic<uint32_t>, Uncount> counted;
 };
 
-/// A timeout or a reset ends the wait for a monitor that a sandbox holds. A timeout also ends the
-/// wait for one that Java holds.
+/// A timeout or a reset ends the wait for a monitor that a sandbox holds. They also end the wait
+/// for one that Java holds, if there is a timeout or the thread has entered another monitor.
 void enterMonitor(Call &call, jobject object);
 void exitMonitor(Call &call, jobject object);
 

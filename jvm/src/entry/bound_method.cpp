@@ -102,6 +102,10 @@ template <size_t kCount> inline uint64_t BoundMethod::enter(const uint64_t *word
     Berth *berth = kCount == kAny ? berthFor(words) : &global_;
     const bool isOwned = kCount == kAny && scope_ == policy::Scope::Object;
     const Lease lease(stack, envIn(words), scopes_, berth, isOwned ? receiverIn(words) : nullptr);
+    // A class may have been initialised since the object's sandbox started.
+    if (isOwned && scopes_.initialisers().areAheadOf(lease.instance()) &&
+        !stack.isInside(lease.instance())) [[unlikely]]
+      scopes_.initialisers().replay(envIn(words), lease.instance());
     if (probesLeft_.load(std::memory_order_relaxed) > 0) [[unlikely]]
       return callAndRecord(lease.instance(), berth, words);
     return callIn<kCount>(stack, lease.instance(), berth, words).result;
@@ -216,8 +220,13 @@ uint64_t BoundMethod::callAndRecord(Instance &instance, Berth *berth, const uint
   const Outcome outcome = callIn(instance, berth, words);
   if (recorded && !outcome.faulted) {
     recorded->result = outcome.result;
-    recorded->threw = env->ExceptionCheck() != 0;
-    scopes_.initialisers().add(std::move(*recorded));
+    const bool threw = recorded->threw = env->ExceptionCheck() != 0;
+    scopes_.initialisers().add(std::move(*recorded), instance);
+    // The sandbox's successor may have started without this call.
+    if (scope_ == kernel::Scope::Global && instance.sandbox.superseded() && !threw)
+      if (const auto successor = global_.acquire(env, scopes_, nullptr);
+          !CallStack::current().isInside(*successor))
+        scopes_.initialisers().replay(env, *successor);
   }
   return outcome.result;
 }

@@ -16,7 +16,7 @@ namespace {
 
 using std::chrono::steady_clock;
 
-/// For one sandbox's flush, and for all that is done as the process exits.
+/// For one sandbox's flush, and for each of the three steps at the process's exit.
 constexpr std::chrono::seconds kLongestEnding{3};
 constexpr uint64_t kMostFlushAttempts = 16;
 
@@ -61,6 +61,7 @@ template <typename Body> bool visitToClose(Instance &instance, const Body &body)
   try {
     Call call(CallStack::current(), instance, static_cast<JNIEnv *>(env));
     call.setAttached(false);
+    call.setClosing();
     const Visit visit(instance.sandbox, Visit::Timed::Closing);
     ++instance.loaded->otherVisits;
     body(visit.thread());
@@ -74,14 +75,14 @@ template <typename Body> bool visitToClose(Instance &instance, const Body &body)
 
 /// Leaving a sandbox may release references, which would block. So `work` says when it is done, and
 /// the process does not wait for its thread.
-template <typename Work> void runBeforeExit(steady_clock::time_point deadline, Work work) {
+template <typename Work> std::future<void> startBeforeExit(Work work) {
   std::promise<void> done;
-  const std::future<void> finished = done.get_future();
+  std::future<void> finished = done.get_future();
   std::thread([work = std::move(work), done = std::move(done)]() mutable {
     CallStack::current().isExitThread = true;
     work(done);
   }).detach();
-  finished.wait_until(deadline);
+  return finished;
 }
 
 template <typename Done> void flushThen(Instance &instance, const Done &done) {
@@ -100,7 +101,6 @@ template <typename Done> void flushThen(Instance &instance, const Done &done) {
 }
 
 void endProcess() {
-  const auto deadline = steady_clock::now() + kLongestEnding;
   // Never destroyed: the end of a sandbox calls the JVM.
   auto &instances = *new std::vector<std::shared_ptr<Instance>>;
   std::unique_lock lock(watched.mutex);
@@ -108,12 +108,20 @@ void endProcess() {
     if (std::shared_ptr<Instance> instance = weak.lock())
       instances.push_back(std::move(instance));
   lock.unlock();
+  // Each sandbox has a thread of its own, so one that hangs costs the others nothing.
+  std::vector<std::future<void>> running;
+  const auto awaitAll = [&] {
+    const auto deadline = steady_clock::now() + kLongestEnding;
+    for (const std::future<void> &each : std::exchange(running, {}))
+      each.wait_until(deadline);
+  };
   const auto flushAll = [&] {
     for (const std::shared_ptr<Instance> &instance : instances)
       if (instance->sandbox.hook(CHERI_HOOK_FLUSH) != nullptr && !instance->sandbox.retired())
-        runBeforeExit(deadline, [instance](std::promise<void> &done) {
+        running.push_back(startBeforeExit([instance](std::promise<void> &done) {
           flushThen(*instance, [&] { done.set_value(); });
-        });
+        }));
+    awaitAll();
   };
   try {
     // Handlers that hang must not cost what is buffered already.
@@ -122,12 +130,13 @@ void endProcess() {
       if (const abi::Function *exit = instance->sandbox.hook(CHERI_HOOK_EXIT);
           exit != nullptr && instance->scope == policy::Scope::Global &&
           !instance->sandbox.superseded())
-        runBeforeExit(deadline, [instance, exit](std::promise<void> &done) {
+        running.push_back(startBeforeExit([instance, exit](std::promise<void> &done) {
           visitToClose(*instance, [&](Thread &thread) {
             thread.call(*exit);
             done.set_value();
           });
-        });
+        }));
+    awaitAll();
     flushAll();
   } catch (const std::system_error &error) {
     std::fprintf(stderr, "cheri-jni: cannot flush the sandboxes' streams: %s\n", error.what());
@@ -158,6 +167,7 @@ void endThread(Sandbox &sandbox) noexcept {
     return;
   try {
     const OwnThread own(instance, nullptr);
+    CallStack::currentCall().setClosing();
     try {
       const Visit visit(sandbox);
       visit.thread().call(*sandbox.hook(CHERI_HOOK_THREAD_EXIT));

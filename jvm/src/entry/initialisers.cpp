@@ -63,23 +63,30 @@ std::optional<RecordedCall> recordIfInitialising(JNIEnv *env, LoadedClass &loade
                                             : Anchor::Kept()};
 }
 
-void Initialisers::add(RecordedCall call) {
+void Initialisers::add(RecordedCall call, Instance &madeIn) {
   const std::scoped_lock lock(mutex_);
   // No fresh sandbox can start once a call has been too large to keep.
   if (!calls_.empty() && calls_.back().objects.get() == nullptr)
     return;
+  // A Method sandbox is about to forget it.
+  if (madeIn.scope != kernel::Scope::Method)
+    madeIn.callsMade.insert(calls_.size());
   calls_.push_back(std::move(call));
   count_ = calls_.size();
 }
 
 void Initialisers::replay(JNIEnv *env, Instance &instance) {
+  const std::scoped_lock alone(instance.replayMutex);
+  CallStack &stack = CallStack::current();
   const struct Replaying {
-    Instance &instance;
-    ~Replaying() { instance.isReplaying = false; }
-  } replaying{instance};
-  instance.isReplaying = true;
+    CallStack &stack;
+    const Instance *outer;
+    ~Replaying() { stack.replaying = outer; }
+  } replaying{stack, std::exchange(stack.replaying, &instance)};
   for (; areAheadOf(instance); ++instance.callsReplayed) {
     std::unique_lock lock(mutex_);
+    if (instance.callsMade.contains(instance.callsReplayed))
+      continue;
     const RecordedCall &call = calls_[instance.callsReplayed];
     lock.unlock();
     if (call.objects.get() == nullptr)

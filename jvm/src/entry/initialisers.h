@@ -31,12 +31,14 @@ std::optional<RecordedCall> recordIfInitialising(JNIEnv *env, LoadedClass &loade
 /// Thread-safe.
 class Initialisers {
 public:
-  void add(RecordedCall call);
+  /// `madeIn` is the sandbox that Java made the call in.
+  void add(RecordedCall call, Instance &madeIn);
   /// Whether the sandbox has yet to run some of them.
   [[nodiscard]] bool areAheadOf(const Instance &instance) const {
     return instance.callsReplayed < count_.load(std::memory_order_acquire);
   }
-  /// Runs those in the sandbox, which no other thread is using. Throws `Thrown` if one fails.
+  /// Runs those in the sandbox, which this thread is not in. Other threads that ask wait for it.
+  /// Throws `Thrown` if one fails.
   void replay(JNIEnv *env, Instance &instance);
 
 private:

@@ -102,6 +102,7 @@ std::shared_ptr<Instance> create(JNIEnv *env, std::shared_ptr<LoadedClass> loade
                                                           std::move(settings), berth, owner));
   Instance &instance = Instance::of(*sandbox);
   watchForExit(instance);
+  noteSecurityManager(env);
   // A weak pointer would keep the deleter, so the deleter lets go of the sandbox itself.
   return {&instance, [kept = instance.share()](Instance *unused) mutable {
             end(*unused, "it is no longer in use");

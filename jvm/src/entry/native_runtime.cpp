@@ -12,6 +12,7 @@
 #include "entry/lifecycle.h"
 #include "entry/recovery.h"
 #include "entry/revoker.h"
+#include "gate/supervisor.h"
 #include "host/bus_errors.h"
 #include "host/reaper.h"
 #include "jni/functions.h"
@@ -216,6 +217,7 @@ bool registerRuntime(JNIEnv *env) {
       native<delegateDescriptor>("delegateDescriptor", "(JLjava/io/FileDescriptor;)I"),
       native<counters>("counters", "(J)[J"),
       native<revokeIdleSandboxes>("revokeIdle", "()Z"),
+      native<noteSecurityManager>("noteSecurityManager", "()V"),
       native<reap>("reap", "()V"),
       native<startLearning>("startLearning", "(Ljava/lang/String;[B)V"),
       native<learn>("learn", "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;)V"),

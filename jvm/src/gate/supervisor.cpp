@@ -68,6 +68,8 @@ struct Inheritance {
 constinit thread_local const std::shared_ptr<const Inheritance> *inheritanceOfThread = nullptr;
 
 std::shared_ptr<const Inheritance> captureInheritance(Call &call) {
+  if (call.isClosing())
+    return std::make_shared<Inheritance>(std::nullopt, /*isKnown=*/false);
   if (OwnThread::of(call) != nullptr)
     return inheritanceOfThread != nullptr ? *inheritanceOfThread : std::make_shared<Inheritance>();
   const auto captured = std::make_shared<Inheritance>();
@@ -127,8 +129,9 @@ public:
 
   bool permits(const kernel::Permission &permission) override {
     static constexpr std::array kTypes{"runtime", "file", "socket"};
-    // Nobody is left to ask. As in Java, a file that was opened for writing can be written.
-    if (CallStack::current().isExitThread)
+    // There is no caller to ask about. As in Java, a file that was opened for writing can be
+    // written.
+    if (currentCall().isClosing())
       return permission.kind == kernel::Permission::Kind::Runtime &&
              permission.name == "writeFileDescriptor";
     const OwnThread *own = OwnThread::of(currentCall());
@@ -162,6 +165,11 @@ public:
 };
 
 } // namespace
+
+void noteSecurityManager(JNIEnv *env) {
+  if (hasSecurityManager(env))
+    hasSeenManager = true;
+}
 
 kernel::Supervisor &supervisor() {
   static auto &instance = *new JvmSupervisor;

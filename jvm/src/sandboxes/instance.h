@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "cheri/kernel/gate.h"
@@ -55,9 +56,11 @@ struct Instance final : Attachment {
   const bool copiesArrays;
 
   // Its life, which entry/ sees to.
-  /// How many of the class initialisers' calls it has repeated, and whether it is doing so.
-  size_t callsReplayed = 0;
-  std::atomic<bool> isReplaying = false;
+  /// How many of the class initialisers' calls it has had. The lock is held while it repeats them.
+  std::atomic<size_t> callsReplayed = 0;
+  std::mutex replayMutex;
+  /// Those that Java made in this very sandbox, by number. The lock of `Initialisers` guards it.
+  std::unordered_set<size_t> callsMade;
   RenamedHandles renamedHandles;
   /// Whether a Method sandbox has a snapshot to go back to.
   bool reusable = false;

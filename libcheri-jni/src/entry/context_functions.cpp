@@ -174,14 +174,14 @@ Word serveMachine(abi::Context *context, uint32_t operation) {
   Seat &thread = Seat::of(context);
   thread.noteEpoch();
   if (operation == CHERI_MACHINE_HOLD_LOCK) {
-    ++thread.host->run->locksTaken;
-    thread.resident->locks.hold({context->arguments[0].value, thread.argument(1)});
+    if (thread.resident->locks.hold({context->arguments[0].value, thread.argument(1)}))
+      ++thread.host->run->locksTaken;
     return {};
   }
   if (operation == CHERI_MACHINE_DROP_LOCK) {
-    thread.resident->locks.drop(context->arguments[0].value);
     uint32_t &taken = thread.host->run->locksTaken;
-    taken -= taken != 0 ? 1 : 0;
+    if (thread.resident->locks.drop(context->arguments[0].value, taken))
+      --taken;
     return {};
   }
   if (operation == CHERI_MACHINE_COUNT_LOCKS) {

@@ -12,6 +12,9 @@
 namespace cheri {
 namespace {
 
+/// The list is the sandbox's, and following it takes the host's memory. Later streams stay open.
+constexpr size_t kMostStreams = 1 << 16;
+
 bool isBlockOrMapping(uint16_t label) {
   const uint16_t use = label & label::kUseMask;
   return use == label::kBlock || use == label::kMapping;
@@ -79,7 +82,8 @@ private:
 
   void findStreams() {
     const Orphans::StreamList list = sandbox_.orphans.streams();
-    for (uint64_t link = list.head; link != 0 && weakWords_.insert(link).second;) {
+    for (uint64_t link = list.head;
+         link != 0 && streams_.size() < kMostStreams && weakWords_.insert(link).second;) {
       const uint64_t stream = wordAt(link);
       if (stream == 0)
         break;

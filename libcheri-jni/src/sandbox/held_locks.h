@@ -20,26 +20,31 @@ public:
     Word release;
   };
 
-  void hold(Lock lock) {
+  /// Returns whether the lock could be listed.
+  bool hold(Lock lock) {
     if (count_ == locks_.size()) [[unlikely]] {
       ++unnamed_;
-      return;
+      return false;
     }
     locks_[count_] = lock;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     ++count_;
+    return true;
   }
 
-  void drop(uint64_t address) {
+  /// Returns whether the lock was among the `recent` that were taken last.
+  bool drop(uint64_t address, size_t recent) {
     for (size_t index = count_; index-- > 0;) {
       if (locks_[index].address != address)
         continue;
+      const bool isRecent = count_ - index <= recent;
       for (; index + 1 < count_; ++index)
         locks_[index] = locks_[index + 1];
       --count_;
-      return;
+      return isRecent;
     }
     unnamed_ -= unnamed_ != 0 ? 1 : 0;
+    return false;
   }
 
   void countUnnamed(uint64_t change) { unnamed_ += change; }

@@ -33,7 +33,24 @@ final class Housekeeper implements NativeRuntime.Jvm {
 
   private final MonitorProbes monitors = new MonitorProbes(Privileged.rootGroup());
 
+  private static void watchShutdown() {
+    Thread hook =
+        new Thread(Privileged.rootGroup(), "cheri-jni shutdown") {
+          @Override
+          public void run() {
+            NativeRuntime.noteSecurityManager();
+          }
+        };
+    hook.setContextClassLoader(null);
+    try {
+      Runtime.getRuntime().addShutdownHook(hook);
+    } catch (IllegalStateException shuttingDown) {
+      NativeRuntime.noteSecurityManager();
+    }
+  }
+
   void start() {
+    watchShutdown();
     new Daemon("cheri-jni reaper") {
       @Override
       void step() throws InterruptedException {

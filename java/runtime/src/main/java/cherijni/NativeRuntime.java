@@ -221,6 +221,9 @@ final class NativeRuntime {
   /** Frees the sandboxes and sandbox classes whose owners have been collected. */
   static native void reap();
 
+  /** Looks for a security manager, since the exit handlers of sandboxes run too late to ask. */
+  static native void noteSecurityManager();
+
   /**
    * Makes the sandbox classes configured from now on allow what a grant could, and record it in a
    * policy file that starts with {@code base}.

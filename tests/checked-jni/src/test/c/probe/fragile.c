@@ -126,6 +126,16 @@ NATIVE(void, Fragile_enterBoth, jobject first, jobject between, jobject second) 
   JNI(MonitorExit, first);
 }
 
+NATIVE(void, Fragile_takeMutex) { pthread_mutex_lock(&mutex); }
+
+/// Trades the mutex that an earlier call took for another lock, and reads under that.
+NATIVE(void, Fragile_readAfterTradingLocks, jlong handle) {
+  pthread_rwlock_wrlock(&readWrite);
+  pthread_mutex_unlock(&mutex);
+  consume(*(jlong *)opaqueNumber(handle));
+  pthread_rwlock_unlock(&readWrite);
+}
+
 static void *overflowOnThread(UNUSED void *unused) {
   overflow();
   return NULL;
@@ -295,6 +305,26 @@ NATIVE(void, Fragile_useKey) {
   static pthread_once_t keyOnce = PTHREAD_ONCE_INIT;
   pthread_once(&keyOnce, makeKey);
   pthread_setspecific(key, malloc(kMebibyte));
+}
+
+static void createFile(void *path) {
+  close(open(path, O_WRONLY | O_CREAT, 0600));
+  ++destroyed;
+}
+
+NATIVE(void, Fragile_createAtThreadEnd, jstring path) {
+  pthread_key_t creator;
+  pthread_key_create(&creator, createFile);
+  pthread_setspecific(creator, strdup(TEXT(path)));
+}
+
+static char *pathAtExit;
+
+static void createFileAtExit(void) { createFile(pathAtExit); }
+
+NATIVE(void, Fragile_createAtExit, jstring path) {
+  pathAtExit = strdup(TEXT(path));
+  atexit(createFileAtExit);
 }
 
 NATIVE(jint, Fragile_keysDestroyed) { return destroyed; }

@@ -50,4 +50,21 @@ NATIVE(void, Initialised_raise, jlong amount) { total += amount; }
 NATIVE(jlong, Initialised_total) { return total; }
 NATIVE(void, Initialised_00024Late_raise, jlong amount) { total += amount; }
 NATIVE(jlong, Initialised_00024Late_total) { return total; }
+NATIVE(void, Initialised_00024Lazy_raise, jlong amount) { total += amount; }
+NATIVE(jlong, Initialised_00024Lazy_total) { return total; }
+NATIVE(void, Initialised_00024Lazy_raiseAfter, jlong amount, jobject first) {
+  JNI(CallVoidMethod, first, JNI(GetMethodID, JNI(FindClass, "java/lang/Runnable"), "run", "()V"));
+  total += amount;
+}
+
+__attribute__((constructor)) static void findClassAtStart(void) {
+  const char *name = getenv("FIND_AT_START");
+  JavaVM *vm = NULL;
+  JNIEnv *env = NULL;
+  if (name != NULL && JNI_GetCreatedJavaVMs(&vm, 1, NULL) == JNI_OK &&
+      (*vm)->GetEnv(vm, (void **)&env, JNI_VERSION_1_6) == JNI_OK) {
+    JNI(FindClass, name);
+  }
+}
+
 NATIVE(void, Initialised_00024Huge_take, UNUSED jbyteArray bytes) {}

@@ -55,6 +55,11 @@ final class Fragile {
 
   static native void enterBoth(Object first, Runnable between, Object second);
 
+  static native void takeMutex();
+
+  /** Takes the read-write lock, lets go of the mutex, and reads. */
+  static native void readAfterTradingLocks(long handle);
+
   /** Starts a thread that faults, and joins it. */
   static native void overflowOnThread();
 
@@ -105,4 +110,9 @@ final class Fragile {
   static native void useKey();
 
   static native int keysDestroyed();
+
+  /** Creates the file in a key's destructor, which {@link #keysDestroyed} counts. */
+  static native void createAtThreadEnd(String path);
+
+  static native void createAtExit(String path);
 }

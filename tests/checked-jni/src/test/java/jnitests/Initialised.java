@@ -69,6 +69,36 @@ final class Initialised {
     static native long total();
   }
 
+  /** A class that is initialised after sandboxes have started. */
+  @Sandbox(SandboxClass = "probe")
+  static final class Lazy {
+    static {
+      Sandboxes.bind(Lazy.class);
+      raise(7);
+    }
+
+    private Lazy() {}
+
+    private static native void raise(long amount);
+
+    static native void raiseAfter(long amount, Runnable first);
+
+    static native long total();
+  }
+
+  /** A class whose initialiser's call is in flight during a restart. */
+  static final class Overtaken {
+    static {
+      Lazy.raiseAfter(20, InitialisersTest::restartOnAnotherThread);
+    }
+
+    private Overtaken() {}
+
+    static long total() {
+      return Lazy.total();
+    }
+  }
+
   /** A class whose initialiser passes too much to be repeated. */
   @Sandbox(SandboxClass = "probe")
   static final class Huge {

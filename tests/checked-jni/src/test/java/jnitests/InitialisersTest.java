@@ -8,10 +8,13 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import cherijni.Sandboxes;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 
 /** Every fresh sandbox has the state that the library's class initialisers gave it. */
 class InitialisersTest {
+  private static final AtomicBoolean RESTARTED = new AtomicBoolean();
+
   @Test
   @Policy("on-fault = reset")
   void aRestartKeepsIdsSettingsAndHandles() {
@@ -52,6 +55,52 @@ class InitialisersTest {
     assertEquals(100, Initialised.Late.total());
     Initialised.Late.raise(1);
     assertEquals(100, Initialised.Late.total());
+  }
+
+  @Test
+  @Policy
+  void anObjectsSandboxCatchesUpWithALaterInitialiser() {
+    Initialised object = new Initialised();
+    assertEquals(Initialised.SUM, object.object(object, Initialised.HANDLE));
+    assertEquals(107, Initialised.Lazy.total());
+    for (int i = 0; i < 2; i++) {
+      assertEquals(Initialised.SUM + 7, object.object(object, Initialised.HANDLE));
+    }
+  }
+
+  @Test
+  @Policy("env = FIND_AT_START=jnitests/Initialised$Lazy")
+  void anInitialiserThatTheStartSetsOffRunsOnce() {
+    Probe.count();
+    assertEquals(7, Initialised.Lazy.total());
+    Sandboxes.resetGlobalSandbox("probe");
+    assertEquals(7, Initialised.Lazy.total());
+  }
+
+  static void restartOnAnotherThread() {
+    // A fresh sandbox repeats the call, and so this callback.
+    if (RESTARTED.getAndSet(true)) {
+      return;
+    }
+    Thread thread = new Thread(InitialisersTest::restart);
+    thread.start();
+    try {
+      thread.join();
+    } catch (InterruptedException e) {
+      throw new AssertionError(e);
+    }
+  }
+
+  private static void restart() {
+    assertFaults(Probe::overflow, BOUNDS);
+    Probe.count();
+  }
+
+  @Test
+  @Policy("on-fault = reset")
+  void anInitialiserThatARestartOvertakesReachesTheFreshSandbox() {
+    assertEquals(27, Initialised.Overtaken.total());
+    assertEquals(2, Probe.count());
   }
 
   @Test

@@ -58,6 +58,28 @@ class MonitorWaitTest {
   }
 
   @Test
+  @Policy
+  void aResetEndsADeadlockWithJava() throws InterruptedException {
+    Object heldByC = new Object();
+    Object heldByJava = new Object();
+    Phaser cHoldsOne = new Phaser(2);
+    synchronized (heldByJava) {
+      Future<?> call =
+          Threads.start(
+              () -> {
+                Fragile.enterBoth(heldByC, cHoldsOne::arriveAndAwaitAdvance, heldByJava);
+                return null;
+              });
+      cHoldsOne.arriveAndAwaitAdvance();
+      Thread.sleep(100);
+      Sandboxes.resetGlobalSandbox("probe");
+      synchronized (heldByC) {
+        assertFaults(() -> Threads.finish(call), RESET);
+      }
+    }
+  }
+
+  @Test
   @Policy("timeout = 300ms")
   void aTimeoutEndsTheWaitForAMonitorThatJavaHolds() throws Throwable {
     Object object = new Object();

@@ -318,4 +318,14 @@ class RestartTest {
     assertSame(failure, assertThrows(IllegalStateException.class, Probe::count));
     assertEquals(2, Probe.count());
   }
+
+  @Test
+  @Policy("timeout = 5s")
+  void aStaleHandleReleasesALockThatItsCallTradedForAnOlderOne() {
+    long stale = Fragile.open(1);
+    Sandboxes.resetGlobalSandbox("probe");
+    Fragile.takeMutex();
+    assertFalse(assertFaults(() -> Fragile.readAfterTradingLocks(stale), REVOKED).restarted());
+    Fragile.readLocked("READ_WRITE", Fragile.open(2), null);
+  }
 }

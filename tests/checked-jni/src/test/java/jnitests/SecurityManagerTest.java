@@ -1,6 +1,8 @@
 package jnitests;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.abort;
@@ -8,6 +10,8 @@ import static org.junit.jupiter.api.Assumptions.abort;
 import cherijni.Sandboxes;
 import java.io.FilePermission;
 import java.net.SocketPermission;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.security.AccessControlContext;
 import java.security.AccessController;
 import java.security.Permission;
@@ -137,6 +141,41 @@ class SecurityManagerTest extends PolicyTest {
     assertEquals(Posix.DENIED, asRestrictedCaller(() -> posix.openOnAWorker(path)));
     assertEquals(3, posix.open(path, Posix.READ_ONLY));
     assertEquals(4, posix.openOnAWorker(path));
+  }
+
+  @Test
+  @Policy("security-manager = decides")
+  void aThreadsDestructorsBorrowNoAuthority() throws InterruptedException {
+    Path file = Folder.current().resolve("output/made");
+    new Thread(() -> Fragile.createAtThreadEnd(file.toString())).start();
+    Threads.await("the destructor has run", () -> Fragile.keysDestroyed() == 1);
+    assertFalse(Files.exists(file));
+  }
+
+  static void createAtExit() {
+    Fragile.createAtExit(System.getProperty("file"));
+    if (Boolean.getBoolean("managed")) {
+      System.setSecurityManager(new SecurityManager());
+    }
+  }
+
+  @Test
+  void itVetoesExitHandlersAlthoughItCameLate() throws Exception {
+    try (Folder folder = Folder.create()) {
+      Path policy = folder.resolve("policy");
+      Path file = folder.resolve("output/made");
+      Files.write(policy, folder.expand("probe.write = @/output").getBytes(UTF_8));
+      for (boolean managed : new boolean[] {true, false}) {
+        Jvm.run(
+            SecurityManagerTest.class,
+            "createAtExit",
+            "-Dcherijni.policy=" + policy,
+            "-Dfile=" + file,
+            "-Dmanaged=" + managed,
+            Jvm.VERSION >= 12 ? "-Djava.security.manager=allow" : "-ea");
+        assertEquals(!managed, Files.exists(file));
+      }
+    }
   }
 
   @Test

@@ -1,10 +1,10 @@
-/* A restart against entry: jvm/src/entry/bound_method.cpp, scopes.cpp and thread_state.cpp.
+/* A restart against entry: jvm/src/entry/lease.h and berth.cpp, and delegation/call_stack.cpp.
  *
- * Threads call the sandbox of a slot again and again, while a fault or a reset supersedes it. No call may
+ * Threads call the sandbox of a berth again and again, while a fault or a reset supersedes it. No call may
  * use a sandbox that is freed, or not yet started, or was superseded before the call began. The old
  * sandbox, with the JVM memory that it holds, must be freed, and each thread must go on calling.
  *
- * Guards: HAZARD spares a sandbox that a thread has published. RECHECK looks at the slot again
+ * Guards: HAZARD spares a sandbox that a thread has published. RECHECK looks at the berth again
  * after publishing. SUPERSEDED keeps the fast path out of a superseded sandbox. WAIT holds callers back
  * while a sandbox starts. LAST has the thread that leaves a replaced sandbox free it. */
 
@@ -12,7 +12,7 @@
 #define NONE 0
 #define OLD 1
 
-/* The slot. Each atomic block below is a critical section. */
+/* The berth. Each atomic block below is a critical section. */
 byte instance = OLD;
 byte ready = OLD;
 bool isStarting;

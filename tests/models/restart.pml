@@ -1,4 +1,4 @@
-/* A restart against calls in flight: jvm/src/entry/recovery.cpp, scopes.cpp and kernel's thread_calls.cpp.
+/* A restart against calls in flight: jvm/src/entry/recovery.cpp, berth.cpp and kernel's thread_calls.cpp.
  *
  * One call faults while it holds a lock. A second needs that lock, and a third does not. The third
  * must finish with its files open, the second must end, and the old sandbox must then end too.
@@ -12,7 +12,7 @@ bool abandoned;
 bool superseded;
 bool queued;
 bool ended;
-/* The slot and the three calls. */
+/* The berth and the three calls. */
 byte holders = 4;
 
 inline letGo() {

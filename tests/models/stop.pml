@@ -1,4 +1,4 @@
-/* A fault against entry: libcheri-jni/src/fault/stops.cpp, watchdog.cpp and signals.cpp.
+/* A fault against entry: libcheri-jni/src/fault/stops.cpp and signals.cpp, and the watchdog.
  *
  * One thread retires a sandbox while another enters it, and then spins or blocks in the gate. That
  * call must end, and a signal must never unwind the host's frames.

@@ -1,4 +1,4 @@
-/* A sweep against running threads: libcheri-jni/src/sandbox/sweep.cpp and trusted_stack.cpp.
+/* A sweep against running threads: libcheri-jni/src/sandbox/sweep.cpp and entry/visit.cpp.
  *
  * Threads move the only tag of a reference between two words of memory and their registers, and
  * enter again as soon as they leave. A sweep must never take the reference for a leak, must finish

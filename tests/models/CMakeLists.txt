@@ -7,6 +7,8 @@ endfunction()
 
 add_model(occupancy FENCE WAIT LOCK RECALL)
 add_model(release GRACE ORDER BORROWERS)
+add_model(pins GRACE ORDER LAST PARK)
+add_model(laggard UNREAD SERIAL ORDER)
 add_model(sweep CLAIM REGISTERS DRAIN UNCLAIM)
 add_model(stop ENTRY REPEAT PLACE)
 add_model(reset HAZARD RECHECK SUPERSEDED WAIT LAST)

@@ -13,9 +13,17 @@ namespace {
 /// Searching and suspending take time in proportion to the number of pins.
 constexpr uint32_t kMostPins = 1024;
 
-std::byte *pinArray(JNIEnv *env, jobject array) {
-  return static_cast<std::byte *>(
-      env->GetPrimitiveArrayCritical(static_cast<jarray>(array), nullptr));
+[[gnu::cold, gnu::noinline]] void *pinOutside(Call &call, jarray array) {
+  return call.thread().outside(
+      [&] { return call.env()->GetPrimitiveArrayCritical(array, nullptr); });
+}
+
+/// While a collection is due, the JVM makes this wait for the pins of every other thread.
+[[gnu::always_inline]] inline std::byte *pinArray(Call &call, jobject handle) {
+  auto *array = static_cast<jarray>(handle);
+  return static_cast<std::byte *>(call.thread().mayHoldUpPins()
+                                      ? pinOutside(call, array)
+                                      : call.env()->GetPrimitiveArrayCritical(array, nullptr));
 }
 
 [[gnu::cold, gnu::noinline]] void prepareCriticals(Call &call) {
@@ -52,7 +60,7 @@ Pin &Pins::acquire(Reference &array, ArrayShape shape) {
         criticals != LoadedClass::Criticals::InPlace) [[unlikely]] {
       fillCopy(pin);
     } else {
-      pin.elements = pinArray(call_.env(), pin.array);
+      pin.elements = pinArray(call_, pin.array);
       if (pin.elements == nullptr)
         throw Exhausted("the JVM could not pin an array");
       pin.isPinned = true;
@@ -224,7 +232,7 @@ void Pins::repinAll() {
   for (Pin &pin : own()) {
     if (pin.isPinned || pin.isLost || pin.copy != nullptr)
       continue;
-    std::byte *elements = pinArray(env, pin.array);
+    std::byte *elements = pinArray(call_, pin.array);
     if (elements == pin.elements) {
       pin.isPinned = true;
       call_.thread().resumePrivate(pin.capability);

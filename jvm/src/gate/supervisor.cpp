@@ -23,20 +23,22 @@ template <typename Work> bool askJava(const Work &work) noexcept {
   JNIEnv *env = envOf(call);
   if (env == nullptr)
     return false;
-  bool succeeded = false;
-  call.pins().suspend();
-  try {
-    const Local<> javaHalf(env, env->NewLocalRef(call.loaded().javaHalf()));
-    if (javaHalf.get() != nullptr) {
-      work(env, javaHalf.get());
-      succeeded = !env->ExceptionCheck();
+  const auto ask = [&] {
+    bool succeeded = false;
+    try {
+      const Local<> javaHalf(env, env->NewLocalRef(call.loaded().javaHalf()));
+      if (javaHalf.get() != nullptr) {
+        work(env, javaHalf.get());
+        succeeded = !env->ExceptionCheck();
+      }
+    } catch (...) {
+      succeeded = false;
     }
-  } catch (...) {
-    succeeded = false;
-  }
-  env->ExceptionClear();
-  call.pins().resume();
-  return succeeded;
+    env->ExceptionClear();
+    return succeeded;
+  };
+  // A call that is not attached has no pins, and may have no `Thread`.
+  return call.isAttached() ? call.inJava(ask) : ask();
 }
 
 /// Whether allocating in the Java heap could wait for a pin whose holder waits for this thread.
@@ -102,6 +104,7 @@ public:
   void threadFaulted(const Fault &fault) override {
     // The thread has left the sandbox, so its pins can no longer be suspended.
     currentCall().abandon();
+    currentCall().setAttached(false);
     askJava([&](JNIEnv *env, jobject javaHalf) {
       env->CallVoidMethod(javaHalf, java.callbacks.threadFaulted,
                           newString(env, name(fault.kind())).get(),

@@ -263,6 +263,10 @@ public:
     return wait();
   }
 
+  /// Whether the release of a pin may wait for this thread. If so, it must be `outside` for
+  /// anything that waits for that release.
+  [[nodiscard]] bool mayHoldUpPins() const;
+
   /// State that follows the operating-system thread in this sandbox, as thread-locals do. It is
   /// destroyed with the sandbox or some time after the thread ends, on any thread.
   [[nodiscard]] std::unique_ptr<Attachment> &attachment(Layer layer);

@@ -26,6 +26,10 @@ void awaitCallOut(Seat &owner, Seat &reader, uint64_t epoch, int64_t deadline) {
 
 } // namespace
 
+[[gnu::always_inline]] bool Thread::mayHoldUpPins() const {
+  return stateOf(*this).owner.pinReaders.load(std::memory_order_relaxed) != 0;
+}
+
 void awaitPinReaders(Seat &owner) {
   SandboxState &sandbox = owner.owner;
   std::optional<uint64_t> epoch;

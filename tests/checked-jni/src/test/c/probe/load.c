@@ -36,6 +36,29 @@ NATIVE(void, LoadTest_incrementOnWorkers, jintArray array) {
   JNI(ReleasePrimitiveArrayCritical, array, elements, 0);
 }
 
+static jint *_Atomic lent;
+
+NATIVE(void, LoadTest_lendCritical, jintArray array, jobject flags) {
+  atomic_char *hasBeenRead = JNI(GetDirectBufferAddress, flags);
+  lent = JNI(GetPrimitiveArrayCritical, array, NULL);
+  while (*hasBeenRead == 0)
+    usleep(1000);
+  usleep(400000);
+  JNI(ReleasePrimitiveArrayCritical, array, lent, 0);
+}
+
+NATIVE(void, LoadTest_copyFromLent, jintArray array, jobject flags) {
+  atomic_char *hasBeenRead = JNI(GetDirectBufferAddress, flags);
+  while (lent == NULL)
+    usleep(1000);
+  const jint first = lent[0];
+  *hasBeenRead = 1;
+  usleep(200000);
+  jint *elements = JNI(GetPrimitiveArrayCritical, array, NULL);
+  elements[0] = first;
+  JNI(ReleasePrimitiveArrayCritical, array, elements, 0);
+}
+
 NATIVE(void, LoadTest_compute, jobject flags) {
   atomic_char *state = JNI(GetDirectBufferAddress, flags);
   for (state[0] = 1; state[1] == 0;) {

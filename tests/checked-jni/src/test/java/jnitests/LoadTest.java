@@ -12,6 +12,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
@@ -29,7 +30,13 @@ class LoadTest {
   }
 
   /** Two new threads add one to each element, and the caller then adds another to the first. */
-  private static native void incrementOnWorkers(int[] array);
+  static native void incrementOnWorkers(int[] array);
+
+  /** Holds the array until a while after {@link #copyFromLent} has set the first byte. */
+  private static native void lendCritical(int[] array, ByteBuffer flags);
+
+  /** Reads the lent array, sets the first byte, and a while later asks for its own array. */
+  private static native void copyFromLent(int[] array, ByteBuffer flags);
 
   /** Sets the first byte, and never calls out until the second is set. */
   private static native void compute(ByteBuffer flags);
@@ -92,6 +99,23 @@ class LoadTest {
       isOver.set(true);
     }
     Threads.finish(allocator);
+  }
+
+  static void collectBetweenTwoCriticalRegions() throws Throwable {
+    ByteBuffer flags = ByteBuffer.allocateDirect(1);
+    int[] copy = new int[1];
+    Future<?> holder = Threads.start(Executors.callable(() -> lendCritical(new int[] {7}, flags)));
+    Future<?> reader = Threads.start(Executors.callable(() -> copyFromLent(copy, flags)));
+    Threads.await("the array has been read", () -> flags.get(0) != 0);
+    System.gc();
+    Threads.finish(holder);
+    Threads.finish(reader);
+    assertEquals(7, copy[0]);
+  }
+
+  @Test
+  void aReleaseDoesNotWaitForAReaderThatWaitsForTheCollector() throws Exception {
+    Jvm.run(LoadTest.class, "collectBetweenTwoCriticalRegions");
   }
 
   @Test

@@ -111,4 +111,13 @@ std::unique_ptr<BufferHold> holdBuffer(JNIEnv *env, jobject buffer, std::span<st
   return hold;
 }
 
+std::unique_ptr<BufferHold> holdIfBuffer(JNIEnv *env, jobject object) {
+  if (object == nullptr || cleaners.direct == nullptr ||
+      !env->IsInstanceOf(object, cleaners.direct))
+    return nullptr;
+  auto *start = static_cast<std::byte *>(env->GetDirectBufferAddress(object));
+  // Its first byte is enough to tell whose memory it is.
+  return env->GetDirectBufferCapacity(object) > 0 ? holdBuffer(env, object, {start, 1}) : nullptr;
+}
+
 } // namespace cheri::jvm

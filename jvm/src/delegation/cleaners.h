@@ -10,5 +10,7 @@ void initializeCleaners(JNIEnv *env);
 
 /// Null if no cleaner frees `memory`, which is that of `buffer`. Faults if one has. Runs Java.
 std::unique_ptr<BufferHold> holdBuffer(JNIEnv *env, jobject buffer, std::span<std::byte> memory);
+/// The same for any object, or null.
+std::unique_ptr<BufferHold> holdIfBuffer(JNIEnv *env, jobject object);
 
 } // namespace cheri::jvm

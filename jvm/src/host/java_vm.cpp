@@ -155,6 +155,8 @@ void initializeJava(JNIEnv *env, jobject jvm, bool pinsSingleObjects) {
       env->GetStaticMethodID(java.array, "newInstance", "(Ljava/lang/Class;I)Ljava/lang/Object;");
   propagate(env);
   java.getMessage = MethodFinder(env, "java/lang/Throwable")("getMessage", "()Ljava/lang/String;");
+  java.buffer = findPermanentClass(env, "java/nio/Buffer");
+  java.charBuffer = findPermanentClass(env, "java/nio/CharBuffer");
   java.asReadOnlyBuffer =
       MethodFinder(env, "java/nio/ByteBuffer")("asReadOnlyBuffer", "()Ljava/nio/ByteBuffer;");
 }

@@ -126,6 +126,8 @@ struct Java {
   } securityManager;
 
   jclass object, system, array, refusal;
+  /// `CharBuffer` has every supertype that any buffer has.
+  jclass buffer, charBuffer;
   jmethodID identityHashCode, gc, newArray, getMessage, asReadOnlyBuffer;
 };
 

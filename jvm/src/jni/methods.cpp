@@ -1,7 +1,9 @@
 // Calling methods and constructors.
 #include <array>
 #include <memory>
+#include <vector>
 
+#include "delegation/cleaners.h"
 #include "jni/functions.h"
 
 namespace cheri::jvm {
@@ -116,6 +118,23 @@ template <typename T>
   }
 }
 
+/// Faults if Java has freed a buffer among the receiver and the arguments, and keeps it from
+/// freeing one during the call.
+template <typename T>
+[[gnu::noinline]] uint64_t invokeHoldingBuffers(JNIEnv *env, Dispatch dispatch, jobject receiver,
+                                                const Member &method, const jvalue *values) {
+  std::vector<std::unique_ptr<BufferHold>> holds;
+  const auto hold = [&](jobject object) {
+    if (std::unique_ptr<BufferHold> held = holdIfBuffer(env, object))
+      holds.push_back(std::move(held));
+  };
+  hold(receiver);
+  for (size_t i = 0; i < method.parameters.size(); ++i)
+    if (method.parameters[i]->kind == Kind::Object)
+      hold(values[i].l);
+  return invokeHost<T>(env, dispatch, receiver, method, values);
+}
+
 // These have Java's half refuse a call that would land where the sandbox may not go.
 
 [[gnu::noinline]] void checkLocalReceiver(Call &call, jobject receiver, Pointer sealed,
@@ -163,8 +182,10 @@ template <typename T>
   const uint64_t bits = call.inJava([&] {
     if (receiver != nullptr)
       checkTarget(call, dispatch, *receiver, method);
-    return invokeHost<T>(env, dispatch, receiver != nullptr ? receiver->get() : nullptr, method,
-                         arguments.data());
+    jobject object = receiver != nullptr ? receiver->get() : nullptr;
+    if (method.mayUseBuffers) [[unlikely]]
+      return invokeHoldingBuffers<T>(env, dispatch, object, method, arguments.data());
+    return invokeHost<T>(env, dispatch, object, method, arguments.data());
   });
   if (env->ExceptionCheck()) [[unlikely]] {
     call.takeException();

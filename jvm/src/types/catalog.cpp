@@ -40,6 +40,24 @@ Local<> reflect(JNIEnv *env, const Catalog::Query &query) {
   return {env, env->ToReflectedMethod(type, method, query.isStatic)};
 }
 
+/// Java's own classes take a buffer as any of its supertypes too, and hash, compare or print it.
+bool mayUseBuffers(JNIEnv *env, const Member &method, std::string_view name) {
+  static constexpr std::array kBookkeeping{
+      "array",    "arrayOffset",  "capacity",  "clear",      "flip",  "getClass",
+      "hasArray", "hasRemaining", "isDirect",  "isReadOnly", "limit", "mark",
+      "order",    "position",     "remaining", "reset",      "rewind"};
+  const bool isJavas = method.declaring->name.starts_with("java.");
+  if (isJavas && std::ranges::find(kBookkeeping, name) != kBookkeeping.end())
+    return false;
+  const auto mayBeBuffer = [&](const Type *type) {
+    return type->kind == Kind::Object &&
+           (env->IsAssignableFrom(type->handle, java.buffer) ||
+            (isJavas && env->IsAssignableFrom(java.charBuffer, type->handle)));
+  };
+  return (!method.isStatic && mayBeBuffer(method.declaring)) ||
+         std::ranges::any_of(method.parameters, mayBeBuffer);
+}
+
 } // namespace
 
 void initializeBuiltins(JNIEnv *env) {
@@ -159,6 +177,7 @@ Member Catalog::describe(JNIEnv *env, jobject reflected) {
   auto *array = static_cast<jobjectArray>(parameters.get());
   for (jsize i = 0, count = env->GetArrayLength(array); i < count; ++i)
     member.parameters.push_back(intern({env, env->GetObjectArrayElement(array, i)}));
+  member.mayUseBuffers = mayUseBuffers(env, member, name);
   return member;
 }
 

@@ -66,6 +66,8 @@ struct Member {
   bool isFinal;
   /// False for a method that is private or final, or whose class is final.
   bool isOverridable;
+  /// Whether it may read or write a direct buffer that is its receiver or an argument.
+  bool mayUseBuffers;
   /// That of `type`, or `Void`.
   Kind kind;
   const Type *declaring;

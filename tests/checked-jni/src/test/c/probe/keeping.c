@@ -50,6 +50,15 @@ NATIVE(jint, Keeping_firstByte, jobject buffer) {
   return *(jbyte *)JNI(GetDirectBufferAddress, buffer);
 }
 
+NATIVE(jobject, Keeping_callKept, jstring owner, jstring name, jstring signature,
+       jobject argument) {
+  jmethodID method =
+      METHOD_OF(JNI(GetStringUTFChars, owner, NULL), JNI(GetStringUTFChars, name, NULL),
+                JNI(GetStringUTFChars, signature, NULL));
+  return argument != NULL ? JNI(CallObjectMethod, kept, method, argument)
+                          : JNI(CallObjectMethod, kept, method);
+}
+
 NATIVE(jint, Keeping_incrementForEver, jobject buffer) {
   for (volatile jlong *count = JNI(GetDirectBufferAddress, buffer);; sched_yield())
     ++*count;

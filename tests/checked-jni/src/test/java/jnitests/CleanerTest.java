@@ -12,12 +12,16 @@ import java.io.UncheckedIOException;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.CharBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.nio.file.StandardOpenOption;
+import java.util.HashMap;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -95,6 +99,60 @@ class CleanerTest {
     assertEquals(0, Keeping.firstByte(allocated));
     clean(allocated);
     assertFaults(() -> Keeping.firstByte(allocated), REVOKED);
+  }
+
+  private static void put(Object source) {
+    String type = "Ljava/nio/ByteBuffer;";
+    String parameter = source instanceof byte[] ? "[B" : type;
+    Keeping.callKept("java/nio/ByteBuffer", "put", "(" + parameter + ")" + type, source);
+  }
+
+  @Test
+  void aFreedBufferIsRefusedAsAReceiver() {
+    Keeping.keepGlobal(buffer.slice());
+    put(new byte[] {7});
+    assertEquals(7, buffer.get(0));
+    clean(buffer);
+    assertFalse(isMapped());
+    assertSays(assertFaults(() -> put(new byte[] {8}), REVOKED).getMessage(), "cleaner");
+    assertEquals(
+        ByteOrder.BIG_ENDIAN,
+        Keeping.callKept("java/nio/ByteBuffer", "order", "()Ljava/nio/ByteOrder;", null));
+  }
+
+  @Test
+  void aFreedBufferIsRefusedAsAnArgumentAndUnderItsSupertypes() {
+    CharBuffer text = buffer.asCharBuffer();
+    clean(buffer);
+    Keeping.keepGlobal(ByteBuffer.allocate(4096));
+    assertFaults(() -> put(buffer), REVOKED);
+    put(ByteBuffer.allocateDirect(1));
+
+    Keeping.keepGlobal(text);
+    assertFaults(
+        () -> Keeping.callKept("java/lang/Object", "toString", "()Ljava/lang/String;", null),
+        REVOKED);
+    Keeping.keepGlobal(new StringBuilder());
+    String append = "(Ljava/lang/CharSequence;)Ljava/lang/StringBuilder;";
+    assertFaults(
+        () -> Keeping.callKept("java/lang/StringBuilder", "append", append, text), REVOKED);
+  }
+
+  @Test
+  void aBufferIsNotFreedDuringACallThatItWasPassedTo() throws Exception {
+    AtomicBoolean wasMapped = new AtomicBoolean();
+    Keeping.keepGlobal(
+        new HashMap<Object, Object>() {
+          @Override
+          public Object get(Object key) {
+            clean(buffer);
+            wasMapped.set(isMapped());
+            return null;
+          }
+        });
+    Keeping.callKept("java/util/Map", "get", "(Ljava/lang/Object;)Ljava/lang/Object;", buffer);
+    assertTrue(wasMapped.get());
+    Threads.await("the memory is freed", () -> !isMapped());
   }
 
   @Test

@@ -47,6 +47,9 @@ final class Keeping {
 
   static native int firstByte(ByteBuffer buffer);
 
+  /** Calls a method of the kept object that returns an object, and has at most one parameter. */
+  static native Object callKept(String owner, String name, String signature, Object argument);
+
   static native int incrementForEver(ByteBuffer buffer);
 
   /** Returns a buffer over a new block that is filled with {@code value}. */

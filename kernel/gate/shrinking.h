@@ -9,8 +9,9 @@ namespace cheri::kernel {
 /// Comes before the host's `file` is cut down to `size` bytes. Throws `EBUSY` if that must not be.
 inline void prepareToShrink(const Caller &caller, int file, off_t size) {
   if (size >= 0 && !saveLentBytes(file, size))
-    caller.deny(EBUSY, "refused to shorten a file while direct buffers map too much of what it "
-                       "would lose; drop those buffers first");
+    caller.deny(EBUSY,
+                "refused to shorten a file while direct buffers map data that it would lose, "
+                "and that cannot be saved; drop those buffers first");
 }
 
 } // namespace cheri::kernel

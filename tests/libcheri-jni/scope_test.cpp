@@ -127,6 +127,48 @@ TEST_F(Scopes, ALoanOfAFileThatShrinksKeepsWhatWasSaved) {
   close(file);
 }
 
+TEST_F(Scopes, AFileIsNotCutWhereLentBytesWouldSilentlyTurnToZeroes) {
+  const int file = memfd_create("lent", 0);
+  ASSERT_EQ(pwrite(file, "ab\0\0e", 5, 4096), 5);
+  const Visit visit(*sandbox);
+  const Pointer start = visit.thread().map(5, Access::Read, {{file, 4096, true}});
+  Loan loan = visit.thread().lend(start + 1, 3);
+  EXPECT_FALSE(saveLentBytes(file, 4097));
+  EXPECT_TRUE(saveLentBytes(file, 4098));
+  EXPECT_TRUE(saveLentBytes(file, 1));
+  loan = {};
+  EXPECT_TRUE(saveLentBytes(file, 4097));
+  close(file);
+}
+
+TEST_F(Scopes, AMappingIsRevokedOnceAPageIsNoLongerItsFiles) {
+  // A page of zeroes is not saved, and so is replaced in another way.
+  for (const char first : {'x', '\0'}) {
+    const int file = memfd_create("lent", 0);
+    ASSERT_EQ(write(file, &first, 1), 1);
+    const auto map = [&] {
+      return Visit(*sandbox).thread().map(1, Access::ReadWrite, {{file, 0, true}});
+    };
+    Pointer start = map();
+    const Body store = [&](Guest &guest) { guest.store(start.word(), 'y'); };
+    const Loan loan = Visit(*sandbox).thread().lend(start, 1);
+    ASSERT_TRUE(saveLentBytes(file, 0));
+    ASSERT_EQ(ftruncate(file, 0), 0);
+    EXPECT_EQ(*reinterpret_cast<const volatile char *>(loan.bytes.data()), first);
+    ASSERT_EQ(ftruncate(file, 1), 0);
+    EXPECT_TRUE(faults(FaultKind::Revoked, "map the file again", store));
+    std::ignore = Visit(*sandbox).thread().protect(start, 1, Access::ReadWrite);
+    EXPECT_TRUE(faults(FaultKind::Revoked, "map the file again", store));
+
+    EXPECT_TRUE(Visit(*sandbox).thread().unmap(start, 1));
+    start = map();
+    run(*sandbox, store);
+    char stored = 0;
+    EXPECT_TRUE(pread(file, &stored, 1, 0) == 1 && stored == 'y');
+    close(file);
+  }
+}
+
 TEST_F(Scopes, TenThousandSandboxesAreSmall) {
   if (kSanitized)
     GTEST_SKIP();

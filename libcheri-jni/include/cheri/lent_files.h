@@ -10,7 +10,8 @@ namespace cheri {
 [[nodiscard]] bool anyFileIsLent();
 
 /// Comes before a sandbox cuts the host's open `file` down to `size` bytes. Saves what is lent
-/// beyond that, for borrowers that cannot survive the loss. False if that would be too much.
+/// beyond that, for borrowers that cannot survive the loss. False if that would be too much, or if
+/// lent bytes in the new last page would turn to zeroes.
 [[nodiscard]] bool saveLentBytes(int file, uint64_t size);
 
 /// Has the first chance at a `SIGBUS` outside sandboxed code, and says whether it has dealt with

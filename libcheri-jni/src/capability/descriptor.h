@@ -35,6 +35,8 @@ inline constexpr uint16_t kExposed = 0x100;
 inline constexpr uint16_t kHasDerived = 0x200;
 /// An abandoned call allocated it, so it is freed once nothing names it.
 inline constexpr uint16_t kOrphan = 0x400;
+/// A page of the mapping is no longer its file's, so it allows no access.
+inline constexpr uint16_t kDetached = 0x800;
 /// From `free` until the next use. The other bits are the size that it had, for reports.
 inline constexpr uint16_t kFreed = 0x8000;
 inline constexpr uint16_t kUnknownSize = 0x7fff;

@@ -31,8 +31,9 @@ LentFiles &lentFiles = *new LentFiles;
 } // namespace
 
 MappingLoan::MappingLoan(std::weak_ptr<Mappings> lender, std::shared_ptr<const void> ground,
-                         std::optional<FilePlace> file)
-    : lender_(std::move(lender)), ground_(std::move(ground)), file_(file) {
+                         std::optional<FilePlace> file, Descriptor &descriptor)
+    : lender_(std::move(lender)), ground_(std::move(ground)), file_(file),
+      descriptor_(&descriptor) {
   if (!file_)
     return;
   const std::lock_guard guard(lentFiles.lock);
@@ -55,17 +56,39 @@ void MappingLoan::include(uint64_t start, uint64_t size) {
   if (!file_)
     return;
   const std::lock_guard guard(lentFiles.lock);
-  start_ = std::min(start_, alignDown(start, kPage));
-  end_ = std::max(end_, alignUp(start + size, kPage));
+  start_ = std::min(start_, start);
+  end_ = std::max(end_, start + size);
+}
+
+void MappingLoan::noteUnmapped() {
+  const std::lock_guard guard(lentFiles.lock);
+  descriptor_ = nullptr;
 }
 
 bool MappingLoan::restore(uint64_t address) {
   const uint64_t page = alignDown(address, kPage);
   const std::lock_guard guard(lentFiles.lock);
-  for (const MappingLoan *loan : lentFiles.loans)
-    if (const auto found = loan->saved_.find(page); found != loan->saved_.end())
-      return overlayCopy(page, found->second);
+  for (const MappingLoan *loan : lentFiles.loans) {
+    if (page + kPage <= loan->start_ || page >= loan->end_)
+      continue;
+    if (loan->descriptor_ != nullptr) {
+      addFlag(*loan->descriptor_, label::kDetached);
+      empty(*loan->descriptor_);
+    }
+    const auto found = loan->saved_.find(page);
+    return found != loan->saved_.end() && overlayCopy(page, found->second);
+  }
   return false;
+}
+
+bool MappingLoan::lendsOnlyZeroes(uint64_t from, uint64_t to) const {
+  from = std::max(from, start_ - file_->origin);
+  to = std::min(to, end_ - file_->origin);
+  if (from >= to)
+    return true;
+  std::vector<std::byte> bytes(to - from);
+  return copyWithoutSignal(file_->origin + from, bytes) &&
+         std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
 }
 
 bool MappingLoan::save(uint64_t start, uint64_t size) {
@@ -102,9 +125,14 @@ bool saveLentBytes(int file, uint64_t size) {
     const FilePlace &place = *loan->file_;
     if (place.device != status.st_dev || place.inode != status.st_ino || loan->end_ == 0)
       continue;
+    // Linux zeroes the rest of the last page, and sends no signal to whoever reads it.
+    const uint64_t kept = alignUp(size, kPage);
+    if (!loan->lendsOnlyZeroes(size, kept))
+      return false;
     // In offsets, since the origin can wrap round.
-    const uint64_t first = std::max(loan->start_ - place.origin, alignUp(size, kPage));
-    const uint64_t last = std::min(loan->end_ - place.origin, alignUp(status.st_size, kPage));
+    const uint64_t first = std::max(alignDown(loan->start_ - place.origin, kPage), kept);
+    const uint64_t last =
+        alignUp(std::min<uint64_t>(loan->end_ - place.origin, status.st_size), kPage);
     if (first < last && !loan->save(place.origin + first, last - first))
       return false;
   }

@@ -80,6 +80,7 @@ bool Mappings::addFile(uint64_t start, uint64_t size, const FileRange &file) {
 }
 
 bool Mappings::unmap(Word start, uint64_t size) {
+  std::shared_ptr<MappingLoan> loan; // Its destructor takes the lock.
   const std::lock_guard guard(mutex_);
   Mapping *mapping = find(start, size);
   if (mapping == nullptr)
@@ -87,8 +88,10 @@ bool Mappings::unmap(Word start, uint64_t size) {
   Bounds &bounds = mapping->bounds;
   if (size == bounds.end - bounds.base) {
     Span &span = *mapping->span;
-    const bool isLent = !mapping->loan.expired();
+    loan = mapping->loan.lock();
+    const bool isLent = loan != nullptr;
     if (isLent) {
+      loan->noteUnmapped();
       mapping->standby.reset();
       unreturned_.push_back(std::move(*mapping));
       unreturnedBytes_ += span.size;
@@ -108,7 +111,7 @@ bool Mappings::unmap(Word start, uint64_t size) {
     bounds.base += size;
   else if (start.value + size == bounds.end)
     bounds.end -= size;
-  publish(start.tag, *mapping, tagMask_);
+  republish(start.tag, *mapping);
   if (!mapping->file && mapping->loan.expired())
     discard(start.value, size);
   return true;
@@ -136,7 +139,8 @@ std::shared_ptr<const void> Mappings::lend(const std::weak_ptr<Mappings> &self,
   Mapping &mapping = mappings_.at(occupant->tag);
   loan = mapping.loan.lock();
   if (loan == nullptr)
-    mapping.loan = loan = std::make_shared<MappingLoan>(self, std::move(ground), mapping.file);
+    mapping.loan = loan =
+        std::make_shared<MappingLoan>(self, std::move(ground), mapping.file, table_[occupant->tag]);
   loan->include(addressOf(bytes.data()), bytes.size());
   return loan;
 }
@@ -169,7 +173,7 @@ bool Mappings::protect(Word start, uint64_t size, Access access) {
   }
   const bool whole = size == mapping->bounds.end - mapping->bounds.base;
   mapping->access = whole ? access : std::max(access, mapping->access);
-  publish(start.tag, *mapping, tagMask_);
+  republish(start.tag, *mapping);
   return true;
 }
 
@@ -200,6 +204,11 @@ void Mappings::publish(Tag tag, const Mapping &mapping, uint64_t tagMask) {
   fill(table_[tag],
        {base, mapping.access >= Access::Read ? end : 0,
         mapping.access == Access::ReadWrite ? end : 0, labelled(tagMask, label::kMapping)});
+}
+
+void Mappings::republish(Tag tag, const Mapping &mapping) {
+  if ((labelOf(table_[tag]) & label::kDetached) == 0)
+    publish(tag, mapping, tagMask_);
 }
 
 } // namespace cheri

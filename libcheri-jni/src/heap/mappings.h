@@ -61,6 +61,8 @@ private:
   /// Takes the file out of a mapping's pages, if it has one.
   [[nodiscard]] bool removeFile(const Mapping &mapping);
   void publish(Tag tag, const Mapping &mapping, uint64_t tagMask);
+  /// After a change to its bounds or its access.
+  void republish(Tag tag, const Mapping &mapping);
 
   Heap &heap_;
   MappingShare &share_;

@@ -29,7 +29,9 @@ Inspection fromPool(SandboxState &sandbox, Tag tag, const Descriptor &descriptor
     found.name = object != nullptr ? object->name : nullptr;
   } else if ((label & label::kUseMask) == label::kMapping) {
     found.origin = Origin::Mapping;
-    if (const auto bounds = sandbox.mappings.boundsOf(tag); bounds && !found.live) {
+    if ((label & label::kDetached) != 0)
+      found.why = "its file was cut short under a buffer that Java then read; map the file again";
+    else if (const auto bounds = sandbox.mappings.boundsOf(tag); bounds && !found.live) {
       found.live = true;
       rights = {.root = tag, .base = bounds->base, .end = bounds->end};
     }

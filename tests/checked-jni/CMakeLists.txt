@@ -27,10 +27,11 @@ add_library(suites-ending MODULE "${c}/plain/ending.c")
 target_link_libraries(suites-ending PRIVATE JNI::JNI)
 set_target_properties(suites-ending PROPERTIES OUTPUT_NAME ending LIBRARY_OUTPUT_DIRECTORY plain)
 
-# suites_class(NAME SOURCES file... [FLAGS flag...] [OBJECTS file...])
-# Builds sandboxed/libNAME.so. Each link takes seconds, so the suites have few classes.
+# suites_class(NAME SOURCES file... [FLAGS flag...] [OBJECTS file...] [HARDENED])
+# Builds sandboxed/libNAME.so, and with HARDENED also hardened/libNAME.so under -fspectre. Each link
+# takes seconds, so the suites have few classes.
 function(suites_class name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS;OBJECTS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg HARDENED "" "SOURCES;FLAGS;OBJECTS")
   set(flags -O2 -g -Wall -Wextra -Werror "-I${c}/cases" ${arg_FLAGS})
   set(depends "${c}/cases/cases.h" "${c}/probe/system.h")
   set(objects ${arg_OBJECTS})
@@ -42,12 +43,20 @@ function(suites_class name)
     COMMAND "${STAGE}/bin/cheri-cc" -O2 -g -shared -o "${library}" ${objects}
     DEPENDS ${objects} cheri-cc ${linked}
     VERBATIM)
+  if(arg_HARDENED)
+    set(hardened "${CMAKE_CURRENT_BINARY_DIR}/hardened/lib${name}.so")
+    add_custom_command(OUTPUT "${hardened}"
+      COMMAND "${STAGE}/bin/cheri-cc" -O2 -fspectre -shared -o "${hardened}" ${objects}
+      DEPENDS "${library}"
+      VERBATIM)
+    list(APPEND classes "${hardened}")
+  endif()
   set(classes ${classes} "${library}" PARENT_SCOPE)
 endfunction()
 
 set(linked cheri-class-stub "${STAGE_LIB}/class/on_load.o" sysroot
            "${STAGE_LIB}/sysroot/lib/libc.a" "${STAGE_LIB}/sysroot/lib/libjni.a")
-file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/sandboxed")
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/sandboxed" "${CMAKE_CURRENT_BINARY_DIR}/hardened")
 file(GLOB probe CONFIGURE_DEPENDS "${c}/probe/*.c")
 fetch_source(zlib-1.2.11 zlib)
 set(inflate adler32.c crc32.c inffast.c inflate.c inftrees.c zutil.c)
@@ -56,11 +65,11 @@ cheri_bitcode(inflate_objects NAME zlib SOURCES ${inflate} FLAGS -O2 -g -w)
 cheri_bitcode(cxx_objects NAME conformance SOURCES "${cxx_style}"
   FLAGS -O2 -g -fno-exceptions "-I${c}/cases" DEPENDS ${conformance} "${c}/cases/cases.h")
 
-suites_class(conformance SOURCES ${conformance} OBJECTS ${cxx_objects})
+suites_class(conformance SOURCES ${conformance} OBJECTS ${cxx_objects} HARDENED)
 suites_class(probe SOURCES ${probe} FLAGS -isystem "${zlib}" OBJECTS ${inflate_objects})
 suites_class(other SOURCES "${c}/other/other.c")
 add_custom_target(jvm-suites ALL DEPENDS ${classes} suites-plain suites-ending cheri-jni-runtime)
-add_dependencies(jvm-suites cheri-cc sysroot)
+add_dependencies(jvm-suites as-if-unaffected without-membarrier cheri-cc sysroot)
 
 # Never built: it tells clang-tidy how to read the sources that only cheri-cc compiles.
 add_library(suites-lint OBJECT EXCLUDE_FROM_ALL ${probe} "${c}/other/other.c")

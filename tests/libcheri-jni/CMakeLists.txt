@@ -26,6 +26,7 @@ add_unit_test(machine-test LIBRARIES ${machine} SOURCES
   fault_test.cpp
   guest.cpp
   heap_test.cpp
+  mapping_limit_test.cpp
   race_test.cpp
   revocation_test.cpp
   scope_test.cpp
@@ -33,6 +34,12 @@ add_unit_test(machine-test LIBRARIES ${machine} SOURCES
   thread_test.cpp
   visit_test.cpp)
 set_target_properties(machine-test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+# Only with membarrier can anything be let go past a thread that never calls out.
+add_executable(without-membarrier without_membarrier.c)
+add_test(NAME machine-without-membarrier COMMAND without-membarrier $<TARGET_FILE:machine-test>
+  --gtest_brief=1 "--gtest_filter=Races.*:Revocation.*:Threads.*:Visits.*-*NeverCallsOut*")
+set_tests_properties(machine-without-membarrier PROPERTIES TIMEOUT 600)
 
 add_sandboxed_test(machine-intrinsics SOURCES intrinsics.c OUTPUT passed)
 add_sandboxed_test(machine-intrinsics-dead-local SOURCES intrinsics.c ARGS dead

@@ -265,6 +265,21 @@ CASE(aCriticalArrayOfBooleansBehavesAsTheArrayItself) {
   EXPECT(stored[0] == JNI_TRUE && stored[1] == JNI_TRUE && !stored[2] && stored[999] == JNI_TRUE);
 }
 
+CASE(criticalArraysAreLimitedInOneCall) {
+  enum { kMost = 1024 };
+  jintArray array = INTS;
+  jint *held[kMost];
+  for (int i = 0; i < kMost; ++i)
+    EXPECT((held[i] = JNI(GetPrimitiveArrayCritical, array, NULL)) != NULL);
+  EXPECT(JNI(GetPrimitiveArrayCritical, array, NULL) == NULL);
+  for (int i = 0; i < kMost; ++i)
+    JNI(ReleasePrimitiveArrayCritical, array, held[i], 0);
+  EXPECT_EXCEPTION("java/lang/OutOfMemoryError");
+  jint *again = JNI(GetPrimitiveArrayCritical, array, NULL);
+  consume(again[0]);
+  JNI(ReleasePrimitiveArrayCritical, array, again, 0);
+}
+
 CASE(aCommitIsEnoughToReleaseACriticalArray) {
   jintArray array = JNI(NewIntArray, 1);
   for (int i = 0; i < 3000; i++) {

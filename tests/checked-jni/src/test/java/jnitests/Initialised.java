@@ -1,6 +1,5 @@
 package jnitests;
 
-
 import cherijni.Sandbox;
 import cherijni.Sandboxes;
 import java.util.Arrays;

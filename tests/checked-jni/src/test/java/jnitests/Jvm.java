@@ -44,7 +44,19 @@ public final class Jvm {
 
   /** Runs a static method in a new JVM with this one's collector, and returns what it printed. */
   static String run(Class<?> type, String method, String... options) throws Exception {
+    return start(new ArrayList<>(), type, method, options);
+  }
+
+  /** The same, through a program that CMake has built under {@code build/tests}. */
+  public static String runThrough(String launcher, Class<?> type, String method, String... options)
+      throws Exception {
     List<String> command = new ArrayList<>();
+    command.add(SANDBOXED.getParent().resolveSibling(launcher).toString());
+    return start(command, type, method, options);
+  }
+
+  private static String start(List<String> command, Class<?> type, String method, String... options)
+      throws Exception {
     command.add(Paths.get(System.getProperty("java.home"), "bin", "java").toString());
     ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
         .filter(option -> option.matches("-XX:\\+(Use.*GC|Unlock.*)|--enable-native-access.*"))

@@ -38,7 +38,8 @@ class MonitorWaitTest {
   void aTimeoutEndsADeadlock() {
     List<SandboxFault.Kind> kinds = new ArrayList<>();
     for (Future<?> call : deadlock(new Phaser(2))) {
-      // The second to end finds that the first one's monitor was abandoned, unless it times out too.
+      // The second to end finds that the first one's monitor was abandoned, unless it times out
+      // too.
       kinds.add(assertFaults(() -> Threads.finish(call), TIMEOUT, RESET).kind());
     }
     assertTrue(kinds.contains(TIMEOUT), kinds.toString());

@@ -56,8 +56,7 @@ class RestartTest {
     return handle;
   }
 
-  private static Bystander<Object> bystander(Consumer<Runnable> call)
-      throws Throwable {
+  private static Bystander<Object> bystander(Consumer<Runnable> call) throws Throwable {
     return new Bystander<>(
         pause -> {
           call.accept(pause);

@@ -223,7 +223,7 @@ uint64_t BoundMethod::callAndRecord(Instance &instance, Berth *berth, const uint
     const bool threw = recorded->threw = env->ExceptionCheck() != 0;
     scopes_.initialisers().add(std::move(*recorded), instance);
     // The sandbox's successor may have started without this call.
-    if (scope_ == kernel::Scope::Global && instance.sandbox.superseded() && !threw)
+    if (scope_ == policy::Scope::Global && instance.sandbox.superseded() && !threw)
       if (const auto successor = global_.acquire(env, scopes_, nullptr);
           !CallStack::current().isInside(*successor))
         scopes_.initialisers().replay(env, *successor);

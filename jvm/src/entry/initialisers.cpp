@@ -69,7 +69,7 @@ void Initialisers::add(RecordedCall call, Instance &madeIn) {
   if (!calls_.empty() && calls_.back().objects.get() == nullptr)
     return;
   // A Method sandbox is about to forget it.
-  if (madeIn.scope != kernel::Scope::Method)
+  if (madeIn.scope != policy::Scope::Method)
     madeIn.callsMade.insert(calls_.size());
   calls_.push_back(std::move(call));
   count_ = calls_.size();

@@ -3,6 +3,7 @@ set(sources
   src/arch/x86_64/entry_stub.cpp
   src/arch/x86_64/registers.cpp
   src/capability/address_space.cpp
+  src/capability/annexes.cpp
   src/capability/descriptor_pool.cpp
   src/capability/shadow.cpp
   src/capability/stale_addresses.cpp

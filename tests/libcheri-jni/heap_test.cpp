@@ -387,6 +387,54 @@ TEST_F(Heap, ASharedFileBecomesWritableOnlyIfItWasOpenedSo) {
   EXPECT_EQ(thread.load<char>(reader), 'b');
 }
 
+constexpr uint64_t kTebibyte = uint64_t{1} << 40;
+
+TEST_F(Heap, ASharedFileMayBeLargerThanTheRegion) {
+  const int file = memfd_create("mapped", 0);
+  ASSERT_EQ(pwrite(file, "z", 1, kTebibyte - 1), 1);
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  EXPECT_TRUE(thread.map(kTebibyte, Access::Read, {{file, 0, false}}).isNull());
+  const Pointer reader = thread.map(kTebibyte, Access::Read, {{file, 0, true}});
+  const Pointer writer = thread.map(kTebibyte, Access::ReadWrite, {{file, 0, true}});
+  close(file);
+  EXPECT_EQ(thread.load<char>(reader + (kTebibyte - 1)), 'z');
+  thread.storeCapability(writer + 8, reader);
+  EXPECT_EQ(thread.load<uint64_t>(reader + 8), reader.address());
+  EXPECT_EQ(thread.loadCapability(writer + 8).word().tag, 0U);
+  const auto storing = [&](Pointer to) {
+    return outcome(*sandbox, [&](Guest &guest) { guest.store(to.word(), 1); });
+  };
+  EXPECT_TRUE(isFault(storing(reader), FaultKind::Permission));
+  EXPECT_TRUE(isFault(storing(writer + kTebibyte), FaultKind::Bounds, "mapping"));
+  EXPECT_EQ(storing(thread.castHandle(writer.address() + 100)), "no fault");
+
+  std::optional<Loan> loan = thread.lend(reader + 100, 1);
+  EXPECT_TRUE(thread.unmap(reader, kTebibyte) && thread.unmap(writer, kTebibyte));
+  EXPECT_TRUE(isFault(storing(writer), FaultKind::Revoked));
+  EXPECT_TRUE(isFault(storing(thread.castHandle(reader.address())), FaultKind::Revoked));
+  EXPECT_EQ(loan->bytes[0], std::byte{1});
+  loan.reset();
+  EXPECT_EQ(sandbox->unreturned().mappings, 0U);
+}
+
+TEST_F(Heap, LargeMappingsAreLimitedAndTheirRoomComesBack) {
+  const int file = memfd_create("mapped", 0);
+  for (int round = 0; round < 4; ++round) {
+    sandbox = create();
+    const Visit visit(*sandbox);
+    const auto map = [&] { return visit.thread().map(kTebibyte, Access::Read, {{file, 0, true}}); };
+    std::vector<Pointer> all;
+    for (Pointer next; !(next = map()).isNull();)
+      all.push_back(next);
+    EXPECT_EQ(errno, ENOMEM);
+    ASSERT_EQ(all.size(), 8U);
+    EXPECT_TRUE(visit.thread().unmap(all[3], kTebibyte));
+    EXPECT_EQ(map().address(), all[3].address());
+  }
+  close(file);
+}
+
 TEST_F(Heap, MappedFilesAreLimitedAndLeaveNoMappingBehind) {
   const int file = memfd_create("mapped", 0);
   const size_t before = mappingCount();

@@ -166,6 +166,22 @@ bool overlayZeroes(uint64_t start, uint64_t size) {
   return true;
 }
 
+uint64_t reserveAnnex(uint64_t size) {
+  try {
+    const uint64_t start = reserveAligned(size, kSmallestRegion, 0);
+    markSparse(start, size);
+    setLent(start, size, true);
+    return start;
+  } catch (const Exhausted &) {
+    return 0;
+  }
+}
+
+void releaseAnnex(uint64_t start, uint64_t size) {
+  setLent(start, size, false);
+  munmap(at(start), size);
+}
+
 bool overlayCopy(uint64_t start, std::span<const std::byte> bytes) {
   void *copy = mmap(nullptr, bytes.size(), kReadWrite, MAP_PRIVATE | kZeroes, -1, 0);
   if (copy != MAP_FAILED)

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "capability/annexes.h"
 #include "capability/descriptor.h"
 #include "cheri/sandbox.h"
 #include "platform/mapping_share.h"
@@ -43,6 +44,10 @@ private:
 /// Reads memory that may be past the end of a mapped file. False if it is.
 [[nodiscard]] bool copyWithoutSignal(uint64_t start, std::span<std::byte> into);
 
+/// Zero pages that count as lent, in whole granules. Zero if there is no room.
+[[nodiscard]] uint64_t reserveAnnex(uint64_t size);
+void releaseAnnex(uint64_t start, uint64_t size);
+
 /// Makes a read of whole pages of descriptors raise SIGBUS, in one view.
 [[nodiscard]] bool hide(Table view, TagRange tags);
 
@@ -64,10 +69,15 @@ public:
   [[nodiscard]] uint64_t firstUsable() const { return start_ + skipped_; }
   [[nodiscard]] uint64_t regionSize() const { return regionSize_; }
   [[nodiscard]] bool contains(uint64_t address) const { return address - start_ < regionSize_; }
+  /// Whether `address` is in the region or in an annex. Safe in a signal handler.
+  [[nodiscard]] bool owns(uint64_t address) const {
+    return contains(address) || annexes_.find(address) != nullptr;
+  }
   [[nodiscard]] uint64_t tagMask() const { return regionSize_ - sizeof(uint64_t); }
   [[nodiscard]] std::byte *shadow() const;
 
   [[nodiscard]] MappingShare &share() { return share_; }
+  [[nodiscard]] Annexes &annexes() { return annexes_; }
 
   /// Notes that the host may touch the region from any thread.
   void markLent();
@@ -124,6 +134,7 @@ private:
   uint64_t wholeTable_ = 0;
   std::vector<uint64_t> views_;
   MappingShare share_;
+  Annexes annexes_;
 };
 
 } // namespace cheri

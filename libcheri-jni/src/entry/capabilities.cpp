@@ -63,7 +63,7 @@ const SharedCapabilities::Entry *sealedEntry(const SharedCapabilities &shared, W
 
 [[gnu::noinline]] void exposeAddress(Seat &thread, Word word) {
   SandboxState &sandbox = thread.owner;
-  if (!sandbox.space.contains(word.value)) {
+  if (!sandbox.space.owns(word.value)) {
     sandbox.shared.expose(word);
     return;
   }
@@ -167,17 +167,17 @@ Loan Capabilities::lend(Pointer start, uint64_t size) {
   if (size == 0)
     return {{at(sandbox.data), 0}, Access::ReadWrite, sandbox.ground};
   // The address decides: the kind of a descriptor could change under a race, but not this.
-  const bool inRegion = sandbox.space.contains(start.address());
-  if (!inRegion && !sandbox.code.objectTags.contains(inspect(self, start.word()).rights.root))
+  const bool isOwn = sandbox.space.owns(start.address());
+  if (!isOwn && !sandbox.code.objectTags.contains(inspect(self, start.word()).rights.root))
     throw Fault(FaultKind::Permission, "a sandbox can lend only its own memory, and this was "
                                        "delegated to it: copy it into a heap block");
   sandbox.resettable = false;
   sandbox.space.markLent();
   // The borrower names the block, although the sandbox may not.
-  if (inRegion)
+  if (isOwn)
     exposeAddress(self, start.word());
   const std::shared_ptr<Mappings> mappings(sandbox.weak_from_this().lock(), &sandbox.mappings);
-  const bool writable = inRegion && peek(self.table()[start.word().tag].storeEnd) != 0;
+  const bool writable = isOwn && peek(self.table()[start.word().tag].storeEnd) != 0;
   return {bytes, writable ? Access::ReadWrite : Access::Read,
           sandbox.mappings.lend(mappings, sandbox.ground, bytes)};
 }
@@ -200,7 +200,7 @@ std::optional<Delegated> Capabilities::delegated(Pointer start, uint64_t size) c
 
 std::optional<Pointer> Capabilities::ownPointer(uint64_t address) {
   Seat &self = stateOf(*this);
-  if (!self.owner.space.contains(address))
+  if (!self.owner.space.owns(address))
     return std::nullopt;
   return Pointer({address, lookUp(self, address, 0)});
 }

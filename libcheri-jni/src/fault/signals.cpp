@@ -95,7 +95,7 @@ bool survive(HostThread &host, uint64_t address, arch::Interrupted registers) {
   const bool sandboxed = inSandboxedCode(host, registers);
   // Host code cannot be unwound, so it reads zeroes and the fault waits for the way back.
   if (!sandboxed) {
-    const bool reachable = thread.owner.space.contains(address) ||
+    const bool reachable = thread.owner.space.owns(address) ||
                            thread.owner.shared.delegates(address) ||
                            isPinned(thread.owner, address);
     if (!reachable || !replacePage(address))

@@ -156,9 +156,10 @@ public:
   void withholdSpan(Span &span);
 
   /// Hands an emptied descriptor to the next sweep.
-  void quarantine(Tag tag, uint64_t size) {
+  void quarantine(Tag tag, uint64_t size, bool hasShadow = true) {
     poke(table_[tag].tagMask,
-         labelled(tagMask_, label::kFreed | std::min<uint64_t>(size, label::kUnknownSize)));
+         labelled(hasShadow ? tagMask_ : 0,
+                  label::kFreed | std::min<uint64_t>(size, label::kUnknownSize)));
     state_.descriptors.quarantine(tag);
   }
 

@@ -28,15 +28,14 @@ std::optional<FilePlace> placeOf(const std::optional<FileRange> &file, uint64_t 
 Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<FileRange> file) {
   const std::lock_guard guard(mutex_);
   errno = size == 0 ? EINVAL : ENOMEM;
-  if (size == 0 || size > SandboxOptions::kMostMemory || (file && files_ == kMostFiles))
+  if (size == 0 || size > INT64_MAX || (file && files_ == kMostFiles))
     return {};
   size = alignUp(size, kPage);
-  const bool ownsPages = !file || !file->shared;
+  const bool isShared = file && file->shared;
   TagBatch rest = tags;
   const Tag tag = rest.take();
-  // The extra page keeps one past the end from being another object's address.
-  Span *span = heap_.takeSpan(size + kPage, Use::Mapping, ownsPages ? size : kPage, tag);
-  if (span == nullptr) {
+  const Home home = takeHome(size, access, isShared, tag);
+  if (home.size == 0) {
     errno = ENOMEM;
     return {};
   }
@@ -47,23 +46,53 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
       file->shared = false;
       standby.emplace(size, *file);
     }
-    if (!addFile(span->base, size, *file)) {
+    if (!addFile(home.base, size, *file)) {
       const int error = errno;
-      heap_.giveSpan(*span);
+      giveHome(home);
       errno = error;
       return {};
     }
   }
   tags = rest;
-  Mapping mapping{span,
-                  {span->base, span->base + size, file.has_value()},
+  Mapping mapping{home,
+                  {home.base, home.base + size, file.has_value()},
                   access,
-                  !ownsPages,
-                  placeOf(file, span->base),
+                  isShared,
+                  placeOf(file, home.base),
                   std::move(standby),
                   {}};
   publish(tag, mappings_.emplace(tag, std::move(mapping)).first->second, abi::kNoTagsYet);
-  return {span->base, tag};
+  return {home.base, tag};
+}
+
+Mappings::Home Mappings::takeHome(uint64_t size, Access access, bool isShared, Tag tag) {
+  // Only a span can hold tags, but one that is not written needs none, and would crowd the heap.
+  const bool prefersAnnex = isShared && access != Access::ReadWrite && size > tagMask_ / 8;
+  if (!prefersAnnex && size <= SandboxOptions::kMostMemory)
+    // The extra page keeps one past the end from being another object's address.
+    if (Span *span = heap_.takeSpan(size + kPage, Use::Mapping, isShared ? kPage : size, tag))
+      return {.span = span, .base = span->base, .size = span->size};
+  Annex *annex = isShared ? annexes_.take(size) : nullptr;
+  if (annex == nullptr)
+    return {};
+  annex->tag = tag;
+  return {.annex = annex, .base = annex->start, .size = size};
+}
+
+void Mappings::giveHome(const Home &home) {
+  if (home.span != nullptr) {
+    heap_.giveSpan(*home.span);
+    return;
+  }
+  home.annex->tag = 0;
+  home.annex->isTaken = false;
+}
+
+Tag Mappings::occupantOf(uint64_t address) {
+  if (const Annex *annex = annexes_.find(address))
+    return annex->tag;
+  const std::optional<Heap::Occupant> occupant = heap_.occupantOf(address);
+  return occupant && occupant->use == Use::Mapping ? occupant->tag : 0;
 }
 
 bool Mappings::addFile(uint64_t start, uint64_t size, const FileRange &file) {
@@ -87,24 +116,26 @@ bool Mappings::unmap(Word start, uint64_t size) {
     return false;
   Bounds &bounds = mapping->bounds;
   if (size == bounds.end - bounds.base) {
-    Span &span = *mapping->span;
+    const Home home = mapping->home;
     loan = mapping->loan.lock();
     const bool isLent = loan != nullptr;
     if (isLent) {
       loan->noteUnmapped();
       mapping->standby.reset();
       unreturned_.push_back(std::move(*mapping));
-      unreturnedBytes_ += span.size;
+      unreturnedBytes_ += home.size;
     } else if (!removeFile(*mapping)) {
       return false;
     }
     empty(table_[start.tag]);
-    heap_.quarantine(start.tag, label::kUnknownSize);
+    heap_.quarantine(start.tag, label::kUnknownSize, home.span != nullptr);
     mappings_.erase(start.tag);
-    if (isLent)
-      heap_.withholdSpan(span);
+    if (!isLent)
+      giveHome(home);
+    else if (home.span != nullptr)
+      heap_.withholdSpan(*home.span);
     else
-      heap_.giveSpan(span);
+      home.annex->tag = 0;
     return true;
   }
   if (start.value == bounds.base)
@@ -120,7 +151,7 @@ bool Mappings::unmap(Word start, uint64_t size) {
 bool Mappings::removeFile(const Mapping &mapping) {
   if (!mapping.file)
     return true;
-  if (!overlayZeroes(mapping.span->base, mapping.span->size))
+  if (!overlayZeroes(mapping.home.base, mapping.home.size))
     return false;
   --files_;
   share_.giveBack(kMappingsPerFile);
@@ -132,15 +163,14 @@ std::shared_ptr<const void> Mappings::lend(const std::weak_ptr<Mappings> &self,
                                            std::span<std::byte> bytes) {
   std::shared_ptr<MappingLoan> loan; // Its destructor takes the lock.
   const std::lock_guard guard(mutex_);
-  const std::optional<Heap::Occupant> occupant =
-      mappings_.empty() ? std::nullopt : heap_.occupantOf(addressOf(bytes.data()));
-  if (!occupant || occupant->use != Use::Mapping)
+  const Tag tag = mappings_.empty() ? 0 : occupantOf(addressOf(bytes.data()));
+  if (tag == 0)
     return ground;
-  Mapping &mapping = mappings_.at(occupant->tag);
+  Mapping &mapping = mappings_.at(tag);
   loan = mapping.loan.lock();
   if (loan == nullptr)
     mapping.loan = loan =
-        std::make_shared<MappingLoan>(self, std::move(ground), mapping.file, table_[occupant->tag]);
+        std::make_shared<MappingLoan>(self, std::move(ground), mapping.file, table_[tag]);
   loan->include(addressOf(bytes.data()), bytes.size());
   return loan;
 }
@@ -150,8 +180,8 @@ void Mappings::releaseReturned() {
   unreturned_.remove_if([&](const Mapping &mapping) {
     if (!mapping.loan.expired() || !removeFile(mapping))
       return false;
-    unreturnedBytes_ -= mapping.span->size;
-    heap_.giveSpan(*mapping.span);
+    unreturnedBytes_ -= mapping.home.size;
+    giveHome(mapping.home);
     return true;
   });
 }
@@ -167,7 +197,7 @@ bool Mappings::protect(Word start, uint64_t size, Access access) {
   if (mapping == nullptr)
     return false;
   if (access == Access::ReadWrite && mapping->standby) {
-    if (!mapping->standby->moveTo(mapping->span->base))
+    if (!mapping->standby->moveTo(mapping->home.base))
       return false;
     mapping->standby.reset();
   }
@@ -201,9 +231,9 @@ Mappings::Mapping *Mappings::find(Word start, uint64_t &size) {
 
 void Mappings::publish(Tag tag, const Mapping &mapping, uint64_t tagMask) {
   const auto [base, end, isFile] = mapping.bounds;
-  fill(table_[tag],
-       {base, mapping.access >= Access::Read ? end : 0,
-        mapping.access == Access::ReadWrite ? end : 0, labelled(tagMask, label::kMapping)});
+  fill(table_[tag], {base, mapping.access >= Access::Read ? end : 0,
+                     mapping.access == Access::ReadWrite ? end : 0,
+                     labelled(mapping.home.span != nullptr ? tagMask : 0, label::kMapping)});
 }
 
 void Mappings::republish(Tag tag, const Mapping &mapping) {

@@ -1,4 +1,4 @@
-// What `mmap` gives a sandbox: spans of its own region, with zeroes or a file in them.
+// What `mmap` gives a sandbox: spans of its own region with zeroes or a file in them, and annexes.
 #pragma once
 
 #include <list>
@@ -16,7 +16,8 @@ namespace cheri {
 class Mappings {
 public:
   Mappings(Heap &heap, AddressSpace &space)
-      : heap_(heap), share_(space.share()), table_(space.table()), tagMask_(space.tagMask()) {}
+      : heap_(heap), annexes_(space.annexes()), share_(space.share()), table_(space.table()),
+        tagMask_(space.tagMask()) {}
 
   /// Takes a descriptor from `tags` if it succeeds.
   [[nodiscard]] Word map(TagBatch &tags, uint64_t size, Access access,
@@ -43,8 +44,17 @@ public:
   [[nodiscard]] std::optional<Bounds> boundsOf(Tag tag);
 
 private:
+  /// Where a mapping lies: in a span, or else in an annex.
+  struct Home {
+    Span *span = nullptr;
+    Annex *annex = nullptr;
+    uint64_t base = 0;
+    /// Zero if there is no room.
+    uint64_t size = 0;
+  };
+
   struct Mapping {
-    Span *span;
+    Home home;
     Bounds bounds;
     Access access;
     /// Whether stores would reach a file.
@@ -55,6 +65,10 @@ private:
     std::weak_ptr<MappingLoan> loan;
   };
 
+  [[nodiscard]] Home takeHome(uint64_t size, Access access, bool isShared, Tag tag);
+  void giveHome(const Home &home);
+  /// The tag of the mapping that has its home at `address`, or zero.
+  [[nodiscard]] Tag occupantOf(uint64_t address);
   /// The mapping of which the range is whole pages. Rounds `size` up.
   [[nodiscard]] Mapping *find(Word start, uint64_t &size);
   [[nodiscard]] bool addFile(uint64_t start, uint64_t size, const FileRange &file);
@@ -65,6 +79,7 @@ private:
   void republish(Tag tag, const Mapping &mapping);
 
   Heap &heap_;
+  Annexes &annexes_;
   MappingShare &share_;
   Table table_;
   uint64_t tagMask_;

@@ -98,6 +98,10 @@ Tag lookUp(Seat &thread, uint64_t address, Tag hint) {
     found = findInRegion(thread, address, hint);
     if (found != 0)
       recent = found;
+  } else if (const Annex *annex = sandbox.space.annexes().find(address)) {
+    found = annex->tag;
+    if (found == 0 && hint == 0)
+      found = kFreedMarker;
   } else {
     found = orZero(sandbox.code.inClass.find(address));
     if (found == 0)

@@ -144,6 +144,23 @@ CASE_UNDER(BOTH, streamsAndVectors) {
   EXPECT(memcmp(number, "12", 2) == 0 && memcmp(rest, " words", 6) == 0);
 }
 
+CASE_UNDER(BOTH, aSharedMappingMayBeFarLargerThanMemory) {
+  const size_t size = 1UL << 40;
+  const int file = OPEN("@/output/file", O_RDWR);
+  char *map = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  EXPECT(map != MAP_FAILED && pwrite(file, "far", 3, 1L << 33) == 3);
+  const char *far = (char *)opaqueNumber((long)map + (1L << 33));
+  EXPECT(memcmp(far, "far", 3) == 0);
+  EXPECT(JNI(GetDirectBufferAddress, JNI(NewDirectByteBuffer, (void *)far, 3)) == far);
+
+  // It holds no tags, and a pointer that is copied there disturbs none elsewhere.
+  char *pointers[32] = {map};
+  memcpy(opaque(map), opaque(pointers), sizeof pointers);
+  EXPECT(*(long *)opaque(map) == (long)map && *pointers[0] == *map);
+  EXPECT(ftruncate(file, 4096) == 0);
+  FAULTS(TAG, **(volatile char **)opaque(map));
+}
+
 CASE_UNDER(BOTH, sharedMappingsWriteThroughAndPrivateOnesDoNot) {
   const int file = OPEN("@/output/file", O_RDWR);
   char *shared = mmap(NULL, 11, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

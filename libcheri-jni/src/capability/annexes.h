@@ -1,0 +1,50 @@
+// Address space outside a sandbox's region, for shared mappings of files that are too large for it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "cheri/abi.h"
+#include "platform/mapping_share.h"
+
+namespace cheri {
+
+/// Room for one mapping. It has no shadow, so what is mapped there holds no tags.
+struct Annex {
+  const uint64_t start;
+  const uint64_t size;
+  Annex *const older;
+  /// Of the mapping that is there, or zero.
+  std::atomic<abi::Tag> tag = 0;
+  /// It stays taken for as long as an unmapped mapping is still lent.
+  bool isTaken = false;
+};
+
+/// An annex lasts as long as the region, since a thread may still hold the bounds of a mapping that
+/// was there. Later mappings use it again. The lock of `Mappings` guards every change.
+class Annexes {
+public:
+  Annexes() = default;
+  ~Annexes();
+  Annexes(const Annexes &) = delete;
+  Annexes &operator=(const Annexes &) = delete;
+
+  /// Null if the sandbox or the process has used its share of the address space.
+  [[nodiscard]] Annex *take(uint64_t size);
+  /// Needs no lock, and is safe in a signal handler.
+  [[nodiscard]] const Annex *find(uint64_t address) const {
+    const Annex *annex = newest_;
+    while (annex != nullptr && address - annex->start > annex->size)
+      annex = annex->older;
+    return annex;
+  }
+
+private:
+  [[nodiscard]] Annex *add(uint64_t size);
+
+  std::atomic<Annex *> newest_ = nullptr;
+  uint64_t bytes_ = 0;
+  MappingShare share_;
+};
+
+} // namespace cheri

@@ -189,6 +189,22 @@ TEST_F(Revocation, ReleasingAPinWaitsOnlyForAThreadThatHasReadIt) {
   EXPECT_FALSE(holdsBounds);
 }
 
+TEST_F(Revocation, ReleasingAPinDoesNotWaitForTheNextThreadInAReadersSeat) {
+  const Visit visit(*sandbox);
+  const Pointer pin = visit.thread().delegatePrivate(memory, Access::Read, "Java array");
+  std::thread([&] { run(*sandbox, [&](Guest &guest) { guest.load(pin.word()); }); }).join();
+  const std::jthread next([&] {
+    run(*sandbox, [&](Guest &) {
+      inside.release();
+      proceed.acquire();
+    });
+  });
+  inside.acquire();
+  visit.thread().revokePrivate(pin);
+  EXPECT_EQ(visit.thread().remaining(pin), 0);
+  proceed.release();
+}
+
 TEST_F(Revocation, AThreadThatNeverCallsOutKeepsOnlyWhatItMayHaveRead) {
   std::vector<std::byte> large(1 << 20);
   const Visit visit(*sandbox);

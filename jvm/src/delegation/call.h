@@ -75,12 +75,17 @@ public:
   void setThread(Thread &thread) { thread_ = &thread; }
 
   /// Whether the sandbox may use the JNI on this thread.
-  [[nodiscard]] bool isAttached() const { return !isDetached_; }
-  void setAttached(bool attached) { isDetached_ = !attached; }
+  [[nodiscard]] bool isAttached() const { return (flags_ & kDetached) == 0; }
+  void setAttached(bool attached) { flags_ = attached ? flags_ & ~kDetached : flags_ | kDetached; }
 
   /// Whether the runtime made the call to close something, so that no Java caller answers for it.
-  [[nodiscard]] bool isClosing() const { return isClosing_; }
-  void setClosing() { isClosing_ = true; }
+  [[nodiscard]] bool isClosing() const { return (flags_ & kClosing) != 0; }
+  void setClosing() { flags_ |= kClosing; }
+
+  /// Whether it repeats a class initialiser's call, or was set off by one that does.
+  [[nodiscard]] bool isReplaying() const {
+    return stack_.replaying == &instance_ || instance_.isReplayingAtStart;
+  }
 
   /// Call this for each integer that Java is told, in case it is a file descriptor that the call
   /// opened.
@@ -154,8 +159,8 @@ private:
   uint16_t resources_ = 0;
   uint16_t depth_ = 0;
   bool needsCleanUp_ = false;
-  bool isDetached_ = false;
-  bool isClosing_ = false;
+  enum : uint8_t { kDetached = 1, kClosing = 2 };
+  uint8_t flags_ = 0;
   const Member *acceptedMethod_ = nullptr;
   Global pending_;
   Pins pins_;

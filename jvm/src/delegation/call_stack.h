@@ -46,7 +46,11 @@ struct LocalFrame {
 /// warm call allocates nothing.
 class CallStack {
 public:
-  static CallStack &current() { return currentStack != nullptr ? *currentStack : create(); }
+  static CallStack &current() {
+    if (currentStack != nullptr) [[likely]]
+      return *currentStack;
+    return create();
+  }
   /// Null if this thread has never been in a sandbox.
   static CallStack *find() { return currentStack; }
   /// For code that can run only in a call.

@@ -13,7 +13,7 @@ namespace cheri::jvm {
 
 class Scopes;
 
-/// It is filled again after each restart. It hands out
+/// A berth is filled again after each restart. It hands out
 /// what `create` gave it, so a superseded sandbox ends when its last call has left.
 /// Thread-safe.
 class Berth {

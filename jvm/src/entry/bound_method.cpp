@@ -1,5 +1,7 @@
 // One native call, from top to bottom: `enter` picks the sandbox, `callIn` runs the call there and
-// leaves, and `run` crosses into C. A fault leaves by `leaveWithFault`, and by no other way.
+// leaves, `run` visits the sandbox, and `cross` passes the arguments to C and the result back. The
+// `Unusually` functions take the same steps out of line. A fault leaves by `leaveWithFault`, and by
+// no other way.
 #include "entry/bound_method.h"
 
 #include <algorithm>
@@ -105,9 +107,9 @@ template <size_t kCount> inline uint64_t BoundMethod::enter(const uint64_t *word
     // A class may have been initialised since the object's sandbox started.
     if (isOwned && scopes_.initialisers().areAheadOf(lease.instance()) &&
         !stack.isInside(lease.instance())) [[unlikely]]
-      scopes_.initialisers().replay(envIn(words), lease.instance());
-    if (probesLeft_.load(std::memory_order_relaxed) > 0) [[unlikely]]
-      return callAndRecord(lease.instance(), berth, words);
+      scopes_.initialisers().catchUp(envIn(words), lease.instance());
+    if (!lease.isUsual() || probesLeft_.load(std::memory_order_relaxed) > 0) [[unlikely]]
+      return callUnusually(lease.instance(), berth, words);
     return callIn<kCount>(stack, lease.instance(), berth, words).result;
   } catch (...) {
     translateException(envIn(words));
@@ -132,8 +134,15 @@ inline Outcome BoundMethod::callIn(CallStack &stack, Instance &instance, Berth *
 }
 
 template <size_t kCount> inline uint64_t BoundMethod::run(Call &call, const uint64_t *words) const {
-  using Passing = Parameter::Passing;
   const Visit visit(call.instance().sandbox);
+  if (!visit.isUsual()) [[unlikely]]
+    return crossUnusually(call, visit, words);
+  return cross<kCount>(call, visit, words);
+}
+
+template <size_t kCount>
+inline uint64_t BoundMethod::cross(Call &call, const Visit &visit, const uint64_t *words) const {
+  using Passing = Parameter::Passing;
   Thread &thread = visit.thread();
   const size_t count = kCount == kAny ? parameters_.size() : kCount;
   std::array<Word, kCount == kAny ? kFewArguments : kCount + 1> few;
@@ -212,7 +221,14 @@ Outcome BoundMethod::callIn(Instance &instance, Berth *berth, const uint64_t *wo
   return callIn<kAny>(CallStack::current(), instance, berth, words);
 }
 
-uint64_t BoundMethod::callAndRecord(Instance &instance, Berth *berth, const uint64_t *words) const {
+[[gnu::flatten]] uint64_t BoundMethod::crossUnusually(Call &call, const Visit &visit,
+                                                      const uint64_t *words) const {
+  return cross<kAny>(call, visit, words);
+}
+
+uint64_t BoundMethod::callUnusually(Instance &instance, Berth *berth, const uint64_t *words) const {
+  if (probesLeft_.load(std::memory_order_relaxed) <= 0)
+    return callIn(instance, berth, words).result;
   JNIEnv *env = envIn(words);
   std::optional<RecordedCall> recorded = recordIfInitialising(env, *instance.loaded, *this, words);
   if (!recorded)
@@ -226,7 +242,7 @@ uint64_t BoundMethod::callAndRecord(Instance &instance, Berth *berth, const uint
     if (scope_ == policy::Scope::Global && instance.sandbox.superseded() && !threw)
       if (const auto successor = global_.acquire(env, scopes_, nullptr);
           !CallStack::current().isInside(*successor))
-        scopes_.initialisers().replay(env, *successor);
+        scopes_.initialisers().catchUp(env, *successor);
   }
   return outcome.result;
 }

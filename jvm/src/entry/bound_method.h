@@ -55,10 +55,16 @@ private:
                                         const uint64_t *words) const;
   template <size_t kCount>
   [[gnu::always_inline]] uint64_t run(Call &call, const uint64_t *words) const;
+  template <size_t kCount>
+  [[gnu::always_inline]] uint64_t cross(Call &call, const Visit &visit,
+                                        const uint64_t *words) const;
 
   [[nodiscard]] Berth *berthFor(const uint64_t *words) const;
-  [[gnu::cold, gnu::noinline]] uint64_t callAndRecord(Instance &instance, Berth *berth,
-                                                      const uint64_t *words) const;
+  /// `callIn`, which also records the call if a class initialiser is making it.
+  [[gnu::noinline]] uint64_t callUnusually(Instance &instance, Berth *berth,
+                                           const uint64_t *words) const;
+  [[gnu::noinline]] uint64_t crossUnusually(Call &call, const Visit &visit,
+                                            const uint64_t *words) const;
   /// For a result that is more than a number.
   [[gnu::noinline]] uint64_t takeResult(Call &call, Word result) const;
   [[gnu::noinline]] jobject checkResult(Call &call, Pointer result) const;

@@ -76,7 +76,25 @@ void Initialisers::add(RecordedCall call, Instance &madeIn) {
 }
 
 void Initialisers::replay(JNIEnv *env, Instance &instance) {
+  const struct Starting {
+    Instance &instance;
+    ~Starting() { instance.isReplayingAtStart = false; }
+  } starting{instance};
+  instance.isReplayingAtStart = true;
+  repeatOutstanding(env, instance);
+}
+
+void Initialisers::catchUp(JNIEnv *env, Instance &instance) {
   const std::scoped_lock alone(instance.replayMutex);
+  try {
+    repeatOutstanding(env, instance);
+  } catch (...) {
+    ++instance.callsReplayed;
+    throw;
+  }
+}
+
+void Initialisers::repeatOutstanding(JNIEnv *env, Instance &instance) {
   CallStack &stack = CallStack::current();
   const struct Replaying {
     CallStack &stack;

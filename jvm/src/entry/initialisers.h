@@ -37,11 +37,16 @@ public:
   [[nodiscard]] bool areAheadOf(const Instance &instance) const {
     return instance.callsReplayed < count_.load(std::memory_order_acquire);
   }
-  /// Runs those in the sandbox, which this thread is not in. Other threads that ask wait for it.
+  /// Runs those in the sandbox, which is starting.
   /// Throws `Thrown` if one fails.
   void replay(JNIEnv *env, Instance &instance);
+  /// The same for a sandbox that is in use. A call that fails is not tried again, so that the
+  /// sandbox's objects can still be closed. Other threads that ask wait for this one.
+  void catchUp(JNIEnv *env, Instance &instance);
 
 private:
+  void repeatOutstanding(JNIEnv *env, Instance &instance);
+
   std::mutex mutex_;
   /// Only ever added to, and its elements never move.
   std::deque<RecordedCall> calls_;

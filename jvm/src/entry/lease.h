@@ -8,11 +8,12 @@
 
 namespace cheri::jvm {
 
-/// It starts the sandbox if need be. A call that is nested in another of the same berth goes to
-/// that one's sandbox, where its handles are, even after a restart.
+/// A lease keeps a sandbox alive, and starts it if need be. A call that is nested in another of the
+/// same berth goes to that one's sandbox, where its handles are, even after a restart.
 ///
-/// A thread's outermost call to a running sandbox takes no lock and touches no shared count: it
-/// names the sandbox in `CallStack::inUse`, a hazard pointer. Any other call takes a share.
+/// The usual call, a thread's outermost to a running sandbox, takes no lock and touches no shared
+/// count: it names the sandbox in `CallStack::inUse`, a hazard pointer. Any other call takes a
+/// share.
 class Lease {
 public:
   /// `berth` is null for a Method sandbox. `owner` is the object of an Object sandbox, or null.
@@ -34,13 +35,15 @@ public:
   }
 
   [[nodiscard]] Instance &instance() const { return *instance_; }
+  [[nodiscard]] bool isUsual() const { return published_ != nullptr; }
 
 private:
   /// The berth's sandbox, which the hazard pointer now keeps; or null.
   [[gnu::always_inline]] static Sandbox *publish(CallStack &stack, Berth *berth) {
-    Sandbox *sandbox = berth != nullptr ? berth->ready() : nullptr;
-    if (sandbox == nullptr || stack.innermost != nullptr ||
-        stack.inUse.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+    if (berth == nullptr || stack.innermost != nullptr) [[unlikely]]
+      return nullptr;
+    Sandbox *sandbox = berth->ready();
+    if (sandbox == nullptr || stack.inUse.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
       return nullptr;
     stack.publish(sandbox);
     // Until the berth is seen to have it still, the sandbox may be gone.

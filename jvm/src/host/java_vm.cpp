@@ -40,7 +40,7 @@ void findCallbacks(JNIEnv *env) {
   const MethodFinder host(env, "cherijni/NativeRuntime$Host");
   java.callbacks = {
       .loader = host("loader", "()Ljava/lang/ClassLoader;"),
-      .findClass = host("findClass", "(Ljava/lang/String;)Ljava/lang/Class;"),
+      .findClass = host("findClass", "(Ljava/lang/String;Z)Ljava/lang/Class;"),
       .admit =
           host("admit", "(Ljava/lang/Class;Ljava/lang/reflect/Member;)Ljava/lang/reflect/Member;"),
       .checkVirtual = host("checkVirtual", "(Ljava/lang/Object;Ljava/lang/reflect/Method;)V"),

@@ -18,9 +18,12 @@ Pointer findClass(Call &call, Pointer name) {
   JNIEnv *env = call.env();
   jobject javaHalf = call.javaHalf();
   const std::string text = copyName(call, name);
+  // A repeated call must not wait for the initialiser that first made it, which may be waiting for
+  // this sandbox.
+  const jboolean initialize = !call.isReplaying();
   Local<> found = call.inJava([&] {
-    return Local<>(
-        env, env->CallObjectMethod(javaHalf, java.callbacks.findClass, newString(env, text).get()));
+    return Local<>(env, env->CallObjectMethod(javaHalf, java.callbacks.findClass,
+                                              newString(env, text).get(), initialize));
   });
   return newLocal(call, std::move(found), classFacts());
 }

@@ -72,7 +72,7 @@ void setField(Call &call, Holder<kStatic> holder, FieldId id, Pointer word) {
     if constexpr (std::is_same_v<T, jint> || std::is_same_v<T, jlong>)
       call.tell(word.address());
     // Java has had this from the initialiser's first run, and may have changed it since.
-    if (call.stack().replaying == &call.instance() && isShared<kStatic>(holder)) [[unlikely]] {
+    if (call.isReplaying() && isShared<kStatic>(holder)) [[unlikely]] {
       if constexpr (std::is_same_v<T, jlong>)
         call.instance().renameHandle(load<T, kStatic>(call, handle, field), word.address());
       return;

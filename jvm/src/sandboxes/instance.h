@@ -56,9 +56,11 @@ struct Instance final : Attachment {
   const bool copiesArrays;
 
   // Its life, which entry/ sees to.
-  /// How many of the class initialisers' calls it has had. The lock is held while it repeats them.
+  /// How many of the class initialisers' calls it has had. The lock is held while it catches up.
   std::atomic<size_t> callsReplayed = 0;
   std::mutex replayMutex;
+  /// While this is set, the threads that it starts are part of the repetition too.
+  std::atomic<bool> isReplayingAtStart = false;
   /// Those that Java made in this very sandbox, by number. The lock of `Initialisers` guards it.
   std::unordered_set<size_t> callsMade;
   RenamedHandles renamedHandles;

@@ -66,6 +66,17 @@ void Tripwires::hidePins(uint32_t zone) {
   --pinReaders_;
 }
 
+void Tripwires::hideAllPins() {
+  if (pinReaders_ == 0)
+    return;
+  std::unique_lock lock(lock_);
+  std::bitset read = zonesRead_;
+  lock.unlock();
+  for (uint32_t zone = 0; read.any(); read.reset(zone++))
+    if (read[zone])
+      hidePins(zone);
+}
+
 void Tripwires::watchShared() {
   const std::lock_guard guard(lock_);
   if (watchesShared_ || !space_.share().take((kMostOpenPages + 1) * kMappingsPerPart))

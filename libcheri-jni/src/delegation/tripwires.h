@@ -24,6 +24,8 @@ public:
   [[nodiscard]] bool hasReadPins(uint32_t zone);
   /// The thread must hold no bounds from that zone.
   void hidePins(uint32_t zone);
+  /// For a thread that is new to the seat, and so holds no bounds at all.
+  void hideAllPins();
 
   /// Hides the descriptors of all delegations, until the thread has read too many pages of them.
   void watchShared();

@@ -12,9 +12,8 @@ void awaitCallOut(Seat &owner, Seat &reader, uint64_t epoch, int64_t deadline) {
   constexpr unsigned kYields = 100;
   for (unsigned tries = 0;
        reader.occupancy.observe() == Activity::Busy && peek(reader.epoch) < epoch; ++tries) {
-    // The reader may be waiting for this thread likewise. The gate may have spans in hand.
-    if (owner.host->place != Place::Gate)
-      owner.noteEpoch();
+    // The reader may be waiting for this thread likewise.
+    owner.noteEpoch();
     if (now() >= deadline && !owner.owner.isRetired)
       owner.owner.retire("a thread kept using a pinned array until its holder's timeout");
     if (tries < kYields)

@@ -23,6 +23,8 @@ void Seat::bind(HostThread &user, Resident &ofUser) {
   std::atomic_ref(host).store(&user);
   poke(hostId, user.id);
   resident = &ofUser;
+  if (Tripwires *wires = tripwires)
+    wires->hideAllPins();
   context().threadLocals = ofUser.threadLocals;
   context().firstThreadLocalTag = ofUser.firstTag;
   context().nativeStackLimit = user.nativeStackFloor + 2 * owner.code.layout.frames->largestFrame;

@@ -88,7 +88,7 @@ final class LoadedClass implements NativeRuntime.Host {
   }
 
   @Override
-  public Class<?> findClass(String internalName) {
+  public Class<?> findClass(String internalName, boolean initialize) {
     try {
       if (internalName.contains(".")) {
         throw new ClassNotFoundException("FindClass separates packages with '/'");
@@ -99,7 +99,7 @@ final class LoadedClass implements NativeRuntime.Host {
           (isDescriptor ? internalName.substring(1, internalName.length() - 1) : internalName)
               .replace('/', '.');
       checkClass(Class.forName(binaryName, false, loader));
-      return Class.forName(binaryName, true, loader);
+      return Class.forName(binaryName, initialize, loader);
     } catch (ClassNotFoundException e) {
       NoClassDefFoundError error = new NoClassDefFoundError(internalName);
       error.initCause(e);

@@ -44,7 +44,7 @@ final class NativeRuntime {
     ClassLoader loader();
 
     /** Serves {@code FindClass}, with a name such as {@code java/lang/String} or {@code [I}. */
-    Class<?> findClass(String name);
+    Class<?> findClass(String name, boolean initialize);
 
     /**
      * Decides whether the sandbox may use a member that it found through {@code named}. Returns the

@@ -67,4 +67,9 @@ __attribute__((constructor)) static void findClassAtStart(void) {
   }
 }
 
+NATIVE(void, Initialised_00024Slow_findItself) {
+  JNI(FindClass, "jnitests/Initialised$Slow");
+  total += 3;
+}
+
 NATIVE(void, Initialised_00024Huge_take, UNUSED jbyteArray bytes) {}

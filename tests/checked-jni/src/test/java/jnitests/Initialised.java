@@ -98,6 +98,22 @@ final class Initialised {
     }
   }
 
+  /** A class whose initialiser waits for another thread to use a sandbox. */
+  @Sandbox(SandboxClass = "probe")
+  static final class Slow {
+    static final long SEEN;
+
+    static {
+      Sandboxes.bind(Slow.class);
+      findItself();
+      SEEN = InitialisersTest.sumOnAnotherThread();
+    }
+
+    private Slow() {}
+
+    private static native void findItself();
+  }
+
   /** A class whose initialiser passes too much to be repeated. */
   @Sandbox(SandboxClass = "probe")
   static final class Huge {

@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import cherijni.Sandboxes;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 
@@ -75,6 +76,32 @@ class InitialisersTest {
     assertEquals(7, Initialised.Lazy.total());
     Sandboxes.resetGlobalSandbox("probe");
     assertEquals(7, Initialised.Lazy.total());
+  }
+
+  static long sumOnAnotherThread() {
+    return CompletableFuture.supplyAsync(InitialisersTest::sumInANewObject).join();
+  }
+
+  private static long sumInANewObject() {
+    Initialised object = new Initialised();
+    return object.object(object, Initialised.HANDLE);
+  }
+
+  @Test
+  @Policy
+  void aRepeatedCallDoesNotWaitForItsInitialiserToFinish() {
+    assertEquals(Initialised.SUM, sumInANewObject());
+    assertEquals(Initialised.SUM + 3, Initialised.Slow.SEEN);
+  }
+
+  @Test
+  @Policy
+  void anObjectOutlivesAnInitialiserThatCannotBeRepeated() {
+    Initialised object = new Initialised();
+    assertEquals(Initialised.SUM, object.object(object, Initialised.HANDLE));
+    Initialised.Huge.take(null);
+    assertThrows(UnsatisfiedLinkError.class, () -> object.object(object, Initialised.HANDLE));
+    assertEquals(Initialised.SUM, object.object(object, Initialised.HANDLE));
   }
 
   static void restartOnAnotherThread() {

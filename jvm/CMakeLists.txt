@@ -5,6 +5,7 @@ add_library(cheri-jni-runtime SHARED
   src/delegation/call_stack.cpp
   src/delegation/charged_memory.cpp
   src/delegation/cleaners.cpp
+  src/delegation/file_descriptors.cpp
   src/delegation/handles.cpp
   src/delegation/monitors.cpp
   src/delegation/own_thread.cpp
@@ -29,6 +30,8 @@ add_library(cheri-jni-runtime SHARED
   src/host/collector.cpp
   src/host/java_vm.cpp
   src/host/kept_resources.cpp
+  src/host/lax_jvm.cpp
+  src/host/libraries.cpp
   src/host/reaper.cpp
   src/host/unicode.cpp
   src/jni/arrays.cpp
@@ -59,10 +62,10 @@ set_target_properties(cheri-jni-runtime PROPERTIES
   UNITY_BUILD_BATCH_SIZE 0)
 # The sysroot's jni.h serves the host too, but its other headers must not hide the host's own.
 set(JNI_HEADERS "SHELL:-idirafter '${PROJECT_SOURCE_DIR}/sysroot/include'")
-target_compile_options(cheri-jni-runtime PRIVATE "${JNI_HEADERS}" -flto -mtls-dialect=gnu2)
+target_compile_options(cheri-jni-runtime PRIVATE "${JNI_HEADERS}" -flto)
 target_include_directories(cheri-jni-runtime PRIVATE src)
 target_link_libraries(cheri-jni-runtime PRIVATE cheri-kernel)
-target_link_options(cheri-jni-runtime PRIVATE -flto -ffat-lto-objects -mtls-dialect=gnu2
+target_link_options(cheri-jni-runtime PRIVATE -flto -ffat-lto-objects
   -static-libstdc++
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,defs,-z,nodelete")
 

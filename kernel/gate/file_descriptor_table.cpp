@@ -140,6 +140,15 @@ void FileDescriptorTable::close(int number) {
   dropLocks(*entry.file);
 }
 
+void FileDescriptorTable::closeIfHolding(int number, const OpenFile &file) {
+  Entry closing;
+  const std::scoped_lock lock(mutex_);
+  if (static_cast<size_t>(number) >= entries_.size() || entries_[number].file.get() != &file)
+    return;
+  std::swap(entries_[number], closing);
+  dropLocks(file);
+}
+
 bool FileDescriptorTable::closesOnExec(int number) const {
   const std::scoped_lock lock(mutex_);
   return entries()[checkOpen(number)].closeOnExec;

@@ -72,6 +72,8 @@ public:
   /// Closes what was at `number`, as `dup2` does.
   void put(int number, std::shared_ptr<OpenFile> file, bool closeOnExec);
   void close(int number);
+  /// Does nothing unless `number` is still open on `file`.
+  void closeIfHolding(int number, const OpenFile &file);
 
   /// Nothing is ever executed, but libraries read this flag back.
   [[nodiscard]] bool closesOnExec(int number) const;

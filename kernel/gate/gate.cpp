@@ -135,14 +135,31 @@ Word Process::serve(Thread &thread, uint32_t number) {
   }
 }
 
-int Process::adopt(int hostFileDescriptor) {
+bool Process::Adopted::isCopyOf(int hostFileDescriptor) const {
+  const std::shared_ptr<OpenFile> copy = file.lock();
+  struct stat status{};
+  return copy != nullptr && fstat(hostFileDescriptor, &status) == 0 &&
+         copy->inode == Inode(status.st_dev, status.st_ino);
+}
+
+Process::Adopted Process::adopt(int hostFileDescriptor) {
   try {
     HostFile copy(duplicateHostFileDescriptor(hostFileDescriptor));
-    auto file = std::make_shared<OpenFile>(std::move(copy), Right::Use, Sharing::Shared);
-    return state_->fileDescriptors.add(std::move(file), false, STDERR_FILENO + 1).value_or(-EMFILE);
+    const auto file = std::make_shared<OpenFile>(std::move(copy), Right::Use, Sharing::Shared);
+    return {state_->fileDescriptors.add(file, false, STDERR_FILENO + 1).value_or(-EMFILE), file};
   } catch (const Errno &error) {
-    return -error.number;
+    return {-error.number, {}};
   }
+}
+
+bool Process::holds(const Adopted &adopted) const {
+  const std::shared_ptr<OpenFile> file = adopted.file.lock();
+  return file != nullptr && state_->fileDescriptors.find(adopted.number) == file;
+}
+
+void Process::takeBack(const Adopted &adopted) {
+  if (const std::shared_ptr<OpenFile> file = adopted.file.lock())
+    state_->fileDescriptors.closeIfHolding(adopted.number, *file);
 }
 
 bool Process::isPristine() const {

@@ -61,6 +61,19 @@
               <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
             </configuration>
           </execution>
+          <!-- What the runtime does for JamVM uses only the JNI, so HotSpot can test it. -->
+          <execution>
+            <id>lax-jvm</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <groups>conformance</groups>
+              <argLine>-Xmx512m -Djava.library.path=${suites.natives}/sandboxed -Dcherijni.laxJvm=true ${test.jvmArgs}</argLine>
+              <reportNameSuffix>lax</reportNameSuffix>
+              <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
+            </configuration>
+          </execution>
         </executions>
       </plugin>
     </plugins>

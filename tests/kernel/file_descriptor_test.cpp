@@ -51,11 +51,11 @@ TEST_F(FileDescriptors, TheHostsAreOutOfReachUntilHandedOver) {
   EXPECT_EQ(probe.call(SYS_read, hosts, probe.allocate(1), 1), -EBADF);
   EXPECT_EQ(probe.call(SYS_close, hosts), -EBADF);
   EXPECT_EQ(probe.call(SYS_read, 0, probe.allocate(1), 1), -EBADF);
-  EXPECT_EQ(probe.process().adopt(hosts), 3);
+  EXPECT_EQ(probe.process().adopt(hosts).number, 3);
   EXPECT_EQ(probe.read(3), "secret/file");
   EXPECT_EQ(probe.call(SYS_close, 3), 0);
   EXPECT_EQ(close(hosts), 0);
-  EXPECT_EQ(probe.process().adopt(hosts), -EBADF);
+  EXPECT_EQ(probe.process().adopt(hosts).number, -EBADF);
 }
 
 TEST_F(FileDescriptors, StandardOutputCanOnlyBeWritten) {

@@ -46,7 +46,7 @@ TEST_F(Host, FileDescriptorsByNameAreTheSandboxesOwn) {
 TEST_F(Host, AFileDescriptorsNameBringsNoNewRight) {
   Probe probe(grant("write", "open"));
   const int hosts = open(at("secret/file").c_str(), O_RDONLY);
-  const std::string handed = numbered("/dev/fd/", probe.process().adopt(hosts));
+  const std::string handed = numbered("/dev/fd/", probe.process().adopt(hosts).number);
   const int64_t again = probe.call(SYS_open, handed, O_RDONLY);
   EXPECT_EQ(probe.read(again), "secret/file");
   EXPECT_EQ(probe.call(SYS_fchmod, again, 0), -EACCES);
@@ -70,7 +70,7 @@ TEST_F(Host, StandardOutputCanBeOpenedByNameAndOnlyWritten) {
   const int flags = O_WRONLY | O_CREAT | O_TRUNC;
   EXPECT_EQ(probe.call(SYS_write, probe.call(SYS_open, "/dev/stderr", flags, 0666), "pipe", 4), 4);
   EXPECT_EQ(probe.call(SYS_open, "/dev/stderr", O_RDONLY), -EACCES);
-  const std::string reader = numbered("/dev/fd/", probe.process().adopt(ends[0]));
+  const std::string reader = numbered("/dev/fd/", probe.process().adopt(ends[0]).number);
   EXPECT_EQ(probe.read(probe.call(SYS_open, reader, O_RDONLY)), "pipe");
   EXPECT_EQ(probe.call(SYS_open, reader, O_WRONLY), -EACCES);
 

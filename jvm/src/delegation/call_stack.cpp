@@ -1,7 +1,5 @@
 #include "delegation/call_stack.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <mutex>
 #include <unordered_set>
@@ -29,7 +27,7 @@ CallStack::CallStack() {
 }
 
 CallStack::~CallStack() {
-  currentStack = nullptr;
+
   const std::scoped_lock lock(threads.mutex);
   threads.all.erase(this);
 }
@@ -42,16 +40,14 @@ bool CallStack::isInside(const Instance &instance) const {
 }
 
 CallStack &CallStack::create() {
-  // Unlike a thread_local's destructor, a key's runs again if the thread comes back while it ends.
-  static const pthread_key_t exitKey = [] {
-    pthread_key_t key{};
-    if (pthread_key_create(&key, [](void *state) { delete static_cast<CallStack *>(state); }) != 0)
-      throw Exhausted("cannot create a thread-specific key");
-    return key;
-  }();
-  currentStack = new CallStack;
-  pthread_setspecific(exitKey, currentStack);
-  return *currentStack;
+  std::unique_ptr<CallStack> created(new CallStack);
+  PerThread<CallStack>::set<destroy>(created.get());
+  return *created.release();
+}
+
+void CallStack::destroy(CallStack *stack) {
+  PerThread<CallStack>::clear();
+  delete stack;
 }
 
 void CallStack::freeWhenUnused(std::shared_ptr<Instance> instance) {

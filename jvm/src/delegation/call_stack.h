@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "cheri/per_thread.h"
 #include "delegation/monitors.h"
 #include "delegation/pins.h"
 #include "sandboxes/instance.h"
@@ -42,19 +43,27 @@ struct LocalFrame {
   uint32_t references;
 };
 
+/// The global reference that stands for one of a sandbox's local references, on a lax JVM.
+struct LaxLocal {
+  jobject handle;
+  const Call *call;
+  /// How many local frames that call had pushed.
+  uint32_t frames;
+};
+
 /// The vectors are stacks: the innermost call's entries come last. They keep their capacity, so a
 /// warm call allocates nothing.
 class CallStack {
 public:
   static CallStack &current() {
-    if (currentStack != nullptr) [[likely]]
-      return *currentStack;
+    if (CallStack *known = find()) [[likely]]
+      return *known;
     return create();
   }
   /// Null if this thread has never been in a sandbox.
-  static CallStack *find() { return currentStack; }
+  static CallStack *find() { return PerThread<CallStack>::find(); }
   /// For code that can run only in a call.
-  static Call &currentCall() { return *currentStack->innermost; }
+  static Call &currentCall() { return *find()->innermost; }
 
   /// Takes a sandbox that `inUse` can no longer newly name, and frees it once no thread has
   /// it there. With a null argument, only frees what it can.
@@ -87,13 +96,12 @@ public:
   std::vector<std::unique_ptr<CallResource>> resources;
   std::vector<LocalFrame> frames;
   std::vector<GlobalUse> globalUses;
+  std::vector<LaxLocal> laxLocals;
 
 private:
   CallStack();
   [[gnu::cold, gnu::noinline]] static CallStack &create();
-
-  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local CallStack *currentStack =
-      nullptr;
+  static void destroy(CallStack *stack);
 };
 
 } // namespace cheri::jvm

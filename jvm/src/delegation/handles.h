@@ -19,9 +19,9 @@ void deleteLocal(Call &call, Pointer reference, jobject handle, Facts facts);
 void requireLocalRoom(const Call &call, uint64_t count);
 
 void pushFrame(Call &call);
-/// `result` is a handle or null. Returns a new local one for it.
+/// `result` is a local handle that no reference has, or null. Returns one for the outer frame.
 jobject popFrame(Call &call, jobject result);
-/// The same for the end of the call, which revokes their references itself.
+/// The same for any `result`, at the end of the call, which revokes the references itself.
 jobject popAllFrames(Call &call, jobject result);
 
 /// A handle for the object of a global reference, which is good until `endGlobalUses`. Unless the

@@ -21,8 +21,8 @@ public:
   [[nodiscard]] Scopes &scopes() { return scopes_; }
   [[nodiscard]] LoadedClass &loaded() const { return *scopes_.loaded(); }
 
-  /// Registers `reflected`, a `Method`. A null `function` makes it throw `UnsatisfiedLinkError`.
-  void bind(JNIEnv *env, jobject reflected, const abi::Function *function, policy::Scope scope);
+  /// Registers a native method. A null `function` makes it throw `UnsatisfiedLinkError`.
+  void bind(JNIEnv *env, jobject declaration, const abi::Function *function, policy::Scope scope);
 
   [[nodiscard]] jobject lifeline() const override { return loaded().javaHalf(); }
   void reap(JNIEnv *env) override { scopes_.reapObjects(env); }

@@ -93,7 +93,8 @@ std::shared_ptr<Instance> create(JNIEnv *env, std::shared_ptr<LoadedClass> loade
       Sandbox::create(loaded->code(), {.memory = policy.memory,
                                        .timeout = policy.timeout,
                                        .gate = kernel::Process::serve,
-                                       .jni = Thread::serve<serveJni>,
+                                       .jni = java.isLax ? Thread::serve<serveJniOnLaxJvm>
+                                                         : Thread::serve<serveJni>,
                                        .sealedNames = kSealedNames,
                                        .threadEnding = endThread,
                                        .memoryFull = logMemoryFull});

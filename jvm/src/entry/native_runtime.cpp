@@ -7,6 +7,7 @@
 #include "cheri/policy/learner.h"
 #include "cheri/replaced_libraries.h"
 #include "delegation/cleaners.h"
+#include "delegation/file_descriptors.h"
 #include "delegation/segments.h"
 #include "entry/bindings.h"
 #include "entry/lifecycle.h"
@@ -14,6 +15,8 @@
 #include "entry/revoker.h"
 #include "gate/supervisor.h"
 #include "host/bus_errors.h"
+#include "host/lax_jvm.h"
+#include "host/libraries.h"
 #include "host/reaper.h"
 #include "jni/functions.h"
 #include "sandboxes/revoker_list.h"
@@ -44,9 +47,11 @@ jobjectArray toArray(JNIEnv *env, const std::vector<std::optional<std::string>> 
   return array.release();
 }
 
-void initialize(JNIEnv *env, jobject jvm, jboolean pinsSingleObjects) {
+void initialize(JNIEnv *env, jobject jvm, jboolean pinsSingleObjects, jboolean assumeLax) {
   initializeJava(env, jvm, pinsSingleObjects != 0);
+  initializeLaxJvm(env, assumeLax != 0);
   initializeBuiltins(env);
+  initializeFileDescriptors(env);
   initializeSegments(env);
   initializeCleaners(env);
   initializeBusErrors();
@@ -85,13 +90,21 @@ jobjectArray describe(JNIEnv *env, jstring path) {
   return toArray(env, names);
 }
 
-jlong open(JNIEnv *env, jobject javaHalf, jstring path, jboolean permanent) {
+jlong open(JNIEnv *env, jobject javaHalf, jstring path, jobjectArray anchorRoot) {
   auto loaded = std::make_shared<LoadedClass>(env, SandboxClass::load(toUtf8(env, path)), javaHalf,
-                                              permanent != 0);
+                                              anchorRoot);
   const auto bindings = std::make_shared<Bindings>(std::move(loaded));
   adopt(env, bindings);
   return reinterpret_cast<jlong>(bindings.get());
 }
+
+jclass defineInLoader(JNIEnv *env, jobject loader, jbyteArray classFile) {
+  const std::string bytes = textOf(env, classFile);
+  return env->DefineClass(nullptr, loader, reinterpret_cast<const jbyte *>(bytes.data()),
+                          static_cast<jsize>(bytes.size()));
+}
+
+jboolean isExported(JNIEnv *env, jstring symbol) { return isInAnyLibrary(toUtf8(env, symbol)); }
 
 jobjectArray replacedLibraries(JNIEnv *env, jlong handle) {
   const std::vector<std::string> checksums =
@@ -144,11 +157,9 @@ void revoke(JNIEnv * /*env*/, jlong handle) {
 }
 
 jint delegateDescriptor(JNIEnv *env, jlong handle, jobject descriptor) {
-  jfieldID field =
-      env->GetFieldID(Local<jclass>(env, env->GetObjectClass(descriptor)).get(), "fd", "I");
-  propagate(env);
+
   const int number =
-      acquireGlobal(env, handle)->process().adopt(env->GetIntField(descriptor, field));
+      acquireGlobal(env, handle)->process().adopt(hostNumberOf(env, descriptor)).number;
   if (number < 0)
     throwJava(env, "java/io/IOException",
               cheri::format("the descriptor cannot be delegated: {}", std::strerror(-number)));
@@ -203,14 +214,19 @@ template <auto kFunction> JNINativeMethod native(const char *name, const char *s
 
 bool registerRuntime(JNIEnv *env) {
   const std::array methods{
-      native<initialize>("initialize", "(Lcherijni/NativeRuntime$Jvm;Z)V"),
+      native<initialize>("initialize", "(Lcherijni/NativeRuntime$Jvm;ZZ)V"),
       native<readPolicy>("readPolicy", "([BLjava/lang/String;)[Ljava/lang/String;"),
       native<describe>("describe", "(Ljava/lang/String;)[Ljava/lang/String;"),
-      native<open>("open", "(Lcherijni/NativeRuntime$Host;Ljava/lang/String;Z)J"),
+      native<open>("open",
+                   "(Lcherijni/NativeRuntime$Callbacks;Ljava/lang/String;[Ljava/lang/Object;)J"),
+      native<defineInLoader>("defineClass", "(Ljava/lang/ClassLoader;[B)Ljava/lang/Class;"),
+      native<isExported>("isExported", "(Ljava/lang/String;)Z"),
+      native<revokeFileDescriptor>("revokeFileDescriptor", "(Ljava/io/FileDescriptor;)V"),
+      native<revokeClosedFileDescriptors>("revokeClosedFileDescriptors", "()Z"),
       native<replacedLibraries>("replacedLibraries", "(J)[Ljava/lang/String;"),
       native<configure>("configure", "(JLjava/lang/String;[B)V"),
-      native<bind>("bind", "(JLjava/lang/reflect/Method;II)V"),
-      native<unbind>("unbind", "(JLjava/lang/reflect/Method;)V"),
+      native<bind>("bind", "(JLcherijni/Declaration;II)V"),
+      native<unbind>("unbind", "(JLcherijni/Declaration;)V"),
       native<startGlobal>("start", "(J)V"),
       native<reset>("reset", "(J)V"),
       native<revoke>("revoke", "(J)V"),

@@ -2,6 +2,7 @@
 
 #include "delegation/call.h"
 #include "delegation/own_thread.h"
+#include "host/lax_jvm.h"
 #include "host/reaper.h"
 #include "sandboxes/errands.h"
 
@@ -24,6 +25,7 @@ template <typename Work> bool askJava(const Work &work) noexcept {
   if (env == nullptr)
     return false;
   const auto ask = [&] {
+    const ScratchFrame frame(env);
     bool succeeded = false;
     try {
       const Local<> javaHalf(env, env->NewLocalRef(call.loaded().javaHalf()));
@@ -57,6 +59,7 @@ bool looksForSecurityManager(Call &call) {
   }
   // With no `JNIEnv`, fail closed: `permits` will refuse.
   JNIEnv *env = envOf(call);
+  const ScratchFrame frame(env);
   return env == nullptr || hasSecurityManager(env);
 }
 

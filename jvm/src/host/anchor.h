@@ -10,8 +10,8 @@
 namespace cheri::jvm {
 
 /// A global reference is a root, so one to anything from an application's loader would keep that
-/// loader for ever. An anchor instead stores the object in arrays that hang off a small class which
-/// it defines in the loader, and hands out a weak reference. Thread-safe.
+/// loader for ever. An anchor instead stores the object in arrays that hang off one that the
+/// loader keeps, and hands out a weak reference. Thread-safe.
 class Anchor {
 public:
   /// Keeps one object. Its handle is usable while the loader is reachable.
@@ -35,8 +35,10 @@ public:
     size_t index_ = 0;
   };
 
-  /// A null `loader` stands for one that is never collected, for which roots will do.
-  Anchor(JNIEnv *env, jobject loader);
+  /// `root` is from `Anchors.add`. It is null for a loader that is never collected, for which
+  /// global
+  /// references will do.
+  Anchor(JNIEnv *env, jobjectArray root);
 
   [[nodiscard]] bool isPermanent() const { return permanent_; }
   /// May allocate in the Java heap unless the anchor is permanent.

@@ -42,6 +42,10 @@ bool suggestCollection(JNIEnv *env) {
 }
 
 void collectGarbage(JNIEnv *env) {
+  // GNU Classpath's buffers have finalizers, so the first collection only starts on them.
+  constexpr std::chrono::milliseconds kTimeToFinalize{10};
+  if (java.isLax && suggestCollection(env))
+    std::this_thread::sleep_for(kTimeToFinalize);
   // Some collectors skip a collection while any thread is in a critical region.
   constexpr int kAttempts = 20;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {

@@ -36,55 +36,58 @@ void findCallbacks(JNIEnv *env) {
   java.jvm.wakeRevoker = jvm("wakeRevoker", "()V");
   java.jvm.elementSize = jvm("elementSize", "(Ljava/nio/Buffer;)I");
   java.jvm.awaitMonitor = jvm("awaitMonitor", "(Ljava/lang/Object;)Z");
+  java.jvm.closeHook = jvm("closeHook", "(Ljava/io/FileDescriptor;)Ljava/io/Closeable;");
 
-  const MethodFinder host(env, "cherijni/NativeRuntime$Host");
+  const MethodFinder callback(env, "cherijni/NativeRuntime$Callbacks");
   java.callbacks = {
-      .loader = host("loader", "()Ljava/lang/ClassLoader;"),
-      .findClass = host("findClass", "(Ljava/lang/String;Z)Ljava/lang/Class;"),
-      .admit =
-          host("admit", "(Ljava/lang/Class;Ljava/lang/reflect/Member;)Ljava/lang/reflect/Member;"),
-      .checkVirtual = host("checkVirtual", "(Ljava/lang/Object;Ljava/lang/reflect/Method;)V"),
-      .checkNonvirtual = host("checkNonvirtual", "(Ljava/lang/Object;Ljava/lang/reflect/Method;)V"),
-      .checkAllocate = host("checkAllocate", "(Ljava/lang/Class;)V"),
-      .checkDefine = host("checkDefine", "(Ljava/lang/String;)V"),
+      .loader = callback("loader", "()Ljava/lang/ClassLoader;"),
+      .findClass = callback("findClass", "(Ljava/lang/String;Z)Ljava/lang/Class;"),
+      .lookUp = callback("lookUp", "(Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;"
+                                   "Ljava/lang/reflect/Member;)Lcherijni/Declaration;"),
+      .admitReflected =
+          callback("admitReflected", "(Ljava/lang/reflect/Member;)Lcherijni/Declaration;"),
+      .mayStore = callback("mayStore", "(Lcherijni/Declaration;)Z"),
+      .denyStore = callback("denyStore", "(Lcherijni/Declaration;)Ljava/lang/String;"),
+      .checkVirtual = callback("checkVirtual", "(Ljava/lang/Object;Lcherijni/Declaration;)V"),
+      .checkNonvirtual = callback("checkNonvirtual", "(Ljava/lang/Object;Lcherijni/Declaration;)V"),
+      .checkAllocate = callback("checkAllocate", "(Ljava/lang/Class;)V"),
+      .checkDefine = callback("checkDefine", "(Ljava/lang/String;)V"),
       .registerNative =
-          host("register", "(Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;I)V"),
-      .unregisterNatives = host("unregister", "(Ljava/lang/Class;)V"),
-      .fault = host("fault", "(Ljava/lang/String;Ljava/lang/String;[Ljava/lang/String;"
-                             "[Ljava/lang/String;[ILjava/lang/Throwable;Z)Ljava/lang/Throwable;"),
-      .warn = host("warn", "(Ljava/lang/String;)V"),
-      .denied = host("denied", "(Ljava/lang/String;)V"),
-      .securityContext = host("securityContext", "()Ljava/lang/Object;"),
+          callback("register", "(Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;I)V"),
+      .unregisterNatives = callback("unregister", "(Ljava/lang/Class;)V"),
+      .fault =
+          callback("fault", "(Ljava/lang/String;Ljava/lang/String;[Ljava/lang/String;"
+                            "[Ljava/lang/String;[ILjava/lang/Throwable;Z)Ljava/lang/Throwable;"),
+      .warn = callback("warn", "(Ljava/lang/String;)V"),
+      .denied = callback("denied", "(Ljava/lang/String;)V"),
+      .securityContext = callback("securityContext", "()Ljava/lang/Object;"),
       .checkPermission =
-          host("checkPermission",
-               "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;Ljava/lang/Object;)I"),
-      .threadFaulted = host("threadFaulted", "(Ljava/lang/String;Ljava/lang/String;)V"),
-      .isInitialising = host("isInitialising", "()Z"),
-      .keepArguments = host("keepArguments", "([Ljava/lang/Object;)[Ljava/lang/Object;"),
-      .copyArguments = host("copyArguments", "([Ljava/lang/Object;)[Ljava/lang/Object;"),
-      .runRestartActions = host("runRestartActions", "()V"),
+          callback("checkPermission",
+                   "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;Ljava/lang/Object;)I"),
+      .threadFaulted = callback("threadFaulted", "(Ljava/lang/String;Ljava/lang/String;)V"),
+      .isInitialising = callback("isInitialising", "()Z"),
+      .keepArguments = callback("keepArguments", "([Ljava/lang/Object;)[Ljava/lang/Object;"),
+      .copyArguments = callback("copyArguments", "([Ljava/lang/Object;)[Ljava/lang/Object;"),
+      .runRestartActions = callback("runRestartActions", "()V"),
   };
   java.refusal = findPermanentClass(env, "cherijni/NativeRuntime$Refusal");
 }
 
 void findReflection(JNIEnv *env) {
   const MethodFinder type(env, "java/lang/Class");
-  const MethodFinder member(env, "java/lang/reflect/Member");
-  const MethodFinder field(env, "java/lang/reflect/Field");
-  const MethodFinder method(env, "java/lang/reflect/Method");
-  const MethodFinder constructor(env, "java/lang/reflect/Constructor");
   java.reflection = {
       .className = type("getName", "()Ljava/lang/String;"),
       .isPrimitive = type("isPrimitive", "()Z"),
       .classLoader = type("getClassLoader", "()Ljava/lang/ClassLoader;"),
       .classModifiers = type("getModifiers", "()I"),
-      .declaringClass = member("getDeclaringClass", "()Ljava/lang/Class;"),
-      .modifiers = member("getModifiers", "()I"),
-      .name = member("getName", "()Ljava/lang/String;"),
-      .fieldType = field("getType", "()Ljava/lang/Class;"),
-      .returnType = method("getReturnType", "()Ljava/lang/Class;"),
-      .methodParameters = method("getParameterTypes", "()[Ljava/lang/Class;"),
-      .constructorParameters = constructor("getParameterTypes", "()[Ljava/lang/Class;"),
+  };
+  const MethodFinder declaration(env, "cherijni/Declaration");
+  java.declaration = {
+      .declaringClass = declaration("getDeclaringClass", "()Ljava/lang/Class;"),
+      .modifiers = declaration("getModifiers", "()I"),
+      .name = declaration("getName", "()Ljava/lang/String;"),
+      .signature = declaration("signature", "()Ljava/lang/String;"),
+      .types = declaration("types", "()[Ljava/lang/Class;"),
   };
 }
 
@@ -140,7 +143,8 @@ void initializeJava(JNIEnv *env, jobject jvm, bool pinsSingleObjects) {
   findReflection(env);
   findSecurityManager(env);
   // HotSpot loads classes on the first use of a direct buffer, which must not be while pinned.
-  env->GetDirectBufferCapacity(jvm);
+  const Local<> buffer(env, env->NewDirectByteBuffer(&java, 0));
+  env->GetDirectBufferCapacity(buffer.get());
   propagate(env);
 
   java.object = findPermanentClass(env, "java/lang/Object");

@@ -103,22 +103,28 @@ struct Java {
   JavaVM *vm;
   jint version;
   Pinning pinning;
+  /// Whether it leaves to native code what lax_jvm.h does.
+  bool isLax;
 
   /// The methods of `NativeRuntime.Jvm`, and their receiver.
   struct {
     jobject object;
-    jmethodID watch, wakeRevoker, elementSize, awaitMonitor;
+    jmethodID watch, wakeRevoker, elementSize, awaitMonitor, closeHook;
   } jvm;
-  /// The methods of `NativeRuntime.Host`.
+  /// The methods of `NativeRuntime.Callbacks`.
   struct {
-    jmethodID loader, findClass, admit, checkVirtual, checkNonvirtual, checkAllocate, checkDefine,
-        registerNative, unregisterNatives, fault, warn, denied, securityContext, checkPermission,
-        threadFaulted, isInitialising, keepArguments, copyArguments, runRestartActions;
+    jmethodID loader, findClass, lookUp, admitReflected, mayStore, denyStore, checkVirtual,
+        checkNonvirtual, checkAllocate, checkDefine, registerNative, unregisterNatives, fault, warn,
+        denied, securityContext, checkPermission, threadFaulted, isInitialising, keepArguments,
+        copyArguments, runRestartActions;
   } callbacks;
   struct {
-    jmethodID className, isPrimitive, classLoader, classModifiers, declaringClass, modifiers, name,
-        fieldType, returnType, methodParameters, constructorParameters;
+    jmethodID className, isPrimitive, classLoader, classModifiers;
   } reflection;
+  /// The methods of `Declaration`.
+  struct {
+    jmethodID declaringClass, modifiers, name, signature, types;
+  } declaration;
   /// The static field that holds the security manager. Both are null in a JVM that has none.
   struct {
     jclass holder;

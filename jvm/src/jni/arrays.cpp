@@ -115,7 +115,12 @@ Pointer getObjectElement(Call &call, ObjectArray array, jsize index) {
 void setObjectElement(Call &call, ObjectArray array, jsize index, Reference value) {
   checkIndex(call, array.arrayLength(), index);
   JNIEnv *env = call.env();
-  call.inJava([&] { env->SetObjectArrayElement(array.get<jobjectArray>(), index, value.get()); });
+  call.inJava([&] {
+    if (java.isLax) [[unlikely]]
+      storeChecked(env, array.get<jobjectArray>(), index, value.get());
+    else
+      env->SetObjectArrayElement(array.get<jobjectArray>(), index, value.get());
+  });
   propagate(env);
 }
 

@@ -76,20 +76,30 @@ Pointer delegateBuffer(Call &call, jobject buffer, std::span<std::byte> memory, 
   return known.memory;
 }
 
+/// A lax JVM's functions for direct buffers take any object for one.
+bool mayBeBuffer(const Call &call, const Reference &object) {
+  return !object.isNull() && (!java.isLax || call.env()->IsInstanceOf(object.get(), java.buffer));
+}
+
+/// JamVM reads eight bytes of the four-byte field.
+jlong capacityOf(JNIEnv *env, jobject buffer) {
+  return static_cast<jint>(env->GetDirectBufferCapacity(buffer));
+}
+
 jlong getCapacity(Call &call, Reference buffer) {
-  return buffer.isNull() ? -1 : call.env()->GetDirectBufferCapacity(buffer.get());
+  return mayBeBuffer(call, buffer) ? capacityOf(call.env(), buffer.get()) : -1;
 }
 
 Pointer getAddress(Call &call, Reference buffer) {
   call.requireClasses();
   JNIEnv *env = call.env();
-  void *address = buffer.isNull() ? nullptr : env->GetDirectBufferAddress(buffer.get());
+  void *address = mayBeBuffer(call, buffer) ? env->GetDirectBufferAddress(buffer.get()) : nullptr;
   if (address == nullptr)
     return {};
   if (const Pointer known = findDelegated(call, buffer.get(), address); !known.isNull())
     return known;
 
-  const jlong capacity = env->GetDirectBufferCapacity(buffer.get());
+  const jlong capacity = capacityOf(env, buffer.get());
   // There is nothing to delegate, and C may be using the address as a handle.
   if (capacity == 0)
     return call.thread().castHandle(reinterpret_cast<uintptr_t>(address));
@@ -164,7 +174,7 @@ Pointer newBuffer(Call &call, Pointer address, jlong capacity) {
     Local<> buffer(env, env->NewDirectByteBuffer(backing.address, capacity));
     // Each view of a buffer keeps the buffer itself reachable.
     if (backing.keeper)
-      backing.keeper(env, buffer.get());
+      backing.keeper(env, java.isLax ? lifetimeOf(env, buffer.get()).get() : buffer.get());
     if (backing.access == Access::ReadWrite)
       return buffer;
     return Local<>(env, env->CallObjectMethod(buffer.get(), java.asReadOnlyBuffer));

@@ -95,10 +95,8 @@ Pointer getMemberId(Call &call, Class named, Pointer name, Pointer signature) {
 Pointer fromReflected(Call &call, jobject reflected) {
   JNIEnv *env = call.env();
   jobject javaHalf = call.javaHalf();
-  const Member *member = call.inJava([&] {
-    const Local<jclass> type(env, env->CallObjectMethod(reflected, java.reflection.declaringClass));
-    return &call.loaded().catalog().admit(env, javaHalf, type.get(), reflected);
-  });
+  const Member *member =
+      call.inJava([&] { return &call.loaded().catalog().admit(env, javaHalf, reflected); });
   return call.instance().ids.seal(call.thread(), *member);
 }
 

@@ -18,8 +18,13 @@ Status throwNew(Call &call, Class thrown, Pointer message) {
   const std::string text =
       message.isNull() ? "" : encodeModifiedUtf8(decodeUtf8(call.thread().copyString(message)));
   // The JVM picks the constructor, of any access, and throws whatever goes wrong with it instead.
-  const jint code = call.inJava(
-      [&] { return env->ThrowNew(type.handle, message.isNull() ? nullptr : text.c_str()); });
+  const char *given = message.isNull() ? nullptr : text.c_str();
+  const jint code = call.inJava([&] {
+    if (!java.isLax)
+      return env->ThrowNew(type.handle, given);
+    throwChecked(env, type.handle, given);
+    return JNI_OK;
+  });
   call.takeException();
   return {code};
 }

@@ -1,4 +1,5 @@
 // Reading and writing fields.
+#include "delegation/file_descriptors.h"
 #include "jni/functions.h"
 
 namespace cheri::jvm {
@@ -38,9 +39,31 @@ template <typename T, bool kStatic> T load(Call &call, auto handle, const Member
     return (call.env()->*Fields<T>::kGet)(handle, field.field);
 }
 
+[[gnu::cold, gnu::noinline]] jint readFileNumber(Call &call, jobject descriptor) {
+  return call.inJava(
+      [&] { return delegateFileDescriptor(call.env(), call.instance(), descriptor); });
+}
+
+/// Returns only if learning mode has allowed the store.
+[[gnu::cold, gnu::noinline]] void denyStore(Call &call, const Member &field) {
+  JNIEnv *env = call.env();
+  jobject javaHalf = call.javaHalf();
+  const std::string denial = call.inJava([&] {
+    const Local<jstring> text(
+        env, env->CallObjectMethod(javaHalf, java.callbacks.denyStore, field.declaration));
+    return text.get() != nullptr ? toUtf8(env, text.get()) : "";
+  });
+  if (!denial.empty())
+    misuse("{}", denial);
+  std::atomic_ref(field.isWritable).store(true, std::memory_order_relaxed);
+}
+
 template <typename T, bool kStatic> auto getField(Call &call, Holder<kStatic> holder, FieldId id) {
   const Member &field = id.member;
   const auto handle = checkField<kStatic>(call, holder, field, kKindOf<T>);
+  if constexpr (std::is_same_v<T, jint> && !kStatic)
+    if (field.isFileNumber) [[unlikely]]
+      return readFileNumber(call, handle);
   const T value = load<T, kStatic>(call, handle, field);
   if constexpr (std::is_same_v<T, jobject>)
     return newLocal(call, value, Facts::instanceOf(*field.type));
@@ -54,8 +77,8 @@ template <typename T, bool kStatic>
 void setField(Call &call, Holder<kStatic> holder, FieldId id, Pointer word) {
   const Member &field = id.member;
   const auto handle = checkField<kStatic>(call, holder, field, kKindOf<T>);
-  if (field.isFinal)
-    misuse("{} is final", field.name);
+  if (!std::atomic_ref(field.isWritable).load(std::memory_order_relaxed)) [[unlikely]]
+    denyStore(call, field);
   const auto store = [&](T value) {
     if constexpr (kStatic)
       (call.env()->*Fields<T>::kSetStatic)(handle, field.field, value);
@@ -65,7 +88,8 @@ void setField(Call &call, Holder<kStatic> holder, FieldId id, Pointer word) {
   if constexpr (std::is_same_v<T, jobject>) {
     Reference value(call, word);
     value.require(*field.type, "the value");
-    store(value.get());
+    // JamVM puts the bits of a global reference in a static field.
+    store(kStatic && java.isLax ? call.env()->NewLocalRef(value.get()) : value.get());
   } else {
     if constexpr (std::is_same_v<T, jlong>)
       call.thread().expose(word.word());

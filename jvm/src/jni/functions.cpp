@@ -79,6 +79,16 @@ void initializeFunctions() {
   }
 }
 
+Word serveJniOnLaxJvm(Thread &thread, uint32_t operation) {
+  // The functions of the `JavaVM` may attach or detach the thread.
+  const bool isOfVm = operation >= static_cast<uint32_t>(Operation::DestroyJavaVM);
+  JNIEnv *env = isOfVm ? nullptr : CallStack::currentCall().env();
+  if (env != nullptr && !hasJavaStack(env, kSlotsForAnyFunction))
+    throw Fault(FaultKind::StackOverflow, "the thread's Java stack is full; raise -Xss");
+  const ScratchFrame frame(env);
+  return serveJni(thread, operation);
+}
+
 const Member &unsealId(Call &call, Pointer sealed, SealType type) {
   call.requireClasses();
   if (sealed.isNull())

@@ -10,6 +10,7 @@
 
 #include "delegation/call.h"
 #include "delegation/reference.h"
+#include "host/lax_jvm.h"
 
 namespace cheri::jvm {
 
@@ -17,6 +18,8 @@ using jni::Operation;
 
 /// The body of `CHERI_SERVICE_JNI`.
 Word serveJni(Thread &thread, uint32_t operation);
+/// The same, for where `java.isLax`.
+Word serveJniOnLaxJvm(Thread &thread, uint32_t operation);
 /// Throws `std::logic_error` if the table lacks a function.
 void initializeFunctions();
 

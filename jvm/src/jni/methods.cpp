@@ -157,7 +157,7 @@ template <typename T>
 [[gnu::noinline]] void checkNonvirtual(Call &call, jobject receiver, const Member &method) {
   JNIEnv *env = call.env();
   env->CallVoidMethod(call.loaded().javaHalf(), java.callbacks.checkNonvirtual, receiver,
-                      toReflected(env, method).get());
+                      method.declaration);
   propagate(env);
 }
 
@@ -179,6 +179,8 @@ template <typename T>
                                              const Reference *receiver, const Member &method,
                                              const Arguments &arguments) {
   JNIEnv *env = call.env();
+  if (java.isLax && !hasJavaStack(env, kSlotsToCallMethod)) [[unlikely]]
+    call.raise("java/lang/StackOverflowError", "");
   const uint64_t bits = call.inJava([&] {
     if (receiver != nullptr)
       checkTarget(call, dispatch, *receiver, method);

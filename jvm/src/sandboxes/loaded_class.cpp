@@ -35,9 +35,9 @@ Local<jintArray> frameLines(JNIEnv *env, const std::vector<SourceFrame> &frames)
 } // namespace
 
 LoadedClass::LoadedClass(JNIEnv *env, std::shared_ptr<SandboxClass> code, jobject javaHalf,
-                         bool permanent)
-    : code_(std::move(code)), anchor_(env, permanent ? nullptr : loaderOf(env, javaHalf).get()),
-      javaHalf_(anchor_.keep(env, javaHalf)), catalog_(env, anchor_) {
+                         jobjectArray anchorRoot)
+    : code_(std::move(code)), anchor_(env, anchorRoot), javaHalf_(anchor_.keep(env, javaHalf)),
+      catalog_(env, anchor_) {
   auto policy = std::make_shared<const policy::ClassPolicy>();
   settings_ = std::make_shared<Settings>(policy, kernel::Gate(std::string(code_->name()), policy));
 }

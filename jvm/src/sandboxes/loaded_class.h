@@ -24,8 +24,9 @@ struct Settings {
 /// Thread-safe.
 class LoadedClass {
 public:
-  /// `javaHalf` is the `NativeRuntime.Host`.
-  LoadedClass(JNIEnv *env, std::shared_ptr<SandboxClass> code, jobject javaHalf, bool permanent);
+  /// `javaHalf` is the `NativeRuntime.Callbacks`.
+  LoadedClass(JNIEnv *env, std::shared_ptr<SandboxClass> code, jobject javaHalf,
+              jobjectArray anchorRoot);
 
   [[nodiscard]] const std::shared_ptr<SandboxClass> &code() const { return code_; }
   [[nodiscard]] Anchor &anchor() { return anchor_; }

@@ -19,25 +19,63 @@ auto &builtins = *new std::array<Type, kBuiltins>;
 
 std::string normalizeName(const std::string &name) { return encodeModifiedUtf8(decodeUtf8(name)); }
 
+/// Stands for a class in a signature that cannot be loaded. Only null passes for it.
+auto &absentType = *new Type;
+
+[[noreturn]] void throwNoSuchMember(JNIEnv *env, const Catalog::Query &query) {
+  throwJava(env, query.isField ? "java/lang/NoSuchFieldError" : "java/lang/NoSuchMethodError",
+            query.name);
+}
+
+/// Clears the pending exception if it is of this type, and otherwise propagates it.
+void forgive(JNIEnv *env, const char *type) {
+  jthrowable thrown = env->ExceptionOccurred();
+  if (thrown == nullptr)
+    return;
+  env->ExceptionClear();
+  const Local<jthrowable> owned(env, thrown);
+  if (env->IsInstanceOf(thrown, Local<jclass>(env, env->FindClass(type)).get()))
+    return;
+  env->Throw(thrown);
+  throw Thrown{};
+}
+
+jfieldID findField(JNIEnv *env, jclass type, bool isStatic, const std::string &name,
+                   const std::string &signature) {
+  const auto find = isStatic ? &JNIEnv::GetStaticFieldID : &JNIEnv::GetFieldID;
+  return (env->*find)(type, name.c_str(), signature.c_str());
+}
+
+jmethodID findMethod(JNIEnv *env, jclass type, bool isStatic, const std::string &name,
+                     const std::string &signature) {
+  const auto find = isStatic ? &JNIEnv::GetStaticMethodID : &JNIEnv::GetMethodID;
+  return (env->*find)(type, name.c_str(), signature.c_str());
+}
+
+/// Null if Java's half has to find the member for itself.
 Local<> reflect(JNIEnv *env, const Catalog::Query &query) {
   jclass type = query.type->handle;
   if (query.type->kind != Kind::Object || query.name == "<clinit>" ||
       query.isField == query.signature.starts_with('('))
-    throwJava(env, query.isField ? "java/lang/NoSuchFieldError" : "java/lang/NoSuchMethodError",
-              query.name);
+    throwNoSuchMember(env, query);
 
   const std::string name = normalizeName(query.name);
   const std::string signature = normalizeName(query.signature);
+  jobject reflected = nullptr;
   if (query.isField) {
-    const auto find = query.isStatic ? &JNIEnv::GetStaticFieldID : &JNIEnv::GetFieldID;
-    jfieldID field = (env->*find)(type, name.c_str(), signature.c_str());
+    jfieldID field = findField(env, type, query.isStatic, name, signature);
+    // JamVM does not find an inherited static field.
+    if (java.isLax)
+      forgive(env, "java/lang/NoSuchFieldError");
     propagate(env);
-    return {env, env->ToReflectedField(type, field, query.isStatic)};
+    reflected = field != nullptr ? env->ToReflectedField(type, field, query.isStatic) : nullptr;
+  } else {
+    jmethodID method = findMethod(env, type, query.isStatic, name, signature);
+    propagate(env);
+    reflected = env->ToReflectedMethod(type, method, query.isStatic);
   }
-  const auto find = query.isStatic ? &JNIEnv::GetStaticMethodID : &JNIEnv::GetMethodID;
-  jmethodID method = (env->*find)(type, name.c_str(), signature.c_str());
-  propagate(env);
-  return {env, env->ToReflectedMethod(type, method, query.isStatic)};
+  forgive(env, "java/lang/LinkageError");
+  return {env, reflected};
 }
 
 /// Java's own classes take a buffer as any of its supertypes too, and hash, compare or print it.
@@ -71,6 +109,9 @@ void initializeBuiltins(JNIEnv *env) {
     jclass handle = findPermanentClass(env, kNames[i]);
     builtins[i] = {handle, keyFor(i), Kind::Object, className(env, handle)};
   }
+  // No object is a `Void`, and with no key nothing is ever taken for one.
+  absentType = {findPermanentClass(env, "java/lang/Void"), kNoKey, Kind::Object,
+                "a class that is absent"};
 }
 
 const Type &builtin(Builtin which) { return builtins[static_cast<size_t>(which)]; }
@@ -134,66 +175,80 @@ bool Catalog::isSubtype(JNIEnv *env, TypeKey sub, const Type &super) {
   return holds;
 }
 
-Member Catalog::describe(JNIEnv *env, jobject reflected) {
+Member Catalog::describe(JNIEnv *env, jobject declaration) {
   const auto get = [&](jmethodID getter) {
-    return Local<>(env, env->CallObjectMethod(reflected, getter));
+    return Local<>(env, env->CallObjectMethod(declaration, getter));
+  };
+  const auto text = [&](jmethodID getter) {
+    return toUtf8(env, static_cast<jstring>(get(getter).get()));
   };
   const auto intern = [&](const Local<> &type) {
-    return &typeOf(env, static_cast<jclass>(type.get()));
+    return type.get() != nullptr ? &typeOf(env, static_cast<jclass>(type.get())) : &absentType;
   };
 
   Member member{};
-  const jint modifiers = env->CallIntMethod(reflected, java.reflection.modifiers);
+  const jint modifiers = env->CallIntMethod(declaration, java.declaration.modifiers);
   propagate(env);
   member.isStatic = (modifiers & kStaticModifier) != 0;
-  member.isFinal = (modifiers & kFinalModifier) != 0;
-  member.declaring = intern(get(java.reflection.declaringClass));
-  const std::string name = toUtf8(env, static_cast<jstring>(get(java.reflection.name).get()));
+  member.declaring = intern(get(java.declaration.declaringClass));
+  const std::string name = text(java.declaration.name);
   member.name = member.declaring->name + '.' + name;
+  member.jniName = normalizeName(name);
+  member.signature = normalizeName(text(java.declaration.signature));
 
-  if (env->IsInstanceOf(reflected, builtin(Builtin::Field).handle)) {
+  const Local<> types = get(java.declaration.types);
+  auto *array = static_cast<jobjectArray>(types.get());
+  for (jsize i = 0, count = env->GetArrayLength(array); i < count; ++i)
+    member.parameters.push_back(intern({env, env->GetObjectArrayElement(array, i)}));
+  member.type = member.parameters.back();
+  member.kind = member.type->kind;
+  member.parameters.pop_back();
+
+  if (!member.signature.starts_with('(')) {
     member.role = Member::Role::Field;
-    member.type = intern(get(java.reflection.fieldType));
-    member.kind = member.type->kind;
-    return member;
-  }
-  const bool isMethod = env->IsInstanceOf(reflected, builtin(Builtin::Method).handle);
-  if (isMethod) {
+    // Only the JDK can define a class of that name.
+    member.isFileNumber = member.name == "java.io.FileDescriptor.fd";
+  } else if (name == "<init>") {
+    member.role = Member::Role::Constructor;
+    member.type = nullptr;
+  } else {
     member.role = Member::Role::Method;
-    member.type = intern(get(java.reflection.returnType));
-    member.kind = member.type->kind;
     const jint ofClass =
         env->CallIntMethod(member.declaring->handle, java.reflection.classModifiers);
     propagate(env);
     member.isOverridable =
         (modifiers & (kPrivateModifier | kFinalModifier)) == 0 && (ofClass & kFinalModifier) == 0;
-  } else {
-    member.role = Member::Role::Constructor;
-    member.kind = Kind::Void;
-    member.name = member.declaring->name + ".<init>";
   }
-  const Local<> parameters =
-      get(isMethod ? java.reflection.methodParameters : java.reflection.constructorParameters);
-  auto *array = static_cast<jobjectArray>(parameters.get());
-  for (jsize i = 0, count = env->GetArrayLength(array); i < count; ++i)
-    member.parameters.push_back(intern({env, env->GetObjectArrayElement(array, i)}));
   member.mayUseBuffers = mayUseBuffers(env, member, name);
   return member;
 }
 
-const Member &Catalog::admit(JNIEnv *env, jobject javaHalf, jclass named, jobject reflected) {
-  const Local<> admitted(env,
-                         env->CallObjectMethod(javaHalf, java.callbacks.admit, named, reflected));
-  Member member = describe(env, admitted.get());
+const Member &Catalog::add(JNIEnv *env, jobject javaHalf, jobject admitted) {
+  Member member = describe(env, admitted);
+  jclass type = member.declaring->handle;
   const void *id = nullptr;
-  if (member.role == Member::Role::Field)
-    id = member.field = env->FromReflectedField(admitted.get());
-  else
-    id = member.method = env->FromReflectedMethod(admitted.get());
+  if (member.role == Member::Role::Field) {
+    member.isWritable = env->CallBooleanMethod(javaHalf, java.callbacks.mayStore, admitted) != 0;
+    propagate(env);
+    id = member.field = findField(env, type, member.isStatic, member.jniName, member.signature);
+  } else {
+    id = member.method = findMethod(env, type, member.isStatic, member.jniName, member.signature);
+  }
   propagate(env);
+  Anchor::Kept declaration = anchor_.keep(env, admitted);
+  member.declaration = declaration.get();
   const std::pair key(member.declaring, id);
   const std::scoped_lock lock(mutex_);
-  return members_.try_emplace(key, std::move(member)).first->second;
+  const auto [entry, isNew] = members_.try_emplace(key, std::move(member));
+  if (isNew)
+    declarations_.push_back(std::move(declaration));
+  return entry->second;
+}
+
+const Member &Catalog::admit(JNIEnv *env, jobject javaHalf, jobject reflected) {
+  const Local<> admitted(env,
+                         env->CallObjectMethod(javaHalf, java.callbacks.admitReflected, reflected));
+  return add(env, javaHalf, admitted.get());
 }
 
 const Member *Catalog::recall(const Query &query) {
@@ -203,7 +258,14 @@ const Member *Catalog::recall(const Query &query) {
 }
 
 const Member &Catalog::lookUp(JNIEnv *env, jobject javaHalf, const Query &query) {
-  const Member &member = admit(env, javaHalf, query.type->handle, reflect(env, query).get());
+  const Local<> reflected = reflect(env, query);
+  const Local<> admitted(
+      env, env->CallObjectMethod(javaHalf, java.callbacks.lookUp, query.type->handle,
+                                 newString(env, query.name).get(),
+                                 newString(env, query.signature).get(), reflected.get()));
+  const Member &member = add(env, javaHalf, admitted.get());
+  if (member.isStatic != query.isStatic)
+    throwNoSuchMember(env, query);
   const std::scoped_lock lock(mutex_);
   decisions_.emplace(query, &member);
   return member;
@@ -229,8 +291,7 @@ void Catalog::checkReceiverClass(JNIEnv *env, jobject javaHalf, const Member &me
     ++entry;
   if (entry == end) {
     lock.unlock();
-    env->CallVoidMethod(javaHalf, java.callbacks.checkVirtual, receiver,
-                        toReflected(env, method).get());
+    env->CallVoidMethod(javaHalf, java.callbacks.checkVirtual, receiver, method.declaration);
     propagate(env);
     lock.lock();
     entry = receivers_.emplace(key, Global::weak(env, handle.get()));

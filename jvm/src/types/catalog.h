@@ -63,7 +63,11 @@ struct Member {
 
   Role role;
   bool isStatic;
-  bool isFinal;
+  /// Whether the sandbox may store to the field. Learning mode can set it later. Accessed
+  /// atomically.
+  mutable bool isWritable;
+  /// Whether it is `FileDescriptor.fd`, which reads as the sandbox's own number.
+  bool isFileNumber;
   /// False for a method that is private or final, or whose class is final.
   bool isOverridable;
   /// Whether it may read or write a direct buffer that is its receiver or an argument.
@@ -76,6 +80,11 @@ struct Member {
   std::vector<const Type *> parameters;
   /// With its class, for messages.
   std::string name;
+  /// As the JNI takes them.
+  std::string jniName;
+  std::string signature;
+  /// Java's `Declaration`, once the member has been admitted.
+  jobject declaration;
   jfieldID field;
   jmethodID method;
   /// The class of a receiver that `Catalog::checkReceiver` accepted. Accessed atomically.
@@ -94,11 +103,11 @@ public:
   /// Whether each instance of the type with the key `sub` is one of `super`. It never calls Java,
   /// and seldom the JVM. `sub` is not `kNoKey`.
   bool isSubtype(JNIEnv *env, TypeKey sub, const Type &super);
-  /// Describes a `java.lang.reflect.Member` without initialising its class, and so without its ID.
-  Member describe(JNIEnv *env, jobject reflected);
+  /// Describes a `Declaration` without initialising its class, and so without its ID.
+  Member describe(JNIEnv *env, jobject declaration);
 
   /// The member that the sandbox may use in place of `reflected`, as `javaHalf` decides.
-  const Member &admit(JNIEnv *env, jobject javaHalf, jclass named, jobject reflected);
+  const Member &admit(JNIEnv *env, jobject javaHalf, jobject reflected);
 
   struct Query {
     const Type *type;
@@ -119,6 +128,7 @@ public:
   void forgetDecisions();
 
 private:
+  const Member &add(JNIEnv *env, jobject javaHalf, jobject admitted);
   const Type *find(JNIEnv *env, jint hash, jclass handle);
   [[gnu::noinline]] void checkReceiverClass(JNIEnv *env, jobject javaHalf, const Member &method,
                                             jobject receiver);
@@ -142,6 +152,7 @@ private:
   std::unordered_multimap<jint, const Type *> typesByHash_;
   /// An instance field's ID is only an offset, so the key has the class too.
   std::map<std::pair<const Type *, const void *>, Member> members_;
+  std::deque<Anchor::Kept> declarations_;
   std::map<Query, const Member *> decisions_;
   /// The accepted classes of receivers, by their hash. Weak, since a callback may well come from a
   /// loader that is dropped sooner.

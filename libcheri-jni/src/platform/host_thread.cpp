@@ -55,14 +55,6 @@ int stopSignal() { return SIGRTMAX - 4; }
 void HostThread::interrupt() const { tgkill(getpid(), systemId, stopSignal()); }
 
 HostThread &HostThread::enrol() {
-  // Unlike a thread_local's destructor, a key's runs again if the thread comes back while it ends.
-  static const pthread_key_t exitKey = [] {
-    pthread_key_t key{};
-    if (pthread_key_create(&key, [](void *record) { static_cast<HostThread *>(record)->exit(); }) !=
-        0)
-      throw Exhausted("cannot create a thread-specific key");
-    return key;
-  }();
   const uint64_t floor = findNativeStackFloor();
 
   Registry &all = registry();
@@ -77,8 +69,8 @@ HostThread &HostThread::enrol() {
   record.systemId = gettid();
   record.nativeStackFloor = floor;
   record.forbidsStoreBypass = false;
-  pthread_setspecific(exitKey, &record);
-  return *(current_ = &record);
+  PerThread<HostThread>::set<exit>(&record);
+  return record;
 }
 
 void HostThread::awaitExit(std::weak_ptr<Sandbox> sandbox) {
@@ -89,15 +81,15 @@ void HostThread::awaitExit(std::weak_ptr<Sandbox> sandbox) {
   awaitingExit.push_back(std::move(sandbox));
 }
 
-void HostThread::exit() {
-  for (const std::weak_ptr<Sandbox> &each : std::exchange(awaitingExit, {}))
+void HostThread::exit(HostThread *record) {
+  for (const std::weak_ptr<Sandbox> &each : std::exchange(record->awaitingExit, {}))
     if (const std::shared_ptr<Sandbox> sandbox = each.lock())
       if (const auto threadEnding = sandbox->options().threadEnding)
         threadEnding(*sandbox);
-  awaitingExit.clear();
-  current_ = nullptr;
+  record->awaitingExit.clear();
+  PerThread<HostThread>::clear();
   const std::lock_guard guard(registry().mutex);
-  registry().spare.push_back(this);
+  registry().spare.push_back(record);
 }
 
 void HostThread::forEach(const std::function<void(HostThread &)> &visit) {

@@ -9,6 +9,8 @@
 #include <memory>
 #include <vector>
 
+#include "cheri/per_thread.h"
+
 namespace cheri {
 
 struct VisitRecord;
@@ -35,8 +37,11 @@ int stopSignal();
 /// passes to a later thread under a new `id`.
 struct alignas(64) HostThread {
   /// Null if this thread has never entered a sandbox. Safe in a signal handler.
-  static HostThread *find() { return current_; }
-  static HostThread &get() { return current_ != nullptr ? *current_ : enrol(); }
+  static HostThread *find() { return PerThread<HostThread>::find(); }
+  static HostThread &get() {
+    HostThread *known = find();
+    return known != nullptr ? *known : enrol();
+  }
   static void forEach(const std::function<void(HostThread &)> &visit);
 
   std::atomic<Place> place = Place::Host;
@@ -75,11 +80,7 @@ struct alignas(64) HostThread {
 
 private:
   [[gnu::cold, gnu::noinline]] static HostThread &enrol();
-  void exit();
-
-  // NOLINTNEXTLINE(readability-identifier-naming): private, although static.
-  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local HostThread *current_ =
-      nullptr;
+  static void exit(HostThread *record);
 };
 
 } // namespace cheri

@@ -13,6 +13,7 @@ namespace cheri::kernel {
 
 class Supervisor;
 class Authority;
+struct OpenFile;
 struct ProcessState;
 
 /// A policy in force for one sandbox class. Thread-safe.
@@ -50,9 +51,20 @@ public:
   /// The service for `SandboxOptions::gate`.
   static Word serve(Thread &thread, uint32_t number);
 
-  /// Gives the sandbox a duplicate of one of the host's file descriptors. Returns its number in the
-  /// sandbox, the lowest free one above 2, or -errno.
-  int adopt(int hostFileDescriptor);
+  /// A sandbox's duplicate of one of the host's file descriptors.
+  struct Adopted {
+    /// In the sandbox: the lowest free one above 2, or -errno.
+    int number;
+    std::weak_ptr<OpenFile> file;
+
+    /// Whether the duplicate is still open, and the host's file descriptor is of the same file.
+    [[nodiscard]] bool isCopyOf(int hostFileDescriptor) const;
+  };
+  Adopted adopt(int hostFileDescriptor);
+  /// Whether the sandbox still has it under its number.
+  [[nodiscard]] bool holds(const Adopted &adopted) const;
+  /// Closes it, if that is so.
+  void takeBack(const Adopted &adopted);
 
   /// Whether it is as new: it has only the standard file descriptors, and has started no thread.
   /// Only then is a snapshot of the sandbox complete.

@@ -16,6 +16,13 @@ JNIEXPORT jint JNICALL Java_app_Annotated_fresh(JNIEnv *env, jclass type) { retu
 JNIEXPORT jint JNICALL Java_app_Prepared_next(JNIEnv *env, jclass type) { return ++count; }
 JNIEXPORT jint JNICALL Java_app_Absent_next(JNIEnv *env, jclass type) { return ++count; }
 
+JNIEXPORT jint JNICALL Java_app_Deployed_next(JNIEnv *env, jclass type) { return ++count; }
+
+JNIEXPORT void JNICALL Java_app_Deployed_spin(JNIEnv *env, jclass type) {
+  for (volatile unsigned turns = 0;; turns++) {
+  }
+}
+
 JNIEXPORT void JNICALL Java_app_Library_keep(JNIEnv *env, jclass type) {
   kept = (*env)->NewGlobalRef(env, type);
 }

@@ -92,7 +92,8 @@ final class ClassPathLibraries implements Closeable {
         if (file.isDirectory()) {
           folders.add(file);
         } else if (fileNames.test(file.getName()) && file.isFile()) {
-          found.putIfAbsent(root.toURI().relativize(file.toURI()).getPath(), new PlainLibrary(file));
+          found.putIfAbsent(
+              root.toURI().relativize(file.toURI()).getPath(), new PlainLibrary(file));
         }
       }
     }

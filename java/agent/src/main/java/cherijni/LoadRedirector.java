@@ -61,8 +61,7 @@ final class LoadRedirector {
   private boolean redirect(Class<?> caller, String fileName, PrivilegedAction<List<File>> files) {
     LoadedClass replacement =
         AccessController.doPrivileged(
-            (PrivilegedAction<LoadedClass>)
-                () -> new Load(caller, fileName, files.run()).decide());
+            (PrivilegedAction<LoadedClass>) () -> new Load(caller, fileName, files.run()).decide());
     if (replacement != null) {
       // This runs JNI_OnLoad, which must not have the agent's privileges.
       replacement.linker().bindDefined(caller);

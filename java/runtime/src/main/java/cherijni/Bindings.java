@@ -1,6 +1,5 @@
 package cherijni;
 
-import java.lang.reflect.Method;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.WeakHashMap;
@@ -9,7 +8,7 @@ import java.util.WeakHashMap;
 final class Bindings {
   private final Map<Class<?>, Map<String, String>> owners = new WeakHashMap<>();
 
-  synchronized void add(Method method, String sandboxClass) {
+  synchronized void add(Declaration method, String sandboxClass) {
     Map<String, String> ofClass = owners.get(method.getDeclaringClass());
     if (ofClass == null) {
       ofClass = new HashMap<>();
@@ -19,12 +18,12 @@ final class Bindings {
   }
 
   /** Returns the name of the sandbox class, or null if the method is not bound. */
-  synchronized String ownerOf(Method method) {
+  synchronized String ownerOf(Declaration method) {
     Map<String, String> ofClass = owners.get(method.getDeclaringClass());
     return ofClass == null ? null : ofClass.get(keyOf(method));
   }
 
-  private static String keyOf(Method method) {
-    return method.getName() + JniNames.descriptorOf(method);
+  private static String keyOf(Declaration method) {
+    return method.getName() + method.signature();
   }
 }

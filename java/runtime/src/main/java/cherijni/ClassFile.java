@@ -4,13 +4,20 @@ import java.io.ByteArrayInputStream;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.lang.reflect.Modifier;
+import java.util.ArrayList;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** What a class file says that reflection does not. Reading one loads no class. */
 final class ClassFile {
+  /** The modifier of a member that the compiler made up. */
+  static final int SYNTHETIC = 0x1000;
+
+  private static final String ANNOTATION = JniNames.signatureOf(Sandbox.class);
+
   private static final int TEXT = 1;
   private static final int LONG = 5;
   private static final int DOUBLE = 6;
@@ -28,7 +35,24 @@ final class ClassFile {
   /** For each constant that is a class, where its name is in {@link #texts}. */
   private final int[] classes;
 
-  private boolean hasNativeMethod;
+  private final List<Entry> members = new ArrayList<>();
+
+  /** A field, method or constructor. It refers to no class, and so keeps none alive. */
+  static final class Entry {
+    int modifiers;
+    String name;
+    String signature;
+    final List<String> exceptions = new ArrayList<>();
+
+    /** From its own {@link Sandbox} annotation. Both are null if it has none. */
+    String sandboxClass;
+
+    Sandbox.Scope scope;
+
+    Declaration in(Class<?> declaring) {
+      return new Declaration(declaring, name, signature, modifiers);
+    }
+  }
 
   ClassFile(byte[] bytes) throws IOException {
     DataInputStream input = new DataInputStream(new ByteArrayInputStream(bytes));
@@ -43,7 +67,16 @@ final class ClassFile {
   }
 
   boolean hasNativeMethod() {
-    return hasNativeMethod;
+    for (Entry member : members) {
+      if (Modifier.isNative(member.modifiers)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  List<Entry> members() {
+    return members;
   }
 
   /** Returns the binary names of the classes that its code and its signatures mention. */
@@ -83,13 +116,70 @@ final class ClassFile {
   }
 
   private void readMembers(DataInputStream input) throws IOException {
-    for (int members = input.readUnsignedShort(); members > 0; members--) {
-      hasNativeMethod |= Modifier.isNative(input.readUnsignedShort());
-      skip(input, 4);
+    for (int count = input.readUnsignedShort(); count > 0; count--) {
+      Entry member = new Entry();
+      member.modifiers = input.readUnsignedShort();
+      member.name = text(input.readUnsignedShort());
+      member.signature = text(input.readUnsignedShort());
       for (int attributes = input.readUnsignedShort(); attributes > 0; attributes--) {
-        skip(input, 2);
-        skip(input, input.readInt());
+        readAttribute(input, member);
       }
+      members.add(member);
+    }
+  }
+
+  private void readAttribute(DataInputStream input, Entry member) throws IOException {
+    String name = text(input.readUnsignedShort());
+    int length = input.readInt();
+    if (name.equals("Exceptions")) {
+      for (int count = input.readUnsignedShort(); count > 0; count--) {
+        int index = input.readUnsignedShort();
+        member.exceptions.add(text(index < classes.length ? classes[index] : 0).replace('/', '.'));
+      }
+    } else if (name.equals("RuntimeVisibleAnnotations")) {
+      for (int count = input.readUnsignedShort(); count > 0; count--) {
+        readAnnotation(input, member);
+      }
+    } else {
+      skip(input, length);
+    }
+  }
+
+  private void readAnnotation(DataInputStream input, Entry member) throws IOException {
+    boolean isOurs = text(input.readUnsignedShort()).equals(ANNOTATION);
+    if (isOurs) {
+      member.scope = Sandbox.Scope.Global;
+    }
+    for (int count = input.readUnsignedShort(); count > 0; count--) {
+      String element = text(input.readUnsignedShort());
+      String value = readValue(input);
+      if (isOurs && element.equals("scope")) {
+        member.scope = Sandbox.Scope.valueOf(value);
+      } else if (isOurs) {
+        member.sandboxClass = value;
+      }
+    }
+  }
+
+  /** Returns a string, or the name of an enum's constant. It skips any other value. */
+  private String readValue(DataInputStream input) throws IOException {
+    switch (input.readUnsignedByte()) {
+      case 'e':
+        skip(input, 2);
+        return text(input.readUnsignedShort());
+      case 's':
+        return text(input.readUnsignedShort());
+      case '@':
+        readAnnotation(input, new Entry());
+        return null;
+      case '[':
+        for (int count = input.readUnsignedShort(); count > 0; count--) {
+          readValue(input);
+        }
+        return null;
+      default:
+        skip(input, 2);
+        return null;
     }
   }
 

@@ -34,6 +34,16 @@ final class ClassFiles implements Closeable {
     jar = place != null && place.isFile() ? new ZipFile(place) : null;
   }
 
+  /** Returns null if the class has no file. */
+  static ClassFile readOne(Class<?> type) throws IOException {
+    ClassFiles files = new ClassFiles(type);
+    try {
+      return files.read(type.getName());
+    } finally {
+      files.close();
+    }
+  }
+
   /** Returns the class with this binary name, or null if it has no file here. */
   ClassFile read(String className) throws IOException {
     String path = className.replace('.', '/') + SUFFIX;

@@ -7,8 +7,8 @@ import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 
 /**
- * Takes the place of the action that frees a direct buffer. Memory that a sandbox may still reach is
- * left for the revoker to free.
+ * Takes the place of the action that frees a direct buffer. Memory that a sandbox may still reach
+ * is left for the revoker to free.
  */
 final class CleanerHook implements Runnable {
   /** Another copy of the runtime may have wrapped our hook in its own. */

@@ -27,7 +27,9 @@ final class Home {
     partIn(parts, type);
   }
 
-  /** Lets packages that this one holds or names join the home when asked for, if they have natives. */
+  /**
+   * Lets packages that this one holds or names join the home when asked for, if they have natives.
+   */
   void addLoader(Class<?> type) {
     partIn(loaders, type);
   }
@@ -144,7 +146,7 @@ final class Home {
       List<String> pending = new ArrayList<>();
       for (Class<?> type : start) {
         pending.add(type.getName());
-        hasNativeMethod |= !Members.nativeMethodsOf(type).isEmpty();
+        hasNativeMethod |= !Declarations.nativeMethodsOf(type).isEmpty();
       }
       try {
         ClassFiles files = new ClassFiles(start.get(0));

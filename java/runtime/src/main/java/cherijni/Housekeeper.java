@@ -1,5 +1,7 @@
 package cherijni;
 
+import java.io.Closeable;
+import java.io.FileDescriptor;
 import java.lang.ref.PhantomReference;
 import java.lang.ref.Reference;
 import java.lang.ref.ReferenceQueue;
@@ -15,6 +17,7 @@ import java.security.PrivilegedAction;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.Set;
+import java.util.WeakHashMap;
 import java.util.concurrent.Semaphore;
 
 /**
@@ -30,6 +33,10 @@ final class Housekeeper implements NativeRuntime.Jvm {
       Collections.synchronizedSet(new HashSet<Reference<?>>());
   private final Semaphore revokerWork = new Semaphore(0);
   private final Set<String> published = Collections.synchronizedSet(new HashSet<String>());
+
+  private final Set<FileDescriptor> hooked =
+      Collections.synchronizedSet(
+          Collections.newSetFromMap(new WeakHashMap<FileDescriptor, Boolean>()));
 
   private final MonitorProbes monitors = new MonitorProbes(Privileged.rootGroup());
 
@@ -52,10 +59,20 @@ final class Housekeeper implements NativeRuntime.Jvm {
   void start() {
     watchShutdown();
     new Daemon("cheri-jni reaper") {
+      /** Held so that it is enqueued. */
+      @SuppressWarnings("UnusedVariable")
+      private Reference<?> encore;
+
       @Override
       void step() throws InterruptedException {
+        boolean wasWatched = false;
         for (Reference<?> next = collected.remove(); next != null; next = collected.poll()) {
-          watched.remove(next);
+          wasWatched |= watched.remove(next);
+          next.clear();
+        }
+        if (wasWatched) {
+          // JamVM clears the JNI's weak references only in the collection after this one.
+          encore = new PhantomReference<>(new Object(), collected);
         }
         NativeRuntime.reap();
       }
@@ -69,7 +86,8 @@ final class Housekeeper implements NativeRuntime.Jvm {
           Thread.sleep(REVOKER_PERIOD_MILLISECONDS);
           revokerWork.drainPermits();
           boolean sandboxesLeft = NativeRuntime.revokeIdle();
-          again = CleanerHook.freePostponed() || sandboxesLeft;
+          boolean filesLeft = NativeRuntime.revokeClosedFileDescriptors();
+          again = CleanerHook.freePostponed() || filesLeft || sandboxesLeft;
         } finally {
           if (again) {
             wakeRevoker();
@@ -110,6 +128,19 @@ final class Housekeeper implements NativeRuntime.Jvm {
   @Override
   public boolean awaitMonitor(Object object) {
     return monitors.await(object);
+  }
+
+  @Override
+  public Closeable closeHook(final FileDescriptor descriptor) {
+    if (!hooked.add(descriptor)) {
+      return null;
+    }
+    return new Closeable() {
+      @Override
+      public void close() {
+        NativeRuntime.revokeFileDescriptor(descriptor);
+      }
+    };
   }
 
   @Override

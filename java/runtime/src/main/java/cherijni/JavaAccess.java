@@ -1,8 +1,5 @@
 package cherijni;
 
-import java.lang.reflect.Constructor;
-import java.lang.reflect.Member;
-import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.Arrays;
 import java.util.Collection;
@@ -19,6 +16,9 @@ import java.util.concurrent.ConcurrentHashMap;
  * policy grants. Thread-safe.
  */
 final class JavaAccess {
+  /** A grant of any one member lets its class be found, and no member has this name. */
+  static final String FIND = "#class";
+
   private static final String DEFINE = "#<define>";
 
   private final Set<String> grants =
@@ -50,10 +50,12 @@ final class JavaAccess {
    * Adds the application classes and callbacks in the signature of one of the sandbox's native
    * methods.
    */
-  void addSignature(Method method) {
-    Set<Class<?>> types = new HashSet<>(Arrays.asList(method.getParameterTypes()));
-    types.addAll(Arrays.asList(method.getExceptionTypes()));
-    types.add(method.getReturnType());
+  void addSignature(NativeMethod method) {
+    Set<Class<?>> types = new HashSet<>(Arrays.asList(method.declaration.types()));
+    for (String exception : method.exceptions) {
+      types.add(Privileged.classSeenFrom(method.declaration.getDeclaringClass(), exception));
+    }
+    types.remove(null);
     for (Class<?> type : types) {
       if (!Jdk.owns(type) || Jdk.isCallback(type)) {
         inSignatures.add(Members.elementOf(type));
@@ -82,13 +84,24 @@ final class JavaAccess {
     }
     if (Jdk.owns(type)) {
       if (!type.isPrimitive() && !Jdk.isInPublicPackage(type)) {
-        throw Denial.always(action, "it is internal to the JDK");
+        checkInternalClass(type, action);
       }
     } else if (!Throwable.class.isAssignableFrom(type)
         && !isHome(type)
         && !isNamed(type)
-        && !hasAnyGrant(type)) {
+        && !isGranted(type)
+        && !hasMemberGrant(type)) {
       throw Denial.unless(action, type.getName());
+    }
+  }
+
+  /** Glue finds such a class to read one of its fields, which takes a grant of one member. */
+  private void checkInternalClass(Class<?> type, String action) throws Denial {
+    if (Jdk.isForbidden(type)) {
+      throw Denial.always(action, "it is internal to the JDK");
+    }
+    if (!hasMemberGrant(type)) {
+      throw Denial.unless(action, type.getName() + FIND);
     }
   }
 
@@ -96,13 +109,16 @@ final class JavaAccess {
    * Checks getting the ID of a member that was found by looking in the class {@code through}.
    * Returns what the ID must stand for: the member, or an interface's method that it implements.
    */
-  Member admit(Class<?> through, Member member) throws Denial {
+  Declaration admit(Class<?> through, Declaration member) throws Denial {
+    if (Jdk.isFileNumber(member)) {
+      return member;
+    }
     if (!isObjectMethod(member)) {
       checkTarget(member);
     }
     Class<?> grantable = null;
     for (Class<?> type : Members.supertypes(through)) {
-      Member seen = asSeenIn(type, through, member);
+      Declaration seen = asSeenIn(type, through, member);
       if (seen == null || !isVisible(type, seen)) {
         continue;
       }
@@ -116,22 +132,52 @@ final class JavaAccess {
         grantable = type;
       }
     }
-    String action = "use " + Members.describe(member);
-    throw grantable == null
-        ? Denial.always(action, "it is internal to the JDK")
-        : Denial.unless(action, grantable.getName() + "#" + Members.nameOf(member));
+    String action = "use " + member;
+    if (grantable != null) {
+      throw Denial.unless(action, grantable.getName() + "#" + member.getName());
+    }
+    if (!Jdk.isSafeToRead(member)) {
+      throw Denial.always(action, "it is internal to the JDK");
+    }
+    if (!grants.contains(member.toString())) {
+      throw Denial.unless("read " + member, member.toString());
+    }
+    return member;
+  }
+
+  /** Checks a store to a field that has passed {@link #admit}. */
+  void checkStore(Declaration field) throws Denial {
+    Class<?> type = field.getDeclaringClass();
+    int modifiers = field.getModifiers();
+    if (Jdk.owns(type) && !(Jdk.isPublic(type) && Modifier.isPublic(modifiers))) {
+      throw Denial.always("store to " + field, "it is internal to the JDK");
+    }
+    if (!Modifier.isFinal(modifiers)) {
+      return;
+    }
+    String action = "store to the final field " + field;
+    if (Jdk.owns(type) || Modifier.isStatic(modifiers) || isRecord(type)) {
+      throw Denial.always(action, "the JVM takes it for a constant");
+    }
+    if (!grants.contains(field.toString())) {
+      throw Denial.unless(action, field.toString());
+    }
+  }
+
+  private static boolean isRecord(Class<?> type) {
+    return type.getSuperclass().getName().equals("java.lang.Record");
   }
 
   /** Checks where a virtual call of a method that has passed {@link #admit} lands. */
-  void checkVirtualCall(Class<?> receiver, Method method) throws Denial {
-    Method target = Members.select(receiver, method);
+  void checkVirtualCall(Class<?> receiver, Declaration method) throws Denial {
+    Declaration target = Members.select(receiver, method);
     if (!isObjectMethod(target)) {
       checkTarget(target);
     }
   }
 
   /** Checks a call that ignores overrides: bytecode at home must be able to make the same one. */
-  void checkNonvirtualCall(Class<?> receiver, Method method) throws Denial {
+  void checkNonvirtualCall(Class<?> receiver, Declaration method) throws Denial {
     if (Members.select(receiver, method).equals(method)) {
       return;
     }
@@ -151,7 +197,7 @@ final class JavaAccess {
       }
     }
     throw Denial.always(
-        "call " + Members.describe(method) + " on a " + receiver.getName() + " non-virtually",
+        "call " + method + " on a " + receiver.getName() + " non-virtually",
         "that skips an override where bytecode could not");
   }
 
@@ -191,9 +237,9 @@ final class JavaAccess {
   }
 
   /** Checks that the sandbox may supply the body of an unannotated native method. */
-  void checkRegistration(Method method) throws Denial {
+  void checkRegistration(Declaration method) throws Denial {
     Class<?> type = method.getDeclaringClass();
-    String action = "register " + Members.describe(method);
+    String action = "register " + method;
     if (!isHome(type) && !isGranted(type)) {
       throw Denial.unless(action, type.getName());
     }
@@ -208,8 +254,8 @@ final class JavaAccess {
   }
 
   /** The denials that neither home nor a grant lifts. */
-  private void checkTarget(Member member) throws Denial {
-    String action = "use " + Members.describe(member);
+  private void checkTarget(Declaration member) throws Denial {
+    String action = "use " + member;
     if (isRuntime(member.getDeclaringClass())) {
       throw Denial.always(action, "it is part of the sandbox runtime");
     }
@@ -219,21 +265,20 @@ final class JavaAccess {
     if (isUnsandboxedNative(member)) {
       throw Denial.always(action, "it is a native method outside any sandbox");
     }
-    if (member instanceof Constructor && Enum.class.isAssignableFrom(member.getDeclaringClass())) {
+    if (member.isConstructor() && Enum.class.isAssignableFrom(member.getDeclaringClass())) {
       throw Denial.always(action, "an enum has no instances but its constants");
     }
   }
 
-  private boolean isUnsandboxedNative(Member member) {
-    return Modifier.isNative(member.getModifiers())
+  private boolean isUnsandboxedNative(Declaration member) {
+    return member.isNative()
         && !Jdk.owns(member.getDeclaringClass())
-        && bindings.ownerOf((Method) member) == null;
+        && bindings.ownerOf(member) == null;
   }
 
   /** {@code toString}, {@code equals} and {@code hashCode} may be called on anything in Java. */
-  private boolean isObjectMethod(Member member) {
-    Method overridden =
-        Members.isVirtual(member) ? Members.declaredLike(Object.class, (Method) member) : null;
+  private boolean isObjectMethod(Declaration member) {
+    Declaration overridden = member.isVirtual() ? Members.declaredLike(Object.class, member) : null;
     return overridden != null
         && Modifier.isPublic(overridden.getModifiers())
         && !isUnsandboxedNative(member);
@@ -243,19 +288,19 @@ final class JavaAccess {
    * Returns the member of {@code type}, a supertype of {@code through}, that stands for {@code
    * member}: the member itself, or a method for which a virtual call selects it. Null if none does.
    */
-  private static Member asSeenIn(Class<?> type, Class<?> through, Member member) {
+  private static Declaration asSeenIn(Class<?> type, Class<?> through, Declaration member) {
     Class<?> declaring = member.getDeclaringClass();
     if (type == declaring) {
       return member;
     }
     if (declaring.isAssignableFrom(type)) {
-      return member instanceof Constructor ? null : member;
+      return member.isConstructor() ? null : member;
     }
-    if (!Members.isVirtual(member)) {
+    if (!member.isVirtual()) {
       return null;
     }
     for (Class<?> above : Members.supertypes(type)) {
-      Method overridden = Members.declaredLike(above, (Method) member);
+      Declaration overridden = Members.declaredLike(above, member);
       if (overridden != null) {
         return Members.select(through, overridden).equals(member) ? overridden : null;
       }
@@ -264,7 +309,7 @@ final class JavaAccess {
   }
 
   /** Whether {@code type.member} can be reached at all. The JDK's access modifiers always hold. */
-  private static boolean isVisible(Class<?> type, Member member) {
+  private static boolean isVisible(Class<?> type, Declaration member) {
     Class<?> declaring = member.getDeclaringClass();
     if (Jdk.owns(declaring)) {
       // A subclass must not open up what it inherits from the JDK: a Thread is still a Thread.
@@ -274,7 +319,7 @@ final class JavaAccess {
         || (member.getModifiers() & (Modifier.PUBLIC | Modifier.PROTECTED)) != 0;
   }
 
-  private boolean reaches(Class<?> type, Member member) {
+  private boolean reaches(Class<?> type, Declaration member) {
     if (isGranted(type, member)) {
       return true;
     }
@@ -286,17 +331,17 @@ final class JavaAccess {
   }
 
   /** A grant is best put on the topmost declaration, where it covers every implementation. */
-  private static boolean isBetterGrant(Class<?> type, Member seen, Class<?> best) {
+  private static boolean isBetterGrant(Class<?> type, Declaration seen, Class<?> best) {
     return type == seen.getDeclaringClass() && type.isAssignableFrom(best);
   }
 
-  private boolean hasAnyGrant(Class<?> type) {
+  private boolean hasMemberGrant(Class<?> type) {
     for (String grant : grants) {
       if (grant.startsWith(type.getName() + "#")) {
         return true;
       }
     }
-    return isGranted(type);
+    return false;
   }
 
   private boolean isGranted(Class<?> type) {
@@ -305,7 +350,7 @@ final class JavaAccess {
         || grants.contains(Members.packageOf(type.getName()) + ".*");
   }
 
-  private boolean isGranted(Class<?> type, Member member) {
-    return isGranted(type) || grants.contains(type.getName() + "#" + Members.nameOf(member));
+  private boolean isGranted(Class<?> type, Declaration member) {
+    return isGranted(type) || grants.contains(type.getName() + "#" + member.getName());
   }
 }

@@ -1,8 +1,7 @@
 package cherijni;
 
-import java.lang.reflect.Constructor;
+import java.io.FileDescriptor;
 import java.lang.reflect.Field;
-import java.lang.reflect.Member;
 import java.lang.reflect.Modifier;
 import java.util.HashSet;
 import java.util.Set;
@@ -41,10 +40,16 @@ final class Jdk {
       names("java.: lang.reflect lang.invoke lang.foreign lang.instrument lang.module beans");
 
   private static final Set<String> FORBIDDEN_CLASSES =
-      names("java.: lang.Class lang.Module lang.ModuleLayer util.ServiceLoader");
+      names(
+          "java.: lang.Class lang.Module lang.ModuleLayer util.ServiceLoader",
+          ": sun.misc.Unsafe jdk.internal.misc.Unsafe");
 
   private static final Set<String> FORBIDDEN_MEMBERS =
       names("java.lang.: System#load System#loadLibrary Runtime#load Runtime#loadLibrary");
+
+  /** The classes whose {@code long} fields are known to be numbers. Others' may be addresses. */
+  private static final String NUMERIC_CLASSES =
+      "java\\.(lang\\.Long|(math|sql|time|util|util\\.concurrent\\.atomic)\\.[A-Z].*)";
 
   private static final Set<String> PLATFORM_LOADERS =
       names(
@@ -81,9 +86,13 @@ final class Jdk {
    * Whether a sandbox needs no grant for this public member of the public class {@code type}. One
    * that takes a function or a stream, such as {@code forEach}, would call it for the sandbox.
    */
-  static boolean isHarmless(Class<?> type, Member member) {
-    for (Class<?> parameter : Members.parametersOf(member)) {
-      Class<?> element = Members.elementOf(parameter);
+  static boolean isHarmless(Class<?> type, Declaration member) {
+    Class<?>[] types = member.types();
+    for (int i = 0; i < types.length - 1; i++) {
+      if (types[i] == null) {
+        return false;
+      }
+      Class<?> element = Members.elementOf(types[i]);
       if (!element.isPrimitive()
           && !isPublicThrowable(element)
           && !HARMLESS_CLASSES.contains(element.getName())
@@ -91,10 +100,10 @@ final class Jdk {
         return false;
       }
     }
-    String name = type.getName() + "#" + Members.nameOf(member);
+    String name = type.getName() + "#" + member.getName();
     return HARMLESS_MEMBERS.contains(name)
         || (HARMLESS_CLASSES.contains(type.getName()) && !HARMFUL_MEMBERS.contains(name))
-        || (member instanceof Constructor && isPublicThrowable(type));
+        || (member.isConstructor() && isPublicThrowable(type));
   }
 
   /** Whether this is one of the interfaces that a caller passes only to have it called. */
@@ -105,16 +114,49 @@ final class Jdk {
   }
 
   /** Whether this member is reflection, or loads code: no grant covers it. */
-  static boolean isForbidden(Member member) {
+  static boolean isForbidden(Declaration member) {
     Class<?> type = member.getDeclaringClass();
     if (ClassLoader.class.isAssignableFrom(type)) {
       return true;
     }
-    return !isHarmless(type, member)
-        && !Throwable.class.isAssignableFrom(type)
+    return (isForbidden(type) || FORBIDDEN_MEMBERS.contains(member.toString()))
+        && !isHarmless(type, member);
+  }
+
+  static boolean isForbidden(Class<?> type) {
+    return !Throwable.class.isAssignableFrom(type)
         && (FORBIDDEN_PACKAGES.contains(Members.packageOf(type.getName()))
-            || FORBIDDEN_CLASSES.contains(type.getName())
-            || FORBIDDEN_MEMBERS.contains(Members.describe(member)));
+            || FORBIDDEN_CLASSES.contains(type.getName()));
+  }
+
+  /** Whether this is the field that the native runtime reads as the sandbox's own number. */
+  static boolean isFileNumber(Declaration member) {
+    return member.getDeclaringClass() == FileDescriptor.class
+        && member.getName().equals("fd")
+        && member.signature().equals("I");
+  }
+
+  /**
+   * Whether a grant may let a sandbox read this member, although it is not public API. The field
+   * must hold no address, and nothing that a sandbox could change without a further grant.
+   */
+  static boolean isSafeToRead(Declaration member) {
+    Class<?> type = member.isField() ? member.types()[0] : null;
+    if (type == long.class) {
+      return member.getDeclaringClass().getName().matches(NUMERIC_CLASSES);
+    }
+    if (type == null || type.isArray() || type.isInterface() || type == Object.class) {
+      return false;
+    }
+    if (type.isPrimitive() || type == String.class || type.isEnum()) {
+      return true;
+    }
+    for (Class<?> above : Members.supertypes(type)) {
+      if (above != Object.class && HARMLESS_CLASSES.contains(above.getName())) {
+        return false;
+      }
+    }
+    return !Modifier.isStatic(member.getModifiers()) && isPublic(type) && !isForbidden(type);
   }
 
   /** Whether any code may set all this class's state, like a {@code Rectangle}'s. */

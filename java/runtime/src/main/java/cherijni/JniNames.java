@@ -1,7 +1,6 @@
 package cherijni;
 
 import java.lang.reflect.Array;
-import java.lang.reflect.Method;
 import java.util.Locale;
 
 /** The JNI's names for native methods: "Resolving Native Method Names" in its specification. */
@@ -11,34 +10,36 @@ final class JniNames {
   private JniNames() {}
 
   /** Returns the C name that leaves out the parameters. It takes precedence over the long one. */
-  static String shortName(Method method) {
+  static String shortName(Declaration method) {
     return PREFIX + mangle(method.getDeclaringClass().getName()) + "_" + mangle(method.getName());
   }
 
   /** Returns the C name that tells overloads apart. */
-  static String longName(Method method) {
-    return shortName(method) + "__" + mangle(descriptorOf(method.getParameterTypes()));
+  static String longName(Declaration method) {
+    String signature = method.signature();
+    return shortName(method) + "__" + mangle(signature.substring(1, signature.lastIndexOf(')')));
   }
 
-  static String descriptorOf(Method method) {
-    return "("
-        + descriptorOf(method.getParameterTypes())
-        + ")"
-        + descriptorOf(method.getReturnType());
-  }
-
-  static String descriptorOf(Class<?>... types) {
-    StringBuilder descriptor = new StringBuilder();
-    for (Class<?> type : types) {
-      if (type == void.class) {
-        descriptor.append('V');
-      } else {
-        // The name of an array class is "[" and the descriptor of its component.
-        String array = Array.newInstance(type, 0).getClass().getName();
-        descriptor.append(array.substring(1).replace('.', '/'));
-      }
+  static String signatureOf(Class<?>[] parameters, Class<?> result) {
+    StringBuilder signature = new StringBuilder("(");
+    for (Class<?> parameter : parameters) {
+      signature.append(signatureOf(parameter));
     }
-    return descriptor.toString();
+    return signature.append(')').append(signatureOf(result)).toString();
+  }
+
+  static String signatureOf(Class<?> type) {
+    if (type == void.class) {
+      return "V";
+    }
+    // The name of an array class is "[" and the signature of its component.
+    return Array.newInstance(type, 0).getClass().getName().substring(1).replace('.', '/');
+  }
+
+  /** Turns {@code a/B}, {@code La/B;} or {@code [La/B;} into what {@code Class.forName} takes. */
+  static String binaryNameOf(String name) {
+    boolean isSignature = name.startsWith("L") && name.endsWith(";");
+    return (isSignature ? name.substring(1, name.length() - 1) : name).replace('/', '.');
   }
 
   /** Returns the binary name of the class that a C name refers to, or null if it is malformed. */

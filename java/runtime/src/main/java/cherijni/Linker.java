@@ -1,6 +1,5 @@
 package cherijni;
 
-import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -42,12 +41,6 @@ final class Linker {
     }
   }
 
-  /** Returns the annotation that covers a native method, or null. */
-  static Sandbox annotationOf(Method method) {
-    Sandbox own = method.getAnnotation(Sandbox.class);
-    return own != null ? own : method.getDeclaringClass().getAnnotation(Sandbox.class);
-  }
-
   /** Whether another file's functions are this sandbox class's. */
   boolean defines(List<String> others) {
     return functions.equals(others);
@@ -58,24 +51,24 @@ final class Linker {
   }
 
   /** Binds methods whose annotations name this sandbox class, or throws. */
-  void bindAnnotated(List<Method> methods) {
-    for (Method method : methods) {
+  void bindAnnotated(List<NativeMethod> methods) {
+    for (NativeMethod method : methods) {
       adopt(method);
       Integer function = functionFor(method);
-      if (function != null && bindings.ownerOf(method) == null) {
+      if (function != null && bindings.ownerOf(method.declaration) == null) {
         bind(method, function);
       }
     }
     owner.start();
     List<String> missing = new ArrayList<>();
-    for (Method method : methods) {
-      if (bindings.ownerOf(method) == null) {
+    for (NativeMethod method : methods) {
+      if (bindings.ownerOf(method.declaration) == null) {
         missing.add(
-            JniNames.shortName(method)
+            JniNames.shortName(method.declaration)
                 + " or "
-                + JniNames.longName(method)
+                + JniNames.longName(method.declaration)
                 + " for "
-                + Members.describe(method));
+                + method.declaration);
       }
     }
     if (!missing.isEmpty()) {
@@ -95,7 +88,7 @@ final class Linker {
       owner.initialisers().addPackageOf(caller);
     }
     boolean boundAny = false;
-    for (Method method : namedMethods()) {
+    for (NativeMethod method : namedMethods()) {
       Integer function = functionFor(method);
       if (function != null && conflictOf(method) == null) {
         boundAny = true;
@@ -115,30 +108,31 @@ final class Linker {
   }
 
   /** Serves {@code RegisterNatives}. */
-  void register(Class<?> type, String name, String descriptor, int function) throws Denial {
-    for (Method method : Members.nativeMethodsOf(type)) {
-      if (method.getName().equals(name) && JniNames.descriptorOf(method).equals(descriptor)) {
+  void register(Class<?> type, String name, String signature, int function) throws Denial {
+    for (NativeMethod method : Declarations.nativeMethodsOf(type)) {
+      if (method.declaration.getName().equals(name)
+          && method.declaration.signature().equals(signature)) {
         String conflict = conflictOf(method);
         if (conflict != null) {
-          throw Denial.always("register " + Members.describe(method), conflict);
+          throw Denial.always("register " + method.declaration, conflict);
         }
-        if (annotationOf(method) == null) {
-          access.checkRegistration(method);
+        if (!method.isAnnotated()) {
+          access.checkRegistration(method.declaration);
         }
         bind(method, function);
         return;
       }
     }
-    throw new NoSuchMethodError(type.getName() + " has no native method " + name + descriptor);
+    throw new NoSuchMethodError(type.getName() + " has no native method " + name + signature);
   }
 
   /** Serves {@code UnregisterNatives}. The methods stay ours, so no plain library can take them. */
   void unregister(Class<?> type) {
-    for (Method method : Members.nativeMethodsOf(type)) {
-      if (conflictOf(method) == null && bindings.ownerOf(method) != null) {
+    for (NativeMethod method : Declarations.nativeMethodsOf(type)) {
+      if (conflictOf(method) == null && bindings.ownerOf(method.declaration) != null) {
         Integer function = functionFor(method);
         if (function == null) {
-          NativeRuntime.unbind(owner.handle(), method);
+          NativeRuntime.unbind(owner.handle(), method.declaration);
         } else {
           // The JVM would look the method up by its name again.
           bind(method, function);
@@ -148,16 +142,16 @@ final class Linker {
   }
 
   /** Returns why a native method is not this sandbox class's to bind, or null. */
-  private String conflictOf(Method method) {
-    Class<?> type = method.getDeclaringClass();
+  private String conflictOf(NativeMethod method) {
+    Class<?> type = method.declaration.getDeclaringClass();
     if (Jdk.owns(type) || JavaAccess.isRuntime(type)) {
       return "it is part of the JDK or of the sandbox runtime";
     }
     if (Privileged.loaderOf(type) != owner.loader()) {
       return "it belongs to another class loader";
     }
-    Sandbox annotation = annotationOf(method);
-    String claimant = annotation != null ? annotation.SandboxClass() : bindings.ownerOf(method);
+    String claimant =
+        method.isAnnotated() ? method.sandboxClass : bindings.ownerOf(method.declaration);
     if (claimant == null) {
       return loadedAsLibrary ? null : "it has no @Sandbox annotation";
     }
@@ -167,7 +161,7 @@ final class Linker {
   }
 
   /** Returns the native methods of the classes that the exported functions are named for. */
-  private List<Method> namedMethods() {
+  private List<NativeMethod> namedMethods() {
     Set<String> classNames = new TreeSet<>();
     for (String function : exported.keySet()) {
       String className = JniNames.classOf(function);
@@ -175,10 +169,11 @@ final class Linker {
         classNames.add(className);
       }
     }
-    List<Method> methods = new ArrayList<>();
+    List<NativeMethod> methods = new ArrayList<>();
     for (String className : classNames) {
       try {
-        methods.addAll(Members.nativeMethodsOf(Class.forName(className, false, owner.loader())));
+        methods.addAll(
+            Declarations.nativeMethodsOf(Class.forName(className, false, owner.loader())));
       } catch (ClassNotFoundException unused) {
         // A library may serve classes that this application does not have.
       } catch (LinkageError e) {
@@ -188,35 +183,34 @@ final class Linker {
     return methods;
   }
 
-  private Integer functionFor(Method method) {
-    Integer function = exported.get(JniNames.shortName(method));
-    return function != null ? function : exported.get(JniNames.longName(method));
+  private Integer functionFor(NativeMethod method) {
+    Integer function = exported.get(JniNames.shortName(method.declaration));
+    return function != null ? function : exported.get(JniNames.longName(method.declaration));
   }
 
-  private void adopt(Method method) {
-    access.addHome(method.getDeclaringClass());
+  private void adopt(NativeMethod method) {
+    access.addHome(method.declaration.getDeclaringClass());
     access.addSignature(method);
-    owner.initialisers().addPackageOf(method.getDeclaringClass());
+    owner.initialisers().addPackageOf(method.declaration.getDeclaringClass());
   }
 
-  private void bind(Method method, int function) {
+  private void bind(NativeMethod method, int function) {
     adopt(method);
-    NativeRuntime.bind(owner.handle(), method, function, scopeNumber(method));
-    bindings.add(method, owner.name());
+    NativeRuntime.bind(owner.handle(), method.declaration, function, scopeNumber(method));
+    bindings.add(method.declaration, owner.name());
   }
 
-  private int scopeNumber(Method method) {
-    Sandbox annotation = annotationOf(method);
-    Sandbox.Scope scope = annotation == null ? defaultScope : annotation.scope();
+  private int scopeNumber(NativeMethod method) {
+    Sandbox.Scope scope = method.isAnnotated() ? method.scope : defaultScope;
     if (scope != Sandbox.Scope.Object) {
       return scope == Sandbox.Scope.Global ? 0 : 2;
     }
-    if (!Modifier.isStatic(method.getModifiers())) {
+    if (!Modifier.isStatic(method.declaration.getModifiers())) {
       return 1;
     }
-    if (annotation != null) {
+    if (method.isAnnotated()) {
       throw new UnsatisfiedLinkError(
-          Members.describe(method)
+          method.declaration
               + " is static, so it has no object for Object scope; use Global or Method scope");
     }
     // A policy sets one scope for a whole library, whose static methods have no object.

@@ -1,14 +1,12 @@
 package cherijni;
 
-import java.lang.reflect.Field;
 import java.lang.reflect.Member;
-import java.lang.reflect.Method;
 import java.security.AccessController;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 
 /** One sandbox class in one class loader. It answers what native code asks on its behalf. */
-final class LoadedClass implements NativeRuntime.Host {
+final class LoadedClass implements NativeRuntime.Callbacks {
   /** The line number that makes a frame print as "Native Method". */
   private static final int NATIVE_LINE = -2;
 
@@ -40,7 +38,7 @@ final class LoadedClass implements NativeRuntime.Host {
   }
 
   void open(String path, boolean permanent) {
-    handle = NativeRuntime.open(this, path, permanent);
+    handle = NativeRuntime.open(this, path, permanent ? null : Anchors.add(loader));
     NativeRuntime.configure(handle, name, policy.text());
   }
 
@@ -93,11 +91,8 @@ final class LoadedClass implements NativeRuntime.Host {
       if (internalName.contains(".")) {
         throw new ClassNotFoundException("FindClass separates packages with '/'");
       }
-      // HotSpot also takes a descriptor, and glue has come to rely on that.
-      boolean isDescriptor = internalName.startsWith("L") && internalName.endsWith(";");
-      String binaryName =
-          (isDescriptor ? internalName.substring(1, internalName.length() - 1) : internalName)
-              .replace('/', '.');
+      // HotSpot also takes a signature, and glue has come to rely on that.
+      String binaryName = JniNames.binaryNameOf(internalName);
       checkClass(Class.forName(binaryName, false, loader));
       return Class.forName(binaryName, initialize, loader);
     } catch (ClassNotFoundException e) {
@@ -108,7 +103,26 @@ final class LoadedClass implements NativeRuntime.Host {
   }
 
   @Override
-  public Member admit(Class<?> named, Member member) {
+  public Declaration admitReflected(Member member) {
+    return admit(member.getDeclaringClass(), Declaration.of(member));
+  }
+
+  @Override
+  public Declaration lookUp(Class<?> named, String memberName, String signature, Member found) {
+    Declaration member =
+        found == null
+            ? Members.resolve(named, memberName, signature)
+            : new Declaration(
+                found.getDeclaringClass(), memberName, signature, found.getModifiers());
+    if (member == null) {
+      throw signature.startsWith("(")
+          ? new NoSuchMethodError(memberName)
+          : new NoSuchFieldError(memberName);
+    }
+    return admit(named, member);
+  }
+
+  private Declaration admit(Class<?> named, Declaration member) {
     try {
       return access.admit(named, member);
     } catch (Denial denial) {
@@ -116,14 +130,32 @@ final class LoadedClass implements NativeRuntime.Host {
         return admit(named, member);
       }
       String message = denyLookUp(denial);
-      throw member instanceof Field
-          ? new NoSuchFieldError(message)
-          : new NoSuchMethodError(message);
+      throw member.isField() ? new NoSuchFieldError(message) : new NoSuchMethodError(message);
     }
   }
 
   @Override
-  public void checkVirtual(Object receiver, Method method) {
+  public boolean mayStore(Declaration field) {
+    try {
+      access.checkStore(field);
+      return true;
+    } catch (Denial denial) {
+      return false;
+    }
+  }
+
+  @Override
+  public String denyStore(Declaration field) {
+    try {
+      access.checkStore(field);
+      return null;
+    } catch (Denial denial) {
+      return learn(denial) ? null : report(denial);
+    }
+  }
+
+  @Override
+  public void checkVirtual(Object receiver, Declaration method) {
     try {
       access.checkVirtualCall(receiver.getClass(), method);
     } catch (Denial denial) {
@@ -132,7 +164,7 @@ final class LoadedClass implements NativeRuntime.Host {
   }
 
   @Override
-  public void checkNonvirtual(Object receiver, Method method) {
+  public void checkNonvirtual(Object receiver, Declaration method) {
     try {
       access.checkNonvirtualCall(receiver.getClass(), method);
     } catch (Denial denial) {
@@ -159,12 +191,12 @@ final class LoadedClass implements NativeRuntime.Host {
   }
 
   @Override
-  public void register(Class<?> type, String methodName, String descriptor, int function) {
+  public void register(Class<?> type, String methodName, String signature, int function) {
     try {
-      linker.register(type, methodName, descriptor, function);
+      linker.register(type, methodName, signature, function);
     } catch (Denial denial) {
       learnOrRefuse(denial);
-      register(type, methodName, descriptor, function);
+      register(type, methodName, signature, function);
     }
   }
 
@@ -257,8 +289,9 @@ final class LoadedClass implements NativeRuntime.Host {
     try {
       access.checkClass(type);
     } catch (Denial denial) {
-      // A grant of any one member lets the class be found, and no member is named "class".
-      if (denial.grant == null || !learn(Denial.unless("find it", denial.grant + "#class"))) {
+      if (denial.grant == null
+          || !learn(
+              Denial.unless("find it", Members.elementOf(type).getName() + JavaAccess.FIND))) {
         throw new NoClassDefFoundError(denyLookUp(denial));
       }
     }

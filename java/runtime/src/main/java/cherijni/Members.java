@@ -1,17 +1,12 @@
 package cherijni;
 
-import java.lang.reflect.Constructor;
-import java.lang.reflect.Field;
-import java.lang.reflect.Member;
-import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 
-/** The JVM's rules of inheritance, in terms of reflection. Nothing here initialises a class. */
+/** The JVM's rules of inheritance. Nothing here initialises a class. */
 final class Members {
   private Members() {}
 
@@ -35,33 +30,34 @@ final class Members {
     return distinct;
   }
 
-  /** Whether a call of this member can land in an override. */
-  static boolean isVirtual(Member member) {
-    return member instanceof Method
-        && (member.getModifiers() & (Modifier.STATIC | Modifier.PRIVATE)) == 0;
-  }
-
-  /** Returns the virtual method that {@code type} declares with the descriptor of {@code like}. */
-  static Method declaredLike(Class<?> type, Method like) {
-    for (Method method : Privileged.methodsOf(type)) {
-      if (isVirtual(method)
-          && method.getName().equals(like.getName())
-          && method.getReturnType() == like.getReturnType()
-          && Arrays.equals(method.getParameterTypes(), like.getParameterTypes())) {
-        return method;
+  /** Returns the member that the JNI finds through {@code type}, or null. */
+  static Declaration resolve(Class<?> type, String name, String signature) {
+    for (Class<?> next : supertypes(type)) {
+      Declaration found = Declarations.find(next, name, signature);
+      if (found != null) {
+        return found;
       }
     }
     return null;
   }
 
+  /** Returns the virtual method that {@code type} declares with the signature of {@code like}. */
+  static Declaration declaredLike(Class<?> type, Declaration like) {
+    if (type == like.getDeclaringClass()) {
+      return like;
+    }
+    Declaration found = Declarations.find(type, like.getName(), like.signature());
+    return found != null && found.isVirtual() ? found : null;
+  }
+
   /** Returns the method that a virtual call of {@code method} runs on a {@code receiver}. */
-  static Method select(Class<?> receiver, Method method) {
-    if (!isVirtual(method)) {
+  static Declaration select(Class<?> receiver, Declaration method) {
+    if (!method.isVirtual()) {
       return method;
     }
-    Method selected = null;
+    Declaration selected = null;
     for (Class<?> type : supertypes(receiver)) {
-      Method candidate = declaredLike(type, method);
+      Declaration candidate = declaredLike(type, method);
       if (candidate == null) {
         continue;
       }
@@ -77,7 +73,7 @@ final class Members {
   }
 
   /** Whether {@code lower} is or overrides {@code upper}, given that their descriptors match. */
-  private static boolean overrides(Method lower, Method upper) {
+  private static boolean overrides(Declaration lower, Declaration upper) {
     Class<?> top = upper.getDeclaringClass();
     if ((upper.getModifiers() & (Modifier.PUBLIC | Modifier.PROTECTED)) != 0
         || isSamePackage(lower.getDeclaringClass(), top)) {
@@ -87,7 +83,7 @@ final class Members {
     for (Class<?> between = lower.getDeclaringClass().getSuperclass();
         between != null && between != top;
         between = between.getSuperclass()) {
-      Method widened = declaredLike(between, upper);
+      Declaration widened = declaredLike(between, upper);
       if (widened != null && isSamePackage(between, top) && overrides(lower, widened)) {
         return true;
       }
@@ -107,34 +103,5 @@ final class Members {
   /** Returns the type itself, or the innermost component of an array type. */
   static Class<?> elementOf(Class<?> type) {
     return type.isArray() ? elementOf(type.getComponentType()) : type;
-  }
-
-  static Class<?>[] parametersOf(Member member) {
-    if (member instanceof Field) {
-      return new Class<?>[0];
-    }
-    return member instanceof Method
-        ? ((Method) member).getParameterTypes()
-        : ((Constructor<?>) member).getParameterTypes();
-  }
-
-  /** Returns the name that the JNI and the policy use. */
-  static String nameOf(Member member) {
-    return member instanceof Constructor ? "<init>" : member.getName();
-  }
-
-  /** Returns {@code a.b.Class#member}. */
-  static String describe(Member member) {
-    return member.getDeclaringClass().getName() + "#" + nameOf(member);
-  }
-
-  static List<Method> nativeMethodsOf(Class<?> type) {
-    List<Method> natives = new ArrayList<>();
-    for (Method method : Privileged.methodsOf(type)) {
-      if (Modifier.isNative(method.getModifiers())) {
-        natives.add(method);
-      }
-    }
-    return natives;
   }
 }

@@ -36,7 +36,9 @@ final class MonitorProbes {
             });
   }
 
-  /** As {@link NativeRuntime.Jvm#awaitMonitor}. Like {@code MonitorEnter}, it ignores interrupts. */
+  /**
+   * As {@link NativeRuntime.Jvm#awaitMonitor}. Like {@code MonitorEnter}, it ignores interrupts.
+   */
   boolean await(Object object) {
     if (Thread.holdsLock(object)) {
       return true;

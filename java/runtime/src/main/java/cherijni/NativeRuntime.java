@@ -1,17 +1,17 @@
 package cherijni;
 
+import java.io.Closeable;
 import java.io.FileDescriptor;
 import java.io.IOException;
 import java.lang.reflect.Member;
-import java.lang.reflect.Method;
 import java.nio.Buffer;
 
 /**
  * The boundary between the Java runtime and libcheri-jni.so, which registers these native methods
- * when it is loaded and calls back through {@link Jvm} and {@link Host}.
+ * when it is loaded and calls back through {@link Jvm} and {@link Callbacks}.
  *
- * <p>A handle names one sandbox class in one class loader. It is valid while its {@link Host} is
- * reachable, and native code holds the host only weakly.
+ * <p>A handle names one sandbox class in one class loader. It is valid while its {@link Callbacks}
+ * is reachable, and native code holds that only weakly.
  */
 final class NativeRuntime {
   private NativeRuntime() {}
@@ -32,6 +32,9 @@ final class NativeRuntime {
      * Returns whether it was, or whether this thread holds it.
      */
     boolean awaitMonitor(Object object);
+
+    /** Returns what calls {@link #revokeFileDescriptor}, or null if that was returned before. */
+    Closeable closeHook(FileDescriptor descriptor);
   }
 
   /**
@@ -39,7 +42,7 @@ final class NativeRuntime {
    * fault; any other throwable becomes the sandbox's pending exception. A denied look-up throws the
    * error that the JNI has for an absent class or member.
    */
-  interface Host {
+  interface Callbacks {
     /** The loader that this sandbox class belongs to. */
     ClassLoader loader();
 
@@ -47,17 +50,28 @@ final class NativeRuntime {
     Class<?> findClass(String name, boolean initialize);
 
     /**
-     * Decides whether the sandbox may use a member that it found through {@code named}. Returns the
-     * member, or a method that it overrides and that the sandbox may call instead. Native code
-     * remembers the answer, and itself refuses to write final fields or rerun constructors.
+     * Serves {@code GetFieldID} and its relatives, once the JVM has found the member through {@code
+     * named}. Returns the member, or a method that it overrides and that the sandbox may call
+     * instead. Native code remembers the answer, and itself refuses to rerun constructors.
+     *
+     * @param found null if the JVM cannot reflect it, as when its signature names an absent class
      */
-    Member admit(Class<?> named, Member member);
+    Declaration lookUp(Class<?> named, String name, String signature, Member found);
+
+    /** The same for {@code FromReflectedField} and {@code FromReflectedMethod}. */
+    Declaration admitReflected(Member member);
+
+    /** Whether the sandbox may store to a field that it may read. It logs nothing. */
+    boolean mayStore(Declaration field);
+
+    /** Logs and returns why a store is denied, or returns null if learning mode has allowed it. */
+    String denyStore(Declaration field);
 
     /** Refuses a call that would reach an override which the sandbox may not call. */
-    void checkVirtual(Object receiver, Method method);
+    void checkVirtual(Object receiver, Declaration method);
 
     /** Refuses a non-virtual call that skips an override where bytecode could not. */
-    void checkNonvirtual(Object receiver, Method method);
+    void checkNonvirtual(Object receiver, Declaration method);
 
     /** Refuses {@code AllocObject} without a grant. */
     void checkAllocate(Class<?> type);
@@ -69,7 +83,7 @@ final class NativeRuntime {
      * Serves {@code RegisterNatives} by calling {@link #bind}. Every new sandbox repeats it. Throws
      * {@link NoSuchMethodError} if there is no such native method.
      */
-    void register(Class<?> type, String name, String descriptor, int function);
+    void register(Class<?> type, String name, String signature, int function);
 
     /** Serves {@code UnregisterNatives} by calling {@link #unbind} for this class's own methods. */
     void unregister(Class<?> type);
@@ -124,7 +138,7 @@ final class NativeRuntime {
     int checkPermission(String type, String name, String actions, Object context);
   }
 
-  /** Thrown by a {@link Host} to make the sandbox fault with this message. */
+  /** Thrown by a {@link Callbacks} to make the sandbox fault with this message. */
   static final class Refusal extends RuntimeException {
     private static final long serialVersionUID = 1L;
 
@@ -147,8 +161,9 @@ final class NativeRuntime {
    * Must come first.
    *
    * @param pinsSingleObjects whether the collector carries on while an array is pinned
+   * @param assumeLax whether to work around JamVM's faults on any JVM, as tests do
    */
-  static native void initialize(Jvm jvm, boolean pinsSingleObjects);
+  static native void initialize(Jvm jvm, boolean pinsSingleObjects, boolean assumeLax);
 
   /**
    * Parses a policy into consecutive triples of sandbox class, key and one value, for the keys
@@ -168,12 +183,18 @@ final class NativeRuntime {
   static native String[] describe(String path);
 
   /**
-   * Loads a sandbox class, to be closed once {@code host} is collected. Unless the loader is
-   * permanent, the runtime makes it keep the host alive, so the caller should hold the host weakly.
+   * Loads a sandbox class, to be closed once {@code callbacks} is collected. Unless the loader is
+   * permanent, the runtime makes it keep that object alive, so the caller should hold it weakly.
    *
-   * @param permanent whether the loader is never collected, as the system loader is not
+   * @param anchor from {@link Anchors#add}, or null if the loader is never collected
    */
-  static native long open(Host host, String path, boolean permanent);
+  static native long open(Callbacks callbacks, String path, Object[] anchor);
+
+  /** The JNI's {@code DefineClass}, which needs no access to the loader. */
+  static native Class<?> defineClass(ClassLoader loader, byte[] classFile);
+
+  /** Whether a library in this process exports the symbol. A sandbox class exports no method. */
+  static native boolean isExported(String symbol);
 
   /** The plain libraries that a sandbox class records, each as {@code sha256:} and its digits. */
   static native String[] replacedLibraries(long handle);
@@ -187,10 +208,10 @@ final class NativeRuntime {
    * @param scope 0 for Global, 1 for Object, 2 for Method
    * @throws UnsatisfiedLinkError if the function's C signature does not fit the method
    */
-  static native void bind(long handle, Method method, int function, int scope);
+  static native void bind(long handle, Declaration method, int function, int scope);
 
   /** Makes a bound method throw {@link UnsatisfiedLinkError}. */
-  static native void unbind(long handle, Method method);
+  static native void unbind(long handle, Declaration method);
 
   /**
    * Starts the Global sandbox now if the class has a {@code JNI_OnLoad}, which may bind methods.
@@ -210,13 +231,19 @@ final class NativeRuntime {
    */
   static native int delegateDescriptor(long handle, FileDescriptor descriptor) throws IOException;
 
-  /**
-   * Calls, denials, bytes of memory, live sandboxes, sweeps and leaks released, in that order.
-   */
+  /** Calls, denials, bytes of memory, live sandboxes, sweeps and leaks released, in that order. */
   static native long[] counters(long handle);
 
   /** Sweeps the used sandboxes that are idle. Returns whether any work is left for later. */
   static native boolean revokeIdle();
+
+  /**
+   * Takes a file descriptor, which Java is about to close, from the sandboxes that were passed it.
+   */
+  static native void revokeFileDescriptor(FileDescriptor descriptor);
+
+  /** The same for each one that Java has closed. Returns whether any others are left. */
+  static native boolean revokeClosedFileDescriptors();
 
   /** Frees the sandboxes and sandbox classes whose owners have been collected. */
   static native void reap();

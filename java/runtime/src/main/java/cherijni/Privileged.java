@@ -1,6 +1,7 @@
 package cherijni;
 
 import java.lang.reflect.Field;
+import java.lang.reflect.Member;
 import java.lang.reflect.Method;
 import java.security.AccessController;
 import java.security.PrivilegedAction;
@@ -46,6 +47,37 @@ final class Privileged {
           @Override
           public Field[] run() {
             return type.getDeclaredFields();
+          }
+        });
+  }
+
+  /** Returns the fields, the constructors or the methods: whichever the arguments describe. */
+  static Member[] membersLike(final Class<?> type, final String name, final String signature) {
+    return AccessController.doPrivileged(
+        new PrivilegedAction<Member[]>() {
+          @Override
+          public Member[] run() {
+            if (!signature.startsWith("(")) {
+              return type.getDeclaredFields();
+            }
+            return name.equals(Declaration.CONSTRUCTOR)
+                ? type.getDeclaredConstructors()
+                : type.getDeclaredMethods();
+          }
+        });
+  }
+
+  /** Loads the class that {@code user} means by a binary name. Returns null if that fails. */
+  static Class<?> classSeenFrom(final Class<?> user, final String name) {
+    return AccessController.doPrivileged(
+        new PrivilegedAction<Class<?>>() {
+          @Override
+          public Class<?> run() {
+            try {
+              return Class.forName(name, false, user.getClassLoader());
+            } catch (ClassNotFoundException | LinkageError absent) {
+              return null;
+            }
           }
         });
   }

@@ -74,7 +74,7 @@ final class RuntimeLoader {
       if (!platform.matches("Linux (amd64|x86_64)")) {
         throw new UnsatisfiedLinkError("CHERI JNI runs on x86-64 Linux, not on " + platform);
       }
-      InputStream resource = openResource();
+      InputStream resource = openResource(RESOURCE);
       if (resource == null) {
         throw new UnsatisfiedLinkError(
             "the resource " + RESOURCE + " is missing from cheri-jni.jar");
@@ -89,23 +89,23 @@ final class RuntimeLoader {
    * Asks our own module or loader where it can, since a search would start with the JDK's modules.
    * An unnamed module leaves the jar open in the JDK's cache, which suits only a permanent loader.
    */
-  private static InputStream openResource() {
+  static InputStream openResource(String path) {
     ClassLoader loader = RuntimeLoader.class.getClassLoader();
     try {
       Object module = Class.class.getMethod("getModule").invoke(RuntimeLoader.class);
       if (module.getClass().getMethod("getName").invoke(module) != null
           || Privileged.isAncestor(loader, ClassLoader.getSystemClassLoader())) {
         Method open = module.getClass().getMethod("getResourceAsStream", String.class);
-        return (InputStream) open.invoke(module, RESOURCE);
+        return (InputStream) open.invoke(module, path);
       }
     } catch (NoSuchMethodException beforeModules) {
       // The search below has no modules to go through.
     } catch (Exception e) {
-      throw LibraryFiles.linkError("cannot read the resource " + RESOURCE, e);
+      throw LibraryFiles.linkError("cannot read the resource " + path, e);
     }
     URL own =
-        loader instanceof URLClassLoader ? ((URLClassLoader) loader).findResource(RESOURCE) : null;
-    URL resource = own != null ? own : RuntimeLoader.class.getResource("/" + RESOURCE);
+        loader instanceof URLClassLoader ? ((URLClassLoader) loader).findResource(path) : null;
+    URL resource = own != null ? own : RuntimeLoader.class.getResource("/" + path);
     return resource == null ? null : LibraryFiles.open(resource);
   }
 
@@ -131,7 +131,8 @@ final class RuntimeLoader {
 
   private static synchronized void start(boolean pinsSingleObjects) {
     if (!started) {
-      NativeRuntime.initialize(HOUSEKEEPER, pinsSingleObjects);
+      NativeRuntime.initialize(
+          HOUSEKEEPER, pinsSingleObjects, Boolean.getBoolean("cherijni.laxJvm"));
       Log.prepare();
       HOUSEKEEPER.start();
       started = true;

@@ -21,7 +21,9 @@ public final class SandboxFault extends RuntimeException {
     PERMISSION,
     /** A sealed capability used as memory, or as something of another type. */
     SEAL,
-    /** A use of something that was freed, released or deleted, or of an earlier sandbox's handle. */
+    /**
+     * A use of something that was freed, released or deleted, or of an earlier sandbox's handle.
+     */
     REVOKED,
     /** A JNI call that breaks the JNI's rules or Java's types. */
     JNI_MISUSE,
@@ -78,7 +80,9 @@ public final class SandboxFault extends RuntimeException {
     }
   }
 
-  /** Whether a call that this fault is passing through ends with {@code outer} for the same cause. */
+  /**
+   * Whether a call that this fault is passing through ends with {@code outer} for the same cause.
+   */
   boolean causes(String outerClass, Kind outer) {
     return sandboxClass.equals(outerClass)
         && (outer == Kind.RESET || (outer == Kind.TIMEOUT && kind == Kind.TIMEOUT));

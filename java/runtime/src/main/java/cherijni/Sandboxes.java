@@ -3,7 +3,6 @@ package cherijni;
 import java.io.FileDescriptor;
 import java.io.IOException;
 import java.lang.reflect.Method;
-import java.lang.reflect.Modifier;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -33,7 +32,7 @@ public final class Sandboxes {
    * @throws SecurityException if the security manager refuses {@code loadLibrary.<name>}
    */
   public static void bind(Class<?> type) {
-    for (Map.Entry<String, List<Method>> group : annotatedMethodsOf(type).entrySet()) {
+    for (Map.Entry<String, List<NativeMethod>> group : annotatedMethodsOf(type).entrySet()) {
       SecurityChecks.requireLink(group.getKey());
       CLASSES.find(group.getKey(), type).linker().bindAnnotated(group.getValue());
     }
@@ -41,18 +40,33 @@ public final class Sandboxes {
 
   /** Returns whether this native method is bound to a sandbox class. */
   public static boolean isSandboxed(Method method) {
-    return CLASSES.bindings().ownerOf(method) != null;
+    return CLASSES.bindings().ownerOf(Declaration.of(method)) != null;
   }
 
-  /** Returns whether this class declares native methods, and all are bound to sandbox classes. */
+  /**
+   * Returns whether this class has a native method that is bound to a sandbox class, and none that
+   * a plain library exports or that {@link Sandbox} covers in vain. It ignores the methods that no
+   * library defines.
+   */
   public static boolean isSandboxed(Class<?> type) {
-    List<Method> methods = Members.nativeMethodsOf(type);
-    for (Method method : methods) {
-      if (!isSandboxed(method)) {
+    List<NativeMethod> methods = Declarations.nativeMethodsOf(type);
+    List<NativeMethod> unbound = new ArrayList<>();
+    for (NativeMethod method : methods) {
+      if (CLASSES.bindings().ownerOf(method.declaration) == null) {
+        unbound.add(method);
+      }
+    }
+    if (unbound.size() == methods.size()) {
+      return false;
+    }
+    for (NativeMethod method : unbound) {
+      if (method.isAnnotated()
+          || NativeRuntime.isExported(JniNames.shortName(method.declaration))
+          || NativeRuntime.isExported(JniNames.longName(method.declaration))) {
         return false;
       }
     }
-    return !methods.isEmpty();
+    return true;
   }
 
   /**
@@ -159,25 +173,21 @@ public final class Sandboxes {
   }
 
   /** Groups the methods by the name of their sandbox class. */
-  private static Map<String, List<Method>> annotatedMethodsOf(Class<?> type) {
-    Map<String, List<Method>> groups = new TreeMap<>();
-    for (Method method : Privileged.methodsOf(type)) {
-      if (!Modifier.isNative(method.getModifiers())) {
-        // The compiler copies a method's annotations to its bridges.
-        if (method.isAnnotationPresent(Sandbox.class) && !method.isBridge()) {
-          throw new UnsatisfiedLinkError(
-              Members.describe(method) + " has @Sandbox but is not native");
-        }
-        continue;
-      }
-      Sandbox annotation = Linker.annotationOf(method);
-      if (annotation != null) {
-        String name = annotation.SandboxClass();
+  private static Map<String, List<NativeMethod>> annotatedMethodsOf(Class<?> type) {
+    Map<String, List<NativeMethod>> groups = new TreeMap<>();
+    String misplaced = Declarations.wronglyAnnotatedIn(type);
+    if (misplaced != null) {
+      throw new UnsatisfiedLinkError(
+          type.getName() + "#" + misplaced + " has @Sandbox but is not native");
+    }
+    for (NativeMethod method : Declarations.nativeMethodsOf(type)) {
+      if (method.isAnnotated()) {
+        String name = method.sandboxClass;
         if (!SandboxNames.isValid(name)) {
           throw new UnsatisfiedLinkError(SandboxNames.complaint(name));
         }
         if (!groups.containsKey(name)) {
-          groups.put(name, new ArrayList<Method>());
+          groups.put(name, new ArrayList<NativeMethod>());
         }
         groups.get(name).add(method);
       }

@@ -28,7 +28,7 @@ final class SecurityChecks {
     }
   }
 
-  /** Implements {@link NativeRuntime.Host#checkPermission}. */
+  /** Implements {@link NativeRuntime.Callbacks#checkPermission}. */
   static int ask(final String type, final String name, final String action, Object context) {
     if (context == null) {
       return ask(type, name, action);

@@ -7,9 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
-import java.lang.reflect.Field;
 import java.lang.reflect.Member;
-import java.lang.reflect.Method;
 import java.net.URI;
 import java.security.CodeSource;
 import java.security.ProtectionDomain;
@@ -114,8 +112,10 @@ class JavaAccessTest {
         "java.lang.invoke.MethodHandles#lookup()",
         "java.lang.System#load(String)",
         "java.lang.String#value",
-        "java.lang.Integer#value",
         "java.nio.Buffer#address",
+        "java.nio.ByteBuffer#hb",
+        "java.util.Collections$UnmodifiableList#list",
+        "java.io.FileInputStream#closeLock",
         "java.nio.DirectByteBuffer#address()",
         "java.nio.DirectByteBuffer#cleaner()",
         "sun.misc.Unsafe#theUnsafe",
@@ -123,8 +123,43 @@ class JavaAccessTest {
       })
   void isBeyondEveryGrant(String name) throws Exception {
     String declaring = member(name).getDeclaringClass().getName();
-    JavaAccess access = access(declaring, Members.packageOf(declaring) + ".*", "sun.nio.ch.*");
+    JavaAccess access =
+        access(
+            member(name).toString(),
+            declaring,
+            Members.packageOf(declaring) + ".*",
+            "sun.nio.ch.*");
     assertNeverAllowed(() -> admit(access, name));
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "java.lang.Integer#value",
+        "java.lang.Long#value",
+        "java.nio.Buffer#position",
+        "java.io.File#path",
+        "sun.nio.ch.FileChannelImpl#fd"
+      })
+  void hiddenFieldOfTheJdkNeedsItsOwnGrantAndIsReadOnly(String name) throws Exception {
+    Declaration field = member(name);
+    String declaring = field.getDeclaringClass().getName();
+    JavaAccess wide = access(declaring, Members.packageOf(declaring) + ".*");
+    assertEquals(name, assertThrows(Denial.class, () -> admit(wide, name)).grant);
+    access(name).checkClass(field.getDeclaringClass());
+    assertEquals(field, admit(access(name), name));
+    assertNeverAllowed(() -> access(name).checkStore(field));
+  }
+
+  @Test
+  void storeToAFinalFieldNeedsItsOwnGrant() throws Exception {
+    String name = "fixtures.Home#fixed";
+    JavaAccess wide = access("fixtures.Home", "fixtures.*");
+    assertEquals(name, assertThrows(Denial.class, () -> wide.checkStore(member(name))).grant);
+    access(name).checkStore(member(name));
+    for (String constant : Arrays.asList("fixtures.Home$Colour#RED", "java.awt.Event#F1")) {
+      assertNeverAllowed(() -> access(constant).checkStore(member(constant)));
+    }
   }
 
   @Test
@@ -166,12 +201,14 @@ class JavaAccessTest {
       access(stranger + "#run").checkClass(type(name));
     }
     assertNeverAllowed(() -> access("cherijni.*").checkClass(Sandboxes.class));
-    assertNeverAllowed(() -> access("sun.misc.*").checkClass(type("sun.misc.Unsafe")));
+    assertNeverAllowed(() -> access("sun.misc.Unsafe#class").checkClass(type("sun.misc.Unsafe")));
+    Class<?> internal = type("sun.nio.ch.FileChannelImpl");
+    assertThrows(Denial.class, () -> access("sun.nio.ch.*").checkClass(internal));
   }
 
   @Test
   void virtualCallCannotLandInAnUnsandboxedNativeMethod() throws Exception {
-    Method call = (Method) member("fixtures.Home$Callback#call()");
+    Declaration call = member("fixtures.Home$Callback#call()");
     access().checkVirtualCall(type("fixtures.Other$UserCallback"), call);
     assertNeverAllowed(
         () -> access().checkVirtualCall(type("fixtures.Other$NativeCallback"), call));
@@ -179,7 +216,7 @@ class JavaAccessTest {
 
   @Test
   void virtualCallCannotLandInCodeThatLoadsClasses() throws Exception {
-    Method iterator = (Method) member("java.lang.Iterable#iterator()");
+    Declaration iterator = member("java.lang.Iterable#iterator()");
     access().checkVirtualCall(ArrayList.class, iterator);
     assertNeverAllowed(() -> access().checkVirtualCall(type("java.util.ServiceLoader"), iterator));
   }
@@ -192,7 +229,7 @@ class JavaAccessTest {
     "fixtures.Other$StrictList, java.util.ArrayList#size()"
   })
   void nonvirtualCallMayDoWhatBytecodeAtHomeCould(String receiver, String method) throws Exception {
-    access().checkNonvirtualCall(type(receiver), (Method) member(method));
+    access().checkNonvirtualCall(type(receiver), member(method));
   }
 
   @ParameterizedTest
@@ -202,7 +239,7 @@ class JavaAccessTest {
     "java.util.LinkedHashMap, java.util.HashMap#clear()"
   })
   void nonvirtualCallCannotSkipOtherOverrides(String receiver, String method) {
-    assertNeverAllowed(() -> access().checkNonvirtualCall(type(receiver), (Method) member(method)));
+    assertNeverAllowed(() -> access().checkNonvirtualCall(type(receiver), member(method)));
   }
 
   @Test
@@ -244,15 +281,15 @@ class JavaAccessTest {
   }
 
   private JavaAccess access(String... grants) throws ClassNotFoundException {
-    Method sandboxed = (Method) member("fixtures.Home#sandboxed(Argument[] Runnable)");
+    Declaration sandboxed = member("fixtures.Home#sandboxed(Argument[] Runnable)");
     bindings.add(sandboxed, "lib");
     JavaAccess access = new JavaAccess(Arrays.asList(grants), bindings);
     access.addHome(sandboxed.getDeclaringClass());
-    access.addSignature(sandboxed);
+    access.addSignature(new NativeMethod(sandboxed, null, null, new ArrayList<>()));
     return access;
   }
 
-  private Member admit(JavaAccess access, String name) throws ClassNotFoundException, Denial {
+  private Declaration admit(JavaAccess access, String name) throws ClassNotFoundException, Denial {
     return access.admit(type(name.substring(0, name.indexOf('#'))), member(name));
   }
 
@@ -261,19 +298,21 @@ class JavaAccessTest {
   }
 
   /** Resolves {@code Class#field} or {@code Class#method(Simple Names)} as the JNI would. */
-  private Member member(String name) throws ClassNotFoundException {
+  private Declaration member(String name) throws ClassNotFoundException {
     int hash = name.indexOf('#');
     for (Class<?> type : Members.supertypes(type(name.substring(0, hash)))) {
       List<Member> members = new ArrayList<>(Arrays.asList(type.getDeclaredFields()));
       members.addAll(Arrays.asList(type.getDeclaredMethods()));
       members.addAll(Arrays.asList(type.getDeclaredConstructors()));
-      for (Member member : members) {
+      for (Member reflected : members) {
+        Declaration member = Declaration.of(reflected);
+        Class<?>[] types = member.types();
         String parameters =
-            Arrays.stream(Members.parametersOf(member))
+            Arrays.stream(types, 0, types.length - 1)
                 .map(Class::getSimpleName)
                 .collect(Collectors.joining(" ", "(", ")"));
-        boolean isField = member instanceof Field;
-        if (name.substring(hash + 1).equals(Members.nameOf(member) + (isField ? "" : parameters))) {
+        if (name.substring(hash + 1)
+            .equals(member.getName() + (member.isField() ? "" : parameters))) {
           return member;
         }
       }

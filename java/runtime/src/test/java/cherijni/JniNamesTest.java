@@ -2,7 +2,6 @@ package cherijni;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
-import java.lang.reflect.Method;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -14,11 +13,11 @@ class JniNamesTest {
 
   @Test
   void manglesAsJavacDoes() {
-    Method method = Members.nativeMethodsOf(Nested.class).get(0);
+    Declaration method = Declarations.nativeMethodsOf(Nested.class).get(0).declaration;
     String name = "Java_cherijni_JniNamesTest_00024Nested__1under_1score";
     assertEquals(name, JniNames.shortName(method));
     assertEquals(name + "__I_3_3Ljava_lang_String_2Z", JniNames.longName(method));
-    assertEquals("(I[[Ljava/lang/String;Z)[J", JniNames.descriptorOf(method));
+    assertEquals("(I[[Ljava/lang/String;Z)[J", method.signature());
     assertEquals(Nested.class.getName(), JniNames.classOf(JniNames.longName(method)));
   }
 

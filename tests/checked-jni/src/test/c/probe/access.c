@@ -45,8 +45,6 @@ HIDDEN(theInsideOfABox, NO_FIELD, "value",
        JNI(GetFieldID, CLASS("java/lang/Integer"), "value", "I"))
 HIDDEN(theInsideOfAList, NO_FIELD, "size",
        JNI(GetFieldID, CLASS("java/util/ArrayList"), "size", "I"))
-HIDDEN(aFileDescriptorsNumber, NO_FIELD, "fd",
-       JNI(GetFieldID, CLASS("java/io/FileDescriptor"), "fd", "I"))
 HIDDEN(aMethodByReflection, NO_METHOD, "getRuntime",
        JNI(FromReflectedMethod, MAKE("method getRuntime")))
 HIDDEN(findingAClassByName, NO_METHOD, "forName",
@@ -137,6 +135,37 @@ HIDDEN(theMembersOfAThrowableOutOfReach, NO_METHOD, "probe.java = outside.Outsid
 CASE(anObjectOutOfReachOpensNothing) {
   jclass type = JNI(GetObjectClass, MAKE("outsider"));
   DENIED(NO_METHOD, "probe.java = outside.Outsider#first", JNI(GetMethodID, type, "first", "()I"));
+}
+
+CASE_UNDER("java = jnitests.Subject#fixed", aGrantOfAFinalFieldAllowsAStore) {
+  JNI(SetIntField, subject, FIELD("fixed", "I"), 42);
+  EXPECT(JNI(GetIntField, subject, FIELD("fixed", "I")) == 42);
+}
+
+CASE_UNDER("java = jnitests.Subject", aGrantOfItsClassDoesNot) {
+  FAULTS_SAYING(JNI_MISUSE, "probe.java = jnitests.Subject#fixed",
+                JNI(SetIntField, subject, FIELD("fixed", "I"), 42));
+}
+
+CASE_UNDER("java = jnitests.Subject#CONSTANT", aStaticFinalFieldStaysConstant) {
+  FAULTS_SAYING(JNI_MISUSE, "no policy can allow it",
+                JNI(SetStaticIntField, SUBJECT_CLASS, STATIC_FIELD("CONSTANT", "I"), 42));
+}
+
+CASE_UNDER("java = java.nio.Buffer#limit", aGrantOfAFieldOfTheJdkAllowsOnlyReads) {
+  jfieldID limit = JNI(GetFieldID, CLASS("java/nio/Buffer"), "limit", "I");
+  jobject slice = MAKE("slice");
+  EXPECT(JNI(GetIntField, slice, limit) == 4);
+  FAULTS_SAYING(JNI_MISUSE, "internal to the JDK", JNI(SetIntField, slice, limit, 4096));
+}
+
+HIDDEN_UNDER("java = java.nio.Buffer#address", anAddressDespiteAGrant, NO_FIELD, "address",
+             JNI(FromReflectedField, MAKE("field address")))
+
+CASE(storingAFileDescriptorsNumber) {
+  jclass type = CLASS("java/io/FileDescriptor");
+  FAULTS_SAYING(JNI_MISUSE, "internal to the JDK",
+                JNI(SetIntField, MAKE("file descriptor"), JNI(GetFieldID, type, "fd", "I"), 5));
 }
 
 CASE_UNDER(DEFAULTS, aFallbackRunsAfterADeniedLookUp) {

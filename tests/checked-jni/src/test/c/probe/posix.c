@@ -25,6 +25,10 @@ NATIVE(jint, Posix_openOnAWorker, jstring path) {
   return (jint)(long)result;
 }
 
+NATIVE(jint, Posix_numberOf, jobject descriptor) {
+  return JNI(GetIntField, descriptor, JNI(GetFieldID, JNI(GetObjectClass, descriptor), "fd", "I"));
+}
+
 NATIVE(jint, Posix_close, jint file) { return outcome(close(file)); }
 
 NATIVE(jint, Posix_readByte, jint file) {

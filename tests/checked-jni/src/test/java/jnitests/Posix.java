@@ -2,6 +2,7 @@ package jnitests;
 
 import cherijni.Sandbox;
 import cherijni.Sandboxes;
+import java.io.FileDescriptor;
 import java.nio.ByteBuffer;
 
 /** System calls, made in this object's own sandbox. A failure is minus its errno. */
@@ -27,6 +28,9 @@ final class Posix {
   native int open(String path, int flags);
 
   native int openOnAWorker(String path);
+
+  /** Reads its field {@code fd}. */
+  native int numberOf(FileDescriptor descriptor);
 
   native int close(int file);
 

@@ -123,6 +123,8 @@ public class Subject {
         return ByteBuffer.allocateDirect(4);
       case "word buffer":
         return ByteBuffer.allocateDirect(16);
+      case "file descriptor":
+        return new java.io.FileDescriptor();
       case "heap buffer":
         return ByteBuffer.allocate(4);
       case "unmodifiable list":

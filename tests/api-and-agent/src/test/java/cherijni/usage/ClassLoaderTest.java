@@ -17,6 +17,16 @@ class ClassLoaderTest extends ProbeTestBase {
   }
 
   @Test
+  void aHundredLoadersEachHaveTheirOwnRuntimeAndCloseTheirJars() throws Exception {
+    shell.write("policy", "probe.timeout = 1s");
+    shell.run("jar cf app.jar -C \"$MODULE\"/target/test-classes app -C sandboxed libprobe.so");
+    assertEquals(
+        Arrays.asList("100 TIMEOUT TIMEOUT", "open jars 0"),
+        shell.run(
+            JAVA + POLICY + "-cp \"$MODULE\"/target/test-classes app.Copies \"$JAR\" app.jar 100"));
+  }
+
+  @Test
   void agentLetsLoadersShareOneFile() throws Exception {
     assertEquals(
         SEPARATE_THEN_COLLECTED,

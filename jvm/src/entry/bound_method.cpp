@@ -110,6 +110,7 @@ template <size_t kCount> inline uint64_t BoundMethod::enter(const uint64_t *word
       scopes_.initialisers().catchUp(envIn(words), lease.instance());
     if (!lease.isUsual() || probesLeft_.load(std::memory_order_relaxed) > 0) [[unlikely]]
       return callUnusually(lease.instance(), berth, words);
+    __builtin_assume(stack.innermost == nullptr);
     return callIn<kCount>(stack, lease.instance(), berth, words).result;
   } catch (...) {
     translateException(envIn(words));

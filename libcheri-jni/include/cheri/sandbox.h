@@ -327,7 +327,11 @@ public:
 
   /// Throws `Exhausted`, or `LoadError` if the class resists speculation and this thread cannot. If
   /// the sandbox is retired by now, calls fault with `Reset`.
-  explicit Visit(Sandbox &entered, Timed timed = Timed::Yes);
+  explicit Visit(Sandbox &entered, Timed timed = Timed::Yes) {
+    Thread *usual = timed != Timed::Closing ? beginUsually(entered) : nullptr;
+    thread_ = usual != nullptr ? usual : beginUnusually(entered, timed);
+    isUsual_ = usual != nullptr;
+  }
   ~Visit();
   Visit(const Visit &) = delete;
   Visit &operator=(const Visit &) = delete;
@@ -345,7 +349,9 @@ private:
   /// What the thread was doing in this sandbox before.
   enum class From : uint8_t { Nothing, Service, Outside };
 
-  [[gnu::noinline]] void beginUnusually(Sandbox &entered, Timed timed);
+  /// Null, with nothing changed, unless the visit is the usual one.
+  static Thread *beginUsually(Sandbox &entered) noexcept;
+  [[gnu::noinline]] Thread *beginUnusually(Sandbox &entered, Timed timed);
   [[gnu::noinline]] void endUnusually();
 
   Thread *thread_;

@@ -36,24 +36,6 @@ Seat *occupiedSeat(const SandboxState &sandbox, const HostThread &host) {
   return nullptr;
 }
 
-/// Null, with nothing changed, unless the visit is the usual one.
-[[gnu::always_inline]] inline Seat *beginUsually(SandboxState &sandbox) {
-  HostThread *host = HostThread::find();
-  if (host == nullptr || host->visit != nullptr || sandbox.options.timeout.count() > 0) [[unlikely]]
-    return nullptr;
-  Seat *seat = takeLastSeat(sandbox, *host);
-  if (seat == nullptr) [[unlikely]]
-    return nullptr;
-  if (sandbox.isRetired || !seat->resident->started) [[unlikely]] {
-    seat->occupancy.leave(Activity::Idle);
-    return nullptr;
-  }
-  poke(seat->epoch, sandbox.shared.epoch());
-  host->visit = &seat->usualVisit;
-  seat->privateSeals.clear();
-  return seat;
-}
-
 int64_t deadlineAfter(std::chrono::nanoseconds timeout) {
   // This starts the watchdog while failing to is still simple.
   watchdog::wake();
@@ -74,14 +56,25 @@ void publishDeadline(HostThread &host) {
 
 } // namespace
 
-[[gnu::always_inline]] Visit::Visit(Sandbox &entered, Timed timed)
-    : thread_(timed != Timed::Closing ? beginUsually(stateOf(entered)) : nullptr),
-      isUsual_(thread_ != nullptr) {
-  if (!isUsual_) [[unlikely]]
-    beginUnusually(entered, timed);
+[[gnu::always_inline]] Thread *Visit::beginUsually(Sandbox &entered) noexcept {
+  SandboxState &sandbox = stateOf(entered);
+  HostThread *host = HostThread::find();
+  if (host == nullptr || host->visit != nullptr || sandbox.options.timeout.count() > 0) [[unlikely]]
+    return nullptr;
+  Seat *seat = takeLastSeat(sandbox, *host);
+  if (seat == nullptr) [[unlikely]]
+    return nullptr;
+  if (sandbox.isRetired || !seat->resident->started) [[unlikely]] {
+    seat->occupancy.leave(Activity::Idle);
+    return nullptr;
+  }
+  poke(seat->epoch, sandbox.shared.epoch());
+  host->visit = &seat->usualVisit;
+  seat->privateSeals.clear();
+  return seat;
 }
 
-void Visit::beginUnusually(Sandbox &entered, Timed timed) {
+Thread *Visit::beginUnusually(Sandbox &entered, Timed timed) {
   SandboxState &sandbox = stateOf(entered);
   if (HostThread::find() == nullptr)
     prepareSignals();
@@ -109,7 +102,6 @@ void Visit::beginUnusually(Sandbox &entered, Timed timed) {
     ++seat->borrowers;
   }
 
-  thread_ = seat;
   seals_ = seat->privateSeals.push();
   pins_ = seat->privateMemory.mark();
   record_ = {seat, host.visit, deadline, isClosing};
@@ -120,6 +112,7 @@ void Visit::beginUnusually(Sandbox &entered, Timed timed) {
     publishDeadline(host);
     watchdog::wake();
   }
+  return seat;
 }
 
 // Running.

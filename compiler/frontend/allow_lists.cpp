@@ -173,6 +173,14 @@ std::string positionOfText(const std::string &file, StringRef word) {
   return file + ":" + utostr(1 + (*source)->getBuffer().take_front(found).count('\n'));
 }
 
+/// The link drops every section. A function's merely groups code, unless it is one of the system's,
+/// whose names start with a dot. Code that asks for its bounds fails to link.
+bool canLeaveSection(const GlobalObject &global) {
+  const StringRef section = global.getSection();
+  return section.empty() || section == "llvm.metadata" || section.starts_with(".text") ||
+         (isa<Function>(global) && !section.starts_with("."));
+}
+
 } // namespace
 
 void checkAllowLists(const Module &module, Refusals &refusals) {
@@ -193,8 +201,7 @@ void checkAllowLists(const Module &module, Refusals &refusals) {
                  "target_clones");
   }
   for (const GlobalObject &global : module.global_objects()) {
-    if (global.hasSection() && global.getSection() != "llvm.metadata" &&
-        !global.getSection().starts_with(".text"))
+    if (!canLeaveSection(global))
       refusals.add(global,
                    "'" + global.getName() + "' is placed in the section " + global.getSection(),
                    "remove the section attribute; for start-up code use "

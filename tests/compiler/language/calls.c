@@ -119,6 +119,9 @@ OPAQUE __attribute__((target("no-sse"))) static int callWithoutSse(int *box) {
 }
 CASE(instruction_sets_do_not_move_arguments, OK) { EXPECT(callWithoutSse(boxed(4)) == 10); }
 
+OPAQUE __attribute__((section("seldom"))) static int apart(void) { return one; }
+CASE(a_function_may_have_a_section, OK) { EXPECT(apart() == 1); }
+
 // These are the names of the runtime's symbols, and of helpers that native code calls.
 int cheri_class = 4;
 unsigned __int128 __umodti3(unsigned __int128 left, unsigned __int128 right) {

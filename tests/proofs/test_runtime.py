@@ -33,13 +33,13 @@ extern "C" void entry(volatile uint64_t *out, uint64_t base, uint64_t end, uint6
 NARROW = """
 using namespace cheri;
 static_assert(CHERI_OTYPE_UNSEALED == 0);
-extern "C" [[gnu::flatten]] bool entry(const Seat &thread, volatile uint64_t *out,
+extern "C" [[gnu::flatten]] bool entry(const Seat &seat, volatile uint64_t *out,
                                        bool setsBounds, uint32_t permissions, uint64_t base,
                                        uint64_t end, uint64_t type, uint64_t address,
                                        uint64_t operand, uint64_t tagMask) {
   const Rights parent{.permissions = permissions, .base = base, .end = end, .type = type};
   const std::optional<Rights> child = narrowed(
-      thread, setsBounds ? CHERI_MACHINE_SET_BOUNDS : CHERI_MACHINE_AND_PERMISSIONS, parent,
+      seat, setsBounds ? CHERI_MACHINE_SET_BOUNDS : CHERI_MACHINE_AND_PERMISSIONS, parent,
       address, integer(operand));
   if (!child)
     return false;

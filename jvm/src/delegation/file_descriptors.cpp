@@ -20,7 +20,7 @@ struct {
 
 struct PassedFile {
   /// Weak.
-  Global descriptor;
+  Global file;
   std::weak_ptr<Instance> holder;
   kernel::Process::Adopted copy;
 };
@@ -39,8 +39,8 @@ PassedFiles &passedFiles = *new PassedFiles;
 /// Whether Java still has the file open, and the sandbox its copy. A socket's `FileDescriptor`
 /// keeps its number when it is closed, and a collected one tells nothing, so the file is compared.
 bool isCurrent(JNIEnv *env, const PassedFile &passed, int hostNumber) {
-  const Local<> descriptor(env, env->NewLocalRef(passed.descriptor.get()));
-  return (descriptor.get() == nullptr || hostNumberOf(env, descriptor.get()) == hostNumber) &&
+  const Local<> file(env, env->NewLocalRef(passed.file.get()));
+  return (file.get() == nullptr || hostNumberOf(env, file.get()) == hostNumber) &&
          passed.copy.isCopyOf(hostNumber);
 }
 
@@ -62,11 +62,11 @@ template <typename Predicate> bool revokeIf(const Predicate &isOver) {
 }
 
 /// A stream runs the hook as it closes. The revoker finds what is closed in other ways.
-void watchForClose(JNIEnv *env, jobject descriptor) {
+void watchForClose(JNIEnv *env, jobject file) {
   if (fileDescriptors.attach != nullptr) {
-    const Local<> hook(env, env->CallObjectMethod(java.jvm.object, java.jvm.closeHook, descriptor));
+    const Local<> hook(env, env->CallObjectMethod(java.jvm.object, java.jvm.closeHook, file));
     if (hook.get() != nullptr)
-      env->CallVoidMethod(descriptor, fileDescriptors.attach, hook.get());
+      env->CallVoidMethod(file, fileDescriptors.attach, hook.get());
     propagate(env);
   }
   env->CallVoidMethod(java.jvm.object, java.jvm.wakeRevoker);
@@ -74,14 +74,13 @@ void watchForClose(JNIEnv *env, jobject descriptor) {
 }
 
 /// -1 unless the sandbox has a copy already. It closes one that Java has finished with.
-int findCopy(JNIEnv *env, Instance &instance, jobject descriptor, int hostNumber) {
+int findCopy(JNIEnv *env, Instance &instance, jobject file, int hostNumber) {
   const auto found = passedFiles.all.find({hostNumber, &instance});
   if (found == passedFiles.all.end())
     return -1;
   const PassedFile &passed = found->second;
   if (!passed.holder.expired()) {
-    if (env->IsSameObject(passed.descriptor.get(), descriptor) &&
-        instance.process().holds(passed.copy))
+    if (env->IsSameObject(passed.file.get(), file) && instance.process().holds(passed.copy))
       return passed.copy.number;
     instance.process().takeBack(passed.copy);
   }
@@ -90,20 +89,19 @@ int findCopy(JNIEnv *env, Instance &instance, jobject descriptor, int hostNumber
 }
 
 /// Returns the sandbox's number or -errno, and whether the copy is new.
-std::pair<int, bool> findOrCopy(JNIEnv *env, Instance &instance, jobject descriptor, int number) {
+std::pair<int, bool> findOrCopy(JNIEnv *env, Instance &instance, jobject file, int number) {
   const std::scoped_lock lock(passedFiles.mutex);
-  if (const int known = findCopy(env, instance, descriptor, number); known >= 0)
+  if (const int known = findCopy(env, instance, file, number); known >= 0)
     return {known, false};
   const kernel::Process::Adopted copy = instance.process().adopt(number);
   if (copy.number < 0)
     return {copy.number, false};
   // Java clears the field before it closes the file, so the copy is of the right one if it has not.
-  if (hostNumberOf(env, descriptor) != number) {
+  if (hostNumberOf(env, file) != number) {
     instance.process().takeBack(copy);
     return {-EBADF, false};
   }
-  passedFiles.all.try_emplace({number, &instance}, Global::weak(env, descriptor), instance.share(),
-                              copy);
+  passedFiles.all.try_emplace({number, &instance}, Global::weak(env, file), instance.share(), copy);
   return {copy.number, true};
 }
 
@@ -114,7 +112,7 @@ jfieldID fieldOf(JNIEnv *env, jobject holder, const char *name, const char *sign
   return field;
 }
 
-int classpathNumberOf(JNIEnv *env, jobject descriptor) {
+int classpathNumberOf(JNIEnv *env, jobject file) {
   jobject holder = descriptor;
   for (const auto &[name, signature] : {std::pair{"channel", "Ljava/nio/channels/ByteChannel;"},
                                         std::pair{"ch", "Lgnu/java/nio/VMChannel;"},
@@ -134,33 +132,33 @@ void initializeFileDescriptors(JNIEnv *env) {
   };
 }
 
-int hostNumberOf(JNIEnv *env, jobject descriptor) {
-  return fileDescriptors.number != nullptr ? env->GetIntField(descriptor, fileDescriptors.number)
-                                           : classpathNumberOf(env, descriptor);
+int hostNumberOf(JNIEnv *env, jobject file) {
+  return fileDescriptors.number != nullptr ? env->GetIntField(file, fileDescriptors.number)
+                                           : classpathNumberOf(env, file);
 }
 
-int delegateFileDescriptor(JNIEnv *env, Instance &instance, jobject descriptor) {
-  const int hostNumber = hostNumberOf(env, descriptor);
+int delegateFileDescriptor(JNIEnv *env, Instance &instance, jobject file) {
+  const int hostNumber = hostNumberOf(env, file);
   if (hostNumber < 0)
     return -1;
   if (hostNumber == STDOUT_FILENO || hostNumber == STDERR_FILENO)
     return hostNumber;
-  auto [number, isNew] = findOrCopy(env, instance, descriptor, hostNumber);
+  auto [number, isNew] = findOrCopy(env, instance, file, hostNumber);
   if (number == -EMFILE) {
     revokeClosedFileDescriptors(env);
-    std::tie(number, isNew) = findOrCopy(env, instance, descriptor, hostNumber);
+    std::tie(number, isNew) = findOrCopy(env, instance, file, hostNumber);
   }
   if (number == -EMFILE)
     throw Exhausted(cheri::format("a sandbox has no room for another file descriptor; to allow "
                                   "more, raise {}.descriptors",
                                   instance.sandbox.sandboxClass().name()));
   if (isNew)
-    watchForClose(env, descriptor);
+    watchForClose(env, file);
   return std::max(number, -1);
 }
 
-void revokeFileDescriptor(JNIEnv *env, jobject descriptor) {
-  const int hostNumber = hostNumberOf(env, descriptor);
+void revokeFileDescriptor(JNIEnv *env, jobject file) {
+  const int hostNumber = hostNumberOf(env, file);
   revokeIf([&](const auto &entry) { return entry.first.first == hostNumber; });
 }
 

@@ -10,14 +10,14 @@ namespace cheri::jvm {
 void initializeFileDescriptors(JNIEnv *env);
 
 /// The process's own number for it, which is negative once it has been closed.
-int hostNumberOf(JNIEnv *env, jobject descriptor);
+int hostNumberOf(JNIEnv *env, jobject file);
 
 /// The sandbox's number for it, which stays the same, or -1 if it has been closed. Throws
 /// `Exhausted` at the policy's `descriptors`.
-int delegateFileDescriptor(JNIEnv *env, Instance &instance, jobject descriptor);
+int delegateFileDescriptor(JNIEnv *env, Instance &instance, jobject file);
 
 /// `NativeRuntime` documents these.
-void revokeFileDescriptor(JNIEnv *env, jobject descriptor);
+void revokeFileDescriptor(JNIEnv *env, jobject file);
 jboolean revokeClosedFileDescriptors(JNIEnv *env);
 
 } // namespace cheri::jvm

@@ -12,8 +12,8 @@
 
 namespace cheri::jvm {
 
-/// Thread-safe. The JVM may call a bound method until its class is unloaded, so none is freed
-/// before the loaded class.
+/// Thread-safe. The JVM may call a bound method until its Java class is unloaded, so none is freed
+/// before the `LoadedClass`.
 class Bindings final : public Reapable {
 public:
   explicit Bindings(std::shared_ptr<LoadedClass> loaded) : scopes_(std::move(loaded)) {}

@@ -24,7 +24,7 @@
 namespace cheri::jvm {
 namespace {
 
-/// Set at most once, before any library is configured.
+/// Set at most once, before any sandbox class is configured.
 auto &learner = *new std::shared_ptr<policy::Learner>;
 
 Bindings &bindingsOf(jlong handle) { return *reinterpret_cast<Bindings *>(handle); }
@@ -156,13 +156,12 @@ void revoke(JNIEnv * /*env*/, jlong handle) {
   }
 }
 
-jint delegateDescriptor(JNIEnv *env, jlong handle, jobject descriptor) {
+jint delegateDescriptor(JNIEnv *env, jlong handle, jobject file) {
 
-  const int number =
-      acquireGlobal(env, handle)->process().adopt(hostNumberOf(env, descriptor)).number;
+  const int number = acquireGlobal(env, handle)->process().adopt(hostNumberOf(env, file)).number;
   if (number < 0)
     throwJava(env, "java/io/IOException",
-              cheri::format("the descriptor cannot be delegated: {}", std::strerror(-number)));
+              cheri::format("the file descriptor cannot be delegated: {}", std::strerror(-number)));
   return number;
 }
 

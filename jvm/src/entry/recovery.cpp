@@ -68,7 +68,7 @@ bool collectAfterFault(JNIEnv *env, Instance &instance, const Fault &fault) {
   const std::scoped_lock lock(instance.searchMutex);
   if (!isSearchDue(instance) || !reclaimOrphans(instance, kSearchPatience))
     return false;
-  // Any equal number in memory keeps a descriptor open, and closing one that is in use is no
+  // Any equal number in memory keeps a file open, and closing one that is in use is no
   // option.
   if (process.orphans().size() <= instance.policy().fileDescriptors / 2)
     return false;
@@ -82,13 +82,13 @@ bool reclaimOrphans(Instance &instance, std::chrono::milliseconds patience) {
   // Until its streams are closed, another search would find them again.
   const std::scoped_lock lock(instance.searchMutex);
   const uint32_t faults = instance.faultsSinceSearch;
-  const uint32_t descriptors = instance.newOrphanFiles;
+  const uint32_t files = instance.newOrphanFiles;
   kernel::Process &process = instance.process();
   const std::optional<Reclaimed> unnamed = instance.sandbox.reclaim(process.orphans(), patience);
   if (!unnamed)
     return false;
   instance.faultsSinceSearch -= faults;
-  instance.newOrphanFiles -= descriptors;
+  instance.newOrphanFiles -= files;
   process.closeOrphans(unnamed->numbers);
   closeStreams(instance, unnamed->streams);
   return true;

@@ -157,7 +157,7 @@ public:
 
   ThreadWrapper wrapThread() override {
     Call &call = currentCall();
-    // The context goes first, while the library and its anchor are still there.
+    // The context goes first, while the loaded class and its anchor are still there.
     return
         [owned = std::pair(call.instance().share(), captureInheritance(call))](const auto &body) {
           const auto &[instance, inheritance] = owned;

@@ -85,7 +85,7 @@ jsize getArrayLength(Call & /*call*/, Reference array) {
 }
 
 /// `Array.newInstance`, unlike the JVM's own function, does not initialise the class.
-Pointer newObjectArray(Call &call, jsize length, Class element, Reference initial) {
+Pointer newObjectArray(Call &call, jsize length, NamedClass element, Reference initial) {
   JNIEnv *env = call.env();
   const Type &type = element.type;
   if (type.kind != Kind::Object)

@@ -71,7 +71,7 @@ Pointer getModule(Call &call, ClassObject type) {
                   call.inJava([&] { return Local<>(env, env->GetModule(type.get<jclass>())); }));
 }
 
-Pointer allocObject(Call &call, Class allocated) {
+Pointer allocObject(Call &call, NamedClass allocated) {
   JNIEnv *env = call.env();
   const Type &type = allocated.type;
   if (type.kind != Kind::Object)
@@ -86,7 +86,7 @@ Pointer allocObject(Call &call, Class allocated) {
 }
 
 template <bool kField, bool kStatic>
-Pointer getMemberId(Call &call, Class named, Pointer name, Pointer signature) {
+Pointer getMemberId(Call &call, NamedClass named, Pointer name, Pointer signature) {
   const Member &member = lookUpMember(
       call, {&named.type, kField, kStatic, copyName(call, name), copyName(call, signature)});
   return call.instance().ids.seal(call.thread(), member);
@@ -111,7 +111,7 @@ Pointer fromReflectedMethod(Call &call, Object method) {
 }
 
 template <typename MemberId>
-Pointer toReflectedMember(Call &call, Class named, MemberId id, jboolean isStatic) {
+Pointer toReflectedMember(Call &call, NamedClass named, MemberId id, jboolean isStatic) {
   const Member &member = id.member;
   requireInherits(call, named.type, member);
   if (member.isStatic != (isStatic != 0))

@@ -10,7 +10,7 @@ Status throwObject(Call &call, Required<Builtin::Throwable> throwable) {
   return {};
 }
 
-Status throwNew(Call &call, Class thrown, Pointer message) {
+Status throwNew(Call &call, NamedClass thrown, Pointer message) {
   JNIEnv *env = call.env();
   const Type &type = thrown.type;
   if (!env->IsAssignableFrom(type.handle, builtin(Builtin::Throwable).handle))

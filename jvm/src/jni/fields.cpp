@@ -6,7 +6,7 @@ namespace cheri::jvm {
 namespace {
 
 /// The object or class whose field is used.
-template <bool kStatic> using Holder = std::conditional_t<kStatic, Class, Reference>;
+template <bool kStatic> using Holder = std::conditional_t<kStatic, NamedClass, Reference>;
 
 template <bool kStatic>
 [[gnu::always_inline]] inline auto checkField(Call &call, Holder<kStatic> &holder,
@@ -25,7 +25,7 @@ template <bool kStatic>
 }
 
 /// Whether the field's object is one that was there before the call.
-template <bool kStatic> bool isShared(const Holder<kStatic> &holder) {
+template <bool kStatic> bool predatesCall(const Holder<kStatic> &holder) {
   if constexpr (kStatic)
     return true;
   else
@@ -39,9 +39,8 @@ template <typename T, bool kStatic> T load(Call &call, auto handle, const Member
     return (call.env()->*Fields<T>::kGet)(handle, field.field);
 }
 
-[[gnu::cold, gnu::noinline]] jint readFileNumber(Call &call, jobject descriptor) {
-  return call.inJava(
-      [&] { return delegateFileDescriptor(call.env(), call.instance(), descriptor); });
+[[gnu::cold, gnu::noinline]] jint readFileNumber(Call &call, jobject file) {
+  return call.inJava([&] { return delegateFileDescriptor(call.env(), call.instance(), file); });
 }
 
 /// Returns only if learning mode has allowed the store.
@@ -96,7 +95,7 @@ void setField(Call &call, Holder<kStatic> holder, FieldId id, Pointer word) {
     if constexpr (std::is_same_v<T, jint> || std::is_same_v<T, jlong>)
       call.tell(word.address());
     // Java has had this from the initialiser's first run, and may have changed it since.
-    if (call.isReplaying() && isShared<kStatic>(holder)) [[unlikely]] {
+    if (call.isReplaying() && predatesCall<kStatic>(holder)) [[unlikely]] {
       if constexpr (std::is_same_v<T, jlong>)
         call.instance().renameHandle(load<T, kStatic>(call, handle, field), word.address());
       return;

@@ -24,8 +24,8 @@ Word serveJniOnLaxJvm(Thread &thread, uint32_t operation);
 void initializeFunctions();
 
 /// A class, as a parameter.
-struct Class {
-  [[gnu::always_inline]] Class(Call &call, Pointer sealed)
+struct NamedClass {
+  [[gnu::always_inline]] NamedClass(Call &call, Pointer sealed)
       : type(Reference(call, sealed).denoted()) {}
   const Type &type;
 };

@@ -228,7 +228,8 @@ template <typename T>
 }
 
 template <typename T, Form kForm>
-Pointer callNonvirtual(Call &call, Reference receiver, Class named, MethodId id, Pointer words) {
+Pointer callNonvirtual(Call &call, Reference receiver, NamedClass named, MethodId id,
+                       Pointer words) {
   return callExactly<T>(call, receiver, named.type, id.member, words, kForm);
 }
 
@@ -241,11 +242,11 @@ template <typename T>
 }
 
 template <typename T, Form kForm>
-Pointer callStatic(Call &call, Class named, MethodId id, Pointer words) {
+Pointer callStatic(Call &call, NamedClass named, MethodId id, Pointer words) {
   return callClass<T>(call, named.type, id.member, words, kForm);
 }
 
-template <Form kForm> Pointer newObject(Call &call, Class named, MethodId id, Pointer words) {
+template <Form kForm> Pointer newObject(Call &call, NamedClass named, MethodId id, Pointer words) {
   const Member &method = id.member;
   if (method.role != Member::Role::Constructor || method.declaring != &named.type)
     misuse("{} is not a constructor of {}", method.name, named.type.name);

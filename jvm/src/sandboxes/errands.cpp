@@ -55,8 +55,8 @@ void logOnThisThread(const LoadedClass &loaded, std::string_view message) {
 void logAside(std::shared_ptr<LoadedClass> loaded, std::string message) noexcept {
   constexpr std::chrono::milliseconds kPatience{200};
   try {
-    std::packaged_task task([library = std::move(loaded), message = std::move(message)] {
-      logOnThisThread(*library, message);
+    std::packaged_task task([loaded = std::move(loaded), message = std::move(message)] {
+      logOnThisThread(*loaded, message);
     });
     const std::future<void> done = task.get_future();
     std::thread(std::move(task)).detach();

@@ -25,7 +25,6 @@ inline constexpr uint64_t kNowhere = INT64_MAX;
 
 /// The label of a descriptor from the pool says what it is used for.
 namespace label {
-inline constexpr uint16_t kUnused = 0;
 /// The low byte is the block's size class.
 inline constexpr uint16_t kBlock = 0x1000;
 inline constexpr uint16_t kMapping = 0x2000;

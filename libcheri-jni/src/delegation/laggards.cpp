@@ -20,10 +20,10 @@ constexpr int64_t kLongWatch = 100'000'000;
 constexpr int64_t kTimeBetweenSearches = 1'000'000;
 constexpr int64_t kTimePerRevoked = 1'000;
 
-/// Only a service holds a `Delegation` or an entry.
-bool isComputing(const Presence &thread) {
-  const HostThread *host = peek(thread.host);
-  return host != nullptr && host->place == Place::Sandbox && peek(thread.borrowers) == 0;
+/// Only a service holds a `Delegation`, or an entry of the shared capabilities.
+bool isComputing(const Presence &seat) {
+  const HostThread *host = peek(seat.host);
+  return host != nullptr && host->place == Place::Sandbox && peek(seat.borrowers) == 0;
 }
 
 } // namespace
@@ -84,7 +84,7 @@ void SharedCapabilities::collectPastLaggards(Haste haste, Released &released) {
   if (!membarrier::isReady() || !membarrier::fenceAllThreads())
     return;
   struct Laggard {
-    const Presence *thread;
+    const Presence *seat;
     uint64_t epoch;
     bool isComputing;
   };
@@ -96,11 +96,11 @@ void SharedCapabilities::collectPastLaggards(Haste haste, Released &released) {
   revoked_.remove_if([&](const Revoked &revoked) {
     const Entry &ended = entry(revoked.index);
     const auto mayHold = [&](const Laggard &laggard) {
-      if (laggard.thread == revoked.by || laggard.epoch >= revoked.epoch)
+      if (laggard.seat == revoked.by || laggard.epoch >= revoked.epoch)
         return false;
       if (!laggard.isComputing)
         return true;
-      Tripwires *tripwires = laggard.thread->tripwires;
+      Tripwires *tripwires = laggard.seat->tripwires;
       return !ended.rights.sealed() &&
              (tripwires == nullptr || ended.hasDerived ||
               ended.serial < tripwires->lag.firstSerial ||

@@ -180,9 +180,9 @@ void SharedCapabilities::defer(const Revoked &revoked) {
 }
 
 bool SharedCapabilities::unheld(const Revoked &revoked) const {
-  for (Presence *thread = seats_; thread != nullptr; thread = thread->earlier)
-    if (thread != revoked.by && thread->occupancy.observe() == Activity::Busy &&
-        peek(thread->epoch) < revoked.epoch)
+  for (Presence *seat = seats_; seat != nullptr; seat = seat->earlier)
+    if (seat != revoked.by && seat->occupancy.observe() == Activity::Busy &&
+        peek(seat->epoch) < revoked.epoch)
       return false;
   return true;
 }

@@ -15,35 +15,35 @@ constexpr uint64_t kLeastQuarantine = 2048;
 
 } // namespace
 
-bool ensureDescriptor(Seat &thread) {
-  if (thread.cache.tags.unused != 0)
+bool ensureDescriptor(Seat &seat) {
+  if (seat.cache.tags.unused != 0)
     return true;
-  SandboxState &sandbox = thread.owner;
+  SandboxState &sandbox = seat.owner;
   DescriptorPool &pool = sandbox.heap.state().descriptors;
   for (bool swept = false;; swept = true) {
     auto guard = sandbox.heap.lock();
     const uint64_t budget = kLeastQuarantine + sweepCost(sandbox);
-    std::optional<TagBatch> batch = pool.takeReleased(thread.number);
+    std::optional<TagBatch> batch = pool.takeReleased(seat.number);
     if (!batch && (swept || pool.taken() < budget))
       batch = pool.takeFresh();
     if (batch) {
-      thread.cache.tags = *batch;
-      thread.recentBlocks.add(*batch);
+      seat.cache.tags = *batch;
+      seat.recentBlocks.add(*batch);
     }
     if (batch || swept)
       return batch.has_value();
     // When the table is full, any descriptor that can be had is worth a sweep.
     const uint64_t worthwhile = pool.taken() < budget ? 1 : budget / 2;
     guard.unlock();
-    sweepWhileRunning(thread, worthwhile);
+    sweepWhileRunning(seat, worthwhile);
   }
 }
 
-Word allocate(Seat &thread, const Heap::Request &request) {
+Word allocate(Seat &seat, const Heap::Request &request) {
   const Word block =
-      ensureDescriptor(thread) ? thread.owner.heap.allocate(thread.cache, request) : Word{};
+      ensureDescriptor(seat) ? seat.owner.heap.allocate(seat.cache, request) : Word{};
   if (block.value == 0)
-    reportMemoryFull(thread.owner, request.size);
+    reportMemoryFull(seat.owner, request.size);
   return block;
 }
 
@@ -52,35 +52,35 @@ void reportMemoryFull(Sandbox &sandbox, uint64_t size) {
     sandbox.options().memoryFull(sandbox);
 }
 
-uint64_t usableSize(const Seat &thread, Word block) {
+uint64_t usableSize(const Seat &seat, Word block) {
   if (block.value == 0)
     return 0;
-  const std::optional<uint64_t> size = thread.owner.heap.sizeOf(block);
+  const std::optional<uint64_t> size = seat.owner.heap.sizeOf(block);
   if (!size)
-    throw notABlock(thread, "malloc_usable_size", block);
+    throw notABlock(seat, "malloc_usable_size", block);
   return *size;
 }
 
-void free(Seat &thread, Word block) {
+void free(Seat &seat, Word block) {
   if (block.value == 0)
     return;
-  const std::optional<ClaimedBlock> claimed = thread.owner.heap.claim(block);
+  const std::optional<ClaimedBlock> claimed = seat.owner.heap.claim(block);
   if (!claimed)
-    throw notABlock(thread, "free", block);
-  thread.owner.free(thread.cache, *claimed);
+    throw notABlock(seat, "free", block);
+  seat.owner.free(seat.cache, *claimed);
 }
 
-Word reallocate(Seat &thread, Word block, uint64_t size) {
+Word reallocate(Seat &seat, Word block, uint64_t size) {
   if (block.value == 0)
-    return allocate(thread, {.size = size});
-  Heap &heap = thread.owner.heap;
+    return allocate(seat, {.size = size});
+  Heap &heap = seat.owner.heap;
   const std::optional<ClaimedBlock> old = heap.claim(block);
   if (!old)
-    throw notABlock(thread, "realloc", block);
+    throw notABlock(seat, "realloc", block);
   // A block that stays keeps its tag: C code that sees the same address keeps its old pointers.
   if ((old->label & label::kHasDerived) == 0 && heap.resize(*old, size))
     return block;
-  const Word moved = allocate(thread, {.size = size, .growing = size > old->size});
+  const Word moved = allocate(seat, {.size = size, .growing = size > old->size});
   if (moved.value == 0) {
     heap.unclaim(*old);
     return {};
@@ -88,11 +88,11 @@ Word reallocate(Seat &thread, Word block, uint64_t size) {
   const uint64_t kept = std::min(size, old->size);
   std::memcpy(at(moved.value), at(old->base), kept);
   if (old->mayHoldTags && kept >= sizeof(uint64_t)) {
-    expectTags(thread.table()[moved.tag], thread.context().tagMask);
-    thread.owner.shadow.copy(moved.value, old->base, kept);
+    expectTags(seat.table()[moved.tag], seat.context().tagMask);
+    seat.owner.shadow.copy(moved.value, old->base, kept);
   }
-  if (!heap.freeCached(thread.cache, *old))
-    thread.owner.free(thread.cache, *old);
+  if (!heap.freeCached(seat.cache, *old))
+    seat.owner.free(seat.cache, *old);
   return moved;
 }
 

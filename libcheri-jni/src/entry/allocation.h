@@ -6,13 +6,13 @@
 namespace cheri {
 
 /// Puts a descriptor in the thread's cache, sweeping if it is time to. False if there is none.
-[[nodiscard]] bool ensureDescriptor(Seat &thread);
+[[nodiscard]] bool ensureDescriptor(Seat &seat);
 
 /// These throw `Fault` for anything but the start of a live block, or null.
-[[nodiscard]] Word allocate(Seat &thread, const Heap::Request &request);
-[[nodiscard]] Word reallocate(Seat &thread, Word block, uint64_t size);
-[[nodiscard]] uint64_t usableSize(const Seat &thread, Word block);
-void free(Seat &thread, Word block);
+[[nodiscard]] Word allocate(Seat &seat, const Heap::Request &request);
+[[nodiscard]] Word reallocate(Seat &seat, Word block, uint64_t size);
+[[nodiscard]] uint64_t usableSize(const Seat &seat, Word block);
+void free(Seat &seat, Word block);
 /// Tells the host that `size` bytes did not fit, unless no quota could allow them.
 void reportMemoryFull(Sandbox &sandbox, uint64_t size);
 

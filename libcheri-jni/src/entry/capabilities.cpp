@@ -15,26 +15,26 @@
 namespace cheri {
 namespace {
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuse(const Seat &thread, Access access,
-                                                   Pointer pointer, uint64_t size) {
-  throw refusedAccess(thread, access, pointer.word(), size);
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(const Seat &seat, Access access, Pointer pointer,
+                                                   uint64_t size) {
+  throw refusedAccess(seat, access, pointer.word(), size);
 }
 
-std::span<std::byte> checked(const Seat &thread, Access access, Pointer pointer, uint64_t size) {
+std::span<std::byte> checked(const Seat &seat, Access access, Pointer pointer, uint64_t size) {
   if (size == 0)
     return {};
-  const Descriptor &descriptor = thread.table()[pointer.word().tag];
+  const Descriptor &descriptor = seat.table()[pointer.word().tag];
   const uint64_t end = peek(access == Access::Read ? descriptor.loadEnd : descriptor.storeEnd);
   const uint64_t allowed = maskIfCovered(peek(descriptor.base), end, pointer.address(), size);
   if (allowed == 0) [[unlikely]]
-    refuse(thread, access, pointer, size);
+    refuse(seat, access, pointer, size);
   return {at(pointer.address() & allowed), size & allowed};
 }
 
 /// The tag of the word that `pointer` names, or null if it is in memory that holds no tags.
-Tag *tagAt(const Seat &thread, Pointer pointer) {
-  return mayHoldTags(thread.table()[pointer.word().tag]) ? &thread.owner.shadow[pointer.address()]
-                                                         : nullptr;
+Tag *tagAt(const Seat &seat, Pointer pointer) {
+  return mayHoldTags(seat.table()[pointer.word().tag]) ? &seat.owner.shadow[pointer.address()]
+                                                       : nullptr;
 }
 
 /// A handle that comes back from the host as an integer has no tag until it is cast.
@@ -52,25 +52,25 @@ const SharedCapabilities::Entry *sealedEntry(const SharedCapabilities &shared, W
              : nullptr;
 }
 
-[[gnu::noinline]] Delegation &unsealHandleOrRefuse(const Seat &thread, Word sealed, SealType type) {
-  SharedCapabilities &shared = thread.owner.shared;
+[[gnu::noinline]] Delegation &unsealHandleOrRefuse(const Seat &seat, Word sealed, SealType type) {
+  SharedCapabilities &shared = seat.owner.shared;
   const Word word = withExposedTag(shared, sealed);
   const SharedCapabilities::Entry *entry = sealedEntry(shared, word, type);
   if (entry == nullptr)
-    throw refusedUnseal(thread, word, type);
+    throw refusedUnseal(seat, word, type);
   return *entry->delegation;
 }
 
-[[gnu::noinline]] void exposeAddress(Seat &thread, Word word) {
-  SandboxState &sandbox = thread.owner;
+[[gnu::noinline]] void exposeAddress(Seat &seat, Word word) {
+  SandboxState &sandbox = seat.owner;
   if (!sandbox.space.owns(word.value)) {
     sandbox.shared.expose(word);
     return;
   }
-  const Tag tag = lookUp(thread, word.value, 0);
+  const Tag tag = lookUp(seat, word.value, 0);
   if (!sandbox.heap.owns(tag))
     return;
-  Descriptor &block = thread.table()[tag];
+  Descriptor &block = seat.table()[tag];
   const uint16_t use = labelOf(block) & (label::kUseMask | label::kExposed);
   if (use == label::kBlock || use == label::kMapping) {
     addFlag(block, label::kExposed);
@@ -79,10 +79,10 @@ const SharedCapabilities::Entry *sealedEntry(const SharedCapabilities &shared, W
   }
 }
 
-bool changeMapping(Seat &thread, Tag tag, bool changed) {
+bool changeMapping(Seat &seat, Tag tag, bool changed) {
   if (changed) {
-    thread.owner.resettable = false;
-    thread.owner.shared.revokeDerived({tag, tag + kTagStride});
+    seat.owner.resettable = false;
+    seat.owner.shared.revokeDerived({tag, tag + kTagStride});
   }
   return changed;
 }
@@ -90,15 +90,15 @@ bool changeMapping(Seat &thread, Tag tag, bool changed) {
 } // namespace
 
 std::span<const std::byte> Capabilities::readable(Pointer pointer, uint64_t size) const {
-  return checked(stateOf(*this), Access::Read, pointer, size);
+  return checked(seatOf(*this), Access::Read, pointer, size);
 }
 
 std::span<std::byte> Capabilities::writable(Pointer pointer, uint64_t size) const {
-  return checked(stateOf(*this), Access::ReadWrite, pointer, size);
+  return checked(seatOf(*this), Access::ReadWrite, pointer, size);
 }
 
 uint64_t Capabilities::remaining(Pointer pointer) const {
-  const Descriptor &descriptor = stateOf(*this).table()[pointer.word().tag];
+  const Descriptor &descriptor = seatOf(*this).table()[pointer.word().tag];
   const uint64_t end = peek(descriptor.loadEnd);
   return (end - pointer.address()) &
          maskIfCovered(peek(descriptor.base), end, pointer.address(), 0);
@@ -109,7 +109,7 @@ std::string Capabilities::copyString(Pointer from, size_t limit) const {
   const char *start = at<char>(from.address() & maskIfBelow(0, available));
   std::string text(start, available != 0 ? strnlen(start, available) : 0);
   if (text.size() == available && available < limit)
-    refuse(stateOf(*this), Access::Read, from, available + 1);
+    refuse(seatOf(*this), Access::Read, from, available + 1);
   // Another thread may have written a terminator between the search and the copy.
   text.resize(std::strlen(text.c_str()));
   return text;
@@ -117,12 +117,12 @@ std::string Capabilities::copyString(Pointer from, size_t limit) const {
 
 Pointer Capabilities::loadCapability(Pointer from) const {
   const auto address = load<uint64_t>(from);
-  const Tag *tag = tagAt(stateOf(*this), from);
+  const Tag *tag = tagAt(seatOf(*this), from);
   return Pointer({address, tag != nullptr ? peek(*tag) : 0});
 }
 
 void Capabilities::storeCapability(Pointer to, Pointer value) const {
-  const Seat &self = stateOf(*this);
+  const Seat &self = seatOf(*this);
   store(to, value.address());
   expectTags(self.table()[to.word().tag], self.context().tagMask);
   if (Tag *tag = tagAt(self, to))
@@ -130,11 +130,11 @@ void Capabilities::storeCapability(Pointer to, Pointer value) const {
 }
 
 Pointer Capabilities::allocate(uint64_t size) {
-  return Pointer(cheri::allocate(stateOf(*this), {.size = size, .zeroed = true}));
+  return Pointer(cheri::allocate(seatOf(*this), {.size = size, .zeroed = true}));
 }
 
 Pointer Capabilities::map(uint64_t size, Access access, std::optional<FileRange> file) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   if (!ensureDescriptor(self)) {
     errno = ENOMEM;
     return {};
@@ -150,18 +150,18 @@ Pointer Capabilities::map(uint64_t size, Access access, std::optional<FileRange>
 }
 
 bool Capabilities::unmap(Pointer start, uint64_t size) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   return changeMapping(self, start.word().tag, self.owner.mappings.unmap(start.word(), size));
 }
 
 bool Capabilities::protect(Pointer start, uint64_t size, Access access) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   return changeMapping(self, start.word().tag,
                        self.owner.mappings.protect(start.word(), size, access));
 }
 
 Loan Capabilities::lend(Pointer start, uint64_t size) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   SandboxState &sandbox = self.owner;
   const std::span<std::byte> bytes = checked(self, Access::Read, start, size);
   if (size == 0)
@@ -183,7 +183,7 @@ Loan Capabilities::lend(Pointer start, uint64_t size) {
 }
 
 std::optional<Delegated> Capabilities::delegated(Pointer start, uint64_t size) const {
-  const Seat &self = stateOf(*this);
+  const Seat &self = seatOf(*this);
   const std::span<std::byte> bytes = checked(self, Access::Read, start, size);
   const Inspection found = inspect(self, start.word());
   if (found.origin != Origin::Delegated || !found.live)
@@ -195,33 +195,33 @@ std::optional<Delegated> Capabilities::delegated(Pointer start, uint64_t size) c
 
 [[gnu::always_inline]] void Capabilities::expose(Word word) {
   if (word.value >= kLowestAddress)
-    exposeAddress(stateOf(*this), word);
+    exposeAddress(seatOf(*this), word);
 }
 
 std::optional<Pointer> Capabilities::ownPointer(uint64_t address) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   if (!self.owner.space.owns(address))
     return std::nullopt;
   return Pointer({address, lookUp(self, address, 0)});
 }
 
 [[gnu::noinline]] Pointer Capabilities::castHandle(uint64_t address) {
-  return Pointer({address, cast(stateOf(*this), address, 0)});
+  return Pointer({address, cast(seatOf(*this), address, 0)});
 }
 
 [[gnu::always_inline, gnu::flatten]] Pointer
 Capabilities::delegatePrivate(std::span<std::byte> memory, Access access, const char *what) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   const Rights rights = Rights::over(memory, access);
   return Pointer({rights.base, self.privateMemory.delegate(rights, what)});
 }
 
 [[gnu::always_inline]] Pointer Capabilities::sealPrivate(SealType type, Payload payload) {
-  return Pointer(stateOf(*this).privateSeals.seal(type, payload));
+  return Pointer(seatOf(*this).privateSeals.seal(type, payload));
 }
 
 [[gnu::always_inline]] Payload *Capabilities::unsealPrivate(Pointer sealed, SealType type) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   PrivateSeals::Entry *entry = self.privateSeals.find(sealed.word());
   if (entry != nullptr && entry->type == type) [[likely]]
     return &entry->payload;
@@ -229,7 +229,7 @@ Capabilities::delegatePrivate(std::span<std::byte> memory, Access access, const 
 }
 
 [[gnu::always_inline]] void Capabilities::revokePrivate(Pointer capability, const char *why) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   if (!self.privateMemory.tags().contains(capability.word().tag))
     return self.privateSeals.revoke(capability.word());
   self.privateMemory.revoke(capability.word().tag, why);
@@ -237,21 +237,21 @@ Capabilities::delegatePrivate(std::span<std::byte> memory, Access access, const 
 }
 
 void Capabilities::suspendPrivate(Pointer memory) {
-  stateOf(*this).privateMemory.setSuspended(memory.word().tag, true);
-  stateOf(*this).settlePins();
+  seatOf(*this).privateMemory.setSuspended(memory.word().tag, true);
+  seatOf(*this).settlePins();
 }
 
 void Capabilities::resumePrivate(Pointer memory) {
-  stateOf(*this).privateMemory.setSuspended(memory.word().tag, false);
+  seatOf(*this).privateMemory.setSuspended(memory.word().tag, false);
 }
 
-SealMark Capabilities::pushSeals() { return stateOf(*this).privateSeals.push(); }
-void Capabilities::popSeals(SealMark mark) { stateOf(*this).privateSeals.pop(mark); }
+SealMark Capabilities::pushSeals() { return seatOf(*this).privateSeals.push(); }
+void Capabilities::popSeals(SealMark mark) { seatOf(*this).privateSeals.pop(mark); }
 
 [[gnu::flatten]] Pointer Capabilities::delegateShared(std::span<std::byte> memory, Access access,
                                                       const char *what,
                                                       std::unique_ptr<Delegation> delegation) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   [[clang::noinline]] makeRoomToShare(self);
   return Pointer(
       self.owner.shared.delegate(self, Rights::over(memory, access), what, std::move(delegation)));
@@ -259,13 +259,13 @@ void Capabilities::popSeals(SealMark mark) { stateOf(*this).privateSeals.pop(mar
 
 Pointer Capabilities::sealShared(SealType type, std::unique_ptr<Delegation> delegation,
                                  Lifetime lifetime) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   makeRoomToShare(self);
   return Pointer(self.owner.shared.seal(type, std::move(delegation), lifetime));
 }
 
 [[gnu::always_inline]] Delegation &Capabilities::unsealShared(Pointer sealed, SealType type) const {
-  const Seat &self = stateOf(*this);
+  const Seat &self = seatOf(*this);
   if (const SharedCapabilities::Entry *entry = sealedEntry(self.owner.shared, sealed.word(), type))
       [[likely]]
     return *entry->delegation;
@@ -273,12 +273,12 @@ Pointer Capabilities::sealShared(SealType type, std::unique_ptr<Delegation> dele
 }
 
 Delegation *Capabilities::delegationOf(Pointer pointer) const {
-  const SharedCapabilities::Entry *entry = stateOf(*this).owner.shared.live(pointer.word().tag);
+  const SharedCapabilities::Entry *entry = seatOf(*this).owner.shared.live(pointer.word().tag);
   return entry != nullptr && entry->what != nullptr ? entry->delegation.get() : nullptr;
 }
 
 bool Capabilities::revokeShared(Pointer capability) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   SharedCapabilities &shared = self.owner.shared;
   return shared.revoke(withExposedTag(shared, capability.word()).tag,
                        self.borrowers == 0 ? &self : nullptr);

@@ -10,9 +10,9 @@
 namespace cheri {
 
 /// As `abi::Context::lookUp`. Throws `Fault` if the address is a handle from an earlier sandbox.
-inline Tag cast(Seat &thread, uint64_t address, Tag hint) {
-  const Tag tag = lookUp(thread, address, hint);
-  if (tag == 0 && !thread.owner.uses(address) && stale::isHandle(address)) [[unlikely]]
+inline Tag cast(Seat &seat, uint64_t address, Tag hint) {
+  const Tag tag = lookUp(seat, address, hint);
+  if (tag == 0 && !seat.owner.uses(address) && stale::isHandle(address)) [[unlikely]]
     throw staleHandle(cheri::format("the cast of {:#x} to a pointer", address));
   return tag;
 }

@@ -24,18 +24,18 @@ namespace {
 }
 
 [[gnu::always_inline]] Word Thread::returnToSandbox(Word result) noexcept {
-  HostThread &host = *stateOf(*this).host;
+  HostThread &host = *seatOf(*this).host;
   host.moveTo(Place::Sandbox);
   if (host.alert.load(std::memory_order_relaxed) || host.run->floats.isChanged()) [[unlikely]]
     return returnUnusually(host, result);
   return result;
 }
 
-void Thread::keepException() noexcept { stateOf(*this).host->run->keepException(); }
-void Thread::abandonCall() noexcept { stateOf(*this).host->run->abandon(); }
+void Thread::keepException() noexcept { seatOf(*this).host->run->keepException(); }
+void Thread::abandonCall() noexcept { seatOf(*this).host->run->abandon(); }
 
 uint32_t Thread::callNumber() {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   uint32_t &number = self.host->run->number;
   while (number == 0)
     number = ++self.owner.lastCallNumber;
@@ -43,7 +43,7 @@ uint32_t Thread::callNumber() {
 }
 
 [[gnu::always_inline]] bool Thread::hasCallNumber() const {
-  return stateOf(*this).host->run->number != 0;
+  return seatOf(*this).host->run->number != 0;
 }
 
 } // namespace cheri

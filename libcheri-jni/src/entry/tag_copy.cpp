@@ -26,8 +26,8 @@ unsigned pointerPlaces(uint64_t first, uint64_t last) {
 /// pointer starts in, but not where, so the bytes have to tell.
 class ShiftedCopy {
 public:
-  ShiftedCopy(const Seat &thread, uint64_t to, uint64_t from, uint64_t size)
-      : thread_(thread), shadow_(thread.owner.shadow), first_(to), last_(to + size - 8),
+  ShiftedCopy(const Seat &seat, uint64_t to, uint64_t from, uint64_t size)
+      : seat_(seat), shadow_(seat.owner.shadow), first_(to), last_(to + size - 8),
         shift_(from - to) {}
 
   void run() const {
@@ -82,18 +82,18 @@ private:
   }
 
   [[nodiscard]] bool goTogether(uint64_t value, Tag tag) const {
-    const ClassState &code = thread_.owner.code;
+    const ClassState &code = seat_.owner.code;
     if (code.functionTags.contains(tag))
       return code.containsCode(value);
     const uint64_t prefix = value >> kSealPrefixShift;
     if (prefix == kSharedSealPrefix)
-      return thread_.owner.shared.tags().contains(tag);
+      return seat_.owner.shared.tags().contains(tag);
     if (prefix == kPrivateSealPrefix)
-      return thread_.privateSeals.tags().contains(tag);
-    return reaches(thread_.table()[tag], value);
+      return seat_.privateSeals.tags().contains(tag);
+    return reaches(seat_.table()[tag], value);
   }
 
-  const Seat &thread_;
+  const Seat &seat_;
   const Shadow shadow_;
   /// The first and last places where a whole pointer can land.
   const uint64_t first_;
@@ -101,28 +101,28 @@ private:
   const uint64_t shift_;
 };
 
-[[gnu::noinline]] void copyShifted(const Seat &thread, uint64_t to, uint64_t from, uint64_t size) {
-  ShiftedCopy(thread, to, from, size).run();
+[[gnu::noinline]] void copyShifted(const Seat &seat, uint64_t to, uint64_t from, uint64_t size) {
+  ShiftedCopy(seat, to, from, size).run();
 }
 
 } // namespace
 
-void copyTags(const Seat &thread, uint64_t to, uint64_t from, uint64_t size) {
+void copyTags(const Seat &seat, uint64_t to, uint64_t from, uint64_t size) {
   // Bytes that bring no tag leave the shadow alone, like any other store of data. A few bytes can
   // show that themselves, and are more likely than their shadow to be in the processor's cache.
   const bool shifted = (to ^ from) % 8 != 0;
   if (size < 16 && shifted && pointerPlaces(from, from + size - 8) == 0)
     return;
-  const Shadow shadow(thread.context().shadow, thread.context().tagMask);
+  const Shadow shadow(seat.context().shadow, seat.context().tagMask);
   const uint64_t count = (from % 8 + size) / 8;
   if (!anyTag(&shadow[from], count))
     return;
   if (shifted)
-    copyShifted(thread, to, from, size);
+    copyShifted(seat, to, from, size);
   else if (count <= kTagsPerLine)
     moveShortRun(&shadow[to], &shadow[from], count);
   else
-    thread.owner.shadow.copy(to, from, size);
+    seat.owner.shadow.copy(to, from, size);
 }
 
 } // namespace cheri

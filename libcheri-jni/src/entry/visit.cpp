@@ -28,11 +28,11 @@ namespace {
   return seat->takeIfBoundTo(host) ? seat : nullptr;
 }
 
-/// The seat in which one of the thread's visits is already, or null.
+/// The seat that the thread already has in this sandbox, for a visit further out; or null.
 Seat *occupiedSeat(const SandboxState &sandbox, const HostThread &host) {
   for (const VisitRecord *visit = host.visit; visit != nullptr; visit = visit->outer)
     if (&visit->thread->sandbox() == &sandbox)
-      return &stateOf(*visit->thread);
+      return &seatOf(*visit->thread);
   return nullptr;
 }
 
@@ -217,13 +217,13 @@ void requireCallable(const abi::Function &function, size_t arguments) {
 [[gnu::always_inline]] Word Visit::call(const abi::Function &function,
                                         const Word *arguments) const {
   if (isUsual_) [[likely]]
-    return runFunction(stateOf(*thread_), {}, function, arguments);
-  return startAndRun(stateOf(*thread_), function, arguments);
+    return runFunction(seatOf(*thread_), {}, function, arguments);
+  return startAndRun(seatOf(*thread_), function, arguments);
 }
 
 Word Thread::call(const abi::Function &function, std::span<const Word> arguments) {
   requireCallable(function, arguments.size());
-  return startAndRun(stateOf(*this), function, arguments.data());
+  return startAndRun(seatOf(*this), function, arguments.data());
 }
 
 // Leaving.
@@ -241,7 +241,7 @@ namespace {
 } // namespace
 
 [[gnu::always_inline]] Visit::~Visit() {
-  Seat &seat = stateOf(*thread_);
+  Seat &seat = seatOf(*thread_);
   SharedCapabilities &shared = seat.owner.shared;
   if (isUsual_) [[likely]] {
     seat.host->visit = nullptr;
@@ -255,7 +255,7 @@ namespace {
 }
 
 void Visit::endUnusually() {
-  Seat &seat = stateOf(*thread_);
+  Seat &seat = seatOf(*thread_);
   seat.host->visit = record_.outer;
   if (record_.deadline != kNoDeadline)
     publishDeadline(*seat.host);

@@ -13,8 +13,8 @@ namespace {
 
 /// Whether all the locks that the call took are free again.
 bool releaseLocks(const Run &run) {
-  Seat &thread = run.thread;
-  const HeldLocks &held = thread.resident->locks;
+  Seat &seat = run.seat;
+  const HeldLocks &held = seat.resident->locks;
   const std::span taken = held.latest(run.locksTaken);
   const auto canBeReleased = [](const HeldLocks::Lock &lock) { return lock.release.value != 0; };
   if (held.anyUnnamed() || !std::ranges::all_of(taken, canBeReleased))
@@ -23,8 +23,8 @@ bool releaseLocks(const Run &run) {
   const std::vector locks(taken.begin(), taken.end());
   try {
     for (const HeldLocks::Lock &lock : std::views::reverse(locks)) {
-      const Word argument{lock.address, lookUp(thread, lock.address, 0)};
-      thread.call(thread.owner.code.function(Pointer(lock.release)), {&argument, 1});
+      const Word argument{lock.address, lookUp(seat, lock.address, 0)};
+      seat.call(seat.owner.code.function(Pointer(lock.release)), {&argument, 1});
     }
   } catch (const Fault &) {
     return false;
@@ -33,26 +33,26 @@ bool releaseLocks(const Run &run) {
 }
 
 [[noreturn]] void fail(const Run &run, Fault fault) {
-  Seat &thread = run.thread;
-  SandboxState &sandbox = thread.owner;
-  Resident &resident = *thread.resident;
+  Seat &seat = run.seat;
+  SandboxState &sandbox = seat.owner;
+  Resident &resident = *seat.resident;
   Aftermath &aftermath = fault.aftermath;
   aftermath.neverEntered = false;
   aftermath.callNumber = run.number;
-  sandbox.orphans.adoptRecentBlocks(thread);
+  sandbox.orphans.adoptRecentBlocks(seat);
 
   // A hostile `release` that used a stale handle itself must not recur for ever.
   if (aftermath.usedStaleHandle && resident.locks.any()) {
-    aftermath.usedStaleHandle = !std::exchange(thread.releasesLocks, true) && releaseLocks(run);
-    thread.releasesLocks = false;
+    aftermath.usedStaleHandle = !std::exchange(seat.releasesLocks, true) && releaseLocks(run);
+    seat.releasesLocks = false;
   }
   const bool heldLock = resident.locks.any() && !aftermath.usedStaleHandle;
   if (heldLock)
     sandbox.abandonLocks(resident.locks.latest(run.locksTaken));
-  if (heldLock || !resident.started || thread.busError != 0) {
+  if (heldLock || !resident.started || seat.busError != 0) {
     const std::string reason = cheri::format("{} fault: {}", name(fault.kind()), fault.message());
     aftermath.supersededSandbox |= sandbox.supersede(reason);
-    if (thread.busError != 0)
+    if (seat.busError != 0)
       sandbox.retire(reason);
   }
   throw std::move(fault);
@@ -63,7 +63,7 @@ Fault signalledFault(const Run &run) {
     return {FaultKind::Abort, "this processor lacks an instruction that the code uses: rebuild it "
                               "without the -march or -m flag that allows it"};
   try {
-    raiseStop(run.thread);
+    raiseStop(run.seat);
   } catch (const Fault &fault) {
     return fault;
   }
@@ -71,9 +71,9 @@ Fault signalledFault(const Run &run) {
 }
 
 Word recover(Run &run, uint64_t stackPointer) {
-  Seat &thread = run.thread;
-  abi::Context &context = thread.context();
-  thread.emptyLocals(context.stackPointer, stackPointer);
+  Seat &seat = run.seat;
+  abi::Context &context = seat.context();
+  seat.emptyLocals(context.stackPointer, stackPointer);
   poke(context.stackPointer, stackPointer);
   context.unwinding = 0;
   Run::Ending &ending = run.end();
@@ -90,11 +90,11 @@ Word recover(Run &run, uint64_t stackPointer) {
 
 /// A handle in the result would already be stale, or the call has read zeroes in place of a file.
 void failIfUnsound(const Run &run) {
-  Seat &thread = run.thread;
-  if (!thread.owner.isRetired && thread.busError == 0)
+  Seat &seat = run.seat;
+  if (!seat.owner.isRetired && seat.busError == 0)
     return;
   try {
-    raiseStop(thread);
+    raiseStop(seat);
   } catch (Fault &fault) {
     fail(run, std::move(fault));
   }

@@ -11,7 +11,7 @@ namespace {
 
 _Unwind_Reason_Code recordFrame(_Unwind_Context *frame, void *argument) {
   Run &run = *static_cast<Run *>(argument);
-  const ClassState &code = run.thread.owner.code;
+  const ClassState &code = run.seat.owner.code;
   Run::Ending &ending = run.end();
   int exact = 0;
   const uint64_t next = _Unwind_GetIPInfo(frame, &exact);
@@ -41,7 +41,7 @@ void Run::recordFrames() {
 }
 
 std::vector<SourceFrame> Run::sourceFrames() const {
-  const abi::Frames &tables = *thread.owner.code.layout.frames;
+  const abi::Frames &tables = *seat.owner.code.layout.frames;
   std::vector<SourceFrame> found;
   const auto add = [&](uint32_t index) {
     for (; index < tables.locations.size; index = tables.locations.data[index].caller) {

@@ -97,10 +97,10 @@ Fault revoked(std::string_view use, const Inspection &object, Word pointer) {
 }
 
 /// What is wrong with a capability whatever it is used for. `use` names the address.
-std::optional<Fault> unusable(const Seat &thread, std::string_view use, const Inspection &object,
+std::optional<Fault> unusable(const Seat &seat, std::string_view use, const Inspection &object,
                               Word pointer) {
   if (object.origin == Origin::None && stale::contains(pointer.value) &&
-      !thread.owner.uses(pointer.value))
+      !seat.owner.uses(pointer.value))
     return staleHandle(use);
   // Zeroing a pointer as data leaves its tag.
   if (object.origin == Origin::None || pointer.value == 0)
@@ -110,8 +110,8 @@ std::optional<Fault> unusable(const Seat &thread, std::string_view use, const In
   return std::nullopt;
 }
 
-bool allowed(const Seat &thread, const abi::Site &site, Word pointer, uint64_t size) {
-  const Descriptor &descriptor = thread.table()[pointer.tag];
+bool allowed(const Seat &seat, const abi::Site &site, Word pointer, uint64_t size) {
+  const Descriptor &descriptor = seat.table()[pointer.tag];
   return covers(peek(descriptor.base),
                 peek(site.check == abi::Check::Store ? descriptor.storeEnd : descriptor.loadEnd),
                 pointer.value + site.offset, site.size != 0 ? site.size : size);
@@ -137,15 +137,15 @@ Fault staleHandle(std::string_view use) {
           {.usedStaleHandle = true}};
 }
 
-Fault refusedAccess(const Seat &thread, Access access, Word pointer, uint64_t size) {
+Fault refusedAccess(const Seat &seat, Access access, Word pointer, uint64_t size) {
   const bool store = access == Access::ReadWrite;
   const std::string use =
       cheri::format("{} of {} at {:#x}", store ? "store" : "load", bytes(size), pointer.value);
-  const Inspection object = inspect(thread, pointer);
+  const Inspection object = inspect(seat, pointer);
   const Rights &rights = object.rights;
   if (pointer.value < kPage)
     return untagged(use, pointer.value);
-  if (std::optional<Fault> fault = unusable(thread, use, object, pointer))
+  if (std::optional<Fault> fault = unusable(seat, use, object, pointer))
     return *fault;
   const std::string what = describe(object, pointer.tag);
   if (rights.sealed())
@@ -159,10 +159,10 @@ Fault refusedAccess(const Seat &thread, Access access, Word pointer, uint64_t si
   return {FaultKind::Revoked, cheri::format("{} came while another thread changed {}", use, what)};
 }
 
-Fault refusedCall(const Seat &thread, Word target) {
+Fault refusedCall(const Seat &seat, Word target) {
   const std::string use = cheri::format("call to {:#x}", target.value);
-  const Inspection object = inspect(thread, target);
-  if (std::optional<Fault> fault = unusable(thread, use, object, target))
+  const Inspection object = inspect(seat, target);
+  if (std::optional<Fault> fault = unusable(seat, use, object, target))
     return *fault;
   const std::string what = describe(object, target.tag);
   if (!object.rights.sealed())
@@ -175,11 +175,11 @@ Fault refusedCall(const Seat &thread, Word target) {
   return {FaultKind::Seal, cheri::format("{} does not match the signature of {}", use, what)};
 }
 
-Fault refusedUnseal(const Seat &thread, Word sealed, SealType type) {
-  const std::string_view wanted = thread.owner.options.sealedNames[static_cast<size_t>(type)];
+Fault refusedUnseal(const Seat &seat, Word sealed, SealType type) {
+  const std::string_view wanted = seat.owner.options.sealedNames[static_cast<size_t>(type)];
   const std::string use = cheri::format("the {} {:#x}", wanted, sealed.value);
-  const Inspection object = inspect(thread, sealed);
-  if (thread.owner.shared.isForeign(sealed.value))
+  const Inspection object = inspect(seat, sealed);
+  if (seat.owner.shared.isForeign(sealed.value))
     return staleHandle(use);
   if (object.origin == Origin::None || sealed.value == 0)
     return {FaultKind::Tag,
@@ -193,13 +193,13 @@ Fault refusedUnseal(const Seat &thread, Word sealed, SealType type) {
   return {FaultKind::Seal, use + " has been altered: it is valid only at its exact address"};
 }
 
-Fault notABlock(const Seat &thread, std::string_view function, Word pointer) {
+Fault notABlock(const Seat &seat, std::string_view function, Word pointer) {
   const std::string use = cheri::format("{} of {:#x}", function, pointer.value);
-  const Inspection object = inspect(thread, pointer);
+  const Inspection object = inspect(seat, pointer);
   const std::string what = describe(object, pointer.tag);
   if (function == "free" && object.origin == Origin::Block && !object.live)
     return {FaultKind::Revoked, cheri::format("double free: {} has already been freed", what)};
-  if (std::optional<Fault> fault = unusable(thread, use, object, pointer))
+  if (std::optional<Fault> fault = unusable(seat, use, object, pointer))
     return *fault;
   if (object.origin != Origin::Block || object.rights.root != pointer.tag)
     return {object.rights.sealed() ? FaultKind::Seal : FaultKind::Permission,
@@ -209,19 +209,19 @@ Fault notABlock(const Seat &thread, std::string_view function, Word pointer) {
   return {FaultKind::Revoked, cheri::format("{} came while another thread changed {}", use, what)};
 }
 
-Fault failedCheck(const Seat &thread, uint32_t &site, Word pointer, uint64_t size) {
-  const abi::Site *sites = thread.owner.code.layout.sites.data;
-  while (sites[site].continues && allowed(thread, sites[site], pointer, size))
+Fault failedCheck(const Seat &seat, uint32_t &site, Word pointer, uint64_t size) {
+  const abi::Site *sites = seat.owner.code.layout.sites.data;
+  while (sites[site].continues && allowed(seat, sites[site], pointer, size))
     ++site;
   const abi::Site &failed = sites[site];
   switch (failed.check) {
   case abi::Check::Load:
   case abi::Check::Store:
-    return refusedAccess(
-        thread, failed.check == abi::Check::Store ? Access::ReadWrite : Access::Read,
-        {pointer.value + failed.offset, pointer.tag}, failed.size != 0 ? failed.size : size);
+    return refusedAccess(seat, failed.check == abi::Check::Store ? Access::ReadWrite : Access::Read,
+                         {pointer.value + failed.offset, pointer.tag},
+                         failed.size != 0 ? failed.size : size);
   case abi::Check::Call:
-    return refusedCall(thread, pointer);
+    return refusedCall(seat, pointer);
   case abi::Check::Alignment:
     return {FaultKind::Abort, cheri::format("atomic access at {:#x} is misaligned", pointer.value)};
   case abi::Check::NativeStack:
@@ -232,7 +232,7 @@ Fault failedCheck(const Seat &thread, uint32_t &site, Word pointer, uint64_t siz
     return {FaultKind::StackOverflow,
             cheri::format("locals need more than the sandbox stack's {} KiB: look for endless "
                           "recursion or a huge local array",
-                          (thread.stack.top - thread.stack.limit) >> 10)};
+                          (seat.stack.top - seat.stack.limit) >> 10)};
   case abi::Check::DivisionByZero:
     return {FaultKind::Arithmetic, "integer division by zero"};
   case abi::Check::DivisionOverflow:

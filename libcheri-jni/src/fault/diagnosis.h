@@ -12,12 +12,12 @@ namespace cheri {
 Fault untagged(std::string_view use, uint64_t address);
 Fault staleHandle(std::string_view use);
 
-Fault refusedAccess(const Seat &thread, Access access, Word pointer, uint64_t size);
-Fault refusedCall(const Seat &thread, Word target);
-Fault refusedUnseal(const Seat &thread, Word sealed, SealType type);
-Fault notABlock(const Seat &thread, std::string_view function, Word pointer);
+Fault refusedAccess(const Seat &seat, Access access, Word pointer, uint64_t size);
+Fault refusedCall(const Seat &seat, Word target);
+Fault refusedUnseal(const Seat &seat, Word sealed, SealType type);
+Fault notABlock(const Seat &seat, std::string_view function, Word pointer);
 
 /// The fault of a check in compiled code. Moves `site` on to the access that is to blame.
-Fault failedCheck(const Seat &thread, uint32_t &site, Word pointer, uint64_t size);
+Fault failedCheck(const Seat &seat, uint32_t &site, Word pointer, uint64_t size);
 
 } // namespace cheri

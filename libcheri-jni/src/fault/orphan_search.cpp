@@ -149,9 +149,9 @@ private:
   }
 
   /// As in a sweep, a register or a spill may hold a tag, or the address of its descriptor.
-  [[gnu::no_sanitize("address", "thread")]] void scanNative(const Seat &thread,
+  [[gnu::no_sanitize("address", "thread")]] void scanNative(const Seat &seat,
                                                             std::span<const uint64_t> words) {
-    const uint64_t table = addressOf(&thread.table()[0]);
+    const uint64_t table = addressOf(&seat.table()[0]);
     for (const uint64_t word : words) {
       noteNumbers(word);
       reach(orphanAt(word));
@@ -187,12 +187,12 @@ private:
 
   /// Any thread's cache will do, since none of them is running.
   void release(const Orphan &orphan) {
-    Seat &thread = *sandbox_.seats;
+    Seat &seat = *sandbox_.seats;
     const Word start{orphan.base, orphan.tag};
     if (const std::optional<ClaimedBlock> block = sandbox_.heap.claim(start))
-      sandbox_.free(thread.cache, *block);
+      sandbox_.free(seat.cache, *block);
     else
-      std::ignore = thread.unmap(Pointer(start), orphan.end - orphan.base);
+      std::ignore = seat.unmap(Pointer(start), orphan.end - orphan.base);
     ++sandbox_.code.leaksReleased;
   }
 
@@ -210,15 +210,15 @@ private:
 
 } // namespace
 
-void Orphans::adoptRecentBlocks(const Seat &thread) {
-  const DescriptorPool &pool = thread.owner.heap.state().descriptors;
-  thread.recentBlocks.forEach([&](Tag tag) {
-    Descriptor &block = thread.table()[tag];
+void Orphans::adoptRecentBlocks(const Seat &seat) {
+  const DescriptorPool &pool = seat.owner.heap.state().descriptors;
+  seat.recentBlocks.forEach([&](Tag tag) {
+    Descriptor &block = seat.table()[tag];
     const uint64_t end = peek(block.loadEnd);
     const uint64_t base = peek(block.base);
     const uint16_t label = labelOf(block);
     if (end < base || !isBlockOrMapping(label) || (label & label::kOrphan) != 0 ||
-        !pool.isStillWith(tag, thread.number))
+        !pool.isStillWith(tag, seat.number))
       return;
     addFlag(block, label::kOrphan);
     newBytes += end - base + sizeof(Descriptor);

@@ -7,7 +7,7 @@
 namespace cheri {
 
 [[gnu::cold, gnu::noinline]] void Run::keepException() {
-  thread.host->moveTo(Place::Host);
+  seat.host->moveTo(Place::Host);
   std::optional<Fault> &fault = end().fault;
   try {
     throw;
@@ -25,12 +25,12 @@ namespace cheri {
 }
 
 [[gnu::cold, gnu::noinline]] void Run::heedAlert() {
-  thread.host->moveTo(Place::Machine);
+  seat.host->moveTo(Place::Machine);
   guard([this] {
-    raiseStop(thread);
+    raiseStop(seat);
     return Word{};
   });
-  thread.host->moveTo(Place::Sandbox);
+  seat.host->moveTo(Place::Sandbox);
 }
 
 } // namespace cheri

@@ -27,7 +27,7 @@ struct Run {
     std::array<uint32_t, kMostFrames> frames;
   };
 
-  explicit Run(Seat &thread) : thread(thread) {}
+  explicit Run(Seat &seat) : seat(seat) {}
 
   /// Comes before `abandon`. Safe in a signal handler.
   Ending &end() { return ending ? *ending : ending.emplace(Ending{}); }
@@ -38,7 +38,7 @@ struct Run {
 
   /// The last step on every way into sandboxed code. A stop that comes later is signalled.
   void enterSandbox() {
-    HostThread &host = *thread.host;
+    HostThread &host = *seat.host;
     host.moveTo(Place::Sandbox);
     if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
       heedAlert();
@@ -58,7 +58,7 @@ struct Run {
     abandon();
   }
 
-  Seat &thread;
+  Seat &seat;
   /// How many of the thread's latest locks this call took.
   uint32_t locksTaken = 0;
   /// Zero until `Thread::callNumber` is asked.

@@ -42,7 +42,7 @@ void passOnOrDie(const struct sigaction &action, int signal, siginfo_t *info, vo
 bool inSandboxedCode(const HostThread &host, arch::Interrupted registers) {
   if (host.place != Place::Sandbox)
     return false;
-  const ClassState &code = host.run->thread.owner.code;
+  const ClassState &code = host.run->seat.owner.code;
   return code.containsCode(registers.instruction()) || code.containsCode(registers.leafCaller());
 }
 
@@ -58,11 +58,11 @@ void onStop(int signal, siginfo_t *info, void *context) {
   HostThread *host = HostThread::find();
   if (host != nullptr && host->place == Place::Sandbox) {
     const int error = errno;
-    host->run->thread.pause.obey();
+    host->run->seat.pause.obey();
     errno = error;
   }
   if (host != nullptr && inSandboxedCode(*host, registers) &&
-      stopFor(host->run->thread) != Stop::None)
+      stopFor(host->run->seat) != Stop::None)
     divert(*host, registers);
   else
     passOn(previousStopAction, signal, info, context);
@@ -70,7 +70,7 @@ void onStop(int signal, siginfo_t *info, void *context) {
 
 bool trip(const HostThread &host, uint64_t address) {
   for (const VisitRecord *visit = host.visit; visit != nullptr; visit = visit->outer)
-    if (Tripwires *tripwires = stateOf(*visit->thread).tripwires;
+    if (Tripwires *tripwires = seatOf(*visit->thread).tripwires;
         tripwires != nullptr && tripwires->trip(address))
       return true;
   return false;
@@ -91,17 +91,16 @@ bool replacePage(uint64_t address) {
 bool survive(HostThread &host, uint64_t address, arch::Interrupted registers) {
   if (host.run == nullptr)
     return false;
-  Seat &thread = host.run->thread;
+  Seat &seat = host.run->seat;
   const bool sandboxed = inSandboxedCode(host, registers);
   // Host code cannot be unwound, so it reads zeroes and the fault waits for the way back.
   if (!sandboxed) {
-    const bool reachable = thread.owner.space.owns(address) ||
-                           thread.owner.shared.delegates(address) ||
-                           isPinned(thread.owner, address);
+    const bool reachable = seat.owner.space.owns(address) || seat.owner.shared.delegates(address) ||
+                           isPinned(seat.owner, address);
     if (!reachable || !replacePage(address))
       return false;
   }
-  thread.busError = address;
+  seat.busError = address;
   host.alert = true;
   if (sandboxed)
     divert(host, registers);
@@ -131,7 +130,7 @@ void onIllegalInstruction(int signal, siginfo_t *info, void *context) {
   const arch::Interrupted registers(context);
   HostThread *host = HostThread::find();
   if (host == nullptr || host->place != Place::Sandbox ||
-      !host->run->thread.owner.code.containsCode(registers.instruction())) {
+      !host->run->seat.owner.code.containsCode(registers.instruction())) {
     passOnOrDie(previousIllegalAction, signal, info, context);
     return;
   }

@@ -10,9 +10,9 @@ namespace cheri {
 enum class Stop : uint8_t { None, BusError, Retired, Timeout };
 
 /// Why the calling thread's calls in one sandbox must end. Safe in a signal handler.
-Stop stopFor(const Seat &thread);
+Stop stopFor(const Seat &seat);
 
 /// Throws the fault for `stopFor`, and leaves the alert set only if some visit must still end.
-[[gnu::noinline]] void raiseStop(Seat &thread);
+[[gnu::noinline]] void raiseStop(Seat &seat);
 
 } // namespace cheri

@@ -43,8 +43,8 @@ const char *sealedName(const SandboxState &sandbox, uint64_t objectType) {
   return sandbox.options.sealedNames[objectType - CHERI_OTYPE_FIRST_HOST];
 }
 
-Inspection fromShared(const Seat &thread, Tag tag) {
-  SharedCapabilities &shared = thread.owner.shared;
+Inspection fromShared(const Seat &seat, Tag tag) {
+  SharedCapabilities &shared = seat.owner.shared;
   const SharedCapabilities::Entry *entry = shared.live(tag);
   if (entry == nullptr) {
     const char *name = shared.nameOf(tag);
@@ -52,7 +52,7 @@ Inspection fromShared(const Seat &thread, Tag tag) {
   }
   Inspection found{Origin::HostSealed, true, entry->rights, entry->what};
   if (found.rights.root != 0) {
-    const Inspection root = inspect(thread, {found.rights.base, found.rights.root});
+    const Inspection root = inspect(seat, {found.rights.base, found.rights.root});
     found.origin = root.origin;
     found.name = root.name;
   } else if (entry->derived()) {
@@ -60,7 +60,7 @@ Inspection fromShared(const Seat &thread, Tag tag) {
   } else {
     found.origin = entry->what != nullptr ? Origin::Delegated : Origin::HostSealed;
     if (found.origin == Origin::HostSealed)
-      found.name = sealedName(thread.owner, found.rights.type);
+      found.name = sealedName(seat.owner, found.rights.type);
     found.rights.root = tag;
   }
   return found;
@@ -82,11 +82,11 @@ Inspection fromPrivateMemory(const PrivateMemory &memory, Tag tag) {
 
 } // namespace
 
-Inspection inspect(const Seat &thread, Word capability) {
-  SandboxState &sandbox = thread.owner;
+Inspection inspect(const Seat &seat, Word capability) {
+  SandboxState &sandbox = seat.owner;
   const ClassState &code = sandbox.code;
   const Tag tag = capability.tag;
-  const Descriptor &descriptor = thread.table()[tag];
+  const Descriptor &descriptor = seat.table()[tag];
   if (tag == 0)
     return {};
   if (tag == kFreedMarker)
@@ -106,13 +106,13 @@ Inspection inspect(const Seat &thread, Word capability) {
   if (sandbox.heap.owns(tag))
     return fromPool(sandbox, tag, descriptor);
   if (sandbox.shared.tags().contains(tag))
-    return fromShared(thread, tag);
-  if (thread.privateMemory.tags().contains(tag))
-    return fromPrivateMemory(thread.privateMemory, tag);
+    return fromShared(seat, tag);
+  if (seat.privateMemory.tags().contains(tag))
+    return fromPrivateMemory(seat.privateMemory, tag);
   if (sandbox.space.pinTags().contains(tag))
     return fromDescriptor(Origin::Delegated, tag, descriptor, "pin of another thread");
-  if (thread.privateSeals.tags().contains(tag)) {
-    const PrivateSeals::Entry *entry = thread.privateSeals.intendedBy(capability);
+  if (seat.privateSeals.tags().contains(tag)) {
+    const PrivateSeals::Entry *entry = seat.privateSeals.intendedBy(capability);
     if (entry == nullptr)
       return {.origin = Origin::HostSealed, .name = sealedName(sandbox, CHERI_OTYPE_FIRST_HOST)};
     const uint64_t type = objectTypeOf(entry->type);

@@ -33,6 +33,6 @@ struct Inspection {
   const char *why = nullptr;
 };
 
-Inspection inspect(const Seat &thread, Word capability);
+Inspection inspect(const Seat &seat, Word capability);
 
 } // namespace cheri

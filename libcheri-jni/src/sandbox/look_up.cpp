@@ -8,12 +8,12 @@ namespace cheri {
 namespace {
 
 /// The nearest live local at or below `address` is the only one that can hold it.
-Tag findLocal(const Seat &thread, uint64_t address) {
-  const Stack &stack = thread.stack;
-  const uint64_t lowest = std::max(peek(thread.context().stackPointer), stack.limit);
+Tag findLocal(const Seat &seat, uint64_t address) {
+  const Stack &stack = seat.stack;
+  const uint64_t lowest = std::max(peek(seat.context().stackPointer), stack.limit);
   for (uint64_t start = alignDown(std::min(address, stack.top - 1), abi::kLocalAlignment);
        start >= lowest; start -= abi::kLocalAlignment) {
-    const Descriptor &local = thread.table()[stack.tagAt(start)];
+    const Descriptor &local = seat.table()[stack.tagAt(start)];
     if (peek(local.loadEnd) != 0)
       return reaches(local, address) ? stack.tagAt(start) : 0;
   }
@@ -32,8 +32,8 @@ Tag findThreadLocal(const SandboxState &sandbox, uint64_t block, Tag first, uint
 
 Tag orZero(uint32_t found) { return found != abi::kNone ? found : 0; }
 
-Tag findInRegion(const Seat &thread, uint64_t address, Tag hint) {
-  SandboxState &sandbox = thread.owner;
+Tag findInRegion(const Seat &seat, uint64_t address, Tag hint) {
+  SandboxState &sandbox = seat.owner;
   if (address >= sandbox.data && address < sandbox.firstThreadLocals)
     return orZero(sandbox.code.inData.find(address - sandbox.data));
   if (address >= sandbox.firstThreadLocals && address < sandbox.dataEnd)
@@ -53,7 +53,7 @@ Tag findInRegion(const Seat &thread, uint64_t address, Tag hint) {
     return occupant->tag;
 
   // A pointer to a freed block stays one, although another block has taken its place.
-  const Table table = thread.table();
+  const Table table = seat.table();
   if (sandbox.heap.owns(hint) && (labelOf(table[hint]) & label::kFreed) != 0 &&
       peek(table[hint].base) == occupant->base)
     return hint;
@@ -68,11 +68,11 @@ Tag findInRegion(const Seat &thread, uint64_t address, Tag hint) {
 
 } // namespace
 
-Tag lookUp(Seat &thread, uint64_t address, Tag hint) {
+Tag lookUp(Seat &seat, uint64_t address, Tag hint) {
   if (address < kLowestAddress)
     return hint;
-  SandboxState &sandbox = thread.owner;
-  const Table table = thread.table();
+  SandboxState &sandbox = seat.owner;
+  const Table table = seat.table();
   if (address >> kSealPrefixShift != 0) {
     const SharedCapabilities::Entry *sealed = sandbox.shared.live(hint);
     if (sealed != nullptr && sealed->rights.sealedAt == address)
@@ -85,17 +85,17 @@ Tag lookUp(Seat &thread, uint64_t address, Tag hint) {
   // A sealed or narrowed capability must not regain its parent's rights by way of an integer.
   if (hint >= sandbox.shared.tags().first) {
     const SharedCapabilities::Entry *entry = sandbox.shared.live(hint);
-    if ((entry != nullptr && entry->derived()) || thread.privateMemory.find(hint) != nullptr)
+    if ((entry != nullptr && entry->derived()) || seat.privateMemory.find(hint) != nullptr)
       return hint;
   }
 
   Tag found = 0;
   if (sandbox.space.contains(address)) {
-    Tag &recent = thread.lookedUp[(address >> 4 ^ address >> 8) % thread.lookedUp.size()];
+    Tag &recent = seat.lookedUp[(address >> 4 ^ address >> 8) % seat.lookedUp.size()];
     if (hint == 0 && recent != 0 && reaches(table[recent], address + 1) &&
         reaches(table[recent], address))
       return recent;
-    found = findInRegion(thread, address, hint);
+    found = findInRegion(seat, address, hint);
     if (found != 0)
       recent = found;
   } else if (const Annex *annex = sandbox.space.annexes().find(address)) {

@@ -9,7 +9,7 @@ namespace cheri {
 inline constexpr uint64_t kLowestAddress = 1 << 16;
 
 /// The tag of what is at `address`, or else `hint`.
-Tag lookUp(Seat &thread, uint64_t address, Tag hint);
+Tag lookUp(Seat &seat, uint64_t address, Tag hint);
 /// The thread-local that is at `address`, or null.
 const abi::Object *threadLocalAt(SandboxState &sandbox, uint64_t address);
 

@@ -20,7 +20,7 @@ public:
   };
 
   /// Labels the live blocks and mappings that the thread has allocated in its outermost call.
-  void adoptRecentBlocks(const Seat &thread);
+  void adoptRecentBlocks(const Seat &seat);
 
   void listStreams(const StreamList &list) {
     const std::lock_guard guard(mutex_);

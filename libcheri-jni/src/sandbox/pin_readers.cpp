@@ -26,7 +26,7 @@ void awaitCallOut(Seat &owner, Seat &reader, uint64_t epoch, int64_t deadline) {
 } // namespace
 
 [[gnu::always_inline]] bool Thread::mayHoldUpPins() const {
-  return stateOf(*this).owner.pinReaders.load(std::memory_order_relaxed) != 0;
+  return seatOf(*this).owner.pinReaders.load(std::memory_order_relaxed) != 0;
 }
 
 void awaitPinReaders(Seat &owner) {

@@ -25,9 +25,9 @@ void Sandbox::retire(std::string_view reason) {
   SandboxState &self = stateOf(*this);
   supersede(reason);
   self.isRetired = true;
-  for (Seat *thread = self.seats; thread != nullptr; thread = thread->next)
-    if (HostThread *host = std::atomic_ref(thread->host).load();
-        host != nullptr && thread->occupancy.observe() != Activity::Idle)
+  for (Seat *seat = self.seats; seat != nullptr; seat = seat->next)
+    if (HostThread *host = std::atomic_ref(seat->host).load();
+        host != nullptr && seat->occupancy.observe() != Activity::Idle)
       watchdog::alert(*host);
 }
 

@@ -95,8 +95,8 @@ SandboxState::~SandboxState() {
   firstResident.attachments = {};
   attach(Layer::Host, nullptr);
   attach(Layer::Gate, nullptr);
-  for (Seat *thread = seats; thread != nullptr;)
-    std::destroy_at(std::exchange(thread, thread->next));
+  for (Seat *seat = seats; seat != nullptr;)
+    std::destroy_at(std::exchange(seat, seat->next));
   delete reason_.load();
 }
 
@@ -143,15 +143,15 @@ Seat &SandboxState::addSeat() {
         std::make_unique<Tripwires>(space, Table(at(view + abi::kTableOffset)), number, pinReaders);
   }
   auto *context = new (at(view)) abi::Context{};
-  auto *thread =
+  auto *seat =
       new (at(view + Seat::kOffset)) Seat(*this, *context, {limit, limit + size, tag}, number);
-  thread->tripwires = tripwires.release();
-  shared.add(*thread);
-  thread->next = seats;
-  seats = thread;
+  seat->tripwires = tripwires.release();
+  shared.add(*seat);
+  seat->next = seats;
+  seats = seat;
   if (!first)
     resettable = false;
-  return *thread;
+  return *seat;
 }
 
 void SandboxState::addResident() {
@@ -201,7 +201,7 @@ Seat &SandboxState::admit(HostThread &host) {
   // Those of a thread that has ended are destroyed after the lock is released.
   Resident::Attachments stale;
   const std::lock_guard guard(entryMutex);
-  const auto take = [&](Seat &thread) { return thread.occupancy.take(Activity::Idle, host); };
+  const auto take = [&](Seat &seat) { return seat.occupancy.take(Activity::Idle, host); };
   Seat *chosen = nullptr;
   for (const bool anyones : {false, true})
     for (Seat *each = seats; each != nullptr && chosen == nullptr; each = each->next)
@@ -223,8 +223,8 @@ Seat &SandboxState::admit(HostThread &host) {
 
 uint64_t SandboxState::calls() const {
   uint64_t total = 0;
-  for (const Seat *thread = seats; thread != nullptr; thread = thread->next)
-    total += peek(thread->visitsEnded);
+  for (const Seat *seat = seats; seat != nullptr; seat = seat->next)
+    total += peek(seat->visitsEnded);
   return total;
 }
 

@@ -64,7 +64,7 @@ void Seat::emptyLocals(uint64_t from, uint64_t to) {
 }
 
 void Thread::park(Parking &parking) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   if (self.borrowers != 0)
     return;
   parking.outer = std::exchange(self.parking, &parking);
@@ -72,7 +72,7 @@ void Thread::park(Parking &parking) {
 }
 
 void Thread::unpark(const Parking &parking) {
-  Seat &self = stateOf(*this);
+  Seat &self = seatOf(*this);
   if (self.borrowers != 0)
     return;
   self.resume();
@@ -80,7 +80,7 @@ void Thread::unpark(const Parking &parking) {
 }
 
 std::unique_ptr<Attachment> &Thread::attachment(Layer layer) {
-  return stateOf(*this).resident->attachments[static_cast<size_t>(layer)];
+  return seatOf(*this).resident->attachments[static_cast<size_t>(layer)];
 }
 
 } // namespace cheri

@@ -119,7 +119,7 @@ public:
 
 static_assert(Seat::kOffset + sizeof(Seat) <= abi::kTableOffset);
 
-inline Seat &stateOf(Capabilities &thread) { return static_cast<Seat &>(thread); }
-inline const Seat &stateOf(const Capabilities &thread) { return static_cast<const Seat &>(thread); }
+inline Seat &seatOf(Capabilities &thread) { return static_cast<Seat &>(thread); }
+inline const Seat &seatOf(const Capabilities &thread) { return static_cast<const Seat &>(thread); }
 
 } // namespace cheri

@@ -34,39 +34,39 @@ SavedBytes::SavedBytes(uint64_t start, uint64_t end) : start_(start) {
     const std::span<const std::byte> chunk(at(address), std::min(kChunk, end - address));
     if (std::ranges::all_of(chunk, [](std::byte byte) { return byte == std::byte{}; }))
       continue;
-    if (runs_.empty() || runs_.back().start + runs_.back().bytes.size() != address)
-      runs_.push_back({address, {}});
-    runs_.back().bytes.insert(runs_.back().bytes.end(), chunk.begin(), chunk.end());
+    if (stretches_.empty() || stretches_.back().start + stretches_.back().bytes.size() != address)
+      stretches_.push_back({address, {}});
+    stretches_.back().bytes.insert(stretches_.back().bytes.end(), chunk.begin(), chunk.end());
   }
 }
 
 void SavedBytes::restore(uint64_t end) const {
   uint64_t done = start_;
-  for (const Run &run : runs_) {
-    wipe(done, run.start);
-    std::ranges::copy(run.bytes, at(run.start));
-    done = run.start + run.bytes.size();
+  for (const Stretch &stretch : stretches_) {
+    wipe(done, stretch.start);
+    std::ranges::copy(stretch.bytes, at(stretch.start));
+    done = stretch.start + stretch.bytes.size();
   }
   wipe(done, end);
 }
 
-Snapshot::Snapshot(SandboxState &sandbox, Seat &thread)
-    : resident(thread.resident != nullptr ? thread.resident : &sandbox.firstResident),
+Snapshot::Snapshot(SandboxState &sandbox, Seat &seat)
+    : resident(seat.resident != nullptr ? seat.resident : &sandbox.firstResident),
       started_(resident->started), hooks_(sandbox.hooks), heap_(sandbox.heap.state()),
-      cache_(thread.cache), memory_(sandbox.data, memoryEnd(sandbox, heap_.pages)),
+      cache_(seat.cache), memory_(sandbox.data, memoryEnd(sandbox, heap_.pages)),
       shadow_(addressOf(&sandbox.shadow[sandbox.data]),
               addressOf(&sandbox.shadow[memoryEnd(sandbox, heap_.pages)])),
       records_(at(heap_.pages.recordsStart()), at(heap_.pages.recordsEnd())),
-      descriptors_(copyOf(thread.table(), heap_.descriptors.used())) {}
+      descriptors_(copyOf(seat.table(), heap_.descriptors.used())) {}
 
-void Snapshot::restore(SandboxState &sandbox, Seat &thread) const {
+void Snapshot::restore(SandboxState &sandbox, Seat &seat) const {
   Heap::State &heap = sandbox.heap.state();
   const uint64_t end = memoryEnd(sandbox, heap.pages);
   memory_.restore(end);
   shadow_.restore(addressOf(&sandbox.shadow[end]));
   std::ranges::copy(records_, at(heap_.pages.recordsStart()));
 
-  const Table table = thread.table();
+  const Table table = seat.table();
   const TagRange kept = heap_.descriptors.used();
   std::ranges::copy(descriptors_, &table[kept.first]);
   for (Tag tag = kept.end; tag != heap.descriptors.used().end; tag += kTagStride)
@@ -75,9 +75,9 @@ void Snapshot::restore(SandboxState &sandbox, Seat &thread) const {
   sandbox.quota.refund(heap.charged - heap_.charged);
   heap.descriptors.forgetQuarantine();
   heap = heap_;
-  thread.cache = cache_;
-  thread.context().arguments = {};
-  thread.context().callee = {};
+  seat.cache = cache_;
+  seat.context().arguments = {};
+  seat.context().callee = {};
   resident->started = started_;
   resident->locks.clear();
   sandbox.hooks = hooks_;
@@ -98,12 +98,12 @@ bool Sandbox::reset() {
   SandboxState &self = stateOf(*this);
   {
     const std::lock_guard guard(self.entryMutex);
-    Seat &thread = *self.seats;
+    Seat &seat = *self.seats;
     if (self.saved == nullptr || !self.resettable || self.isSuperseded ||
-        thread.occupancy.observe() != Activity::Idle)
+        seat.occupancy.observe() != Activity::Idle)
       return false;
     const auto heapGuard = self.heap.lock();
-    self.saved->restore(self, thread);
+    self.saved->restore(self, seat);
   }
   return self.shared.reset();
 }

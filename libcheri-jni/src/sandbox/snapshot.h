@@ -16,21 +16,21 @@ public:
   void restore(uint64_t end) const;
 
 private:
-  struct Run {
+  struct Stretch {
     uint64_t start;
     std::vector<std::byte> bytes;
   };
 
   uint64_t start_;
-  std::vector<Run> runs_;
+  std::vector<Stretch> stretches_;
 };
 
 /// Stacks need no saving: compiled code zeroes each local, and no capability reaches the rest.
 class Snapshot {
 public:
   /// These need the heap's lock, and that no thread is inside.
-  Snapshot(SandboxState &sandbox, Seat &thread);
-  void restore(SandboxState &sandbox, Seat &thread) const;
+  Snapshot(SandboxState &sandbox, Seat &seat);
+  void restore(SandboxState &sandbox, Seat &seat) const;
 
   /// Whoever uses the first seat gets these thread-locals.
   Resident *const resident;

@@ -50,8 +50,8 @@ public:
   ~Standstill() {
     for (Seat *each = sandbox_.seats; each != nullptr; each = each->next)
       each->pause.end();
-    for (const auto &[thread, activity] : claims_)
-      thread->occupancy.restore(activity);
+    for (const auto &[seat, activity] : claims_)
+      seat->occupancy.restore(activity);
   }
   Standstill(const Standstill &) = delete;
   Standstill &operator=(const Standstill &) = delete;
@@ -61,19 +61,19 @@ public:
 private:
   static constexpr int64_t kTimeBetweenSignals = 1'000'000;
 
-  static void requestPause(Seat &thread) {
-    const HostThread *host = peek(thread.host);
-    if (host == nullptr || thread.occupancy.glance() != Activity::Busy ||
+  static void requestPause(Seat &seat) {
+    const HostThread *host = peek(seat.host);
+    if (host == nullptr || seat.occupancy.glance() != Activity::Busy ||
         host->place != Place::Sandbox)
       return;
-    thread.pause.request();
+    seat.pause.request();
     host->interrupt();
   }
 
-  void claim(Seat &thread) {
-    const Activity before = thread.occupancy.glance();
-    if ((before == Activity::Idle || before == Activity::Parked) && thread.occupancy.claim(before))
-      claims_.emplace_back(&thread, before);
+  void claim(Seat &seat) {
+    const Activity before = seat.occupancy.glance();
+    if ((before == Activity::Idle || before == Activity::Parked) && seat.occupancy.claim(before))
+      claims_.emplace_back(&seat, before);
   }
 
   std::lock_guard<std::mutex> guard_;

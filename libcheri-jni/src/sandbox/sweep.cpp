@@ -53,14 +53,14 @@ public:
 
   /// Tags in registers and spills cannot be told from numbers, so what they might name is kept.
   /// Comes after `scanMemory`.
-  void scanNative(const Seat &thread, uint64_t stackPointer) {
-    for (const auto *each = thread.parking; each != nullptr; each = each->outer)
-      scanWords(thread, each->registers);
-    if (thread.nativeTop != 0)
-      scanWords(thread, {at<uint64_t>(stackPointer), at<uint64_t>(thread.nativeTop)});
-    for (const Word &argument : thread.context().arguments)
+  void scanNative(const Seat &seat, uint64_t stackPointer) {
+    for (const auto *each = seat.parking; each != nullptr; each = each->outer)
+      scanWords(seat, each->registers);
+    if (seat.nativeTop != 0)
+      scanWords(seat, {at<uint64_t>(stackPointer), at<uint64_t>(seat.nativeTop)});
+    for (const Word &argument : seat.context().arguments)
       if (const SharedCapabilities::Entry *entry = sandbox_.shared.live(argument.tag);
-          entry && (entry->derived() || thread.pause.isInForce()))
+          entry && (entry->derived() || seat.pause.isInForce()))
         sandbox_.shared.mark(argument.tag);
   }
 
@@ -118,9 +118,9 @@ private:
   /// `memset` leaves a pointer's tag behind, but what it has zeroed holds nothing.
   [[gnu::no_sanitize("thread")]] static bool isZero(const uint64_t &word) { return word == 0; }
 
-  [[gnu::no_sanitize("address", "thread")]] void scanWords(const Seat &thread,
+  [[gnu::no_sanitize("address", "thread")]] void scanWords(const Seat &seat,
                                                            std::span<const uint64_t> words) {
-    const uint64_t table = addressOf(&thread.table()[0]);
+    const uint64_t table = addressOf(&seat.table()[0]);
     for (const uint64_t word : words) {
       keep(word);
       keep(word >> 32);
@@ -178,12 +178,12 @@ bool sweepAtStandstill(SandboxState &sandbox, std::chrono::nanoseconds patience,
   return true;
 }
 
-[[gnu::noinline]] void sweepBelow(Seat &thread, uint64_t worthwhile, uint64_t stackPointer) {
-  Sweep sweep(thread.owner);
+[[gnu::noinline]] void sweepBelow(Seat &seat, uint64_t worthwhile, uint64_t stackPointer) {
+  Sweep sweep(seat.owner);
   if (sweep.quarantined() < worthwhile)
     return;
   sweep.scanMemory();
-  sweep.scanNative(thread, stackPointer);
+  sweep.scanNative(seat, stackPointer);
   sweep.finish();
 }
 
@@ -194,34 +194,34 @@ uint64_t sweepCost(SandboxState &sandbox) {
          sandbox.heap.state().descriptors.used().size() / kDescriptorsPerFree;
 }
 
-[[gnu::noinline, clang::disable_tail_calls]] void sweepWhileRunning(Seat &thread,
+[[gnu::noinline, clang::disable_tail_calls]] void sweepWhileRunning(Seat &seat,
                                                                     uint64_t worthwhile) {
   // This puts every callee-saved register in this frame, where the scan finds it.
   __builtin_unwind_init();
-  sweepBelow(thread, worthwhile, arch::stackPointer());
+  sweepBelow(seat, worthwhile, arch::stackPointer());
 }
 
-void makeRoomToShare(Seat &thread) {
-  SandboxState &sandbox = thread.owner;
+void makeRoomToShare(Seat &seat) {
+  SandboxState &sandbox = seat.owner;
   if (sandbox.shared.anyRevoked())
     sandbox.shared.collect();
   const uint64_t dead = sandbox.shared.awaitingSweep();
   if (sandbox.shared.isFull())
-    return sweepWhileRunning(thread, 0);
+    return sweepWhileRunning(seat, 0);
   if (dead < kLeastDeadEntries)
     return;
   auto guard = sandbox.heap.lock();
   const uint64_t budget = sweepCost(sandbox) + sandbox.shared.size() / kSharedPerFree;
   guard.unlock();
   if (dead >= std::min<uint64_t>(budget, AddressSpace::kSharedCapabilities / 8))
-    sweepWhileRunning(thread, 0);
+    sweepWhileRunning(seat, 0);
 }
 
-void collectDerived(Seat &thread) {
-  SandboxState &sandbox = thread.owner;
+void collectDerived(Seat &seat) {
+  SandboxState &sandbox = seat.owner;
   if (sandbox.shared.derivedCount() < std::max(kLeastDerivedLimit, sandbox.derivedLimit.load()))
     return;
-  thread.outside([&] { sweepAtStandstill(sandbox, std::chrono::milliseconds(1), true); });
+  seat.outside([&] { sweepAtStandstill(sandbox, std::chrono::milliseconds(1), true); });
   const auto guard = sandbox.heap.lock();
   const uint64_t count = sandbox.shared.derivedCount();
   sandbox.derivedLimit =

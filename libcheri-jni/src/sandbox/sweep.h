@@ -11,13 +11,13 @@ uint64_t sweepCost(SandboxState &sandbox);
 
 /// Lets other threads run on, so it sees their memory but not their registers. It does nothing
 /// unless at least `worthwhile` of the heap's descriptors are in quarantine.
-void sweepWhileRunning(Seat &thread, uint64_t worthwhile);
+void sweepWhileRunning(Seat &seat, uint64_t worthwhile);
 
 /// Sweeps if that is due before another delegation is added.
-void makeRoomToShare(Seat &thread);
+void makeRoomToShare(Seat &seat);
 
 /// Revokes the derived capabilities that are out of use, if there are many. The caller holds no
 /// span or delegation.
-void collectDerived(Seat &thread);
+void collectDerived(Seat &seat);
 
 } // namespace cheri

@@ -113,7 +113,7 @@ jfieldID fieldOf(JNIEnv *env, jobject holder, const char *name, const char *sign
 }
 
 int classpathNumberOf(JNIEnv *env, jobject file) {
-  jobject holder = descriptor;
+  jobject holder = file;
   for (const auto &[name, signature] : {std::pair{"channel", "Ljava/nio/channels/ByteChannel;"},
                                         std::pair{"ch", "Lgnu/java/nio/VMChannel;"},
                                         std::pair{"nfd", "Lgnu/java/nio/VMChannel$State;"}})

@@ -47,6 +47,7 @@ CallStack &CallStack::create() {
 
 void CallStack::destroy(CallStack *stack) {
   PerThread<CallStack>::clear();
+  Thread::clearHostNote();
   delete stack;
 }
 

@@ -64,6 +64,13 @@ public:
   static CallStack *find() { return PerThread<CallStack>::find(); }
   /// For code that can run only in a call.
   static Call &currentCall() { return *find()->innermost; }
+  /// The same, but quicker.
+  static Call &currentCall(Thread &thread) {
+    void *&note = thread.hostNote();
+    if (note == nullptr) [[unlikely]]
+      note = find();
+    return *static_cast<CallStack *>(note)->innermost;
+  }
 
   /// Takes a sandbox that `inUse` can no longer newly name, and frees it once no thread has
   /// it there. With a null argument, only frees what it can.

@@ -12,6 +12,7 @@
 #include "delegation/reference.h"
 #include "entry/lease.h"
 #include "entry/recovery.h"
+#include "host/lax_jvm.h"
 #include "sandboxes/revoker_list.h"
 
 namespace cheri::jvm {
@@ -78,7 +79,7 @@ EntryStub BoundMethod::makeStub() const {
   constexpr std::array kByCount{fromRegisters<1>, fromRegisters<2>, fromRegisters<3>,
                                 fromRegisters<4>};
   const bool takesFloats = std::ranges::any_of(method_.parameters, isFloat, &Type::kind);
-  if (scope_ == policy::Scope::Global && !takesFloats && !isFloat(result_) &&
+  if (scope_ == policy::Scope::Global && !java.isLax && !takesFloats && !isFloat(result_) &&
       !parameters_.empty() && parameters_.size() <= kByCount.size())
     return {kByCount[parameters_.size() - 1], this};
   return {fromStub, this, takesFloats};
@@ -211,6 +212,8 @@ jobject BoundMethod::checkResult(Call &call, Pointer result) const {
 }
 
 Berth *BoundMethod::berthFor(const uint64_t *words) const {
+  if (java.isLax) [[unlikely]]
+    requireJavaStack(envIn(words));
   if (function_ == nullptr)
     throw LoadError(method_.name + " was unregistered");
   if (scope_ == policy::Scope::Object)

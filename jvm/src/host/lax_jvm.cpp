@@ -5,9 +5,11 @@ namespace {
 
 /// In slots. The frame grows if it has to.
 constexpr jint kScratchCapacity = 16;
+/// Of the Java stack.
+constexpr jint kSlotsForFunction = 512;
 
 struct {
-  jclass assertionError;
+  jclass assertionError, stackOverflow;
   jmethodID arraycopy;
   /// GNU Classpath's views keep this field of their buffer, and not the buffer. Null elsewhere.
   jfieldID viewsOwner;
@@ -16,6 +18,15 @@ struct {
 /// Where a local reference is just the object's address, there is no slot to free by it.
 bool hasRawHandles(JNIEnv *env, jobject local) {
   return Local<>(env, env->NewLocalRef(local)).get() == local;
+}
+
+bool hasSlots(JNIEnv *env, jint slots) {
+  if (env->PushLocalFrame(slots) != JNI_OK) {
+    env->ExceptionClear();
+    return false;
+  }
+  env->PopLocalFrame(nullptr);
+  return true;
 }
 
 bool storesAnything(JNIEnv *env, jobject notClass) {
@@ -36,6 +47,7 @@ void initializeLaxJvm(JNIEnv *env, bool assumed) {
     return;
 
   lax.assertionError = findPermanentClass(env, "java/lang/AssertionError");
+  lax.stackOverflow = findPermanentClass(env, "java/lang/StackOverflowError");
   lax.arraycopy = env->GetStaticMethodID(java.system, "arraycopy",
                                          "(Ljava/lang/Object;ILjava/lang/Object;II)V");
   propagate(env);
@@ -53,13 +65,14 @@ void ScratchFrame::push(JNIEnv *env) noexcept {
     env->ExceptionClear();
 }
 
-bool hasJavaStack(JNIEnv *env, jint slots) {
-  if (env->PushLocalFrame(slots) != JNI_OK) {
-    env->ExceptionClear();
-    return false;
-  }
-  env->PopLocalFrame(nullptr);
-  return true;
+bool hasJavaStack(JNIEnv *env) { return hasSlots(env, kSlotsForFunction); }
+
+void requireJavaStack(JNIEnv *env) {
+  if (hasSlots(env, 2 * kSlotsForFunction))
+    return;
+  // Even finding the class could need more stack than is left.
+  env->ThrowNew(lax.stackOverflow, nullptr);
+  throw Thrown{};
 }
 
 void storeChecked(JNIEnv *env, jobjectArray array, jsize index, jobject value) {

@@ -30,11 +30,11 @@ private:
   JNIEnv *env_ = nullptr;
 };
 
-/// Slots of the Java stack. A recursion through Java runs out of the larger amount first.
-inline constexpr jint kSlotsForAnyFunction = 512;
-inline constexpr jint kSlotsToCallMethod = 2 * kSlotsForAnyFunction;
-/// A lax JVM crashes if a call from C finds no room on the Java stack.
-bool hasJavaStack(JNIEnv *env, jint slots);
+/// Whether the Java stack has room for a JNI function. A lax JVM crashes if a call from C finds
+/// none.
+bool hasJavaStack(JNIEnv *env);
+/// Throws `StackOverflowError` well before that, so that it is what ends a recursion.
+[[gnu::cold]] void requireJavaStack(JNIEnv *env);
 
 /// As `SetObjectArrayElement`, with the check of the value's type.
 void storeChecked(JNIEnv *env, jobjectArray array, jsize index, jobject value);

@@ -69,7 +69,7 @@ void initializeFunctions() {
   if (operation >= kNames.size())
     refuseOperation(operation);
   operation = confine(operation, kNames.size());
-  Call &call = CallStack::currentCall();
+  Call &call = CallStack::currentCall(thread);
   if (!call.isAttached()) [[unlikely]]
     admitDetached(call, thread, operation);
   try {
@@ -82,8 +82,8 @@ void initializeFunctions() {
 Word serveJniOnLaxJvm(Thread &thread, uint32_t operation) {
   // The functions of the `JavaVM` may attach or detach the thread.
   const bool isOfVm = operation >= static_cast<uint32_t>(Operation::DestroyJavaVM);
-  JNIEnv *env = isOfVm ? nullptr : CallStack::currentCall().env();
-  if (env != nullptr && !hasJavaStack(env, kSlotsForAnyFunction))
+  JNIEnv *env = isOfVm ? nullptr : CallStack::currentCall(thread).env();
+  if (env != nullptr && !hasJavaStack(env))
     throw Fault(FaultKind::StackOverflow, "the thread's Java stack is full; raise -Xss");
   const ScratchFrame frame(env);
   return serveJni(thread, operation);

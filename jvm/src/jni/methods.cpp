@@ -179,8 +179,8 @@ template <typename T>
                                              const Reference *receiver, const Member &method,
                                              const Arguments &arguments) {
   JNIEnv *env = call.env();
-  if (java.isLax && !hasJavaStack(env, kSlotsToCallMethod)) [[unlikely]]
-    call.raise("java/lang/StackOverflowError", "");
+  if (java.isLax) [[unlikely]]
+    requireJavaStack(env);
   const uint64_t bits = call.inJava([&] {
     if (receiver != nullptr)
       checkTarget(call, dispatch, *receiver, method);

@@ -267,6 +267,11 @@ public:
   /// anything that waits for that release.
   [[nodiscard]] bool mayHoldUpPins() const;
 
+  /// A word of the operating-system thread's that the host may use, since a service finds it more
+  /// quickly than any thread-local. It starts null, and `clearHostNote` makes it so again.
+  [[nodiscard]] void *&hostNote();
+  static void clearHostNote();
+
   /// State that follows the operating-system thread in this sandbox, as thread-locals do. It is
   /// destroyed with the sandbox or some time after the thread ends, on any thread.
   [[nodiscard]] std::unique_ptr<Attachment> &attachment(Layer layer);

@@ -42,6 +42,13 @@ uint32_t Thread::callNumber() {
   return number;
 }
 
+[[gnu::always_inline]] void *&Thread::hostNote() { return stateOf(*this).host->note; }
+
+void Thread::clearHostNote() {
+  if (HostThread *host = HostThread::find())
+    host->note = nullptr;
+}
+
 [[gnu::always_inline]] bool Thread::hasCallNumber() const {
   return seatOf(*this).host->run->number != 0;
 }

@@ -69,6 +69,7 @@ HostThread &HostThread::enrol() {
   record.systemId = gettid();
   record.nativeStackFloor = floor;
   record.forbidsStoreBypass = false;
+  record.note = nullptr;
   PerThread<HostThread>::set<exit>(&record);
   return record;
 }

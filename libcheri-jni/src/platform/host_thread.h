@@ -58,6 +58,8 @@ struct alignas(64) HostThread {
   /// The top of the trusted stack, and the innermost run of sandboxed code.
   const VisitRecord *visit = nullptr;
   Run *run = nullptr;
+  /// See `Thread::hostNote`.
+  void *note = nullptr;
   uint64_t id = 0;
   /// Small, and distinct among live threads.
   uint32_t index = 0;

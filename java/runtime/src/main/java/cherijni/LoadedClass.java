@@ -214,7 +214,7 @@ final class LoadedClass implements NativeRuntime.Callbacks {
       int[] lines,
       Throwable pending,
       boolean restarted) {
-    SandboxFault.Kind rule = SandboxFault.Kind.valueOf(kind);
+    SandboxFault.Kind rule = Text.constantNamed(kind, SandboxFault.Kind.values());
     if (pending instanceof SandboxFault && ((SandboxFault) pending).causes(name, rule)) {
       ((SandboxFault) pending).noteRestart(restarted);
       return pending;
@@ -237,7 +237,7 @@ final class LoadedClass implements NativeRuntime.Callbacks {
 
   @Override
   public void threadFaulted(String kind, String report) {
-    SandboxFault.Kind rule = SandboxFault.Kind.valueOf(kind);
+    SandboxFault.Kind rule = Text.constantNamed(kind, SandboxFault.Kind.values());
     String explained = report + deniedLookUps.explain(rule);
     reporter.fault(rule, Text.printable(explained));
     reporter.warn("a thread of the sandbox ended with a fault: " + explained);

@@ -2,9 +2,19 @@ package cherijni;
 
 import java.util.Locale;
 
-/** Escapes text on its way into a log or a policy. */
+/** Escapes text on its way into a log or a policy, and reads the names of constants. */
 final class Text {
   private Text() {}
+
+  /** As {@code valueOf}, which under GNU Classpath needs a permission from every caller. */
+  static <T extends Enum<T>> T constantNamed(String name, T[] constants) {
+    for (T constant : constants) {
+      if (constant.name().equals(name)) {
+        return constant;
+      }
+    }
+    throw new IllegalArgumentException("there is no constant " + name);
+  }
 
   /** Keeps text that a sandbox chose on one line, and away from a terminal's controls. */
   static String printable(String text) {

@@ -27,6 +27,7 @@ add_unit_test(machine-test LIBRARIES ${machine} SOURCES
   guest.cpp
   heap_test.cpp
   mapping_limit_test.cpp
+  mapping_test.cpp
   per_thread_test.cpp
   race_test.cpp
   revocation_test.cpp

@@ -29,7 +29,8 @@ bool isComputing(const Presence &seat) {
 } // namespace
 
 void SharedCapabilities::watchLaggards(const Presence &by, uint64_t bytes) {
-  if ((unwatchedBytes_ += kLeastBytesPerDelegation + bytes) < kBytesBetweenLooks)
+  unwatchedBytes_ += kLeastBytesPerDelegation + bytes;
+  if (unwatchedBytes_ < kBytesBetweenLooks)
     return;
   unwatchedBytes_ = 0;
   anyWatched_ = false;

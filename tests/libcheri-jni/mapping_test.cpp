@@ -4,6 +4,9 @@
 
 #include <array>
 #include <cstring>
+#include <semaphore>
+#include <set>
+#include <thread>
 #include <vector>
 
 #include "guest.h"
@@ -95,6 +98,74 @@ TEST_F(Mapping, LargeMappingsAreLimitedAndTheirRoomComesBack) {
     EXPECT_EQ(map().address(), all[3].address());
   }
   close(file);
+}
+
+TEST_F(Mapping, ALargeMappingSharesNoDescriptorWithABlock) {
+  const int file = memfd_create("mapped", 0);
+  const Visit visit(*sandbox);
+  std::set<abi::Tag> ofMappings;
+  std::set<abi::Tag> ofBlocks;
+  for (int round = 0; round < 40; ++round) {
+    const Pointer mapping = visit.thread().map(kTebibyte, Access::ReadWrite, {{file, 0, true}});
+    ofMappings.insert(mapping.word().tag);
+    ASSERT_TRUE(visit.thread().unmap(mapping, kTebibyte));
+    run(visit.thread(), [&](Guest &guest) {
+      for (int count = 0; count < 1000; ++count) {
+        const Word block = guest.malloc(8);
+        ofBlocks.insert(block.tag);
+        guest.free(block);
+      }
+    });
+  }
+  close(file);
+  EXPECT_GT(sandboxClass->counters().sweeps, 0U);
+  EXPECT_EQ(ofMappings.size(), 16U);
+  for (const abi::Tag tag : ofMappings)
+    EXPECT_FALSE(ofBlocks.contains(tag));
+}
+
+TEST_F(Mapping, AStoreThatOutlastsALargeMappingTakesNoMemory) {
+  const int file = memfd_create("mapped", 0);
+  ASSERT_EQ(ftruncate(file, kTebibyte), 0);
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  const Pointer writable = thread.map(kTebibyte, Access::ReadWrite, {{file, 0, true}});
+  std::binary_semaphore inside{0};
+  std::binary_semaphore proceed{0};
+  const std::jthread writer([&] {
+    const std::string result = outcome(*sandbox, [&](Guest &guest) {
+      guest.gate([&](Thread &other) {
+        const std::span<std::byte> bytes = other.writable(writable, 1);
+        inside.release();
+        proceed.acquire();
+        *static_cast<volatile std::byte *>(bytes.data()) = std::byte{1};
+      });
+    });
+    EXPECT_TRUE(isFault(result, FaultKind::Bounds, "mapped file"));
+  });
+  inside.acquire();
+  EXPECT_TRUE(thread.unmap(writable, kTebibyte));
+  EXPECT_NE(thread.map(kTebibyte, Access::Read, {{file, 0, true}}).address(), writable.address());
+  proceed.release();
+  close(file);
+}
+
+TEST_F(Mapping, AHandleIntoALargeMappingIsStaleInTheNextSandbox) {
+  const int file = memfd_create("mapped", 0);
+  uint64_t handle = 0;
+  {
+    const Visit visit(*sandbox);
+    const Pointer inside = visit.thread().map(kTebibyte, Access::Read, {{file, 0, true}}) + 100;
+    visit.thread().expose(inside.word());
+    handle = inside.address();
+  }
+  close(file);
+  sandbox->supersede("a test");
+  sandbox = create();
+  const std::string result = outcome(*sandbox, [&](Guest &guest) {
+    guest.gate([&](Thread &thread) { std::ignore = thread.castHandle(handle); });
+  });
+  EXPECT_TRUE(isFault(result, FaultKind::Revoked, "earlier sandbox"));
 }
 
 TEST_F(Mapping, MappedFilesAreLimitedAndLeaveNoMappingBehind) {

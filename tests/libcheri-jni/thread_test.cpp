@@ -5,6 +5,7 @@
 #include <barrier>
 #include <latch>
 #include <random>
+#include <semaphore>
 #include <thread>
 #include <vector>
 
@@ -234,6 +235,29 @@ TEST_F(Threads, ManyFaultsLeaveMemoryAndMappingsFlat) {
   EXPECT_EQ(sandboxClass->counters().liveSandboxes, 1U);
   EXPECT_TRUE(kSanitized || residentBytes() < memoryBefore + (1 << 20));
   EXPECT_TRUE(kSanitized || mappingCount() < mappingsBefore + 20);
+}
+
+using Retirement = Machine;
+
+TEST_F(Retirement, AwaitsASystemCallThatCannotBeInterrupted) {
+  std::binary_semaphore inside{0};
+  std::atomic<bool> isWriting = true;
+  const std::jthread writer([&] {
+    const std::string result = outcome(*sandbox, [&](Guest &guest) {
+      guest.gate([&](Thread &thread) {
+        thread.outside([&] {
+          inside.release();
+          std::this_thread::sleep_for(std::chrono::milliseconds(50));
+          isWriting = false;
+        });
+      });
+    });
+    EXPECT_TRUE(isFault(result, FaultKind::Reset));
+  });
+  inside.acquire();
+  sandbox->retire("a test");
+  sandbox->awaitStops(std::chrono::minutes(1));
+  EXPECT_FALSE(isWriting);
 }
 
 } // namespace cheri::test

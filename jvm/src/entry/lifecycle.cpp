@@ -13,6 +13,8 @@
 namespace cheri::jvm {
 namespace {
 
+constexpr std::chrono::seconds kLongestStop{5};
+
 const abi::Function &entry(const SandboxClass &code, std::string_view name) {
   const abi::Function *function = code.find(name);
   if (function == nullptr || function->invoker == nullptr)
@@ -142,6 +144,8 @@ void runRestartActions(JNIEnv *env, Instance &instance) {
 void end(Instance &instance, std::string_view reason) {
   instance.sandbox.retire(reason);
   std::call_once(instance.ended, [&] {
+    // Whoever takes its locks next must not be overtaken by a write that is under way.
+    instance.sandbox.awaitStops(kLongestStop);
     flushStreams(instance);
     instance.process().closeFileDescriptors();
   });

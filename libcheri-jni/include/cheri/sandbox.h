@@ -151,6 +151,8 @@ public:
   /// Supersedes it, ends the calls inside with `Reset`, even if they spin or wait in the gate, and
   /// refuses new ones. It does not wait for them.
   void retire(std::string_view reason);
+  /// After that, waits until no other thread is running its code or is in one of its system calls.
+  void awaitStops(std::chrono::nanoseconds patience);
   [[nodiscard]] bool superseded() const;
   [[nodiscard]] bool retired() const;
   /// The first that was given to either.

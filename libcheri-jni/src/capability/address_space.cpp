@@ -66,8 +66,8 @@ uint64_t stalePrefix(uint64_t region, uint64_t size) {
 
 /// Linux would hand out the range that was unmapped last, whose addresses are stale. So sandboxes
 /// take turns through most of the address space.
-/// It prefers a place where no more than `spare` bytes of the region are stale.
-uint64_t reserveAligned(uint64_t size, uint64_t alignment, uint64_t spare) {
+/// It prefers a place where no more than `spare` of the first `used` bytes are stale.
+uint64_t reserveAligned(uint64_t size, uint64_t alignment, uint64_t used, uint64_t spare) {
   constexpr uint64_t kLowest = uint64_t{0x11} << 40;
   constexpr uint64_t kExtent = uint64_t{0x60} << 40;
   constexpr unsigned kAttempts = 12;
@@ -77,7 +77,7 @@ uint64_t reserveAligned(uint64_t size, uint64_t alignment, uint64_t spare) {
   for (unsigned attempt = 0; attempt < kAttempts; ++attempt) {
     const uint64_t hint =
         alignUp(kLowest + (cursor += stride << attempt) % (kExtent - 2 * stride), alignment);
-    if (attempt < kAttempts / 2 && stalePrefix(hint, alignment) > spare)
+    if (attempt < kAttempts / 2 && stalePrefix(hint, used) > spare)
       continue;
     const uint64_t start = mapZeroes(hint, size);
     if (start % alignment == 0)
@@ -168,7 +168,7 @@ bool overlayZeroes(uint64_t start, uint64_t size) {
 
 uint64_t reserveAnnex(uint64_t size) {
   try {
-    const uint64_t start = reserveAligned(size, kSmallestRegion, 0);
+    const uint64_t start = reserveAligned(size, kSmallestRegion, size, 0);
     markSparse(start, size);
     setLent(start, size, true);
     return start;
@@ -205,10 +205,13 @@ bool copyWithoutSignal(uint64_t start, std::span<std::byte> into) {
   return into.empty();
 }
 
+bool overlayNothing(uint64_t start, uint64_t size) {
+  return missingPage() != 0 && overlay(start, size, duplicate(missingPage(), size));
+}
+
 bool hide(Table view, TagRange tags) {
   const uint64_t size = tags.end - tags.first;
-  return size == 0 || (missingPage() != 0 &&
-                       overlay(addressOf(&view[tags.first]), size, duplicate(missingPage(), size)));
+  return size == 0 || overlayNothing(addressOf(&view[tags.first]), size);
 }
 
 bool AddressSpace::show(Table view, TagRange tags) const {
@@ -222,7 +225,7 @@ AddressSpace::AddressSpace(uint64_t bytes)
       tableSize_(std::min(regionSize_ / 32 * 13, kLargestTable)) {
   takeMappings(share_, 3);
   const uint64_t spare = regionSize_ - bytes;
-  start_ = reserveAligned(size(), regionSize_, spare);
+  start_ = reserveAligned(size(), regionSize_, regionSize_, spare);
   skipped_ = stalePrefix(start_, regionSize_);
   if (skipped_ > spare) {
     // Millions of sandboxes have gone by. Chance now keeps their handles from naming anything.

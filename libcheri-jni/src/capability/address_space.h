@@ -48,6 +48,9 @@ private:
 [[nodiscard]] uint64_t reserveAnnex(uint64_t size);
 void releaseAnnex(uint64_t start, uint64_t size);
 
+/// Makes any access raise SIGBUS.
+[[nodiscard]] bool overlayNothing(uint64_t start, uint64_t size);
+
 /// Makes a read of whole pages of descriptors raise SIGBUS, in one view.
 [[nodiscard]] bool hide(Table view, TagRange tags);
 

@@ -27,12 +27,18 @@ Annexes::~Annexes() {
   processAnnexBytes.refund(bytes_);
 }
 
-Annex *Annexes::take(uint64_t size) {
+void Annexes::forgetWriters() {
+  for (Annex *annex = newest_; annex != nullptr; annex = annex->older)
+    annex->wasWritable &= annex->isTaken;
+}
+
+Annex *Annexes::take(uint64_t size, bool isPrivate) {
   if (size > kMostAnnexBytes)
     return nullptr;
   Annex *best = nullptr;
   for (Annex *annex = newest_; annex != nullptr; annex = annex->older)
-    if (!annex->isTaken && annex->size >= size && (best == nullptr || annex->size < best->size))
+    if (!annex->isTaken && !(isPrivate && annex->wasWritable) && annex->size >= size &&
+        (best == nullptr || annex->size < best->size))
       best = annex;
   // By powers of two, a database that keeps growing its mapping leaves little behind.
   if (best == nullptr)

@@ -18,6 +18,14 @@ struct Annex {
   std::atomic<abi::Tag> tag = 0;
   /// It stays taken for as long as an unmapped mapping is still lent.
   bool isTaken = false;
+  /// Whether a thread may still hold bounds that let it store here.
+  bool wasWritable = false;
+
+  /// Its mappings take turns with descriptors that serve nothing else. A racing thread can pair the
+  /// base of one use with the end of another, and both must lie in here.
+  static constexpr uint32_t kDescriptors = 16;
+  abi::Tag firstTag = 0;
+  uint32_t uses = 0;
 };
 
 /// An annex lasts as long as the region, since a thread may still hold the bounds of a mapping that
@@ -29,8 +37,11 @@ public:
   Annexes(const Annexes &) = delete;
   Annexes &operator=(const Annexes &) = delete;
 
-  /// Null if the sandbox or the process has used its share of the address space.
-  [[nodiscard]] Annex *take(uint64_t size);
+  /// Null if the sandbox or the process has used its share of the address space. Stores to a
+  /// mapping that `isPrivate` would take memory, so that gets no annex which `wasWritable`.
+  [[nodiscard]] Annex *take(uint64_t size, bool isPrivate);
+  /// For when no other thread holds any bounds.
+  void forgetWriters();
   /// Needs no lock, and is safe in a signal handler.
   [[nodiscard]] const Annex *find(uint64_t address) const {
     const Annex *annex = newest_;

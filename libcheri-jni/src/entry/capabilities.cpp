@@ -140,7 +140,15 @@ Pointer Capabilities::map(uint64_t size, Access access, std::optional<FileRange>
     return {};
   }
   self.owner.resettable = false;
-  const Pointer mapping(self.owner.mappings.map(self.cache.tags, size, access, file));
+  const Pointer mapping(self.owner.mappings.map(self.cache.tags, size, access, file, [&] {
+    for (Seat *each = self.owner.seats; each != nullptr; each = each->next)
+      if (each != &self && each->occupancy.observe() == Activity::Busy)
+        return false;
+    return true;
+  }));
+  // An annex's descriptor comes from no batch of this seat's.
+  if (!mapping.isNull() && !self.owner.space.contains(mapping.address()))
+    self.recentBlocks.add({mapping.word().tag, 1});
   if (mapping.isNull() && errno == ENOMEM && !(file && file->shared) &&
       size > self.owner.quota.limit() - self.owner.quota.used()) {
     reportMemoryFull(self.owner, size);

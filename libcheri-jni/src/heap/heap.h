@@ -156,10 +156,9 @@ public:
   void withholdSpan(Span &span);
 
   /// Hands an emptied descriptor to the next sweep.
-  void quarantine(Tag tag, uint64_t size, bool hasShadow = true) {
+  void quarantine(Tag tag, uint64_t size) {
     poke(table_[tag].tagMask,
-         labelled(hasShadow ? tagMask_ : 0,
-                  label::kFreed | std::min<uint64_t>(size, label::kUnknownSize)));
+         labelled(tagMask_, label::kFreed | std::min<uint64_t>(size, label::kUnknownSize)));
     state_.descriptors.quarantine(tag);
   }
 

@@ -25,7 +25,8 @@ std::optional<FilePlace> placeOf(const std::optional<FileRange> &file, uint64_t 
 
 } // namespace
 
-Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<FileRange> file) {
+Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<FileRange> file,
+                   const std::function<bool()> &isAlone) {
   const std::lock_guard guard(mutex_);
   errno = size == 0 ? EINVAL : ENOMEM;
   if (size == 0 || size > INT64_MAX || (file && files_ == kMostFiles))
@@ -33,8 +34,10 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
   size = alignUp(size, kPage);
   const bool isShared = file && file->shared;
   TagBatch rest = tags;
-  const Tag tag = rest.take();
-  const Home home = takeHome(size, access, isShared, tag);
+  if (isShared && isAlone())
+    annexes_.forgetWriters();
+  const Home home = takeHome(size, access, isShared, rest.take());
+  const Tag tag = home.tag;
   if (home.size == 0) {
     errno = ENOMEM;
     return {};
@@ -53,7 +56,8 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
       return {};
     }
   }
-  tags = rest;
+  if (home.span != nullptr)
+    tags = rest;
   Mapping mapping{home,
                   {home.base, home.base + size, file.has_value()},
                   access,
@@ -68,15 +72,36 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
 Mappings::Home Mappings::takeHome(uint64_t size, Access access, bool isShared, Tag tag) {
   // Only a span can hold tags, but one that is not written needs none, and would crowd the heap.
   const bool prefersAnnex = isShared && access != Access::ReadWrite && size > tagMask_ / 8;
-  if (!prefersAnnex && size <= SandboxOptions::kMostMemory)
-    // The extra page keeps one past the end from being another object's address.
-    if (Span *span = heap_.takeSpan(size + kPage, Use::Mapping, isShared ? kPage : size, tag))
-      return {.span = span, .base = span->base, .size = span->size};
-  Annex *annex = isShared ? annexes_.take(size) : nullptr;
+  const Home first = prefersAnnex ? takeAnnex(size, access) : takeSpan(size, isShared, tag);
+  if (first.size != 0 || !isShared)
+    return first;
+  return prefersAnnex ? takeSpan(size, isShared, tag) : takeAnnex(size, access);
+}
+
+Mappings::Home Mappings::takeSpan(uint64_t size, bool isShared, Tag tag) {
+  if (size > SandboxOptions::kMostMemory)
+    return {};
+  // The extra page keeps one past the end from being another object's address.
+  Span *span = heap_.takeSpan(size + kPage, Use::Mapping, isShared ? kPage : size, tag);
+  if (span == nullptr)
+    return {};
+  return {.span = span, .base = span->base, .size = span->size, .tag = tag};
+}
+
+Mappings::Home Mappings::takeAnnex(uint64_t size, Access access) {
+  Annex *annex = annexes_.take(size, /*isPrivate=*/access != Access::ReadWrite);
   if (annex == nullptr)
     return {};
-  annex->tag = tag;
-  return {.annex = annex, .base = annex->start, .size = size};
+  if (annex->firstTag == 0) {
+    const auto guard = heap_.lock();
+    annex->firstTag = heap_.state().descriptors.takeRun(Annex::kDescriptors).value_or(0);
+  }
+  if (annex->firstTag == 0) {
+    annex->isTaken = false;
+    return {};
+  }
+  annex->tag = annex->firstTag + annex->uses++ % Annex::kDescriptors * kTagStride;
+  return {.annex = annex, .base = annex->start, .size = size, .tag = annex->tag};
 }
 
 void Mappings::giveHome(const Home &home) {
@@ -128,7 +153,10 @@ bool Mappings::unmap(Word start, uint64_t size) {
       return false;
     }
     empty(table_[start.tag]);
-    heap_.quarantine(start.tag, label::kUnknownSize, home.span != nullptr);
+    if (home.span != nullptr)
+      heap_.quarantine(start.tag, label::kUnknownSize);
+    else
+      poke(table_[start.tag].tagMask, labelled(0, label::kFreed | label::kUnknownSize));
     mappings_.erase(start.tag);
     if (!isLent)
       giveHome(home);
@@ -151,7 +179,9 @@ bool Mappings::unmap(Word start, uint64_t size) {
 bool Mappings::removeFile(const Mapping &mapping) {
   if (!mapping.file)
     return true;
-  if (!overlayZeroes(mapping.home.base, mapping.home.size))
+  // A thread may still be storing there, and no quota bounds the zero pages of an annex.
+  const auto overlay = mapping.home.annex != nullptr ? overlayNothing : overlayZeroes;
+  if (!overlay(mapping.home.base, mapping.home.size))
     return false;
   --files_;
   share_.giveBack(kMappingsPerFile);
@@ -231,6 +261,8 @@ Mappings::Mapping *Mappings::find(Word start, uint64_t &size) {
 
 void Mappings::publish(Tag tag, const Mapping &mapping, uint64_t tagMask) {
   const auto [base, end, isFile] = mapping.bounds;
+  if (mapping.home.annex != nullptr && mapping.access == Access::ReadWrite)
+    mapping.home.annex->wasWritable = true;
   fill(table_[tag], {base, mapping.access >= Access::Read ? end : 0,
                      mapping.access == Access::ReadWrite ? end : 0,
                      labelled(mapping.home.span != nullptr ? tagMask : 0, label::kMapping)});

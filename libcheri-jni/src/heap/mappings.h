@@ -1,6 +1,7 @@
 // What `mmap` gives a sandbox: spans of its own region with zeroes or a file in them, and annexes.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <mutex>
@@ -19,9 +20,10 @@ public:
       : heap_(heap), annexes_(space.annexes()), share_(space.share()), table_(space.table()),
         tagMask_(space.tagMask()) {}
 
-  /// Takes a descriptor from `tags` if it succeeds.
+  /// A mapping in the region takes a descriptor from `tags`. `isAlone` says whether no other thread
+  /// holds any bounds, and is asked under the lock.
   [[nodiscard]] Word map(TagBatch &tags, uint64_t size, Access access,
-                         std::optional<FileRange> file);
+                         std::optional<FileRange> file, const std::function<bool()> &isAlone);
   [[nodiscard]] bool unmap(Word start, uint64_t size);
   [[nodiscard]] bool protect(Word start, uint64_t size, Access access);
 
@@ -51,6 +53,7 @@ private:
     uint64_t base = 0;
     /// Zero if there is no room.
     uint64_t size = 0;
+    Tag tag = 0;
   };
 
   struct Mapping {
@@ -66,6 +69,8 @@ private:
   };
 
   [[nodiscard]] Home takeHome(uint64_t size, Access access, bool isShared, Tag tag);
+  [[nodiscard]] Home takeSpan(uint64_t size, bool isShared, Tag tag);
+  [[nodiscard]] Home takeAnnex(uint64_t size, Access access);
   void giveHome(const Home &home);
   /// The tag of the mapping that has its home at `address`, or zero.
   [[nodiscard]] Tag occupantOf(uint64_t address);

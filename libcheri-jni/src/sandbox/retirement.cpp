@@ -1,5 +1,6 @@
 // How a sandbox goes out of use: first it is superseded, and then it is retired.
 #include <algorithm>
+#include <thread>
 
 #include "capability/stale_addresses.h"
 #include "platform/watchdog.h"
@@ -46,6 +47,19 @@ size_t Sandbox::threadsInside() const {
   return count;
 }
 
+void Sandbox::awaitStops(std::chrono::nanoseconds patience) {
+  const auto isAtWork = [](const Seat &seat) {
+    const HostThread *host = peek(seat.host);
+    const Activity activity = seat.occupancy.glance();
+    return host != nullptr && host != HostThread::find() && activity != Activity::Idle &&
+           (activity == Activity::Busy || host->place == Place::Gate);
+  };
+  const int64_t deadline = now() + patience.count();
+  for (const Seat *each = stateOf(*this).seats; each != nullptr; each = each->next)
+    while (isAtWork(*each) && now() < deadline)
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
 bool Sandbox::isAbandonedLock(uint64_t address) const {
   const SandboxState &self = stateOf(*this);
   const std::lock_guard guard(self.abandonedMutex_);
@@ -64,7 +78,10 @@ void SandboxState::noteExposed(const Descriptor &block) {
   // Another thread may be freeing the block.
   const uint64_t end = peek(block.loadEnd);
   const uint64_t base = peek(block.base);
-  if (reason_ != nullptr && uses(base) && base <= end && uses(end))
+  const Annex *annex = space.annexes().find(base);
+  const bool isWhole =
+      annex != nullptr ? annex == space.annexes().find(end) : uses(base) && uses(end);
+  if (reason_ != nullptr && base <= end && isWhole)
     stale::addHandle(base, end);
 }
 

@@ -42,7 +42,7 @@ uint32_t Thread::callNumber() {
   return number;
 }
 
-[[gnu::always_inline]] void *&Thread::hostNote() { return stateOf(*this).host->note; }
+[[gnu::always_inline]] void *&Thread::hostNote() { return seatOf(*this).host->note; }
 
 void Thread::clearHostNote() {
   if (HostThread *host = HostThread::find())

@@ -196,7 +196,7 @@ final class Housekeeper implements NativeRuntime.Jvm {
       try {
         Thread.sleep(PUBLISHING_DELAY_MILLISECONDS);
         CountersBean.publish(LoadedClasses.INSTANCE, sandboxClass);
-      } catch (InterruptedException | LinkageError | RuntimeException e) {
+      } catch (InterruptedException | InternalError | LinkageError | RuntimeException e) {
         Log.warning("cannot publish the counters of " + sandboxClass + ": " + e);
       }
     }

@@ -17,6 +17,7 @@ set(STAGE_LIB "${STAGE}/lib/cheri-jni")
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(FetchSource)
+include(Sanitizers)
 enable_testing()
 
 add_subdirectory(libcheri-jni)
@@ -25,7 +26,15 @@ add_subdirectory(policy)
 add_subdirectory(kernel)
 add_subdirectory(sysroot)
 add_subdirectory(jvm)
-add_subdirectory(jvm/glibc)
+if(SANITIZERS)
+  # An object with both bitcode and machine code would be instrumented twice.
+  target_compile_options(cheri-machine PRIVATE -fno-lto)
+  target_compile_options(cheri-jni-runtime PRIVATE -fno-lto)
+  # The tests preload the sanitizers' own library, which needs today's glibc.
+  target_link_options(cheri-jni-runtime PRIVATE LINKER:-z,undefs)
+else()
+  add_subdirectory(jvm/glibc)
+endif()
 add_subdirectory(command)
 # The target tests/all builds these.
 add_subdirectory(tests EXCLUDE_FROM_ALL)

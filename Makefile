@@ -35,17 +35,17 @@ $(V).SILENT:
 .SECONDARY:
 .SECONDEXPANSION:
 .PHONY: all help toolchain jar install dist clean lint format
-.PHONY: test test-builds test-native test-java test-jni test-matrix test-slow test-sanitizers fuzz
+.PHONY: test test-builds test-native test-java test-jni test-matrix test-slow fuzz
 .PHONY: setup-build $(EXTRA_SETUPS)
 
 all: jar ## Build the compiler, the runtime and the jar in build/stage
 	echo "CHERI JNI is built, in $(STAGE). Next: make demo, or make install PREFIX=~/.local"
 
-include tools/variants.mk tools/libraries.mk sandbox-classes/classes.mk
+include tools/variants.mk tools/libraries.mk tools/sanitizers.mk sandbox-classes/classes.mk
 include tests/programs/programs.mk tests/format-1/format-1.mk bench/bench.mk
 
 help: ## List these targets
-	sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
+	sed -n 's/^\([a-z0-9-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
 
 $(EXTRA_SETUPS): setup-build
 setup-build $(EXTRA_SETUPS):
@@ -95,17 +95,11 @@ test-jni: test-builds
 test-matrix: test-builds ## Run the JNI suites on JDK 8, 17, 21 and 25, under each collector
 	+tools/test-matrix.sh
 
-test-slow: check-pngvalid test-builds test-sanitizers $(TESTED_CLASSES) ## Run the tests that are too slow for every change
+test-slow: check-pngvalid test-builds $(TESTED_CLASSES) ## Run the tests that are too slow for every change
+	$(MAKE) test-sanitizers
 	$(MVN_TEST) -pl tests/published-jars -am -Dtests.slow=true
 	$(MVN_TEST) -pl tests/checked-jni -am $(ONLY)LeakTest -Dsuites.faults=100000 \
 	  -Djunit.jupiter.execution.timeout.default=30m -Dsurefire.timeout=3600
-
-test-sanitizers: setup-test
-	set -e; for sanitizers in address,undefined thread; do \
-	  $(CONFIGURE) -B build/sanitized -DMACHINE_SANITIZERS=$$sanitizers; \
-	  $(NINJA) -C build/sanitized machine-test; \
-	  ctest --test-dir build/sanitized --output-on-failure --no-tests=error -R '^machine-test$$'; \
-	done
 
 fuzz: test-builds ## Fuzz the compiler, the policy parser, the gate and the JNI; FUZZ_SCALE multiplies the length
 	tests/csmith/compare.py --seed $(FUZZ_SEED) --seconds $$((180 * $(FUZZ_SCALE)))

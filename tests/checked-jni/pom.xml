@@ -78,4 +78,36 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- For `make test-sanitizers`: a copy of the jar that holds the sanitized runtime. -->
+    <profile>
+      <id>sanitized</id>
+      <activation>
+        <property>
+          <name>sanitized.jar</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <configuration>
+              <classpathDependencyExcludes>cherijni:cheri-jni</classpathDependencyExcludes>
+              <additionalClasspathElements>${sanitized.jar}</additionalClasspathElements>
+              <systemPropertyVariables>
+                <suites.sanitized>true</suites.sanitized>
+              </systemPropertyVariables>
+              <environmentVariables>
+                <LD_PRELOAD>${sanitized.preload}</LD_PRELOAD>
+                <!-- The JVM frees little when it ends, and handles its own signals. -->
+                <ASAN_OPTIONS>detect_leaks=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:quarantine_size_mb=32</ASAN_OPTIONS>
+                <UBSAN_OPTIONS>print_stacktrace=1</UBSAN_OPTIONS>
+              </environmentVariables>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -9,6 +9,8 @@ add_unit_test(kernel-tests
   LIBRARIES cheri-kernel)
 target_compile_definitions(kernel-tests PRIVATE PROBE_CLASS="${probe}")
 set_target_properties(kernel-tests PROPERTIES UNITY_BUILD ON)
+set_tests_properties(kernel-tests PROPERTIES
+  ENVIRONMENT "TSAN_OPTIONS=suppressions='${CMAKE_CURRENT_SOURCE_DIR}/thread_sanitizer.supp'")
 
 # ENOSYS, as before Linux 5.6, and EPERM, as in older containers.
 foreach(error 38 1)

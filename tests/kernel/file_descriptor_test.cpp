@@ -218,6 +218,8 @@ TEST_F(FileDescriptors, ARobustMutexOutlivesItsOwnersSandbox) {
 }
 
 TEST_F(FileDescriptors, NeitherGlibcNorASandboxLocksTheOthersMutex) {
+  if (__has_feature(thread_sanitizer))
+    GTEST_SKIP() << "it locks an invalid mutex on purpose";
   Probe probe(grantBoth("open"));
   const Word guests = mapShared(probe, at("open/file"));
   const int file = open(at("open/file").c_str(), O_RDWR);

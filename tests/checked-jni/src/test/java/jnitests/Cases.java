@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import cherijni.SandboxFault;
 import java.nio.ByteBuffer;
@@ -37,6 +38,9 @@ public abstract class Cases {
   }
 
   private void checkUnder(String policy, int index, String title) throws Throwable {
+    assumeFalse(
+        Jvm.SANITIZED && title.contains("aShrunkFileInALargeCopy"),
+        "the sanitizer's memcpy cannot be unwound, so the fault comes after the copy");
     if (policy.isEmpty()) {
       check(index, title);
     } else {

@@ -27,6 +27,9 @@ public final class Jvm {
   public static final int VERSION =
       Integer.parseInt(System.getProperty("java.specification.version").replaceFirst("^1\\.", ""));
 
+  /** Whether AddressSanitizer is loaded, as under {@code make test-sanitizers}. */
+  static final boolean SANITIZED = Boolean.getBoolean("suites.sanitized");
+
   static final Path SANDBOXED = Paths.get(System.getProperty("suites.natives"), "sandboxed");
 
   private Jvm() {}

@@ -3,6 +3,7 @@ package jnitests;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import cherijni.SandboxFault;
 import java.io.IOException;
@@ -24,6 +25,9 @@ class ScaleTest {
   @ParameterizedTest
   @ValueSource(strings = {"tenMillionPairs", "liveObjects", "droppedObjects", "faults", "threads"})
   void staysFlat(String method) throws Exception {
+    assumeFalse(
+        Jvm.SANITIZED && method.matches("tenMillionPairs|liveObjects"),
+        "the sanitizer's own memory outweighs these limits");
     System.out.print(
         Jvm.run(ScaleTest.class, method, "-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch"));
   }

@@ -134,8 +134,21 @@ final class RuntimeLoader {
       NativeRuntime.initialize(
           HOUSEKEEPER, pinsSingleObjects, Boolean.getBoolean("cherijni.laxJvm"));
       Log.prepare();
+      loadCallbackClasses();
       HOUSEKEEPER.start();
       started = true;
+    }
+  }
+
+  /** GNU Classpath loads a class with its first user's permissions, which may be too few. */
+  private static void loadCallbackClasses() {
+    Class<?>[] types = {SandboxFault.class, SecurityChecks.class, Denial.class, Text.class};
+    for (Class<?> type : types) {
+      try {
+        Class.forName(type.getName());
+      } catch (ClassNotFoundException e) {
+        throw new AssertionError(e);
+      }
     }
   }
 

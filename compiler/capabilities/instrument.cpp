@@ -69,8 +69,10 @@ void recordBuiltinCall(CallInst &call, ClassTables &tables, Refusals &refusals) 
 bool derivesCapabilities(const ClassTables &tables) {
   return any_of(tables.hostCalls(), [](uint32_t call) {
     const uint32_t operation = call & 0xffff;
+    const bool onlyReports =
+        operation >= CHERI_MACHINE_OUTSIDE_MEMBER && operation <= CHERI_MACHINE_LIST_STREAMS;
     return call >> 16 == CHERI_SERVICE_MACHINE && operation >= CHERI_MACHINE_SET_BOUNDS &&
-           operation != CHERI_MACHINE_OUTSIDE_MEMBER;
+           !onlyReports;
   });
 }
 

@@ -40,7 +40,7 @@ TEST_F(Faults, HaveTheKindThatCheriWouldGive) {
   EXPECT_TRUE(
       faults(Abort, "hello", [](Guest &g) { g.machine(CHERI_MACHINE_ABORT, Guest::constant()); }));
   EXPECT_TRUE(faults(Abort, "-march", [](Guest &) { Guest::runIllegalInstruction(); }));
-  EXPECT_TRUE(faults(Abort, "no JVM", [](Guest &g) { g.host(CHERI_SERVICE_JNI, 0); }));
+  EXPECT_TRUE(faults(Abort, "no host", [](Guest &g) { g.host(CHERI_SERVICE_JNI, 0); }));
   EXPECT_TRUE(faults(Abort, "no operation", [](Guest &g) { g.host(CHERI_SERVICE_MACHINE, 999); }));
 }
 

@@ -17,8 +17,8 @@ import java.util.zip.CRC32;
 import java.util.zip.DataFormatException;
 
 /**
- * Runs a file through sandboxed zlib, shows one overflow without a sandbox and with one, and shows a
- * bystander's handle outliving a fault.
+ * Runs a file through sandboxed zlib, shows one overflow without a sandbox and with one, and shows
+ * a bystander's handle outliving a fault.
  */
 public final class Demo {
   private Demo() {}

@@ -60,7 +60,7 @@ def violations(root: Path) -> Iterator[str]:
                 yield f"{file}:{number}: {part} may not include {targets[0]}"
             for target in targets:
                 if target.parts[0] == part and rank(target) > rank(file):
-                    yield f"{file}:{number}: {target.parts[2]}/ comes later, and may not be included"
+                    yield f"{file}:{number}: {target.parts[2]}/ comes later: do not include it"
 
 
 def is_ordered(file: Path) -> bool:

@@ -81,7 +81,7 @@ class LayersTest(InTemporaryFolder):
 
     def test_refuses_a_later_subfolder(self) -> None:
         found = self.complaints("jvm/src/host/a.cpp", "jvm/src/jni/b.h", '"jni/b.h"')
-        self.assertEqual(found, ["jvm/src/host/a.cpp:1: jni/ comes later, and may not be included"])
+        self.assertEqual(found, ["jvm/src/host/a.cpp:1: jni/ comes later: do not include it"])
 
     def test_refuses_a_file_outside_the_subfolders(self) -> None:
         found = self.complaints("jvm/src/a.cpp", "jvm/src/host/b.h", '"host/b.h"')

@@ -124,7 +124,8 @@ bool releaseBuffer(JNIEnv *env, const std::byte *start) {
   const bool isFreed = allocation.isFreed |= !allocation.owner.isCollected(env);
   if (!isFreed && (!allocation.views.empty() || std::exchange(allocation.isSwept, true)))
     return false;
-  const auto holds = allocation.holds;
+  const std::vector<std::pair<const BufferHold *, DelegatedTo>> holds(allocation.holds.begin(),
+                                                                      allocation.holds.end());
   lock.unlock();
 
   constexpr std::chrono::milliseconds kPatience{100};

@@ -35,7 +35,7 @@ final class LibrarySearch {
         }
       }
     }
-    return files;
+    return Collections.unmodifiableList(files);
   }
 
   boolean isInJdk(File file) {

@@ -112,7 +112,7 @@ final class PlainLibrary {
   }
 
   private static String textOf(ByteBuffer bytes) {
-    return new String(bytes.array(), ISO_8859_1);
+    return new String(bytes.array(), bytes.arrayOffset(), bytes.capacity(), ISO_8859_1);
   }
 
   private ByteBuffer read(long offset, long size) throws IOException {

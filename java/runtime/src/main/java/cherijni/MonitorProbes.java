@@ -3,7 +3,6 @@ package cherijni;
 import java.security.AccessController;
 import java.security.PrivilegedAction;
 import java.util.IdentityHashMap;
-import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
@@ -18,7 +17,7 @@ final class MonitorProbes {
   private static final long SLICE_MILLISECONDS = 10;
 
   /** Guards itself. One probe serves all who wait for an object, however often they give up. */
-  private final Map<Object, CountDownLatch> running = new IdentityHashMap<>();
+  private final IdentityHashMap<Object, CountDownLatch> running = new IdentityHashMap<>();
 
   private final Executor threads;
 

@@ -93,7 +93,11 @@ NATIVE(void, LoadTest_holdGlobals, jint count) {
   jobject *more = malloc((count + 1) * sizeof(jobject));
   more[count] = (jobject)held;
   held = more;
-  while (count-- > 0 && (more[count] = JNI(NewGlobalRef, self)) != NULL) {
+  for (jint i = 0; i < count; ++i) {
+    more[i] = JNI(NewGlobalRef, self);
+    if (more[i] == NULL) {
+      return;
+    }
   }
 }
 

@@ -132,7 +132,7 @@ class CleanerTest {
     assertFaults(
         () -> Keeping.callKept("java/lang/Object", "toString", "()Ljava/lang/String;", null),
         REVOKED);
-    Keeping.keepGlobal(new StringBuilder());
+    Keeping.keepGlobal(new StringBuilder(text.capacity()));
     String append = "(Ljava/lang/CharSequence;)Ljava/lang/StringBuilder;";
     assertFaults(
         () -> Keeping.callKept("java/lang/StringBuilder", "append", append, text), REVOKED);

@@ -79,10 +79,10 @@ class LoadTest {
   @Policy
   void workersUseACriticalArrayWhileItsHolderWaitsAndJavaAllocates() throws Throwable {
     AtomicBoolean isOver = new AtomicBoolean();
+    AtomicReference<byte[]> garbage = new AtomicReference<>();
     Future<?> allocator =
         Threads.start(
             () -> {
-              AtomicReference<byte[]> garbage = new AtomicReference<>();
               while (!isOver.get()) {
                 garbage.set(new byte[10_000]);
               }

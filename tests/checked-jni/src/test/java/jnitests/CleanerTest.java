@@ -121,6 +121,7 @@ class CleanerTest {
   }
 
   @Test
+  @SuppressWarnings("UnnecessaryStringBuilder") // C calls its append.
   void aFreedBufferIsRefusedAsAnArgumentAndUnderItsSupertypes() {
     CharBuffer text = buffer.asCharBuffer();
     clean(buffer);
@@ -132,7 +133,7 @@ class CleanerTest {
     assertFaults(
         () -> Keeping.callKept("java/lang/Object", "toString", "()Ljava/lang/String;", null),
         REVOKED);
-    Keeping.keepGlobal(new StringBuilder(text.capacity()));
+    Keeping.keepGlobal(new StringBuilder());
     String append = "(Ljava/lang/CharSequence;)Ljava/lang/StringBuilder;";
     assertFaults(
         () -> Keeping.callKept("java/lang/StringBuilder", "append", append, text), REVOKED);

@@ -87,7 +87,7 @@ test-native: test-builds jar
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
 
 test-java: test-builds $(TESTED_CLASSES)
-	$(MVN_TEST)
+	$(MVN_TEST) "-DexcludedGroups=$(SKIP)"
 
 test-jni: test-builds
 	$(MVN_TEST) -q -pl tests/checked-jni -am "-DexcludedGroups=$(SKIP)"

@@ -133,14 +133,13 @@ TEST_F(Mapping, AStoreThatOutlastsALargeMappingTakesNoMemory) {
   std::binary_semaphore inside{0};
   std::binary_semaphore proceed{0};
   const std::jthread writer([&] {
-    const std::string result = outcome(*sandbox, [&](Guest &guest) {
-      guest.gate([&](Thread &other) {
-        const std::span<std::byte> bytes = other.writable(writable, 1);
-        inside.release();
-        proceed.acquire();
-        *static_cast<volatile std::byte *>(bytes.data()) = std::byte{1};
-      });
-    });
+    const std::function<void(Thread &)> storeLate = [&](Thread &other) {
+      const std::span<std::byte> bytes = other.writable(writable, 1);
+      inside.release();
+      proceed.acquire();
+      *static_cast<volatile std::byte *>(bytes.data()) = std::byte{1};
+    };
+    const std::string result = outcome(*sandbox, [&](Guest &guest) { guest.gate(storeLate); });
     EXPECT_TRUE(isFault(result, FaultKind::Bounds, "mapped file"));
   });
   inside.acquire();

@@ -61,7 +61,9 @@ class ReplacementTest extends ProbeTestBase {
   void librariesElsewhereOnTheClassPathCountToo() throws Exception {
     buildClass("--replaces=1/libv.so");
     shell.run("for v in 1 2; do jar cMf $v.jar -C $v .; done");
-    String beside = AGENT + SANDBOXED + "-cp \"$JAR:$MODULE/target/test-classes\":";
+    // From JDK 24, the JVM itself warns of native access that nobody has enabled.
+    String quiet = "-XX:+IgnoreUnrecognizedVMOptions --enable-native-access=ALL-UNNAMED ";
+    String beside = AGENT + SANDBOXED + quiet + "-cp \"$JAR:$MODULE/target/test-classes\":";
     for (String suffix : new String[] {".jar", "/"}) {
       assertSteps(beside + "1" + suffix, "loadLibrary=v", "done");
       assertEquals("", shell.errors());

@@ -84,6 +84,8 @@ TEST_F(Mapping, ASharedFileMayBeLargerThanTheRegion) {
 }
 
 TEST_F(Mapping, LargeMappingsAreLimitedAndTheirRoomComesBack) {
+  if (__has_feature(thread_sanitizer))
+    GTEST_SKIP() << "the sanitizer leaves less address space than the limit";
   const int file = memfd_create("mapped", 0);
   for (int round = 0; round < 4; ++round) {
     sandbox = create();

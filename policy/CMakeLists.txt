@@ -1,5 +1,6 @@
 # Policy files: reading, explaining and learning them. It knows nothing of what enforces them.
 add_library(cheri-policy STATIC
+  src/defaults.cpp
   src/endpoint.cpp
   src/explain.cpp
   src/learner.cpp

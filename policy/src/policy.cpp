@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "cheri/format.h"
+#include "keys.h"
 #include "properties.h"
 #include "text.h"
 #include "values.h"
@@ -116,6 +117,11 @@ void addRules(ClassPolicy &policy, const std::string &call, Items items, FindSys
 }
 
 } // namespace
+
+bool isListKey(std::string_view name) {
+  const auto *key = std::ranges::find(kKeys, name, &Key::name);
+  return key != kKeys.end() && key->isList;
+}
 
 class Policy::Parser {
 public:

@@ -1,4 +1,4 @@
-add_unit_test(policy-tests SOURCES policy_test.cpp LIBRARIES cheri-policy)
+add_unit_test(policy-tests SOURCES defaults_test.cpp policy_test.cpp LIBRARIES cheri-policy)
 
 # For a long run: policy-fuzzer -max_total_time=600 -seed_inputs=tests/policy/example.policy
 set(parser endpoint policy properties rule text values)

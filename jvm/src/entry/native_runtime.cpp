@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cheri/kernel/describe.h"
+#include "cheri/policy/defaults.h"
 #include "cheri/policy/learner.h"
 #include "cheri/replaced_libraries.h"
 #include "delegation/cleaners.h"
@@ -79,6 +80,19 @@ jobjectArray readPolicy(JNIEnv *env, jbyteArray text, jstring origin) {
       add("library", pattern);
   }
   return toArray(env, triples);
+}
+
+jbyteArray addDefaults(JNIEnv *env, jbyteArray text, jstring name, jbyteArray defaults,
+                       jstring origin) {
+  const std::string joined = policy::addDefaults(textOf(env, text),
+                                                 {.sandboxClass = toUtf8(env, name),
+                                                  .text = textOf(env, defaults),
+                                                  .source = toUtf8(env, origin)},
+                                                 kernel::findSystemCall);
+  const auto size = static_cast<jsize>(joined.size());
+  Local<jbyteArray> array(env, env->NewByteArray(size));
+  env->SetByteArrayRegion(array.get(), 0, size, reinterpret_cast<const jbyte *>(joined.data()));
+  return array.release();
 }
 
 jobjectArray describe(JNIEnv *env, jstring path) {
@@ -215,6 +229,7 @@ bool registerRuntime(JNIEnv *env) {
   const std::array methods{
       native<initialize>("initialize", "(Lcherijni/NativeRuntime$Jvm;ZZ)V"),
       native<readPolicy>("readPolicy", "([BLjava/lang/String;)[Ljava/lang/String;"),
+      native<addDefaults>("addDefaults", "([BLjava/lang/String;[BLjava/lang/String;)[B"),
       native<describe>("describe", "(Ljava/lang/String;)[Ljava/lang/String;"),
       native<open>("open",
                    "(Lcherijni/NativeRuntime$Callbacks;Ljava/lang/String;[Ljava/lang/Object;)J"),

@@ -3,7 +3,10 @@ package cherijni;
 import java.lang.instrument.Instrumentation;
 import java.lang.instrument.UnmodifiableClassException;
 
-/** The entry of {@code -javaagent:cheri-jni.jar[=strict]}. Only the JVM calls it. */
+/**
+ * The entry of {@code -javaagent:cheri-jni.jar[=strict]}, and of an application's jar that starts
+ * the agent itself. Only the JVM calls it.
+ */
 public final class Agent {
   private static volatile LoadRedirector redirector;
 
@@ -17,6 +20,11 @@ public final class Agent {
       System.err.println("cheri-jni agent: " + e.getMessage());
       System.exit(1);
     }
+  }
+
+  /** The same, for a jar whose manifest has {@code Launcher-Agent-Class}. */
+  public static void agentmain(String options, Instrumentation instrumentation) {
+    premain(options, instrumentation);
   }
 
   /** Called first by {@code System.load}. Returns whether nothing is left for the JDK to load. */
@@ -35,6 +43,9 @@ public final class Agent {
     if (!strict && !options.isEmpty()) {
       throw new IllegalArgumentException("unknown option " + options + "; the only one is strict");
     }
+    if (!instrumentation.isRetransformClassesSupported()) {
+      throw new LinkageError("add Can-Retransform-Classes: true to the manifest that starts it");
+    }
     LoadRedirector earlier = redirector;
     redirector =
         new LoadRedirector(
@@ -49,5 +60,6 @@ public final class Agent {
       throw new LinkageError("cannot intercept System.load on this JVM");
     }
     instrumentation.addTransformer(new BindInserter());
+    Requirement.noteAgent();
   }
 }

@@ -6,6 +6,7 @@ import java.security.PrivilegedAction;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Locale;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
@@ -84,14 +85,6 @@ final class LoadRedirector {
     return caller.getName().equals(RuntimeLoader.class.getName());
   }
 
-  private static boolean isSandboxClass(File file) {
-    try {
-      return NativeRuntime.describe(file.getPath()) != null;
-    } catch (UnsatisfiedLinkError plain) {
-      return false;
-    }
-  }
-
   private void logOnce(String message) {
     if (logged.add(message)) {
       Log.warning(Text.printable(message));
@@ -118,13 +111,14 @@ final class LoadRedirector {
 
     /** Returns the sandbox class to bind, or null to let the JDK go on. */
     LoadedClass decide() {
-      if (file != null && isSandboxClass(file)) {
+      if (file != null && LibraryFiles.isSandboxClass(file)) {
+        findDefault(NativeRuntime.describe(file.getPath())[0]);
         // The JDK would give the file to one class loader only.
         LoadedClass own = LoadedClasses.INSTANCE.open(file.getPath(), caller);
         replacements.checkUnasked(own, caller, found.subList(1, found.size()));
         return own;
       }
-      String name = nameInPolicy();
+      String name = chooseName();
       boolean isNamedAfter = name != null && LibraryNames.isNamedAfter(name, fileName);
       if (file != null && search.isInJdk(file) && !isNamedAfter) {
         return null;
@@ -148,6 +142,26 @@ final class LoadRedirector {
         logOnce(e.getMessage());
         throw e;
       }
+    }
+
+    /** A sandbox class that has a default policy needs no line in the application's. */
+    private String chooseName() {
+      String named = nameInPolicy();
+      if (named == null || policies.isPlain(named)) {
+        for (String name : LibraryNames.namesOf(fileName)) {
+          if (!policies.isPlain(name) && findDefault(name)) {
+            return name;
+          }
+        }
+      }
+      return named;
+    }
+
+    private boolean findDefault(String name) {
+      String lowerCase = name.toLowerCase(Locale.ROOT);
+      return caller != null
+          && (policies.findDefault(name, caller)
+              || (!lowerCase.equals(name) && policies.findDefault(lowerCase, caller)));
     }
 
     /** A sandbox class comes before {@code isolation = none}, so no wide pattern can expose it. */
@@ -193,7 +207,7 @@ final class LoadRedirector {
         return allow(stem, "learning mode allows it");
       }
       if (!strict && !policies.exists()) {
-        return allow(stem, "there is no -Dcherijni.policy");
+        return allow(stem, "there is no policy");
       }
       throw refusal(stem);
     }

@@ -18,15 +18,15 @@ final class LibraryFiles {
 
   private LibraryFiles() {}
 
-  /**
-   * Opens a resource that is beside {@code user}, or else at the root of its class path. Returns
-   * null if there is none.
-   */
-  static InputStream openResource(String fileName, Class<?> user) {
+  /** Finds a resource beside {@code user}, or else at the root of its class path, or gives null. */
+  static URL findResource(String fileName, Class<?> user) {
     URL resource = user.getResource(fileName);
-    if (resource == null) {
-      resource = user.getResource("/" + fileName);
-    }
+    return resource != null ? resource : user.getResource("/" + fileName);
+  }
+
+  /** Opens what {@link #findResource} finds, or returns null. */
+  static InputStream openResource(String fileName, Class<?> user) {
+    URL resource = findResource(fileName, user);
     return resource == null ? null : open(resource);
   }
 
@@ -52,6 +52,14 @@ final class LibraryFiles {
       }
     }
     return null;
+  }
+
+  static boolean isSandboxClass(File file) {
+    try {
+      return NativeRuntime.describe(file.getPath()) != null;
+    } catch (UnsatisfiedLinkError plain) {
+      return false;
+    }
   }
 
   /** Splits a search path, which may be null, into absolute folders. */

@@ -1,5 +1,7 @@
 package cherijni;
 
+import java.util.ArrayList;
+import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -14,6 +16,9 @@ final class LibraryNames {
 
   private static final String RANDOM =
       "(?i)[0-9].*|[a-f]|.*(?:[0-9]{4}|[0-9a-f]{8}|[0-9][a-z]+[0-9]+[a-z]).*";
+
+  /** Linux allows no longer one. */
+  private static final int MAX_FILE_NAME = 255;
 
   private LibraryNames() {}
 
@@ -47,6 +52,26 @@ final class LibraryNames {
   static String spellingIn(String fileName, String name) {
     Matcher match = around(Pattern.quote(name), fileName);
     return match.matches() ? match.group(1) : name;
+  }
+
+  /** Returns every name that a file is named after, the longest first. */
+  static List<String> namesOf(String fileName) {
+    List<String> names = new ArrayList<>();
+    int size = fileName.length() <= MAX_FILE_NAME ? fileName.length() : 0;
+    Matcher prefix = Pattern.compile(PREFIX, Pattern.CASE_INSENSITIVE).matcher(fileName);
+    Matcher suffix = Pattern.compile(SUFFIX, Pattern.CASE_INSENSITIVE).matcher(fileName);
+    prefix.useTransparentBounds(true);
+    for (int length = size; length > 0; length--) {
+      for (int start = 0; start + length <= size; start++) {
+        String name = fileName.substring(start, start + length);
+        if (prefix.region(0, start).matches()
+            && suffix.region(start + length, size).matches()
+            && SandboxNames.isValid(name)) {
+          names.add(name);
+        }
+      }
+    }
+    return names;
   }
 
   /** Returns the shortest name that a file is named after, or null if that seems to be random. */

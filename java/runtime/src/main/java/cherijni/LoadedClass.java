@@ -30,7 +30,7 @@ final class LoadedClass implements NativeRuntime.Callbacks {
       Bindings bindings) {
     this.name = name;
     this.loader = loader;
-    policy = policies.of(name);
+    policy = policies.of(name, loader);
     learning = policies.isLearning();
     access = new JavaAccess(policy.values(name, "java"), bindings);
     reporter = new Reporter(name);

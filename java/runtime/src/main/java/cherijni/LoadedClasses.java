@@ -21,7 +21,7 @@ final class LoadedClasses {
   private final Bindings bindings = new Bindings();
   private final List<WeakReference<LoadedClass>> loaded = new ArrayList<>();
   private final List<LoadedClass> permanent = new ArrayList<>();
-  private Policies policies;
+  private volatile Policies policies;
 
   private LoadedClasses() {}
 
@@ -32,18 +32,22 @@ final class LoadedClasses {
   /** Throws, each time that it is called, while the policy file is missing or wrong. */
   Policies policies() {
     RuntimeLoader.load();
-    synchronized (this) {
-      if (policies == null) {
-        policies =
-            AccessController.doPrivileged(
-                new PrivilegedAction<Policies>() {
-                  @Override
-                  public Policies run() {
-                    return new Policies();
-                  }
-                });
-      }
-      return policies;
+    if (policies == null) {
+      AccessController.doPrivileged(
+          new PrivilegedAction<Void>() {
+            @Override
+            public Void run() {
+              adopt(new PolicySource());
+              return null;
+            }
+          });
+    }
+    return policies;
+  }
+
+  private synchronized void adopt(PolicySource source) {
+    if (policies == null) {
+      policies = new Policies(source);
     }
   }
 
@@ -74,7 +78,15 @@ final class LoadedClasses {
   private LoadedClass search(Class<?> user, String... spellings) {
     String name = spellings[0];
     String fileName = "lib" + name + ".so";
+    boolean hasDefault = false;
+    for (String spelling : spellings) {
+      hasDefault = hasDefault || policies().findDefault(spelling, user);
+    }
     File file = LibraryFiles.search(fileName, false);
+    if (hasDefault && file != null && !LibraryFiles.isSandboxClass(file)) {
+      // This is the library that the jar's sandbox class replaces.
+      file = null;
+    }
     for (int i = 0; file == null && i < spellings.length; i++) {
       InputStream resource = LibraryFiles.openResource("lib" + spellings[i] + ".so", user);
       if (resource != null) {

@@ -175,6 +175,14 @@ final class NativeRuntime {
   static native String[] readPolicy(byte[] text, String origin);
 
   /**
+   * Returns a policy's text, followed by what it leaves in force of the default policy of {@code
+   * name}.
+   *
+   * @throws IllegalArgumentException if {@code defaults} has a mistake, or goes beyond that name
+   */
+  static native byte[] addDefaults(byte[] text, String name, byte[] defaults, String origin);
+
+  /**
    * The name that a sandbox class was linked with, then the name of each of its functions, or null
    * where one is not exported. A function's index is its position less one. Runs none of its code.
    *

@@ -1,7 +1,5 @@
 package cherijni;
 
-import java.io.FileInputStream;
-import java.io.IOException;
 import java.nio.charset.Charset;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -11,14 +9,17 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.WeakHashMap;
 
-/** The policy in force: the file named by {@code -Dcherijni.policy}, and those built in Java. */
+/**
+ * The policy in force: the application's file, those built in Java, and sandbox classes' defaults.
+ */
 final class Policies {
   /** Stands for the libraries that the policy does not name. */
   static final String OTHERS = "*";
 
   /** The parser refuses more than this, and says so. */
-  private static final int MAX_FILE_BYTES = 1 << 20;
+  static final int MAX_FILE_BYTES = 1 << 20;
 
   /** One policy's text, and what the native parser found in it. */
   static final class Parsed {
@@ -67,24 +68,19 @@ final class Policies {
   private final boolean hasFile;
   private final boolean learning;
   private final Map<String, Parsed> built = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+  private final Map<ClassLoader, Map<String, DefaultPolicy>> defaults = new WeakHashMap<>();
 
-  /** Reads the system properties and the file. The caller holds the privileges. */
-  Policies() {
-    String path = System.getProperty("cherijni.policy");
+  /** The caller holds the privileges. */
+  Policies(PolicySource source) {
     String learned = System.getProperty("cherijni.learn");
-    hasFile = path != null;
+    hasFile = source.origin != null;
     learning = learned != null;
     try {
-      file =
-          path == null
-              ? new Parsed(new byte[0], "")
-              : new Parsed(LibraryFiles.read(new FileInputStream(path), MAX_FILE_BYTES), path);
+      file = new Parsed(source.text, hasFile ? source.origin : "");
       if (learning) {
         NativeRuntime.startLearning(learned, file.text);
         Log.warning("learning mode: sandboxes get what they ask for, recorded in " + learned);
       }
-    } catch (IOException e) {
-      throw LibraryFiles.linkError("cannot read -Dcherijni.policy=" + path + ": " + e, e);
     } catch (IllegalArgumentException e) {
       throw LibraryFiles.linkError(e.getMessage(), e);
     }
@@ -101,6 +97,41 @@ final class Policies {
 
   synchronized Parsed of(String sandboxClass) {
     return built.containsKey(sandboxClass) ? built.get(sandboxClass) : file;
+  }
+
+  /** The same, over the default policy that {@link #findDefault} found for this loader. */
+  synchronized Parsed of(String sandboxClass, ClassLoader loader) {
+    DefaultPolicy found =
+        defaults.containsKey(loader) ? defaults.get(loader).get(sandboxClass) : null;
+    Parsed own = of(sandboxClass);
+    try {
+      return found == null
+          ? own
+          : new Parsed(
+              NativeRuntime.addDefaults(own.text, sandboxClass, found.text, found.origin),
+              found.origin);
+    } catch (IllegalArgumentException e) {
+      throw LibraryFiles.linkError(e.getMessage(), e);
+    }
+  }
+
+  /**
+   * Returns whether {@code user} sees a default policy under this spelling, and keeps it for that
+   * class's loader. The caller holds the privileges, and is not inside {@code System.load}.
+   */
+  boolean findDefault(String sandboxClass, Class<?> user) {
+    DefaultPolicy found = DefaultPolicy.find(sandboxClass, user);
+    if (found != null) {
+      keep(found, sandboxClass, user.getClassLoader());
+    }
+    return found != null;
+  }
+
+  private synchronized void keep(DefaultPolicy found, String sandboxClass, ClassLoader loader) {
+    if (!defaults.containsKey(loader)) {
+      defaults.put(loader, new TreeMap<String, DefaultPolicy>(String.CASE_INSENSITIVE_ORDER));
+    }
+    defaults.get(loader).put(sandboxClass, found);
   }
 
   /** Whether there is a file, even an empty one, or a policy has been built in Java. */

@@ -70,6 +70,20 @@ public final class Sandboxes {
   }
 
   /**
+   * Initialises a class, and checks that {@link #isSandboxed(Class)} then holds. Call it at
+   * start-up, so that a deployment that lacks the agent, the policy or a sandbox class does not go
+   * on. If another class loads the library, use that one first.
+   *
+   * @throws IllegalStateException if the class is not sandboxed
+   */
+  public static void requireSandboxed(Class<?> type) {
+    Requirement.initialise(type);
+    if (!isSandboxed(type)) {
+      throw Requirement.unmet(type);
+    }
+  }
+
+  /**
    * Sets the policy of a sandbox class that has yet to be loaded, in place of all that the policy
    * file says of it.
    *

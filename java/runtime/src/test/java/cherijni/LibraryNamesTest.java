@@ -27,6 +27,7 @@ class LibraryNamesTest {
     "sum, libsum.so4711.tmp, true",
     "sqlitejdbc, sqlite-3.50.2.0-9f1c2d3e-libsqlitejdbc.so, true",
     "zstd-jni, libzstd-jni-1.5.7-34711.so, true",
+    "epoll_x86_64, libepoll_x86_648301274512.so, true",
     "sum, libsummary.so, false",
     "sum, libchecksum.so, false",
     "z, libz3.so, false",
@@ -34,6 +35,7 @@ class LibraryNamesTest {
   })
   void recognisesATemporaryCopy(String name, String fileName, boolean matches) {
     assertEquals(matches, LibraryNames.isNamedAfter(name, fileName));
+    assertEquals(matches, LibraryNames.namesOf(fileName).contains(name));
   }
 
   @ParameterizedTest

@@ -58,6 +58,10 @@ public final class Main {
       case "setPolicy":
         Sandboxes.setPolicy(SandboxPolicy.builder("probe").set(operand, "1").build());
         break;
+      case "require":
+        Sandboxes.requireSandboxed(
+            Class.forName("app." + operand, false, Main.class.getClassLoader()));
+        break;
       case "reset":
         Library.reset();
         break;

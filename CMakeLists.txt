@@ -25,6 +25,7 @@ add_subdirectory(compiler)
 add_subdirectory(policy)
 add_subdirectory(kernel)
 add_subdirectory(sysroot)
+add_subdirectory(process)
 add_subdirectory(jvm)
 if(SANITIZERS)
   # An object with both bitcode and machine code would be instrumented twice.

@@ -15,8 +15,9 @@ MAY_INCLUDE = {
     "policy": ["libcheri-jni"],
     "kernel": ["libcheri-jni", "policy"],
     "sysroot": ["libcheri-jni", "kernel"],
-    "jvm": ["libcheri-jni", "policy", "kernel", "sysroot"],
-    "command": ["libcheri-jni", "policy", "kernel", "sysroot"],
+    "process": ["libcheri-jni", "policy", "kernel", "sysroot"],
+    "jvm": ["libcheri-jni", "policy", "kernel", "sysroot", "process"],
+    "command": ["libcheri-jni", "policy", "kernel", "sysroot", "process"],
 }
 # The subfolders of a part's src/. Each may include only itself and those before it.
 SUBFOLDERS = {

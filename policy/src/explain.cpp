@@ -86,12 +86,16 @@ std::string explain(const Policy &policy, FindWarnings findWarnings) {
     explainSettings(*settings, lines);
     for (const std::string &warning : findWarnings(*settings))
       lines.push_back("warning: " + warning);
-    text += "Sandbox class " + escapeItem(name) + "\n";
+    text += settings->isolation == Isolation::Process
+                ? "Library " + escapeItem(name) + ", in a helper process\n"
+                : "Sandbox class " + escapeItem(name) + "\n";
     for (const std::string &line : lines)
       text += "  " + line + "\n";
   }
-  if (policy.forClass(Policy::kOthers)->isolation == Isolation::None)
-    text += std::string("Every library that the policy does not name\n  ") + kUnconfined;
+  if (const Isolation others = policy.forClass(Policy::kOthers)->isolation;
+      others != Isolation::Capability)
+    text += std::string("Every library that the policy does not name\n  ") +
+            (others == Isolation::None ? kUnconfined : "runs in a helper process, with no grant\n");
   return text.empty() ? "The policy names no sandbox class, so it grants nothing.\n" : text;
 }
 

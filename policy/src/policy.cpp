@@ -48,7 +48,7 @@ template <typename Enum, const auto &names> Enum parseChoice(std::string_view te
   throw Mistake(quote(text) + " is not one of " + choices);
 }
 
-constexpr std::array<std::string_view, 2> kIsolations{"capability", "none"};
+constexpr std::array<std::string_view, 3> kIsolations{"capability", "process", "none"};
 constexpr std::array<std::string_view, 3> kScopes{"global", "object", "method"};
 constexpr std::array<std::string_view, 3> kArrays{"auto", "copy", "pin"};
 constexpr std::array<std::string_view, 3> kOnFaults{"auto", "continue", "reset"};

@@ -60,7 +60,7 @@ void initialize(JNIEnv *env, jobject jvm, jboolean pinsSingleObjects, jboolean a
 }
 
 jobjectArray readPolicy(JNIEnv *env, jbyteArray text, jstring origin) {
-  static constexpr std::array kIsolations{"capability", "none"};
+  static constexpr std::array kIsolations{"capability", "process", "none"};
   static constexpr std::array kScopes{"global", "object", "method"};
   const policy::Policy policy =
       policy::Policy::parse(textOf(env, text), toUtf8(env, origin), kernel::findSystemCall);

@@ -197,6 +197,13 @@ public:
   /// False if it was revoked already. The delegation may be destroyed before this returns.
   bool revokeShared(Pointer capability);
 
+  // Names, for code that cannot hold a tag. A name is 64 bits: an index and a generation.
+
+  /// Takes what either kind of seal gave, or null. No sweep will take a shared one for a leak.
+  [[nodiscard]] uint64_t nameSealed(Pointer sealed);
+  /// For any number that names no live sealed capability, gives one that cannot be unsealed.
+  [[nodiscard]] Pointer findSealed(uint64_t name) const;
+
 protected:
   Capabilities() = default;
   ~Capabilities() = default;

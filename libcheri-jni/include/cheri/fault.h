@@ -24,9 +24,10 @@ enum class FaultKind : uint8_t {
   Timeout,
   Abort,
   Reset,
+  Crash,
 };
 
-inline constexpr size_t kFaultKinds = static_cast<size_t>(FaultKind::Reset) + 1;
+inline constexpr size_t kFaultKinds = static_cast<size_t>(FaultKind::Crash) + 1;
 
 /// "BOUNDS", "JNI_MISUSE" and so on.
 std::string_view name(FaultKind kind);

@@ -38,8 +38,8 @@ struct Leave {
 };
 
 /// The layers above the machine, which keep state of their own with sandboxes and threads.
-enum class Layer : uint8_t { Gate, Host };
-inline constexpr size_t kLayers = 2;
+enum class Layer : uint8_t { Gate, Host, Helper };
+inline constexpr size_t kLayers = 3;
 
 class Attachment {
 public:
@@ -123,7 +123,7 @@ struct Reclaimed {
 };
 
 /// One instance of a sandbox class. Thread-safe. Its owner keeps it alive during every `Visit`.
-/// Destroying it destroys its delegations, then its attachments, the host's first.
+/// Destroying it destroys its delegations, then its attachments, the last layer's first.
 class Sandbox : public std::enable_shared_from_this<Sandbox> {
 public:
   /// Runs no sandboxed code: attach, then call `__cheri_entry_start`. Throws `Exhausted`.
@@ -248,6 +248,9 @@ public:
     const Word &word = context->arguments[index];
     return {word.value, word.tag};
   }
+
+  /// For a service that serves another on behalf of code that runs elsewhere.
+  void setArguments(std::span<const Word> arguments);
 
   /// Names the innermost call, in the `Aftermath` of its fault too. Never zero.
   [[nodiscard]] uint32_t callNumber();

@@ -2,17 +2,23 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 
 #include "cheri/sandbox.h"
 
 namespace cheri {
 namespace {
 
+/// A name is the prefix, the low bits of the count of addresses, and the entry's index.
+constexpr unsigned kNameIndexBits = std::countr_zero(SandboxOptions::kMostReferences);
+constexpr uint64_t kPrefixBits = kPrivateSealPrefix << kSealPrefixShift;
+constexpr uint64_t kBelowPrefix = (uint64_t{1} << kSealPrefixShift) - 1;
+
 /// Threads start far apart, so that a reference which leaks to another thread matches nothing
 /// there.
 uint64_t firstAddress() {
   static std::atomic<uint64_t> last = 0;
-  return kPrivateSealPrefix << kSealPrefixShift | (last += 0x9e3779b97f4a7c15) >> 33 << 24;
+  return kPrefixBits | (last += 0x9e3779b97f4a7c15) >> 33 << 24;
 }
 
 } // namespace
@@ -29,6 +35,20 @@ const PrivateSeals::Entry *PrivateSeals::intendedBy(Word sealed) const {
     return each.address == sealed.value && each.type != kRevoked;
   });
   return issued && !live ? nullptr : &entries_[index];
+}
+
+uint64_t PrivateSeals::name(Word sealed) const {
+  return kPrefixBits | (sealed.value / kStep << kNameIndexBits & kBelowPrefix) |
+         tags_.indexOf(sealed.tag);
+}
+
+Word PrivateSeals::named(uint64_t wanted) const {
+  const auto index = static_cast<uint32_t>(wanted % SandboxOptions::kMostReferences);
+  if (index < frame_.top)
+    if (const Word sealed{entries_[confine(index, frame_.top)].address, tags_[index]};
+        name(sealed) == wanted)
+      return sealed;
+  return {wanted, kRevokedMarker};
 }
 
 void PrivateSeals::grow() {

@@ -72,6 +72,10 @@ public:
   /// if it looks like an earlier use of the entry, or like another thread's.
   [[nodiscard]] const Entry *intendedBy(Word sealed) const;
 
+  /// One word that stands for both the address and the tag, and the reverse.
+  [[nodiscard]] uint64_t name(Word sealed) const;
+  [[nodiscard]] Word named(uint64_t name) const;
+
   SealMark push() { return std::exchange(frame_, {frame_.top, frame_.top, abi::kNone}); }
   void pop(SealMark mark) { frame_ = mark; }
   /// A thread does this as it comes into the sandbox, since nobody else can use what it left.

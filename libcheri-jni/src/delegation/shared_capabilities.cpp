@@ -35,6 +35,14 @@ bool SharedCapabilities::isForeign(uint64_t address) const {
          generation - firstGeneration_ - 1 >= peek(generation_) - firstGeneration_;
 }
 
+Tag SharedCapabilities::findSealed(uint64_t address) const {
+  if (!isSealedAddress(address))
+    return 0;
+  const Tag tag = tags_[indexIn(address)];
+  const Entry *found = live(tag);
+  return found != nullptr && found->rights.sealedAt == address ? tag : kRevokedMarker;
+}
+
 Word SharedCapabilities::delegate(const Presence &by, const Rights &rights, const char *what,
                                   std::unique_ptr<Delegation> delegation) {
   const std::lock_guard guard(mutex_);

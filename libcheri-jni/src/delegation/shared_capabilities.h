@@ -95,6 +95,8 @@ public:
   }
   /// Whether `address` is that of something which the host sealed for another sandbox.
   [[nodiscard]] bool isForeign(uint64_t address) const;
+  /// The tag of what is sealed at `address`, a marker if nothing is any longer, or zero.
+  [[nodiscard]] Tag findSealed(uint64_t address) const;
   /// Safe in a signal handler.
   [[nodiscard]] bool delegates(uint64_t address) const;
 

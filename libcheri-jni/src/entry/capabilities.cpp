@@ -292,6 +292,21 @@ bool Capabilities::revokeShared(Pointer capability) {
                        self.borrowers == 0 ? &self : nullptr);
 }
 
+uint64_t Capabilities::nameSealed(Pointer sealed) {
+  Seat &self = seatOf(*this);
+  if (self.privateSeals.tags().contains(sealed.word().tag))
+    return self.privateSeals.name(sealed.word());
+  self.owner.shared.expose(sealed.word());
+  return sealed.address();
+}
+
+Pointer Capabilities::findSealed(uint64_t name) const {
+  const Seat &self = seatOf(*this);
+  if (name >> kSealPrefixShift == kPrivateSealPrefix)
+    return Pointer(self.privateSeals.named(name));
+  return Pointer({name, self.owner.shared.findSealed(name)});
+}
+
 const abi::Function &SandboxClass::function(Pointer entry) const {
   const ClassState &self = stateOf(*this);
   const auto [address, tag] = entry.word();

@@ -1,4 +1,7 @@
 // The machine's part of a service that the host provides: see `Thread::serve`.
+#include <algorithm>
+#include <ranges>
+
 #include "fault/run.h"
 #include "sandbox/sandbox_state.h"
 
@@ -33,6 +36,11 @@ namespace {
 
 void Thread::keepException() noexcept { seatOf(*this).host->run->keepException(); }
 void Thread::abandonCall() noexcept { seatOf(*this).host->run->abandon(); }
+
+void Thread::setArguments(std::span<const Word> arguments) {
+  std::ranges::copy(arguments | std::views::take(CHERI_MAX_ARGUMENTS),
+                    seatOf(*this).context().arguments.begin());
+}
 
 uint32_t Thread::callNumber() {
   Seat &self = seatOf(*this);

@@ -9,7 +9,7 @@ namespace cheri {
 std::string_view name(FaultKind kind) {
   static constexpr std::array<std::string_view, kFaultKinds> kNames = {
       "BOUNDS",         "TAG",        "PERMISSION", "SEAL",  "REVOKED", "JNI_MISUSE",
-      "STACK_OVERFLOW", "ARITHMETIC", "TIMEOUT",    "ABORT", "RESET"};
+      "STACK_OVERFLOW", "ARITHMETIC", "TIMEOUT",    "ABORT", "RESET",   "CRASH"};
   return kNames[static_cast<size_t>(kind)];
 }
 

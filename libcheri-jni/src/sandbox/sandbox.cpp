@@ -93,6 +93,7 @@ SandboxState::~SandboxState() {
   shared.destroyAll();
   laterResidents.clear();
   firstResident.attachments = {};
+  attach(Layer::Helper, nullptr);
   attach(Layer::Host, nullptr);
   attach(Layer::Gate, nullptr);
   for (Seat *seat = seats; seat != nullptr;)

@@ -16,7 +16,7 @@
 
 namespace cheri::policy {
 
-enum class Isolation : uint8_t { Capability, None };
+enum class Isolation : uint8_t { Capability, Process, None };
 enum class Scope : uint8_t { Global, Object, Method };
 enum class Arrays : uint8_t { Auto, Copy, Pin };
 enum class OnFault : uint8_t { Auto, Continue, Reset };

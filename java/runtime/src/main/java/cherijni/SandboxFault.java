@@ -36,7 +36,9 @@ public final class SandboxFault extends RuntimeException {
     /** The code gave up: {@code abort}, {@code exit}, {@code FatalError} and the like. */
     ABORT,
     /** The sandbox was reset on request, or this call could not finish after a restart. */
-    RESET
+    RESET,
+    /** A signal ended the helper process of a library that has {@code isolation = process}. */
+    CRASH
   }
 
   private final Kind kind;

@@ -1,0 +1,1 @@
+# Compiles rules on system calls to seccomp filters.

@@ -14,7 +14,7 @@ STAGE := build/stage
 JAR := $(STAGE)/share/java/cheri-jni.jar
 # $(STEP) TITLE COMMAND shows the title, and the command's output only if it fails.
 STEP := tools/step.sh
-EXTRA_SETUPS := setup-test setup-lint setup-bench
+EXTRA_SETUPS := setup-test setup-lint setup-bench setup-rivals
 CONFIGURE := cmake -S . -G Ninja -DCMAKE_BUILD_TYPE=Release \
   -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
 # Surefire wants a path, where people type a command.

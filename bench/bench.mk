@@ -18,6 +18,13 @@ build/%/bench-lua: bench/workloads/lua.c $(WORKLOAD_FILES) build/%/lua.a
 build/%/bench-system: bench/workloads/system.c $(WORKLOAD_FILES) $(COMPILER)
 	$(WORKLOAD)
 
+build/%/bench-libc: bench/workloads/libc.c $(WORKLOAD_FILES) $(COMPILER)
+	$(WORKLOAD)
+
+# The command that links Lua, for the harness to time without make.
+build/%/link-lua.sh: bench/workloads/lua.c $(WORKLOAD_FILES) build/%/lua.a
+	echo '$(CC_$*) -I$(PROGRAMS) $(INPUTS) -lm -isystem $(call source,lua) -o "$$1"' >$@
+
 CC_spectre = $(CC_sandboxed) -fspectre
 CC_fence = $(CC_sandboxed) -fspectre=fence
 build/spectre/compiler.stamp build/fence/compiler.stamp: build/sandboxed/compiler.stamp
@@ -40,23 +47,25 @@ natives = $(ANNOUNCE) && mkdir -p $(@D) && $1 $(STRICT) -std=gnu23 -shared -I$(C
 build/%/libbench.so: $(NATIVES) bench/jni/direct.c build/%/zlib.a
 	$(call natives,$(CC_$*))
 
-build/copy/libbench.so build/process/libbench.so: build/%/libbench.so: \
-  $(NATIVES) bench/jni/%.c build/plain/zlib.a
+build/copy/libbench.so: $(NATIVES) bench/jni/copy.c build/plain/zlib.a
 	$(call natives,$(CC_plain))
 
 # From JDK 22, G1 can pin one array, so the newest JDK is the default here.
 BENCH_JAVA = $(if $(filter file,$(origin JAVA)),$(shell tools/jdk.sh 25 2>/dev/null || echo java),$(JAVA))
 BENCH = tools/python.sh -m bench.harness --java "$(BENCH_JAVA)" $(BENCH_ARGS)
 
-.PHONY: bench bench-build bench-quick bench-jar
-bench: setup-bench ## Compare every contender on every row; about 15 minutes once built
+.PHONY: bench bench-build bench-quick bench-quick-build bench-jar
+bench-quick: setup-bench ## Time the sandbox against plain code; under five minutes once built
+	+$(BENCH) --quick
+
+bench-quick-build: setup-bench ## Build for that and count instructions, which needs no quiet machine
+	+$(BENCH) --quick --build-only
+
+bench: setup-bench setup-rivals ## The same, and the other ways to contain a library; about ten minutes once built
 	+$(BENCH)
 
-bench-build: setup-bench ## Build all that the benchmarks need, and run none
+bench-build: setup-bench setup-rivals ## Build for that and count instructions
 	+$(BENCH) --build-only
-
-bench-quick: ## Compare the sandbox with plain code on the main rows; under five minutes once built
-	+$(BENCH) --quick
 
 bench-jar: toolchain
 	$(call package,bench) -Pbench

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# setup.sh [build|test|lint|bench]: makes sure that the tools for that job are there. As root on Debian
-# it installs the missing ones. Anyone else is told the one command to run.
+# setup.sh [build|test|lint|bench|rivals]: makes sure that the tools for that job are there. As root on
+# Debian it installs the missing ones. Anyone else is told the one command to run.
 set -euo pipefail
 
 job=${1:-build}
@@ -48,15 +48,18 @@ survey() {
     need python3-venv python3 -c 'import ensurepip'
     ;;
   bench)
+    need valgrind has valgrind
+    need time test -x /usr/bin/time
+    need python3-venv python3 -c 'import ensurepip'
+    ;;
+  rivals)
     need libclang-rt-22-dev clang_finds -print-file-name=libclang_rt.asan-x86_64.a
     need wabt has wasm2c
     need wasi-libc clang_finds --target=wasm32-wasi -print-file-name=libc.a
     need libclang-rt-22-dev-wasm32 clang_finds --target=wasm32-wasi -print-libgcc-file-name
-    need time test -x /usr/bin/time
-    need python3-venv python3 -c 'import ensurepip'
     ;;
   *)
-    echo "usage: $0 [build|test|lint|bench]" >&2
+    echo "usage: $0 [build|test|lint|bench|rivals]" >&2
     exit 2
     ;;
   esac

@@ -5,123 +5,132 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import random
 import re
 import subprocess
 import sys
-from collections import defaultdict
+import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from .instructions import count_missing
+from .measure import Measured, measure
 from .plots import write_plots
-from .probes import BenchmarkError, Probe, Setting, run
-from .results import Samples, summarise
-from .rows import CONTENDERS, ROWS, Measurement, Row
-from .table import tables
+from .probes import Workload
+from .results import Result, summarise
+from .rows import SECTIONS, Row, Section
+from .table import fill_in, table
+from .workers import BenchmarkError, Session, run
 
 REPORT = Path("build/bench")
+PAGE = Path("docs/reference/performance.md")
+Report = list[tuple[Section, list[Result]]]
 
 
 def parse_arguments() -> argparse.Namespace:
+    names = {name: None for s in SECTIONS for name in (f"@{s.name}", *(r.name for r in s.rows))}
     parser = argparse.ArgumentParser(prog="bench.harness", description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"any of: {' '.join(row.name for row in ROWS)}")
-    parser.add_argument("--quick", action="store_true", help="the sandbox only; the main rows")
-    parser.add_argument("--only", choices=CONTENDERS, help="compare just this contender")
-    parser.add_argument("--rounds", type=int, help="by default up to 5, or 3 with --quick")
-    parser.add_argument("--build-only", action="store_true", help="build, and measure nothing")
+    parser.add_argument("names", nargs="*", help=f"@tables or rows, of: {' '.join(names)}")
+    parser.add_argument("--quick", action="store_true", help="leave out the rivals' tables")
+    parser.add_argument("--rounds", type=int, default=9, help="the most that a row gets")
+    parser.add_argument("--seconds", type=float, help="the time for all rounds; 270 with --quick")
+    parser.add_argument("--build-only", action="store_true", help="and count; time nothing")
+    parser.add_argument("--no-build", action="store_true", help="use what is built and counted")
+    parser.add_argument("--page", action="store_true", help=f"put whole tables in {PAGE}")
     parser.add_argument("--java", default="java", help="the JVM's launcher")
     arguments = parser.parse_args()
-    if unknown := set(arguments.rows) - {row.name for row in ROWS}:
-        parser.error(f"no such row: {' '.join(sorted(unknown))}")
-    if arguments.rounds is not None and arguments.rounds < 2:
-        parser.error("a confidence interval needs at least 2 rounds")
+    if unknown := set(arguments.names) - set(names):
+        parser.error(f"no such table or row: {' '.join(sorted(unknown))}")
+    if arguments.rounds < 1:
+        parser.error("there must be a round")
     return arguments
 
 
-def choose_rows(names: list[str], quick: bool, only: str | None) -> list[Row]:
-    rows = [row for row in ROWS if (row.name in names if names else row.quick or not quick)]
-    if only := only or ("sandboxed" if quick else None):
-        return [replace(row, contenders=(only,)) for row in rows if only in row.contenders]
-    return rows
-
-
-def schedule(rows: list[Row], quick: bool, rounds: int | None) -> list[list[Row]]:
-    """The rows of each round."""
-    if rounds:
-        return [rows] * rounds
-    every = [
-        [row for row in rows if n <= (row.most_rounds or n)] for n in range(1, 4 if quick else 6)
+def choose(names: list[str], quick: bool) -> list[Section]:
+    if not names:
+        return [section for section in SECTIONS if section.is_quick or not quick]
+    chosen = [
+        section
+        if f"@{section.name}" in names
+        else replace(section, lines=[row for row in section.rows if row.name in names])
+        for section in SECTIONS
     ]
-    return [in_round for in_round in every if in_round]
+    return [section for section in chosen if section.lines]
 
 
-def plan(rows: list[Row]) -> list[list[Measurement]]:
-    """Groups the measurements, each listed once, so that those which are compared run together."""
-    groups: list[list[Measurement]] = []
-    for row in rows:
-        pairs = [pair for contender in row.contenders for pair in row.pairs(contender)]
-        wanted = dict.fromkeys(measurement for pair in pairs for measurement in pair)
-        groups.append([new for new in wanted if not any(new in group for group in groups)])
-    return [group for group in groups if group]
+def build(rows: list[Row], corpus: Path) -> bool:
+    """Goes on past a failure, so that only the rows which need that file are lost."""
+    sides = [side for row in rows for name in row.contenders for side in row.sides(name)]
+    targets = sorted({need for probe, who in sides for need in probe.needs(who)})
+    made = subprocess.run(["make", "--keep-going", *targets], close_fds=False, check=False)
+    workloads = [row.probe for row in rows if row.is_counted and isinstance(row.probe, Workload)]
+    wanted = [(workload, who) for workload in workloads for who in ("plain", "sandboxed")]
+    return count_missing(wanted, corpus) and made.returncode == 0
 
 
-def collect(rounds: list[list[Row]], setting: Setting) -> Samples:
-    samples: Samples = defaultdict(list)
-    results: dict[Probe, str] = {}
-    order = random.Random(0)
-    for number, rows in enumerate(rounds, 1):
-        groups = plan(rows)
-        for place, group in enumerate(groups, 1):
-            progress = f"Round {number} of {len(rounds)}, {place} of {len(groups)}"
-            print(f"{progress}: {group[0][0]}", flush=True)
-            for probe, contender in order.sample(group, len(group)):
-                sample = probe.measure(contender, setting)
-                if sample.result and results.setdefault(probe, sample.result) != sample.result:
-                    raise BenchmarkError(f"{probe}: {contender} disagrees with an earlier result")
-                samples[probe, contender].append(sample.value)
-    return samples
+def describe_machine(java: str) -> str:
+    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    jvm = subprocess.run([java, "-version"], capture_output=True, text=True, check=True).stderr
+    clang = run(["clang-22", "-dumpversion"]).strip()
+    linux = os.uname().release.split("-")[0]
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} cores of {model}, Linux {linux}, clang {clang} and JDK {jvm.split(chr(34))[1]}"
 
 
-def describe_machine(java: str) -> dict[str, str]:
-    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    version = subprocess.run([java, "-version"], capture_output=True, text=True, check=True)
-    return {
-        "processor": f"{models[0]}, {len(os.sched_getaffinity(0))} cores",
-        "kernel": f"Linux {os.uname().release}",
-        "compiler": run(["clang-22", "--version"]).splitlines()[0],
-        "jvm": version.stderr.splitlines()[-1],
-    }
+def write_report(report: Report, machine: str) -> str:
+    REPORT.mkdir(parents=True, exist_ok=True)
+    tables = {section.name: [asdict(result) for result in results] for section, results in report}
+    (REPORT / "results.json").write_text(json.dumps({"machine": machine} | tables, indent=1))
+    text = f"{machine}.\n" + "".join(
+        f"\n### {section.title}\n\n{table(section, results)}" for section, results in report
+    )
+    (REPORT / "results.md").write_text(text, "utf-8")
+    return text
 
 
-def main() -> None:
+def write_page(report: Report, machine: str) -> None:
+    whole = [(section, results) for section, results in report if section in SECTIONS]
+    page = PAGE.read_text("utf-8")
+    for section, results in whole:
+        page = fill_in(page, section.name, table(section, results))
+        place = "machine" if section.is_quick else "rival-machine"
+        page = fill_in(page, place, f"These figures come from {machine}.\n")
+    PAGE.write_text(page, "utf-8")
+    write_plots(whole, PAGE.with_suffix(""))
+
+
+def main() -> bool:
     arguments = parse_arguments()
-    rows = choose_rows(arguments.rows, arguments.quick, arguments.only)
-    if not rows:
-        raise BenchmarkError("that contender takes part in none of those rows")
-    targets = {need for group in plan(rows) for probe, who in group for need in probe.needs(who)}
-    subprocess.run(["make", *sorted(targets)], close_fds=False, check=True)
+    sections = choose(arguments.names, arguments.quick)
+    rows = [row for section in sections for row in section.rows]
+    corpus = Path(run(["tools/fetch.py", "sqlite"]).strip()) / "sqlite3.c"
+    is_built = arguments.no_build or build(rows, corpus)
     if arguments.build_only:
-        return
+        return is_built
 
     machine = describe_machine(arguments.java)
-    corpus = Path(run(["tools/fetch.py", "sqlite"]).strip()) / "sqlite3.c"
-    rounds = schedule(rows, arguments.quick, arguments.rounds)
-    samples = collect(rounds, Setting(arguments.java, corpus))
-    results = [summarise(row, samples) for row in rows]
-
-    REPORT.mkdir(parents=True, exist_ok=True)
-    for old in REPORT.glob("*.png"):
-        old.unlink()
-    report = {"machine": machine, "rows": [asdict(result) for result in results]}
-    (REPORT / "results.json").write_text(json.dumps(report, indent=1) + "\n", "utf-8")
-    text = f"{'; '.join(machine.values())}; up to {len(rounds)} rounds.\n\n{tables(results)}"
-    (REPORT / "results.md").write_text(text, "utf-8")
-    write_plots(results, REPORT)
+    seconds = arguments.seconds or (270 if arguments.quick else 900)
+    measured: Measured = {}
+    with tempfile.TemporaryDirectory(prefix="bench") as scratch:
+        session = Session(arguments.java, corpus, Path(scratch))
+        try:
+            for measured in measure(rows, session, arguments.rounds, seconds):
+                report = [(section, summarise(section, measured)) for section in sections]
+                text = write_report(report, machine)
+        finally:
+            session.stop_all()
+    write_plots(report, REPORT)
+    if arguments.page:
+        write_page(report, machine)
     print(f"\n{text}\nThe JSON, these tables and the plots are in {REPORT}.")
+    failed = [" ".join(key) for key, rounds in measured.items() if rounds.failure]
+    if failed:
+        print(f"These failed: {', '.join(failed)}", file=sys.stderr)
+    return is_built and not failed
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     try:
-        main()
+        sys.exit(0 if main() else 1)
     except (BenchmarkError, subprocess.CalledProcessError, OSError) as error:
         sys.exit(f"bench: {error}")

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from .results import Ratio, Result
-from .rows import CONTENDERS, CURVES, LIBRARIES
+from .results import Figure as Ratio
+from .results import Result
+from .rows import CONTENDERS, Section
 
 COLOURS = {
     "sandboxed": "#0072b2",
@@ -25,7 +26,7 @@ COLOURS = {
 
 def series(results: list[Result], contender: str) -> dict[int, Ratio]:
     """The contender's ratios, by their place among the results."""
-    return {i: row.ratios[contender] for i, row in enumerate(results) if contender in row.ratios}
+    return {i: ratio for i, row in enumerate(results) if (ratio := row.figures.get(contender))}
 
 
 def error_bars(ratios: dict[int, Ratio]) -> list[list[float]]:
@@ -34,7 +35,7 @@ def error_bars(ratios: dict[int, Ratio]) -> list[list[float]]:
 
 def draw_bars(axes: Axes, results: list[Result]) -> None:
     present = [name for name in CONTENDERS if series(results, name)]
-    height = 0.8 / len(present)
+    height = 0.8 / max(1, len(present))
     for slot, name in enumerate(present):
         ratios = series(results, name)
         places = [place - 0.4 + (slot + 0.5) * height for place in ratios]
@@ -54,7 +55,7 @@ def draw_bars(axes: Axes, results: list[Result]) -> None:
     axes.legend()
 
 
-def draw_curves(axes: Axes, section: str, results: list[Result]) -> None:
+def draw_curves(axes: Axes, section: Section, results: list[Result]) -> None:
     sizes = [int(result.title) for result in results]
     for name, label in CONTENDERS.items():
         if ratios := series(results, name):
@@ -63,26 +64,23 @@ def draw_curves(axes: Axes, section: str, results: list[Result]) -> None:
             axes.errorbar(
                 places, values, error_bars(ratios), fmt="o-", c=COLOURS[name], label=label
             )
-    axes.set(title=section, xlabel=CURVES[section], xscale="log", yscale="log")
+    axes.set(title=section.title, xlabel=section.axis, xscale="log", yscale="log")
     axes.set_xticks(sizes, map(str, sizes))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.axhline(1, color="black", linewidth=0.8)
 
 
-def write_plots(results: list[Result], folder: Path) -> None:
-    def within(section: str) -> list[Result]:
-        return [result for result in results if result.section == section]
-
-    if libraries := within(LIBRARIES):
-        figure = Figure((8, 1.2 + 0.6 * len(libraries)), layout="constrained")
-        draw_bars(figure.subplots(), libraries)
-        figure.savefig(folder / "libraries.png")
-    if sections := [section for section in CURVES if within(section)]:
-        figure = Figure((4.2 * len(sections), 4), layout="constrained")
-        panels = figure.subplots(1, len(sections), squeeze=False)[0]
-        for axes, section in zip(panels, sections, strict=True):
-            draw_curves(axes, section, within(section))
+def write_plots(report: list[tuple[Section, list[Result]]], folder: Path) -> None:
+    for section, results in report:
+        if section.name == "rival-libraries":
+            figure = Figure((8, 1.2 + 0.6 * len(results)), layout="constrained")
+            draw_bars(figure.subplots(), results)
+            figure.savefig(folder / "libraries.png")
+    if curves := [(section, results) for section, results in report if section.axis]:
+        figure = Figure((4.2 * len(curves), 4), layout="constrained")
+        panels = figure.subplots(1, len(curves), squeeze=False)[0]
+        for axes, (section, results) in zip(panels, curves, strict=True):
+            draw_curves(axes, section, results)
         panels[0].set_ylabel("time against plain JNI; lower is better")
-        panels[0].legend()
         figure.savefig(folder / "sizes.png")

@@ -1,152 +1,135 @@
-"""The ways to measure one thing once, for one contender."""
+"""The ways to measure a C program, and what every way of measuring provides."""
 
 from __future__ import annotations
 
-import json
-import os
-import subprocess
-import tempfile
 import time
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
-
-class BenchmarkError(Exception):
-    """A contender failed, or gave a wrong result."""
+from .workers import CORE, BenchmarkError, Session, run
 
 
-@dataclass(frozen=True)
-class Setting:
-    java: str
-    corpus: Path
-
-
-@dataclass(frozen=True)
-class Sample:
-    value: float
-    # Must be the same for every contender that has one. The others check their own.
+@dataclass
+class Meter:
+    # Does one slice. Gives its amount, and whether that completes a sample.
+    slice: Callable[[], tuple[float, bool]]
+    # Set at the end, if every contender must give the same.
     result: str | None = None
 
 
 class Probe(Protocol):
     unit: ClassVar[str]
+    # Whether it is sampled for as long as its row has time, or only once in a round.
+    repeats: ClassVar[bool]
 
     def needs(self, contender: str) -> list[str]:
         """The make targets to build first."""
 
-    def measure(self, contender: str, setting: Setting) -> Sample: ...
-
-
-def run(command: list[str], stdin: Path | None = None, env: dict[str, str] | None = None) -> str:
-    with (stdin or Path(os.devnull)).open("rb") as file:
-        done = subprocess.run(
-            command, stdin=file, env=os.environ | (env or {}), capture_output=True, text=True
-        )
-    if done.returncode != 0:
-        raise BenchmarkError(f"`{' '.join(command)}` failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
+    def open(self, contender: str, session: Session, side: int) -> AbstractContextManager[Meter]:
+        """Two meters are open at once, and `side` tells them apart."""
 
 
 @dataclass(frozen=True)
 class Workload:
-    """The fastest of a few runs of a row of a C program in bench/workloads."""
+    """One run of a row of a C program in bench/workloads."""
 
     program: str
     row: str
-    runs: int
+    # Whether it takes the first 2 MiB of the corpus from its input.
+    reads_corpus: bool = False
     # Whether the result is the same with the 32-bit pointers of WebAssembly.
-    portable: bool = field(default=True, repr=False)
+    portable: bool = True
+    # Whether a first run is left out. A long run that starts from nothing gains little by it.
+    warms_up: bool = True
     unit: ClassVar[str] = "ns"
+    repeats: ClassVar[bool] = True
 
     def needs(self, contender: str) -> list[str]:
         return [f"build/{contender}/bench-{self.program}"]
 
     def command(self, contender: str) -> list[str]:
-        return [*self.needs(contender), self.row, str(self.runs)]
+        return [*self.needs(contender), self.row]
 
-    def measure(self, contender: str, setting: Setting) -> Sample:
-        output = run(self.command(contender), setting.corpus, {"ASAN_OPTIONS": "detect_leaks=0"})
-        result, nanoseconds = output.split()
-        return Sample(
-            float(nanoseconds), result if self.portable or contender != "wasm2c" else None
-        )
+    @contextmanager
+    def open(self, contender: str, session: Session, side: int) -> Iterator[Meter]:
+        command = ["taskset", "-c", str(CORE), *self.command(contender)]
+        worker = session.start(side, command, {"ASAN_OPTIONS": "detect_leaks=0"})
+        if self.reads_corpus:
+            with session.corpus.open("rb") as corpus:
+                worker.send(corpus.read(2 << 20))
+
+        def one_slice() -> tuple[float, bool]:
+            nanoseconds, ends_run = worker.ask().split()
+            return float(nanoseconds), ends_run == "1"
+
+        while self.warms_up and not one_slice()[1]:
+            pass
+        meter = Meter(one_slice)
+        yield meter
+        worker.input.close()
+        result = worker.read()
+        meter.result = result if self.portable or contender != "wasm2c" else None
+        session.stop(side)
 
 
 @dataclass(frozen=True)
-class PeakMemory(Workload):
-    """The workload's peak resident set."""
-
-    unit: ClassVar[str] = "bytes"
-
-    def measure(self, contender: str, setting: Setting) -> Sample:
-        # A child of this interpreter would start from the interpreter's own peak.
-        timed = ["time", "--format=%M", "--output=/dev/stdout", *self.command(contender)]
-        result, _, kibibytes = run(timed, stdin=setting.corpus).split()
-        return Sample(1024 * float(kibibytes), result)
-
-
-@dataclass(frozen=True)
-class BuildTime:
-    """Compiling a library and linking its workload, from nothing."""
+class Once:
+    """A figure of a C program that takes one measurement."""
 
     program: str
-    unit: ClassVar[str] = "ns"
+    unit: ClassVar[str] = "bytes"
+    repeats: ClassVar[bool] = False
 
     def needs(self, contender: str) -> list[str]:
-        return [f"build/{contender}/compiler.stamp"]
+        return [f"build/{contender}/bench-{self.program}"]
 
-    def measure(self, contender: str, setting: Setting) -> Sample:
-        # Make does not miss an archive while the program that was linked from it is there.
-        workload = Path(f"build/{contender}/bench-{self.program}")
-        archive = workload.with_name(f"{self.program}.a")
-        for built in (workload, archive):
-            built.unlink(missing_ok=True)
-        start = time.monotonic_ns()
-        run(["make", "NINJA=true", str(workload)], env={"MAKEFLAGS": ""})
-        if not archive.exists():
-            raise BenchmarkError(f"make did not compile {archive}")
-        return Sample(time.monotonic_ns() - start)
+    def measure(self, contender: str, session: Session) -> float:
+        raise NotImplementedError
+
+    @contextmanager
+    def open(self, contender: str, session: Session, side: int) -> Iterator[Meter]:
+        yield Meter(lambda: (self.measure(contender, session), True))
 
 
 @dataclass(frozen=True)
-class Jmh:
-    """The time of a call in the fastest iteration of a JMH benchmark, in a JVM of its own."""
+class PeakMemory(Once):
+    row: str
 
-    name: str
-    size: int | None = None
-    threads: int = 1
-    unit: ClassVar[str] = "ns"
+    def measure(self, contender: str, session: Session) -> float:
+        # A child of this interpreter would start from the interpreter's own peak.
+        timed = ["time", "--format=%M", "--output=/dev/stdout", *self.needs(contender)]
+        output = run([*timed, self.row, "1"], env={"ASAN_OPTIONS": "detect_leaks=0"})
+        return 1024 * float(output.split()[-1])
 
-    @staticmethod
-    def folder(contender: str) -> str:
-        return "build/" + ("plain" if contender == "xcheck" else contender)
+
+class CodeSize(Once):
+    """Its machine code, less that of a small program, which has the same runtime in it."""
 
     def needs(self, contender: str) -> list[str]:
-        return ["bench-jar", f"{self.folder(contender)}/libbench.so"]
+        return [*super().needs(contender), f"build/{contender}/bench-system"]
 
-    def measure(self, contender: str, setting: Setting) -> Sample:
-        options = [f"-Djava.library.path={self.folder(contender)}", "-Xms256m"]
-        options += {"sandboxed": ["-Dbench.sandboxed=true"], "xcheck": ["-Xcheck:jni"]}.get(
-            contender, []
-        )
-        # The first JVM only starts the one that is measured, so it should start quickly.
-        command = [setting.java, "-XX:TieredStopAtLevel=1", "-Djmh.blackhole.autoDetect=false"]
-        command += ["-cp", "bench/target/classes:bench/target/dependency/*", "org.openjdk.jmh.Main"]
-        command += [f"{self.name}$", "-t", str(self.threads), "-jvmArgs", " ".join(options)]
-        command += ["-bm", "avgt", "-tu", "ns", "-f", "1", "-foe", "true"]
-        command += ["-wi", "3", "-w", "100ms", "-i", "6", "-r", "50ms"]
-        command += ["-p", f"size={self.size}"] if self.size else []
-        environment = {"BENCH_CORPUS": str(setting.corpus), **self.environment(contender)}
-        with tempfile.NamedTemporaryFile("r") as report:
-            run([*command, "-rf", "json", "-rff", report.name], env=environment)
-            (benchmark,) = json.load(report)
-        return Sample(min(benchmark["primaryMetric"]["rawData"][0]))
+    def measure(self, contender: str, session: Session) -> float:
+        def code_in(program: str) -> int:
+            sections = (line.split() for line in run(["llvm-size-22", "-A", program]).splitlines())
+            return sum(int(words[1]) for words in sections if words and "text" in words[0])
 
-    @staticmethod
-    def environment(contender: str) -> dict[str, str]:
-        if contender != "asan":
-            return {}
-        runtime = run(["clang-22", "-print-file-name=libclang_rt.asan-x86_64.so"]).strip()
-        # The JVM handles SIGSEGV itself.
-        return {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0:handle_segv=0"}
+        whole, small = map(code_in, self.needs(contender))
+        if whole <= small:
+            raise BenchmarkError(f"found no code in {self.program}")
+        return whole - small
+
+
+class LinkTime(Once):
+    """With every core, from an archive. That is when both compilers generate the code."""
+
+    unit: ClassVar[str] = "ns"
+
+    def needs(self, contender: str) -> list[str]:
+        return [f"build/{contender}/link-{self.program}.sh"]
+
+    def measure(self, contender: str, session: Session) -> float:
+        start = time.monotonic_ns()
+        run(["sh", *self.needs(contender), str(session.scratch / self.program)])
+        return time.monotonic_ns() - start

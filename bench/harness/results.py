@@ -1,63 +1,86 @@
-"""Ratios with confidence intervals, from samples that were taken side by side."""
+"""Medians with intervals, from the figures of the rounds."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
-from statistics import fmean, geometric_mean, stdev
+from statistics import geometric_mean, median
 
-from scipy.stats import t as student
+from scipy.stats import binom
 
-from .rows import Measurement, Row
+from .instructions import counted
+from .measure import Measured, Rounds
+from .probes import Workload
+from .rows import Mean, Row, Section
 
-Samples = dict[Measurement, list[float]]
 CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
-class Ratio:
+class Figure:
     value: float
     low: float
     high: float
-    # One for each round.
     rounds: list[float]
 
 
 @dataclass(frozen=True)
 class Result:
-    name: str
     title: str
-    section: str
-    baseline: float
     unit: str
-    ratios: dict[str, Ratio]
-    target: float | None
-    met: bool | None
+    # None where the figures are amounts, and not ratios.
+    baseline: float | None
+    # None for a contender that failed.
+    figures: dict[str, Figure | None]
+    # The ratio of the sandbox's count to the plain build's.
+    instructions: float | None = None
 
 
-def estimate(rounds: list[float]) -> Ratio:
-    """The geometric mean of the ratios, with Student's interval on their logarithms."""
-    logs = [math.log(ratio) for ratio in rounds]
-    quantile = student.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
-    mean, margin = fmean(logs), quantile * stdev(logs) / math.sqrt(len(logs))
-    return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin), rounds)
+def estimate(rounds: list[float]) -> Figure:
+    """The median, with the sign test's interval. Under nine rounds, that is their whole range."""
+    ordered = sorted(rounds)
+    outside = max(0, int(binom.ppf((1 - CONFIDENCE) / 2, len(rounds), 0.5)) - 1)
+    return Figure(median(rounds), ordered[outside], ordered[-1 - outside], rounds)
 
 
-def ratios_by_round(row: Row, contender: str, samples: Samples) -> list[float]:
-    # A measurement that another row shares may have gone on for more rounds.
-    by_probe = [
-        [a / b for a, b in zip(samples[above], samples[below], strict=False)]
-        for above, below in row.pairs(contender)
-    ]
-    return [geometric_mean(in_round) for in_round in zip(*by_probe, strict=True)]
+def instruction_ratio(row: Row) -> float | None:
+    if not row.is_counted or not isinstance(row.probe, Workload):
+        return None
+    sandboxed, plain = counted(row.probe, "sandboxed"), counted(row.probe, "plain")
+    return sandboxed / plain if sandboxed and plain else None
 
 
-def summarise(row: Row, samples: Samples) -> Result:
-    ratios = {name: estimate(ratios_by_round(row, name, samples)) for name in row.contenders}
-    baseline = geometric_mean(x for _, below in row.pairs("plain") for x in samples[below])
-    met = None
-    if row.target and "sandboxed" in ratios:
-        ratio = ratios["sandboxed"].value
-        met = ratio <= row.target or 0 < (ratio - 1) * baseline <= row.allowance
-    unit = row.probes[0].unit
-    return Result(row.name, row.title, row.section, baseline, unit, ratios, row.target, met)
+def summarise_row(row: Row, measured: Measured) -> Result:
+    each = {name: measured.get((row.name, name), Rounds()) for name in row.contenders}
+    baselines = [baseline for rounds in each.values() for baseline in rounds.baselines]
+    figures = {
+        name: estimate(rounds.figures) if rounds.figures and not rounds.failure else None
+        for name, rounds in each.items()
+    }
+    baseline = median(baselines) if baselines else None
+    return Result(row.title, row.probe.unit, baseline, figures, instruction_ratio(row))
+
+
+def mean_of(title: str, results: list[Result]) -> Result:
+    def combine(name: str) -> Figure | None:
+        parts = [figure.rounds for result in results if (figure := result.figures[name])]
+        if len(parts) < len(results):
+            return None
+        return estimate([geometric_mean(in_round) for in_round in zip(*parts, strict=False)])
+
+    def mean(values: list[float | None]) -> float | None:
+        known = [value for value in values if value]
+        return geometric_mean(known) if len(known) == len(values) else None
+
+    figures = {name: combine(name) for name in results[0].figures}
+    baseline = mean([result.baseline for result in results])
+    return Result(title, "ns", baseline, figures, mean([result.instructions for result in results]))
+
+
+def summarise(section: Section, measured: Measured) -> list[Result]:
+    results: list[Result] = []
+    for line in section.lines:
+        if isinstance(line, Mean):
+            results.append(mean_of(line.title, results))
+        else:
+            results.append(summarise_row(line, measured))
+    return results

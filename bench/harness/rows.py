@@ -1,159 +1,243 @@
-"""What is measured, what it is divided by, and the target for the sandbox."""
+"""What is measured, and what it is divided by."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from .probes import BuildTime, Jmh, PeakMemory, Probe, Workload
+from .jvm_probes import IdleTime, Loop, PageTables, ProcessorTime, Reported
+from .probes import CodeSize, LinkTime, PeakMemory, Probe, Workload
 
 CONTENDERS = {
     "sandboxed": "CHERI JNI",
+    "process": "In a process",
     "spectre": "-fspectre",
     "fence": "-fspectre=fence",
     "copy": "JNI with a copy",
     "xcheck": "-Xcheck:jni",
-    "process": "Helper process",
     "asan": "ASan",
     "wasm2c": "wasm2c",
 }
-SANDBOX = ("sandboxed",)
-LIBRARY = ("sandboxed", "spectre", "fence", "asan", "wasm2c")
-CALL = ("sandboxed", "xcheck", "asan")
-JOB = ("sandboxed", "copy", "xcheck", "process", "asan")
 
-Measurement = tuple[Probe, str]
+Side = tuple[Probe, str]
 
 
 @dataclass(frozen=True)
 class Row:
     name: str
     title: str
-    section: str
-    # With several, the row is the geometric mean of their ratios.
-    probes: tuple[Probe, ...]
-    contenders: tuple[str, ...]
-    target: float | None = None
-    # The target also counts as met if the sandbox adds no more than this many nanoseconds.
-    allowance: float = 0
+    probe: Probe
+    contenders: tuple[str, ...] = ("sandboxed",)
     # By default, the same probe in a plain build.
-    baseline: Measurement | None = None
-    quick: bool = False
-    # For rows that are slow or many. `--rounds` overrides it.
+    baseline: Side | None = None
+    # Whether its figure is a ratio to that, or else an amount.
+    is_ratio: bool = True
+    # How long each round goes on sampling, after its first sample.
+    seconds: float = 0.12
+    # For rows that are slow, or do not vary.
     most_rounds: int | None = None
+    # Whether the instructions of its C workload are counted too.
+    is_counted: bool = False
 
-    def pairs(self, contender: str) -> list[tuple[Measurement, Measurement]]:
-        """Each ratio's numerator and denominator."""
-        return [((probe, contender), self.baseline or (probe, "plain")) for probe in self.probes]
-
-
-LIBRARIES = "Libraries"
-CALLS = "Calls"
-STAGES = "Stages of a call, against a plain empty call"
-SCALING = "Scaling, against the sandbox itself"
-MATRIX = "Matrix product"
-DEFLATE = "Compression in a Global sandbox"
-INFLATE = "Decompression in a Method sandbox"
-# The sections whose rows differ only in size, and what the size counts.
-CURVES = {MATRIX: "side of the matrix", DEFLATE: "bytes", INFLATE: "bytes"}
-
-CODECS = {
-    "deflate": Workload("zlib", "compress", 5),
-    "inflate": Workload("zlib", "decompress", 25),
-    "zstd": Workload("zstd", "compress", 20),
-    "unzstd": Workload("zstd", "decompress", 50),
-    "lz4": Workload("lz4", "compress", 40, portable=False),
-    "unlz4": Workload("lz4", "decompress", 150),
-}
-PLAIN_EMPTY = (Jmh("Calls.empty"), "plain")
+    def sides(self, contender: str) -> list[Side]:
+        below = [self.baseline or (self.probe, "plain")] if self.is_ratio else []
+        return [(self.probe, contender), *below]
 
 
-def library(
-    name: str, title: str, probe: Probe, target: float | None, among: tuple[str, ...] = LIBRARY
-) -> Row:
-    return Row(name, title, LIBRARIES, (probe,), among, target, quick=True)
+@dataclass(frozen=True)
+class Mean:
+    """The geometric mean of the rows above it."""
+
+    title: str
 
 
-def call(name: str, title: str, method: str, target: float, allowance: float = 0) -> Row:
-    return Row(name, title, CALLS, (Jmh(f"Calls.{method}"),), CALL, target, allowance, quick=True)
+@dataclass(frozen=True)
+class Section:
+    # Marks its place in the manual's page.
+    name: str
+    title: str
+    lines: list[Row | Mean]
+    # If its rows differ only in size: what the size counts.
+    axis: str | None = None
+    is_quick: bool = True
+
+    @property
+    def rows(self) -> list[Row]:
+        return [line for line in self.lines if isinstance(line, Row)]
 
 
-def stage(name: str, title: str, probe: Probe, target: float | None = None) -> Row:
-    return Row(name, title, STAGES, (probe,), SANDBOX, target, 0, PLAIN_EMPTY, bool(target))
+def library(name: str, title: str, probe: Workload, seconds: float = 0.12) -> Row:
+    return Row(name, title, probe, seconds=seconds, is_counted=True)
 
 
-def scaling(name: str, title: str, probe: Probe, base: Probe, target: float | None = None) -> Row:
-    return Row(
-        name, title, SCALING, (probe,), SANDBOX, target, 0, (base, "sandboxed"), bool(target)
-    )
+def codec(name: str, program: str, row: str, seconds: float = 0.15) -> Row:
+    probe = Workload(program, row, True, (program, row) != ("lz4", "compress"))
+    return library(name, name, probe, seconds)
 
 
-def curve(name: str, section: str, method: str, targets: dict[int, float | None]) -> list[Row]:
-    def point(size: int, target: float | None) -> Row:
-        row = Row(f"{name}-{size}", str(size), section, (Jmh(method, size),), JOB, target)
-        return replace(row, quick=True) if target else replace(row, most_rounds=3)
+def stage(name: str, title: str, probe: Probe) -> Row:
+    return Row(name, title, probe, baseline=(Loop("Calls.empty"), "plain"))
 
-    return [point(size, target) for size, target in targets.items()]
+
+def scaling(name: str, title: str, probe: Probe, base: Probe, rounds: int | None = None) -> Row:
+    return Row(name, title, probe, baseline=(base, "sandboxed"), most_rounds=rounds)
+
+
+def amount(name: str, title: str, probe: Probe, rounds: int, seconds: float = 0.3) -> Row:
+    return Row(name, title, probe, is_ratio=False, seconds=seconds, most_rounds=rounds)
+
+
+def curve(name: str, title: str, axis: str, method: str, sizes: list[int]) -> Section:
+    points = (Row(f"{name}-{size}", str(size), Loop(method, size)) for size in sizes)
+    return Section(name, title, list(points), axis)
+
+
+def among(contenders: tuple[str, ...], suffix: str, rows: list[Row]) -> list[Row]:
+    return [
+        replace(row, name=f"{row.name}-{suffix}", contenders=contenders, is_counted=False)
+        for row in rows
+    ]
+
+
+def helper(name: str, title: str, method: str, size: int = 0, rounds: int | None = None) -> Row:
+    # A slice is long, so that waking the helper is a small part of it.
+    probe = Loop(method, size, is_pinned=False, slice_nanoseconds=8e6)
+    return Row(f"process-{name}", title, probe, ("process",), most_rounds=rounds)
 
 
 def churn(megabytes: int) -> Probe:
-    return Workload("system", f"churn-{megabytes}", 2)
+    return Workload("system", f"churn-{megabytes}", warms_up=False)
 
 
-BUFFER_SIZES: dict[int, float | None] = dict.fromkeys([32, 1024, 8192, 65536])
+def threads(count: int) -> Probe:
+    return Loop("Threads.inflate", count, is_pinned=False, slice_nanoseconds=15e6)
+
+
+def many(method: str, count: int) -> Probe:
+    return Loop(f"ManySandboxes.{method}", count, is_alone=True)
+
+
+def sweeps(method: str) -> Probe:
+    return Reported(f"Sweeps.{method}", 500, is_pinned=False, is_alone=True)
+
 
 # fmt: off
-ROWS = [
-    *(library(name, name, probe, 1.15 if "flate" in name else None)
-      for name, probe in CODECS.items()),
-    Row("codecs", "Geometric mean of those six", LIBRARIES, tuple(CODECS.values()), LIBRARY, 1.25,
-        quick=True),
-    library("sqlite-insert", "SQLite inserts", Workload("sqlite", "insert", 3), 1.8),
-    library("sqlite-query", "SQLite queries", Workload("sqlite", "query", 3), 1.8),
-    library("sqlite-memory", "SQLite, peak memory", PeakMemory("sqlite", "query", 1), 1.6,
-            ("sandboxed", "asan", "wasm2c")),
-    Row("sqlite-build", "SQLite, building", LIBRARIES, (BuildTime("sqlite"),), SANDBOX, 2.5,
-        most_rounds=2),
-    # wasm2c has no setjmp.
-    library("lua", "Lua", Workload("lua", "run", 5), None, ("sandboxed", "asan")),
-    library("getpid", "100,000 getpid calls, which the gate answers",
-            Workload("system", "getpid", 10), 1.2, SANDBOX),
-    library("getuid", "100,000 getuid calls, which Linux answers",
-            Workload("system", "getuid", 10), 1.2, SANDBOX),
-    library("read", "100,000 reads of 4 KiB", Workload("system", "read", 5), 1.2, SANDBOX),
+CODECS = [
+    codec("deflate", "zlib", "compress", 0.5), codec("inflate", "zlib", "decompress"),
+    codec("zstd", "zstd", "compress"), codec("unzstd", "zstd", "decompress"),
+    codec("lz4", "lz4", "compress"), codec("unlz4", "lz4", "decompress"),
+]
+SQLITE = [
+    library("sqlite-insert", "SQLite inserts", Workload("sqlite", "insert", warms_up=False)),
+    library("sqlite-query", "SQLite queries", Workload("sqlite", "query", warms_up=False)),
+]
+LUA = library("lua", "Lua", Workload("lua", "run"), 0.5)
+MEMORY = Row("sqlite-memory", "SQLite's peak memory", PeakMemory("sqlite", "query"), most_rounds=1)
+CALLS = [
+    Row("empty", "An empty call", Loop("Calls.empty")),
+    Row("field", "A field read", Loop("Calls.readField")),
+    Row("two-arrays", "Two small critical arrays", Loop("Calls.twoArrays")),
+    Row("few-elements", "Get and release elements of 16 bytes", Loop("Calls.elements", 16)),
+    Row("elements", "Get and release elements of 1 MiB", Loop("Calls.elements", 1 << 20)),
+    Row("upcall", "A call into Java", Loop("Calls.callJava")),
+    Row("jni-getpid", "`getpid`", Loop("Calls.getpid")),
+]
+JOBS = [
+    Row("matrix", "A matrix product of side 50", Loop("Matrices.multiply", 50)),
+    Row("deflate-8192", "deflate of 8 KiB", Loop("Compression.deflate", 8192)),
+]
+BUFFER_SIZES = [32, 1024, 8192, 65536]
 
-    call("empty", "Empty call", "empty", 2.5),
-    call("two-arrays", "Two small arrays", "twoArrays", 1.5, 10),
-    call("field", "A field read", "readField", 1.5, 10),
-    call("upcall", "A call into Java", "callJava", 1.5, 10),
-    call("elements", "Get and release the elements of 1 MiB", "elements", 0.05),
-    Row("few-elements", "... of 16 bytes", CALLS, (Jmh("Calls.fewElements"),), SANDBOX),
-    Row("jni-getpid", "getpid", CALLS, (Jmh("Calls.getpid"),), CALL),
-    Row("round-trip", "Round trip to a process", CALLS, (Jmh("Calls.emptyJob"),), ("process",),
-        baseline=PLAIN_EMPTY),
-
-    stage("crossing", "Cross into a Global sandbox and back", Jmh("Calls.empty")),
-    stage("arguments", "... with seven arguments, two to seal", Jmh("Calls.arguments")),
-    stage("object", "... finding an object's sandbox first", Jmh("ManySandboxes.callOne", 1)),
-    stage("fresh", "... resetting a Method sandbox after", Jmh("Calls.emptyInFreshSandbox")),
-    stage("fresh-malloc", "... with a small malloc", Jmh("Calls.allocateInFreshSandbox"), 200),
-    stage("create", "Create an Object sandbox, call it, drop it", Jmh("Calls.createSandbox")),
-
-    scaling("method-inflate", "Method-scoped inflate of 64 KiB, against Global",
-            Jmh("Compression.inflateInFreshSandbox", 65536), Jmh("Compression.inflate", 65536),
-            1.03),
-    # 1.8 times the throughput is 2 / 1.8 times the time per call.
-    scaling("threads", "Time per call with two threads, against one",
-            Jmh("Compression.inflate", 8192, threads=2), Jmh("Compression.inflate", 8192), 1.11),
-    scaling("sandboxes", "A call with 10,000 sandboxes alive, against one",
-            Jmh("ManySandboxes.callOne", 10000), Jmh("ManySandboxes.callOne", 1)),
-    scaling("sandboxes-in-turn", "... calling each in turn",
-            Jmh("ManySandboxes.callEach", 10000), Jmh("ManySandboxes.callEach", 1)),
-    scaling("sweep-100", "malloc and free beside a 100 MB heap, against 10 MB",
-            churn(100), churn(10)),
-    scaling("sweep-1000", "... beside a 1 GB heap", churn(1000), churn(10)),
-
-    *curve("matrix", MATRIX, "Matrices.multiply", {2: None, 10: None, 25: None, 50: 1.05}),
-    *curve("deflate", DEFLATE, "Compression.deflate", BUFFER_SIZES),
-    *curve("inflate", INFLATE, "Compression.inflateInFreshSandbox", BUFFER_SIZES),
+SECTIONS = [
+    Section("libraries", "Libraries", [*CODECS, Mean("Geometric mean of those six"), *SQLITE, LUA]),
+    Section("libc", "The C library and system calls", [
+        library("snprintf", "10,000 `snprintf` calls, of integers", Workload("libc", "snprintf")),
+        library("snprintf-real", "10,000 `snprintf` calls, of reals",
+                Workload("libc", "snprintf-real")),
+        library("strtod", "10,000 `strtod` calls", Workload("libc", "strtod")),
+        library("strstr", "`strstr` through 2 MiB, for four needles",
+                Workload("libc", "strstr", reads_corpus=True)),
+        Row("getpid", "100,000 `getpid` calls, which the gate answers",
+            Workload("system", "getpid", warms_up=False)),
+        Row("getuid", "100,000 `getuid` calls, which Linux answers",
+            Workload("system", "getuid", warms_up=False)),
+        Row("read", "100,000 reads of 4 KiB", Workload("system", "read", warms_up=False)),
+    ]),
+    Section("size", "Memory, code and linking", [
+        MEMORY,
+        Row("code-size", "SQLite's machine code", CodeSize("sqlite"), most_rounds=1),
+        Row("link", "Linking Lua", LinkTime("lua"), most_rounds=2),
+    ]),
+    Section("calls", "Calls", [*CALLS]),
+    Section("stages", "Stages of a call, against a plain empty call", [
+        stage("arguments", "A Global call with seven arguments, two to seal",
+              Loop("Calls.arguments")),
+        stage("object", "An empty call to an Object sandbox", Loop("ManySandboxes.callOne", 1)),
+        stage("fresh", "An empty call to a fresh Method sandbox",
+              Loop("Calls.emptyInFreshSandbox")),
+        stage("fresh-malloc", "The same with a small `malloc`",
+              Loop("Calls.allocateInFreshSandbox")),
+        replace(stage("create", "Create an Object sandbox, call it and drop it",
+                      Loop("Calls.createSandbox", is_alone=True)), most_rounds=3),
+    ]),
+    curve("matrix", "Matrix product", "Side", "Matrices.multiply", [2, 10, 25, 50]),
+    curve("deflate", "Compression in a Global sandbox", "Bytes", "Compression.deflate",
+          BUFFER_SIZES),
+    curve("inflate", "Decompression in a Method sandbox", "Bytes",
+          "Compression.inflateInFreshSandbox", BUFFER_SIZES),
+    Section("scaling", "Scaling, against the sandbox itself", [
+        scaling("method-inflate", "Method-scoped inflate of 64 KiB, against Global",
+                Loop("Compression.inflateInFreshSandbox", 65536),
+                Loop("Compression.inflate", 65536), 3),
+        scaling("threads", "Time per call with two threads, against one", threads(2), threads(1),
+                3),
+        scaling("sandboxes", "A call with 10,000 sandboxes alive, against one",
+                many("callOne", 10000), many("callOne", 1), 2),
+        scaling("sandboxes-in-turn", "Calling each of 10,000 in turn, against one",
+                many("callEach", 10000), many("callEach", 1), 2),
+        scaling("sweep-100", "`malloc` and `free` beside a 100 MB heap, against 10 MB",
+                churn(100), churn(10), 3),
+        scaling("sweep-1000", "The same beside a 1 GB heap", churn(1000), churn(10), 2),
+    ]),
+    Section("limits", "Pauses and page tables", [
+        amount("pause-none", "The longest call with no sweep", sweeps("undisturbed"), 1, 0.9),
+        amount("pause-revoker", "The longest call beside the revoker's sweep",
+               sweeps("besideRevoker"), 2, 1),
+        amount("pause-free", "The longest call when `free` has made a sweep due",
+               sweeps("whileFreeing"), 2, 1),
+        amount("page-tables", "Page tables of 10,000 sandboxes",
+               PageTables("ManySandboxes.callOne", 10000, is_alone=True), 1),
+    ]),
+    Section("process", "A prebuilt library in a process", [
+        helper("empty", "An empty call, with a core free", "Calls.empty"),
+        helper("slices", "Summing 4 KiB of a 64 MiB array", "Slices.sum", 64 << 20, 6),
+        helper("zstd-64k", "zstd-jni: compress 64 KiB", "ZstdJni.compress", 1 << 16, 6),
+        helper("unzstd-64k", "zstd-jni: decompress 64 KiB", "ZstdJni.decompress", 1 << 16, 6),
+        helper("zstd-1m", "zstd-jni: compress 1 MiB", "ZstdJni.compress", 1 << 20, 6),
+        helper("unzstd-1m", "zstd-jni: decompress 1 MiB", "ZstdJni.decompress", 1 << 20, 6),
+        helper("get", "RocksDB: get", "Rocks.get", 20000, 3),
+        helper("put", "RocksDB: put", "Rocks.put", 20000, 3),
+    ]),
+    Section("helper", "What a helper costs", [*among(("process",), "helper", [
+        amount("crowded", "Processor time of an empty call, with 8 threads",
+               ProcessorTime("Threads.empty", 8, is_pinned=False, slice_nanoseconds=30e6), 3),
+        amount("start", "Starting a helper for an Object sandbox, and calling it",
+               Loop("Calls.createSandbox", is_pinned=False, is_alone=True), 3, 0.1),
+        amount("restart", "Restarting a helper, and calling it",
+               Loop("Calls.restart", is_pinned=False), 3),
+        amount("idle", "Processor time of an idle helper, in each second",
+               IdleTime("Calls.empty", is_pinned=False, is_alone=True), 1),
+    ])]),
+    Section("rival-libraries", "Other ways to contain a library", [
+        *among(("sandboxed", "spectre", "fence", "asan", "wasm2c"), "rivals", CODECS),
+        Mean("Geometric mean of those six"),
+        *among(("sandboxed", "spectre", "fence", "asan", "wasm2c"), "rivals", SQLITE),
+        *among(("sandboxed", "asan", "wasm2c"), "rivals", [MEMORY]),
+        # wasm2c has no setjmp.
+        *among(("sandboxed", "asan"), "rivals", [LUA]),
+    ], is_quick=False),
+    Section("rival-calls", "Other ways to check a call", [
+        *among(("sandboxed", "xcheck", "asan"), "rivals", CALLS),
+        *among(("sandboxed", "copy", "xcheck", "asan"), "rivals", JOBS),
+    ], is_quick=False),
 ]
 # fmt: on

@@ -1,11 +1,12 @@
-"""Results as Markdown, one table for each section."""
+"""Results as Markdown, and their places in the manual's page."""
 
 from __future__ import annotations
 
-from itertools import groupby
+import re
 
-from .results import Ratio, Result
-from .rows import CONTENDERS, CURVES
+from .results import Figure, Result
+from .rows import CONTENDERS, Section
+from .workers import BenchmarkError
 
 UNITS = {"ns": ["ns", "µs", "ms", "s"], "bytes": ["B", "kB", "MB", "GB"]}
 
@@ -19,28 +20,30 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.2f}" if value >= 0.1 else f"{value:.2g}"
 
 
-def interval(ratio: Ratio | None) -> str:
-    return f"{number(ratio.value)} ({number(ratio.low)}–{number(ratio.high)})" if ratio else ""
-
-
-def verdict(result: Result) -> str:
-    return "" if result.met is None else f"{result.target:g}, {'met' if result.met else 'MISSED'}"
-
-
-def section_table(section: str, results: list[Result]) -> str:
-    present = [name for name in CONTENDERS if any(name in result.ratios for result in results)]
-    corner = CURVES.get(section, "work").capitalize()
-    lines = [[corner, "Baseline", *(CONTENDERS[name] for name in present), "Target"]]
-    for result in results:
-        ratios = [interval(result.ratios.get(name)) for name in present]
-        lines.append([result.title, amount(result.baseline, result.unit), *ratios, verdict(result)])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
-
-
-def tables(results: list[Result]) -> str:
-    return "\n".join(
-        f"### {section}\n\n{section_table(section, list(members))}"
-        for section, members in groupby(results, lambda result: result.section)
+def cell(result: Result, figure: Figure | None) -> str:
+    if figure is None:
+        return "failed"
+    value, low, high = (
+        number(each) if result.baseline else amount(each, result.unit)
+        for each in (figure.value, figure.low, figure.high)
     )
+    return f"{value} ({low}–{high})" if len(figure.rounds) > 1 else value
+
+
+def table(section: Section, results: list[Result]) -> str:
+    columns = {section.axis or "Work": [result.title for result in results]}
+    columns["Baseline"] = [amount(r.baseline, r.unit) if r.baseline else "" for r in results]
+    for name, label in CONTENDERS.items():
+        columns[label] = [cell(r, r.figures[name]) if name in r.figures else "" for r in results]
+    columns["Instructions"] = [number(r.instructions) if r.instructions else "" for r in results]
+    kept = {head: cells for head, cells in columns.items() if any(cells)}
+    head, *lines = (" | ".join(line) for line in [kept, *zip(*kept.values(), strict=True)])
+    return f"| {head} |\n{'|---' * len(kept)}|\n" + "".join(f"| {line} |\n" for line in lines)
+
+
+def fill_in(page: str, name: str, text: str) -> str:
+    """Replaces what lies between `<!-- name -->` and `<!-- end -->`."""
+    place = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
+    if not place:
+        raise BenchmarkError(f"the page has no place for {name}")
+    return f"{page[: place.start(1)]}\n{text}\n{page[place.end(1) :]}"

@@ -1,10 +1,10 @@
-// The paper's experiments, apart from how their data reaches them. Each of direct.c, copy.c and
-// process.c defines `dispatch` for one contender.
+// The paper's experiments, apart from how their data reaches them. Each of direct.c and copy.c
+// defines `dispatch` for one contender.
 #pragma once
 
 #include <stddef.h>
 
-typedef enum { kNothing, kMultiply, kDeflate, kInflate } Operation;
+typedef enum { kMultiply, kDeflate, kInflate } Operation;
 
 typedef struct {
   void *data;
@@ -24,8 +24,3 @@ size_t perform(const Job *job);
 
 /// Gets the job to `perform`.
 size_t dispatch(const Job *job);
-
-/// The same job over copies of its inputs, laid out in `arena`, which must have room.
-Job copyInto(char *arena, const Job *job);
-
-enum { kArenaSize = 1 << 20 };

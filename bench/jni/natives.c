@@ -26,7 +26,6 @@ JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM *vm, void *reserved) {
 NATIVE(void, empty) {}
 NATIVE(void, emptyInOwnSandbox) {}
 NATIVE(void, emptyInFreshSandbox) {}
-NATIVE(void, emptyJob) { dispatch(&(Job){.operation = kNothing}); }
 
 NATIVE(jlong, arguments, jint a, jlong b, jdouble c, jobject d, jobject e, jint f, jint g) {
   return a + b + (jlong)c + (d != NULL) + (e != NULL) + f + g;
@@ -59,6 +58,39 @@ NATIVE(jint, elements, jintArray array) {
 NATIVE(jint, readField) { return (*env)->GetIntField(env, self, valueField); }
 NATIVE(jint, callJava) { return (*env)->CallIntMethod(env, self, valueMethod); }
 NATIVE(jint, getpid) { return getpid(); }
+
+NATIVE(jint, sumSlice, jbyteArray array, jint offset, jint length) {
+  const jbyte *bytes = (*env)->GetPrimitiveArrayCritical(env, array, NULL);
+  jint sum = 0;
+  for (jint i = 0; i < length; i++)
+    sum += bytes[offset + i];
+  (*env)->ReleasePrimitiveArrayCritical(env, array, (void *)bytes, JNI_ABORT);
+  return sum;
+}
+
+/// Every word of the heap is a pointer. The reference gives the revoker a reason to sweep it.
+NATIVE(jboolean, fillHeap, jlong bytes) {
+  enum { kWords = 31 };
+  static void **volatile last;
+  static volatile jobject kept;
+  kept = (*env)->NewGlobalRef(env, self);
+  for (jlong i = 0; i < bytes / (jlong)(kWords * sizeof(void *)); i++) {
+    void **block = malloc(kWords * sizeof(void *));
+    if (!block)
+      return JNI_FALSE;
+    for (int word = 0; word < kWords; word++)
+      block[word] = last;
+    last = block;
+  }
+  return kept != NULL;
+}
+
+NATIVE(void, churn, jint pairs) {
+  for (jint i = 0; i < pairs; i++) {
+    void *volatile block = malloc(32);
+    free(block);
+  }
+}
 
 NATIVE(void, multiply, jintArray left, jintArray right, jintArray product, jint side) {
   size_t size = sizeof(jint) * side * side;

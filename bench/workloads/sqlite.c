@@ -3,7 +3,7 @@
 
 #include <sqlite3.h>
 
-enum { kRecords = 100000, kLookUps = 30000 };
+enum { kRecords = 100000, kLookUps = 30000, kPerSlice = 2500 };
 
 static sqlite3 *database;
 static unsigned long long digest;
@@ -29,6 +29,7 @@ static void runQuery(const char *sql) {
   sqlite3_stmt *statement = compile(sql);
   drain(statement);
   sqlite3_finalize(statement);
+  endSlice();
 }
 
 static void insert(void) {
@@ -47,6 +48,8 @@ static void insert(void) {
     sqlite3_bind_int64(statement, 3, nextRandom(&random) % kRecords);
     sqlite3_bind_text(statement, 4, name, -1, SQLITE_TRANSIENT);
     drain(statement);
+    if (id % kPerSlice == 0)
+      endSlice();
   }
   sqlite3_finalize(statement);
   execute("COMMIT");
@@ -59,6 +62,8 @@ static void query(void) {
   for (int i = 0; i < kLookUps; i++) {
     sqlite3_bind_int64(lookUp, 1, nextRandom(&random) % kRecords);
     drain(lookUp);
+    if (i % kPerSlice == 0)
+      endSlice();
   }
   sqlite3_finalize(lookUp);
   runQuery("SELECT sum(price) FROM item GROUP BY kind");

@@ -1,9 +1,11 @@
 // The cost of the gate, and of the sweep as the heap grows.
 #include "workload.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-enum { kCalls = 100000, kPage = 4096, kBlockSize = 256, kPairs = 20000000, kWorkingSet = 1024 };
+enum { kCalls = 100000, kPage = 4096, kBlockSize = 256, kWorkingSet = 1024 };
+enum { kPairs = 20000000, kPairsPerSlice = 1 << 19 };
 
 static unsigned long long count;
 static unsigned long long counted(void) { return count; }
@@ -28,7 +30,15 @@ static void callGetuid(void) {
 }
 
 static Bytes page;
-static void allocatePage(void) { page = allocateBytes(kPage); }
+static int file;
+
+static void openFile(void) {
+  page = allocateBytes(kPage);
+  const char *corpus = getenv("BENCH_CORPUS");
+  file = corpus ? open(corpus, O_RDONLY) : STDIN_FILENO;
+  REQUIRE(file >= 0);
+}
+
 static unsigned long long hashPage(void) { return count + hashBytes(page.data, page.size); }
 
 static void readPages(void) {
@@ -36,8 +46,8 @@ static void readPages(void) {
   count = 0;
   for (int i = 0; i < kCalls; i++) {
     if (i % kPagesPerPass == 0)
-      REQUIRE(lseek(STDIN_FILENO, 0, SEEK_SET) == 0);
-    count += read(STDIN_FILENO, page.data, page.size);
+      REQUIRE(lseek(file, 0, SEEK_SET) == 0);
+    count += read(file, page.data, page.size);
   }
 }
 
@@ -65,6 +75,8 @@ static void churn(void) {
   for (int i = 0; i < kPairs; i++) {
     free(blocks[i % kWorkingSet]);
     blocks[i % kWorkingSet] = allocateBytes(16 + i % 7 * 16).data;
+    if (i % kPairsPerSlice == 0)
+      endSlice();
   }
 }
 
@@ -76,7 +88,7 @@ static unsigned long long countLiveBlocks(void) {
 
 const Row kRows[] = {{"getpid", notePid, callGetpid, counted},
                      {"getuid", noteUid, callGetuid, counted},
-                     {"read", allocatePage, readPages, hashPage},
+                     {"read", openFile, readPages, hashPage},
                      {"churn-10", fill10, churn, countLiveBlocks},
                      {"churn-100", fill100, churn, countLiveBlocks},
                      {"churn-1000", fill1000, churn, countLiveBlocks},

@@ -12,5 +12,8 @@ typedef struct {
   unsigned long long (*result)(void);
 } Row;
 
+/// A long run calls this every few milliseconds, so that contenders can take turns within it.
+void endSlice(void);
+
 /// Ends with a row that has no name.
 extern const Row kRows[];

@@ -1,89 +1,90 @@
 package cherijni.bench;
 
-import static cherijni.bench.Natives.VALUE;
-import static cherijni.bench.Natives.check;
-
+import cherijni.Sandboxes;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Paths;
-import org.openjdk.jmh.annotations.Benchmark;
-import org.openjdk.jmh.annotations.Scope;
-import org.openjdk.jmh.annotations.Setup;
-import org.openjdk.jmh.annotations.State;
 
 /** Calls that do next to nothing, so that the crossing is all that is timed. */
-@State(Scope.Thread)
-public class Calls {
+final class Calls extends Benchmark {
   private final Natives natives = new Natives();
   private final int[] left = {1, 2, 3, 4};
   private final int[] right = {10, 20, 30, 40};
-  private final int[] mebibyte = new int[1 << 18];
+  private int[] elements;
   private int pid;
 
-  @Setup
-  public void findPid() throws IOException {
+  /** The size is the bytes of the array whose elements are taken. */
+  @Override
+  void prepare(int size) throws IOException {
+    elements = new int[size / Integer.BYTES];
     pid = Integer.parseInt(Files.readSymbolicLink(Paths.get("/proc/self")).toString());
   }
 
-  @Benchmark
-  public void empty() {
-    natives.empty();
+  void empty(int count) {
+    for (int i = 0; i < count; i++) {
+      natives.empty();
+    }
   }
 
-  @Benchmark
-  public void emptyJob() {
-    natives.emptyJob();
+  void arguments(int count) {
+    for (int i = 0; i < count; i++) {
+      check(natives.arguments(1, 2, 3, left, right, 4, 5) == 17);
+    }
   }
 
-  @Benchmark
-  public void arguments() {
-    check(natives.arguments(1, 2, 3, left, right, 4, 5) == 17);
+  void twoArrays(int count) {
+    for (int i = 0; i < count; i++) {
+      check(natives.twoArrays(left, right) == 11);
+    }
   }
 
-  @Benchmark
-  public void twoArrays() {
-    check(natives.twoArrays(left, right) == 11);
+  void readField(int count) {
+    for (int i = 0; i < count; i++) {
+      check(natives.readField() == Natives.VALUE);
+    }
   }
 
-  @Benchmark
-  public void readField() {
-    check(natives.readField() == VALUE);
+  void callJava(int count) {
+    for (int i = 0; i < count; i++) {
+      check(natives.callJava() == Natives.VALUE);
+    }
   }
 
-  @Benchmark
-  public void callJava() {
-    check(natives.callJava() == VALUE);
+  void elements(int count) {
+    for (int i = 0; i < count; i++) {
+      int next = elements[0] + 1;
+      check(natives.elements(elements) == next && elements[0] == next);
+    }
   }
 
-  @Benchmark
-  public void elements() {
-    int next = mebibyte[0] + 1;
-    check(natives.elements(mebibyte) == next && mebibyte[0] == next);
+  void getpid(int count) {
+    for (int i = 0; i < count; i++) {
+      check(natives.getpid() == pid);
+    }
   }
 
-  @Benchmark
-  public void fewElements() {
-    int next = left[0] + 1;
-    check(natives.elements(left) == next && left[0] == next);
+  void emptyInFreshSandbox(int count) {
+    for (int i = 0; i < count; i++) {
+      natives.emptyInFreshSandbox();
+    }
   }
 
-  @Benchmark
-  public void getpid() {
-    check(natives.getpid() == pid);
+  void allocateInFreshSandbox(int count) {
+    for (int i = 0; i < count; i++) {
+      check(natives.allocateInFreshSandbox() == 7);
+    }
   }
 
-  @Benchmark
-  public void emptyInFreshSandbox() {
-    natives.emptyInFreshSandbox();
+  void createSandbox(int count) {
+    for (int i = 0; i < count; i++) {
+      new Natives().emptyInOwnSandbox();
+    }
   }
 
-  @Benchmark
-  public void allocateInFreshSandbox() {
-    check(natives.allocateInFreshSandbox() == 7);
-  }
-
-  @Benchmark
-  public void createSandbox() {
-    new Natives().emptyInOwnSandbox();
+  void restart(int count) {
+    for (int i = 0; i < count; i++) {
+      Sandboxes.resetGlobalSandbox("bench");
+      natives.empty();
+    }
   }
 }

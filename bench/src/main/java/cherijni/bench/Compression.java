@@ -2,25 +2,13 @@ package cherijni.bench;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.nio.file.Paths;
 import java.util.Arrays;
 import java.util.zip.DataFormatException;
 import java.util.zip.Deflater;
 import java.util.zip.Inflater;
-import org.openjdk.jmh.annotations.Benchmark;
-import org.openjdk.jmh.annotations.Param;
-import org.openjdk.jmh.annotations.Scope;
-import org.openjdk.jmh.annotations.Setup;
-import org.openjdk.jmh.annotations.State;
-import org.openjdk.jmh.annotations.TearDown;
 
-/** The paper's Figures 3 and 4: zlib, from one direct buffer to another. */
-@State(Scope.Thread)
-public class Compression {
-  @Param("65536")
-  public int size;
-
+/** The paper's Figures 3 and 4: zlib, from one direct buffer to another. The size is in bytes. */
+final class Compression extends Benchmark {
   private final Natives natives = new Natives();
   private byte[] text;
   private ByteBuffer plain;
@@ -35,10 +23,9 @@ public class Compression {
     return buffer;
   }
 
-  @Setup
-  public void readCorpus() throws IOException {
-    byte[] corpus = Files.readAllBytes(Paths.get(System.getenv("BENCH_CORPUS")));
-    text = Arrays.copyOfRange(corpus, corpus.length / 2, corpus.length / 2 + size);
+  @Override
+  void prepare(int size) throws IOException {
+    text = corpus(size);
     byte[] room = new byte[2 * size + 64];
     Deflater deflater = new Deflater();
     deflater.setInput(text);
@@ -49,32 +36,35 @@ public class Compression {
     output = ByteBuffer.allocateDirect(room.length);
   }
 
-  @Benchmark
-  public void deflate() {
-    deflated = natives.deflate(plain, output);
+  void deflate(int count) {
+    for (int i = 0; i < count; i++) {
+      deflated = natives.deflate(plain, output);
+    }
   }
 
-  @Benchmark
-  public void inflate() {
-    inflated = natives.inflate(packed, output);
+  void inflate(int count) {
+    for (int i = 0; i < count; i++) {
+      inflated = natives.inflate(packed, output);
+    }
   }
 
-  @Benchmark
-  public void inflateInFreshSandbox() {
-    inflated = natives.inflateInFreshSandbox(packed, output);
+  void inflateInFreshSandbox(int count) {
+    for (int i = 0; i < count; i++) {
+      inflated = natives.inflateInFreshSandbox(packed, output);
+    }
   }
 
-  @TearDown
-  public void checkOutput() throws DataFormatException {
+  @Override
+  void finish() throws DataFormatException {
     byte[] result = new byte[deflated + inflated];
     output.get(result);
     if (deflated > 0) {
       Inflater inflater = new Inflater();
       inflater.setInput(result);
-      byte[] restored = new byte[size + 1];
+      byte[] restored = new byte[text.length + 1];
       result = Arrays.copyOf(restored, inflater.inflate(restored));
       inflater.end();
     }
-    Natives.check(Arrays.equals(text, result));
+    check(Arrays.equals(text, result));
   }
 }

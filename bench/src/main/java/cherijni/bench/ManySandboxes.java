@@ -1,22 +1,12 @@
 package cherijni.bench;
 
-import org.openjdk.jmh.annotations.Benchmark;
-import org.openjdk.jmh.annotations.Param;
-import org.openjdk.jmh.annotations.Scope;
-import org.openjdk.jmh.annotations.Setup;
-import org.openjdk.jmh.annotations.State;
-
-/** An empty call while many Object sandboxes are alive. */
-@State(Scope.Thread)
-public class ManySandboxes {
-  @Param("1")
-  public int size;
-
+/** An empty call while many Object sandboxes are alive. The size is their number. */
+final class ManySandboxes extends Benchmark {
   private Natives[] owners;
   private int next;
 
-  @Setup
-  public void createSandboxes() {
+  @Override
+  void prepare(int size) {
     owners = new Natives[size];
     for (int i = 0; i < size; i++) {
       owners[i] = new Natives();
@@ -24,14 +14,16 @@ public class ManySandboxes {
     }
   }
 
-  @Benchmark
-  public void callOne() {
-    owners[size / 2].emptyInOwnSandbox();
+  void callOne(int count) {
+    for (int i = 0; i < count; i++) {
+      owners[owners.length / 2].emptyInOwnSandbox();
+    }
   }
 
-  @Benchmark
-  public void callEach() {
-    next = next + 1 == size ? 0 : next + 1;
-    owners[next].emptyInOwnSandbox();
+  void callEach(int count) {
+    for (int i = 0; i < count; i++) {
+      next = next + 1 == owners.length ? 0 : next + 1;
+      owners[next].emptyInOwnSandbox();
+    }
   }
 }

@@ -1,45 +1,38 @@
 package cherijni.bench;
 
 import java.util.Random;
-import org.openjdk.jmh.annotations.Benchmark;
-import org.openjdk.jmh.annotations.Param;
-import org.openjdk.jmh.annotations.Scope;
-import org.openjdk.jmh.annotations.Setup;
-import org.openjdk.jmh.annotations.State;
-import org.openjdk.jmh.annotations.TearDown;
 
-/** The paper's Figure 2. */
-@State(Scope.Thread)
-public class Matrices {
-  @Param("50")
-  public int size;
-
+/** The paper's Figure 2. The size is the side, which the C gets as an argument. */
+final class Matrices extends Benchmark {
   private final Natives natives = new Natives();
+  private int side;
   private int[] left;
   private int[] right;
   private int[] product;
 
-  @Setup
-  public void fill() {
+  @Override
+  void prepare(int size) {
     Random random = new Random(1);
-    left = random.ints((long) size * size).toArray();
-    right = random.ints((long) size * size).toArray();
-    product = new int[size * size];
+    side = size;
+    left = random.ints((long) side * side).toArray();
+    right = random.ints((long) side * side).toArray();
+    product = new int[side * side];
   }
 
-  @Benchmark
-  public void multiply() {
-    natives.multiply(left, right, product, size);
+  void multiply(int count) {
+    for (int i = 0; i < count; i++) {
+      natives.multiply(left, right, product, side);
+    }
   }
 
-  @TearDown
-  public void checkProduct() {
+  @Override
+  void finish() {
     for (int i = 0; i < product.length; i++) {
       int expected = 0;
-      for (int k = 0; k < size; k++) {
-        expected += left[i / size * size + k] * right[k * size + i % size];
+      for (int k = 0; k < side; k++) {
+        expected += left[i / side * side + k] * right[k * side + i % side];
       }
-      Natives.check(product[i] == expected);
+      check(product[i] == expected);
     }
   }
 }

@@ -22,18 +22,8 @@ final class Natives {
     return value;
   }
 
-  /** Fails the run, so that a wrong result never gets a time. */
-  static void check(boolean correct) {
-    if (!correct) {
-      throw new IllegalStateException("the native method gave a wrong result");
-    }
-  }
-
   @Sandbox(SandboxClass = "bench")
   native void empty();
-
-  @Sandbox(SandboxClass = "bench")
-  native void emptyJob();
 
   @Sandbox(scope = Sandbox.Scope.Object, SandboxClass = "bench")
   native void emptyInOwnSandbox();
@@ -61,6 +51,15 @@ final class Natives {
 
   @Sandbox(SandboxClass = "bench")
   native int getpid();
+
+  @Sandbox(SandboxClass = "bench")
+  native int sumSlice(byte[] array, int offset, int length);
+
+  @Sandbox(SandboxClass = "bench")
+  native boolean fillHeap(long bytes);
+
+  @Sandbox(SandboxClass = "bench")
+  native void churn(int pairs);
 
   @Sandbox(SandboxClass = "bench")
   native void multiply(int[] left, int[] right, int[] product, int side);

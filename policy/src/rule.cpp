@@ -85,25 +85,6 @@ Condition parseCondition(Tokens &tokens, size_t arity) {
   return condition;
 }
 
-bool holds(const Condition &condition, const RuleArguments &arguments) {
-  const uint64_t masked = arguments[condition.argument] & condition.mask;
-  switch (condition.comparison) {
-  case Comparison::Equal:
-    return masked == condition.value;
-  case Comparison::NotEqual:
-    return masked != condition.value;
-  case Comparison::Less:
-    return masked < condition.value;
-  case Comparison::LessOrEqual:
-    return masked <= condition.value;
-  case Comparison::Greater:
-    return masked > condition.value;
-  case Comparison::GreaterOrEqual:
-    return masked >= condition.value;
-  }
-  return false;
-}
-
 } // namespace
 
 Rule parseRule(std::string_view text, size_t arity) {
@@ -129,10 +110,30 @@ Rule parseRule(std::string_view text, size_t arity) {
   return rule;
 }
 
+bool holds(const Condition &condition, uint64_t argument) {
+  const uint64_t masked = argument & condition.mask;
+  switch (condition.comparison) {
+  case Comparison::Equal:
+    return masked == condition.value;
+  case Comparison::NotEqual:
+    return masked != condition.value;
+  case Comparison::Less:
+    return masked < condition.value;
+  case Comparison::LessOrEqual:
+    return masked <= condition.value;
+  case Comparison::Greater:
+    return masked > condition.value;
+  case Comparison::GreaterOrEqual:
+    return masked >= condition.value;
+  }
+  return false;
+}
+
 const Rule *firstMatch(std::span<const Rule> rules, const RuleArguments &arguments) {
   for (const Rule &rule : rules)
-    if (std::ranges::all_of(rule.conditions,
-                            [&](const Condition &each) { return holds(each, arguments); }))
+    if (std::ranges::all_of(rule.conditions, [&](const Condition &each) {
+          return holds(each, arguments[each.argument]);
+        }))
       return &rule;
   return nullptr;
 }

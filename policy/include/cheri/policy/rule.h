@@ -22,6 +22,8 @@ struct Condition {
   uint64_t value = 0;
 };
 
+bool holds(const Condition &condition, uint64_t argument);
+
 enum class Action : uint8_t { Allow, Fail, Fault };
 
 struct Rule {

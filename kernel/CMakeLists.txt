@@ -8,15 +8,18 @@ file(CONFIGURE OUTPUT generated/call_names.inc CONTENT "${calls}")
 add_library(cheri-kernel STATIC
   calls/clock_calls.cpp
   calls/control_calls.cpp
+  calls/event_calls.cpp
   calls/file_descriptor_calls.cpp
   calls/folder_calls.cpp
   calls/memory_calls.cpp
   calls/message_calls.cpp
+  calls/option_calls.cpp
   calls/path_calls.cpp
   calls/poll_calls.cpp
   calls/process_calls.cpp
   calls/socket_calls.cpp
   calls/thread_calls.cpp
+  calls/transfer_calls.cpp
   gate/addresses.cpp
   gate/authority.cpp
   gate/buffers.cpp
@@ -30,6 +33,7 @@ add_library(cheri-kernel STATIC
   gate/host_files.cpp
   gate/host_locks.cpp
   gate/lock_owners.cpp
+  gate/messages.cpp
   gate/paths.cpp
   gate/plain_open.cpp
   gate/proc_files.cpp

@@ -103,8 +103,10 @@ Result control(Caller &caller, const AnyFile &file, int command, Dependent argum
     if (file.open->right == Right::Write && changesNoFlag(*file.open, argument.number()))
       return 0;
     // O_ASYNC would send the host signals.
-    return hostCall(SYS_fcntl, OwnFile(caller, file.number).host(), F_SETFL,
-                    argument.number() & ~O_ASYNC);
+    orThrow(hostCall(SYS_fcntl, OwnFile(caller, file.number).host(), F_SETFL,
+                     argument.number() & ~O_ASYNC));
+    file.open->noteFlags();
+    return 0;
   case F_GETLK:
   case F_SETLK:
   case F_SETLKW:
@@ -150,6 +152,9 @@ Result controlDevice(Caller &caller, const AnyFile &file, unsigned request, Depe
   case TCGETS:
     return getFromDevice<termios>(file.host(), request, argument);
   case FIONBIO:
+    orThrow(setOnDevice<int>(caller, file.host(), request, argument));
+    file.open->noteFlags();
+    return 0;
   case TIOCMSET:
   case TIOCMBIS:
   case TIOCMBIC:

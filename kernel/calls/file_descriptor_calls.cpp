@@ -4,9 +4,8 @@
 #include <sys/eventfd.h>
 #include <sys/statfs.h>
 
-#include <csignal>
-
-#include "gate/buffers.h"
+#include "gate/broken_pipe.h"
+#include "gate/messages.h"
 #include "gate/shrinking.h"
 
 namespace cheri::kernel {
@@ -22,38 +21,22 @@ template <Direction kDirection> Result moveOne(int host, iovec bytes, off_t offs
   return hostCall(kReads ? SYS_pread64 : SYS_pwrite64, host, bytes.iov_base, bytes.iov_len, offset);
 }
 
-/// A sandbox class that writes to a broken pipe gets `EPIPE`, whatever its host does on SIGPIPE.
-Result writeWithoutSignal(int host, iovec bytes, off_t offset) {
-  sigset_t brokenPipe;
-  sigset_t before;
-  sigemptyset(&brokenPipe);
-  sigaddset(&brokenPipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &brokenPipe, &before);
-  const Result written = moveOne<Direction::In>(host, bytes, offset);
-  // A write that is cut short raises it too.
-  if (written != static_cast<Result>(bytes.iov_len)) {
-    const timespec noWait{};
-    sigtimedwait(&brokenPipe, nullptr, &noWait);
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return written;
-}
-
 template <Direction kDirection>
 [[gnu::noinline]] Result moveIndirectly(Caller &caller, const OpenFile &file,
                                         std::span<const Range> ranges, off_t offset) {
   constexpr bool kReads = kDirection == Direction::Out;
+  // Unlike `read`, an empty `recv` would take a datagram.
+  if (file.isNonBlockingSocket && offset == kHere && sizeOf(ranges) != 0)
+    return exchangeImmediately(caller, file, kDirection, ranges,
+                               kReads || caller.isProgram() ? 0 : MSG_NOSIGNAL);
   if (file.mayBlock) {
     const Pieces pieces = kReads || offset != kHere ? Pieces::One : Pieces::All;
     return transferBlocking(caller, file.host, kDirection, ranges, pieces, [&](iovec piece) {
-      return kReads || caller.isProgram() ? moveOne<kDirection>(file.host, piece, offset)
-                                          : writeWithoutSignal(file.host, piece, offset);
+      const auto call = [&] { return moveOne<kDirection>(file.host, piece, offset); };
+      return kReads ? call() : withoutBrokenPipeSignal(caller, file, piece.iov_len, call);
     });
   }
-  std::vector<iovec> vectors;
-  vectors.reserve(ranges.size());
-  for (const Range &range : ranges)
-    vectors.push_back(check(caller.thread, kDirection, range));
+  const std::vector<iovec> vectors = checkAll(caller.thread, kDirection, ranges);
   return caller.retry([&] {
     return hostCall(kReads ? SYS_preadv2 : SYS_pwritev2, file.host, vectors.data(), vectors.size(),
                     offset, 0L, 0);
@@ -82,21 +65,6 @@ Result write(Caller &caller, const AnyFile &file, const Data<Direction::In> &fro
 template <template <Direction> typename Data, Direction kDirection>
 Result moveAt(Caller &caller, const OwnFile &file, const Data<kDirection> &data, off_t offset) {
   return offset < 0 ? -EINVAL : moveBytes<kDirection>(caller, *file.open, data.ranges(), offset);
-}
-
-/// Only between files that never wait. For others, `EINVAL` tells the caller to read and write.
-Result sendFile(Caller &caller, const AnyFile &to, const OwnFile &from,
-                const Nullable<InOut<off_t>> &offset, uint64_t count) {
-  caller.demand(Admission::ReadFileDescriptor);
-  if (to.open->mayBlock || from.open->mayBlock)
-    return -EINVAL;
-  off_t position = offset ? offset->value : 0;
-  const Result sent = caller.retry([&] {
-    return hostCall(SYS_sendfile, to.host(), from.host(), offset ? &position : nullptr, count);
-  });
-  if (offset)
-    offset->store(position);
-  return sent;
 }
 
 Result readFolder(Caller & /*caller*/, const OwnFile &folder, const OutBytes &into) {
@@ -174,7 +142,6 @@ constexpr std::array kRows{
     row<write<Vectors>>(SYS_writev, WriteFileDescriptor),
     row<moveAt<Buffer, Direction::In>>(SYS_pwrite64, WriteFileDescriptor),
     row<moveAt<Vectors, Direction::In>>(SYS_pwritev, WriteFileDescriptor),
-    row<sendFile>(SYS_sendfile, WriteFileDescriptor),
     row<resize>(SYS_ftruncate, WriteFileDescriptor),
     row<allocate>(SYS_fallocate, WriteFileDescriptor),
     row<onFile<SYS_lseek, off_t, int>>(SYS_lseek, Syscall),

@@ -1,11 +1,7 @@
-// Making, naming and tuning sockets.
+// Making, naming and connecting sockets.
 
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 
-#include <algorithm>
-
-#include "cheri/format.h"
 #include "gate/addresses.h"
 #include "gate/buffers.h"
 #include "gate/socket_wait.h"
@@ -17,34 +13,6 @@ constexpr int kTypeFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 
 constexpr policy::IpAddress kLoopback4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1};
 constexpr policy::IpAddress kLoopback6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
-
-/// The options that hold plain numbers, and that neither route a packet nor widen who can reach
-/// the socket. Linux would follow the pointers and file descriptors in some others.
-constexpr auto kOptions = std::to_array<std::pair<int, int>>({
-    {SOL_SOCKET, SO_ACCEPTCONN}, {SOL_SOCKET, SO_BROADCAST},
-    {SOL_SOCKET, SO_DOMAIN},     {SOL_SOCKET, SO_ERROR},
-    {SOL_SOCKET, SO_KEEPALIVE},  {SOL_SOCKET, SO_LINGER},
-    {SOL_SOCKET, SO_OOBINLINE},  {SOL_SOCKET, SO_PROTOCOL},
-    {SOL_SOCKET, SO_RCVBUF},     {SOL_SOCKET, SO_RCVLOWAT},
-    {SOL_SOCKET, SO_RCVTIMEO},   {SOL_SOCKET, SO_REUSEADDR},
-    {SOL_SOCKET, SO_REUSEPORT},  {SOL_SOCKET, SO_SNDBUF},
-    {SOL_SOCKET, SO_SNDTIMEO},   {SOL_SOCKET, SO_TYPE},
-    {IPPROTO_TCP, TCP_CORK},     {IPPROTO_TCP, TCP_KEEPCNT},
-    {IPPROTO_TCP, TCP_KEEPIDLE}, {IPPROTO_TCP, TCP_KEEPINTVL},
-    {IPPROTO_TCP, TCP_MAXSEG},   {IPPROTO_TCP, TCP_NODELAY},
-    {IPPROTO_TCP, TCP_QUICKACK}, {IPPROTO_TCP, TCP_USER_TIMEOUT},
-    {IPPROTO_IP, IP_TOS},        {IPPROTO_IP, IP_TTL},
-    {IPPROTO_IPV6, IPV6_TCLASS}, {IPPROTO_IPV6, IPV6_UNICAST_HOPS},
-    {IPPROTO_IPV6, IPV6_V6ONLY},
-});
-
-void demandOption(const Caller &caller, int level, int name) {
-  if (std::ranges::find(kOptions, std::pair(level, name)) != kOptions.end())
-    return;
-  caller.deny(
-      ENOPROTOOPT,
-      cheri::format("socket option {} of level {} is not available in a sandbox", name, level));
-}
 
 Result makeSocket(Caller &caller, int family, int type, int protocol) {
   const int kind = type & ~kTypeFlags;
@@ -146,27 +114,6 @@ Result shutDown(Caller & /*caller*/, const OwnFile &socket, int how) {
   return hostCall(SYS_shutdown, socket.host(), how);
 }
 
-Result setOption(Caller &caller, const OwnFile &socket, int level, int name,
-                 const Bytes<Direction::In, socklen_t> &value) {
-  demandOption(caller, level, name);
-  if (level != SOL_SOCKET || name != SO_LINGER || value.size() < sizeof(linger))
-    return hostCall(SYS_setsockopt, socket.host(), level, name, value.data(), value.size());
-  // A lingering `close` would hold up a reset. Linux goes on sending without it.
-  auto wanted = caller.thread.load<linger>(value.ranges().front().start);
-  wanted.l_onoff = wanted.l_onoff != 0 && wanted.l_linger == 0 ? 1 : 0;
-  return hostCall(SYS_setsockopt, socket.host(), level, name, &wanted, sizeof wanted);
-}
-
-/// An option is returned just as an address is: as bytes, and a size that is read and written.
-Result getOption(Caller &caller, const OwnFile &socket, int level, int name,
-                 const OutAddress &into) {
-  demandOption(caller, level, name);
-  Address value{.storage = {}, .size = sizeof value.storage};
-  orThrow(hostCall(SYS_getsockopt, socket.host(), level, name, value.data(), &value.size));
-  into.store(value);
-  return 0;
-}
-
 using enum Admission;
 constexpr std::array kRows{
     row<makeSocket>(SYS_socket, Syscall),
@@ -180,8 +127,6 @@ constexpr std::array kRows{
     row<shutDown>(SYS_shutdown, Syscall),
     row<getAddress<SYS_getsockname>>(SYS_getsockname, Syscall),
     row<getAddress<SYS_getpeername>>(SYS_getpeername, Syscall),
-    row<setOption>(SYS_setsockopt, Syscall),
-    row<getOption>(SYS_getsockopt, Syscall),
 };
 
 } // namespace

@@ -30,13 +30,34 @@ void copyPiece(const Thread &thread, Direction direction, std::span<const Range>
 
 } // namespace
 
-std::vector<Range> loadVectors(const Thread &thread, Direction direction, Pointer array,
-                               uint64_t count) {
+std::vector<iovec> checkAll(const Thread &thread, Direction direction,
+                            std::span<const Range> ranges) {
+  std::vector<iovec> vectors;
+  vectors.reserve(ranges.size());
+  for (const Range &range : ranges)
+    vectors.push_back(check(thread, direction, range));
+  return vectors;
+}
+
+uint64_t sizeOf(std::span<const Range> ranges) {
+  uint64_t total = 0;
+  for (const Range &range : ranges)
+    total += range.size;
+  return total;
+}
+
+Pointer loadBufferPointer(Thread &thread, Pointer from) {
+  const Pointer loaded = thread.loadCapability(from);
+  const bool isBare = loaded.isExactly(Pointer(integer(loaded.address())));
+  return isBare ? thread.castHandle(loaded.address()) : loaded;
+}
+
+std::vector<Range> loadVectors(Thread &thread, Direction direction, Pointer array, uint64_t count) {
   if (count > IOV_MAX)
     throw Errno{EINVAL};
   std::vector<Range> ranges(count);
   for (Range &range : ranges) {
-    range = {.start = thread.loadCapability(array + offsetof(iovec, iov_base)),
+    range = {.start = loadBufferPointer(thread, array + offsetof(iovec, iov_base)),
              .size = thread.load<uint64_t>(array + offsetof(iovec, iov_len))};
     check(thread, direction, range);
     array = array + sizeof(iovec);
@@ -47,9 +68,7 @@ std::vector<Range> loadVectors(const Thread &thread, Direction direction, Pointe
 Result transferBlocking(const Caller &caller, int host, Direction direction,
                         std::span<const Range> ranges, Pieces pieces,
                         const std::function<Result(iovec piece)> &call) {
-  uint64_t total = 0;
-  for (const Range &range : ranges)
-    total += range.size;
+  const uint64_t total = sizeOf(ranges);
   const auto buffer = std::make_unique_for_overwrite<std::byte[]>(std::min(total, kPieceSize));
 
   for (uint64_t done = 0;;) {

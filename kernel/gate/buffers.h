@@ -26,6 +26,15 @@ inline iovec check(const Thread &thread, Direction direction, Range range) {
   return {.iov_base = const_cast<std::byte *>(bytes.data()), .iov_len = bytes.size()};
 }
 
+std::vector<iovec> checkAll(const Thread &thread, Direction direction,
+                            std::span<const Range> ranges);
+
+uint64_t sizeOf(std::span<const Range> ranges);
+
+/// Loads a pointer from a structure. Java may have filled that in, as Netty does its `iovec`s, so a
+/// bare address gets what a cast in the sandbox would give it.
+Pointer loadBufferPointer(Thread &thread, Pointer from);
+
 /// A pointer, then a count of bytes.
 template <Direction kDirection, typename Count = uint64_t>
 class Bytes : public Takes<uint64_t, Count> {
@@ -50,8 +59,7 @@ using InBytes = Bytes<Direction::In>;
 using OutBytes = Bytes<Direction::Out>;
 
 /// Copies an array of `iovec`, and checks each of its ranges.
-std::vector<Range> loadVectors(const Thread &thread, Direction direction, Pointer array,
-                               uint64_t count);
+std::vector<Range> loadVectors(Thread &thread, Direction direction, Pointer array, uint64_t count);
 
 /// A pointer to an array of `iovec`, then their count.
 template <Direction kDirection> class Vectors : public Takes<uint64_t, int> {

@@ -14,8 +14,8 @@ namespace {
 /// Calls that do the same job, so that a rule on one is easily avoided through another.
 constexpr auto kFamilies = std::to_array<std::string_view>({
     "open openat creat",
-    "read readv pread64 preadv sendfile",
-    "write writev pwrite64 pwritev sendfile",
+    "read readv pread64 preadv sendfile splice",
+    "write writev pwrite64 pwritev sendfile splice",
     "stat lstat newfstatat statx",
     "access faccessat faccessat2",
     "unlink unlinkat",
@@ -28,9 +28,11 @@ constexpr auto kFamilies = std::to_array<std::string_view>({
     "chown lchown fchown fchownat",
     "pipe pipe2",
     "accept accept4",
-    "sendto sendmsg",
-    "recvfrom recvmsg",
+    "sendto sendmsg sendmmsg",
+    "recvfrom recvmsg recvmmsg",
     "poll ppoll select pselect6",
+    "epoll_create epoll_create1",
+    "epoll_wait epoll_pwait epoll_pwait2",
     "nanosleep clock_nanosleep",
 });
 

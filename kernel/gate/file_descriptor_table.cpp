@@ -35,6 +35,12 @@ OpenFile::OpenFile(HostFile file, Right right, Sharing sharing)
   type = status.st_mode & S_IFMT;
   inode = {status.st_dev, status.st_ino};
   mayBlock = mayWait(status);
+  noteFlags();
+}
+
+void OpenFile::noteFlags() {
+  if (S_ISSOCK(type) && sharing == Sharing::Alone)
+    isNonBlockingSocket = (orThrow(hostCall(SYS_fcntl, host, F_GETFL)) & O_NONBLOCK) != 0;
 }
 
 OpenFile::~OpenFile() {

@@ -37,6 +37,9 @@ struct OpenFile {
   OpenFile &operator=(const OpenFile &) = delete;
   ~OpenFile();
 
+  /// Call this after changing the file's flags.
+  void noteFlags();
+
   /// Counts it against its table's limit until the host has closed it. That table's lock guards it.
   std::shared_ptr<const void> ticket;
   HostFile owner;
@@ -47,6 +50,8 @@ struct OpenFile {
   mode_t type = 0;
   Inode inode;
   bool mayBlock = true;
+  /// False too if the host shares the socket, and so may change its flags unseen.
+  std::atomic<bool> isNonBlockingSocket = false;
   /// It may hold a lock of its own, by `flock` or `F_OFD_SETLK`.
   std::atomic<bool> locked = false;
   /// It is a socket whose address a `listen` grant has allowed.

@@ -125,9 +125,10 @@ FileGrants::FileGrants(const policy::ClassPolicy &policy) {
     for (const std::string &link : grant.links)
       addWayTo(link);
   }
-  for (const char *zones : {"/etc/localtime", "/usr/share/zoneinfo"}) {
-    bool isSafe = !covers(writable, zones);
-    const PlainPath path = makePlain(zones, LastLink::Follow, [&](const Obstacle &obstacle) {
+  // /dev/urandom gives no more than `getrandom`, and libraries that lack it make do with the time.
+  for (const char *harmless : {"/etc/localtime", "/usr/share/zoneinfo", "/dev/urandom"}) {
+    bool isSafe = !covers(writable, harmless);
+    const PlainPath path = makePlain(harmless, LastLink::Follow, [&](const Obstacle &obstacle) {
       isSafe = isSafe && !covers(writable, obstacle.path);
     });
     if (isSafe)

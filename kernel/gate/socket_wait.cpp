@@ -38,4 +38,16 @@ Result blockOn(const Caller &caller, int host, Direction direction,
   });
 }
 
+bool awaitInput(const Caller &caller, int host, bool waits) {
+  const Nanoseconds timeout = waits ? timeoutOf(host, Direction::Out) : Nanoseconds();
+  const Nanoseconds deadline = now() + timeout;
+  pollfd entry{.fd = host, .events = POLLIN, .revents = 0};
+  const Result ready = caller.block([&] {
+    timespec left = toTimespec(timeUntil(deadline));
+    const bool isEndless = waits && timeout == Nanoseconds();
+    return hostCall(SYS_ppoll, &entry, 1, isEndless ? nullptr : &left, nullptr, 0L);
+  });
+  return ready > 0 && (entry.revents & POLLERR) == 0;
+}
+
 } // namespace cheri::kernel

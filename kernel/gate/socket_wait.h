@@ -13,4 +13,8 @@ namespace cheri::kernel {
 Result blockOn(const Caller &caller, int host, Direction direction,
                const std::function<Result()> &call, Result expired = -EAGAIN);
 
+/// Whether the socket has something to receive, and no error. If `waits`, this first waits for
+/// either, for as long as a receive would.
+bool awaitInput(const Caller &caller, int host, bool waits);
+
 } // namespace cheri::kernel

@@ -17,6 +17,7 @@ constexpr std::array kNames{
 #define CALL(name) Name{#name, __NR_##name},
 #include "call_names.inc"
 #undef CALL
+    Name{"epoll_pwait2", kEpollPwait2},
     Name{"fchmodat2", kFchmodat2},
     Name{"start_thread", CHERI_GATE_START_THREAD},
     Name{"find_class", CHERI_GATE_FIND_CLASS},
@@ -26,9 +27,9 @@ constexpr std::array kNames{
 
 std::array<const Row *, kCallLimit> indexRows() {
   std::array<const Row *, kCallLimit> rows{};
-  for (const auto part :
-       {clockCalls, controlCalls, fileDescriptorCalls, folderCalls, memoryCalls, messageCalls,
-        pathCalls, pollCalls, processCalls, socketCalls, threadCalls})
+  for (const auto part : {clockCalls, controlCalls, eventCalls, fileDescriptorCalls, folderCalls,
+                          memoryCalls, messageCalls, optionCalls, pathCalls, pollCalls,
+                          processCalls, socketCalls, threadCalls, transferCalls})
     for (const Row &row : part())
       rows.at(row.number) = &row;
   return rows;

@@ -18,6 +18,8 @@ inline constexpr uint32_t kCallLimit = CHERI_GATE_CALL_LIMIT;
 
 /// Linux 6.6 added it, so older headers lack its number.
 inline constexpr uint32_t kFchmodat2 = 452;
+/// Likewise, since Linux 5.11.
+inline constexpr uint32_t kEpollPwait2 = 441;
 
 using Words = std::array<abi::Word, policy::RuleArguments().size()>;
 
@@ -50,14 +52,17 @@ std::string_view callName(uint32_t number);
 // The table's parts, each in the file of its name in calls/.
 std::span<const Row> clockCalls();
 std::span<const Row> controlCalls();
+std::span<const Row> eventCalls();
 std::span<const Row> fileDescriptorCalls();
 std::span<const Row> folderCalls();
 std::span<const Row> memoryCalls();
 std::span<const Row> messageCalls();
+std::span<const Row> optionCalls();
 std::span<const Row> pathCalls();
 std::span<const Row> pollCalls();
 std::span<const Row> processCalls();
 std::span<const Row> socketCalls();
 std::span<const Row> threadCalls();
+std::span<const Row> transferCalls();
 
 } // namespace cheri::kernel

@@ -4,8 +4,9 @@ add_test(NAME kernel-probe
 set_tests_properties(kernel-probe PROPERTIES FIXTURES_SETUP kernel-probe)
 
 add_unit_test(kernel-tests
-  SOURCES describe_test.cpp file_descriptor_test.cpp host_test.cpp limit_test.cpp path_test.cpp
-    random_calls_test.cpp socket_test.cpp supervision_test.cpp
+  SOURCES describe_test.cpp event_test.cpp file_descriptor_test.cpp host_test.cpp limit_test.cpp
+    message_test.cpp path_test.cpp random_calls_test.cpp socket_test.cpp supervision_test.cpp
+    transfer_test.cpp
   LIBRARIES cheri-kernel)
 target_compile_definitions(kernel-tests PRIVATE PROBE_CLASS="${probe}")
 set_target_properties(kernel-tests PROPERTIES UNITY_BUILD ON)

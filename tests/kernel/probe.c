@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 void *Java_call(long number, void *a, void *b, void *c, void *d, void *e, void *f) {
@@ -71,4 +72,23 @@ long Java_resolve(const char *name) {
   const struct addrinfo hints = {.ai_flags = AI_ADDRCONFIG | AI_NUMERICHOST | AI_NUMERICSERV};
   struct addrinfo *list = NULL;
   return getaddrinfo(name, "80", &hints, &list);
+}
+
+/// Watches two files with a pointer as each one's data, and adds up what the pointers lead to.
+long Java_followEvents(long first, long second, long frees) {
+  static const long constant = 300;
+  long *const block = malloc(sizeof *block);
+  *block = 21;
+  const int set = epoll_create1(0);
+  epoll_ctl(set, EPOLL_CTL_ADD, (int)first, &(struct epoll_event){EPOLLOUT, {.ptr = block}});
+  epoll_ctl(set, EPOLL_CTL_ADD, (int)second,
+            &(struct epoll_event){EPOLLOUT, {.ptr = (void *)&constant}});
+  if (frees) {
+    free(block);
+    *(volatile long *)malloc(sizeof *block) = 1;
+  }
+  struct epoll_event events[2];
+  if (epoll_wait(set, events, 2, 0) != 2)
+    return -1;
+  return *(const long *)events[0].data.ptr + *(const long *)events[1].data.ptr;
 }

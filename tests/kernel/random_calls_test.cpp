@@ -17,7 +17,7 @@ constexpr std::byte kCanary{0xa5};
 std::vector<long> callsToTry() {
   constexpr std::array kLeftOut{SYS_pause, SYS_nanosleep, SYS_clock_nanosleep, SYS_connect,
                                 SYS_bind,  SYS_listen,    SYS_sendto,          SYS_sendmsg,
-                                SYS_sync,  SYS_syncfs};
+                                SYS_sync,  SYS_syncfs,    SYS_sendmmsg};
   std::vector<long> calls;
   for (int number = 0; number < 512; ++number)
     if (!describeCall(number).ends_with("(always fails)") &&

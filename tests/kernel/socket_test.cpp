@@ -1,40 +1,14 @@
-#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #include <csignal>
 #include <thread>
 
 #include "cheri/gate_calls.h"
-#include "harness.h"
+#include "sockets.h"
 
 namespace cheri::kernel {
 namespace {
-
-sockaddr_in loopback(uint16_t port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}}; }
-
-/// A socket of the test's own, on a free port of the loopback interface.
-struct Server {
-  explicit Server(int type, sockaddr_in local = loopback(0))
-      : socket(::socket(AF_INET, type, 0)), address(local) {
-    socklen_t size = sizeof address;
-    EXPECT_EQ(bind(socket, reinterpret_cast<sockaddr *>(&address), size), 0);
-    getsockname(socket, reinterpret_cast<sockaddr *>(&address), &size);
-    listen(socket, 8);
-  }
-  Server(const Server &) = delete;
-  Server &operator=(const Server &) = delete;
-  ~Server() { close(socket); }
-
-  [[nodiscard]] std::string port() const { return std::to_string(ntohs(address.sin_port)); }
-
-  int socket;
-  sockaddr_in address;
-};
-
-template <typename Address> int64_t connectTo(Probe &probe, const Address &address) {
-  const int64_t socket = probe.call(SYS_socket, AF_INET, SOCK_STREAM, 0);
-  const int64_t result = probe.call(SYS_connect, socket, probe.copy(address), sizeof address);
-  return result < 0 ? result : socket;
-}
 
 TEST(Sockets, ConnectGrantsOnePortOfOneHost) {
   const Server granted(SOCK_STREAM);
@@ -120,6 +94,71 @@ TEST(Sockets, OnlyTcpAndUdpWithPlainOptions) {
   EXPECT_EQ(
       probe.call(SYS_setsockopt, socket, SOL_SOCKET, SO_ATTACH_FILTER, probe.allocate(16), 16),
       -ENOPROTOOPT);
+}
+
+TEST(Sockets, ServersCanTuneTcpAndReadItsState) {
+  Probe probe;
+  const int64_t socket = probe.call(SYS_socket, AF_INET, SOCK_STREAM, 0);
+  for (const auto &[level, name] : {std::pair<int, int>(IPPROTO_TCP, TCP_DEFER_ACCEPT),
+                                    {IPPROTO_TCP, TCP_FASTOPEN},
+                                    {IPPROTO_TCP, TCP_NOTSENT_LOWAT},
+                                    {IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT},
+                                    {IPPROTO_IP, IP_FREEBIND}}) {
+    EXPECT_EQ(probe.call(SYS_setsockopt, socket, level, name, probe.copy(1), 4), 0) << name;
+    const Pointer value = probe.copy(0);
+    EXPECT_EQ(probe.call(SYS_getsockopt, socket, level, name, value, probe.copy(4)), 0) << name;
+    EXPECT_EQ(probe.load<int>(value), 1) << name;
+  }
+  const Pointer info = probe.allocate(160);
+  const Pointer size = probe.copy(160);
+  EXPECT_EQ(probe.call(SYS_getsockopt, socket, IPPROTO_TCP, TCP_INFO, info, size), 0);
+  EXPECT_EQ(probe.load<int>(size), 160);
+  EXPECT_EQ(probe.load<tcp_info>(info).tcpi_state, TCP_CLOSE);
+  EXPECT_EQ(
+      faultOf([&] { probe.call(SYS_getsockopt, socket, IPPROTO_TCP, TCP_INFO, info + 1, size); }),
+      "BOUNDS");
+
+  EXPECT_EQ(probe.call(SYS_getsockopt, socket, IPPROTO_IP, IP_TRANSPARENT, info, size), 0);
+  EXPECT_EQ(probe.call(SYS_setsockopt, socket, IPPROTO_IP, IP_TRANSPARENT, probe.copy(1), 4),
+            -ENOPROTOOPT);
+}
+
+TEST(Sockets, JoiningAGroupNeedsAGrantToListenOnIt) {
+  const ip_mreq request{{htonl(0xef010203)}, {htonl(INADDR_LOOPBACK)}};
+  const auto join = [&](Probe &probe) {
+    const int64_t socket = probe.call(SYS_socket, AF_INET, SOCK_DGRAM, 0);
+    return probe.call(SYS_setsockopt, socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, probe.copy(request),
+                      sizeof request);
+  };
+  Probe refused("probe.listen = 127.0.0.1:*");
+  EXPECT_EQ(join(refused), -EACCES);
+  EXPECT_TRUE(refused.logged.at(0).ends_with("probe.listen = 239.1.2.3:0"));
+  Probe granted("probe.listen = 239.1.2.3:*");
+  EXPECT_EQ(join(granted), 0);
+}
+
+TEST(Sockets, FastOpenNeedsAGrantToConnect) {
+  const Server server(SOCK_STREAM);
+  Probe probe;
+  const int64_t socket = probe.call(SYS_socket, AF_INET, SOCK_STREAM, 0);
+  EXPECT_EQ(probe.call(SYS_sendto, socket, "x", 1, MSG_FASTOPEN, probe.copy(server.address),
+                       sizeof server.address),
+            -EACCES);
+}
+
+TEST(Sockets, WaitOnlyWhileTheyAreBlocking) {
+  Probe probe("probe.timeout = 200ms\nprobe.syscall.ioctl = allow");
+  const auto [near, far] = makePair(probe, SOCK_DGRAM | SOCK_NONBLOCK);
+  EXPECT_EQ(probe.read(near), "error " + std::to_string(EAGAIN));
+  EXPECT_EQ(probe.call(SYS_write, far, "one", 3), 3);
+  EXPECT_EQ(probe.call(SYS_read, near, 0, 0), 0);
+  EXPECT_EQ(faultOf([&] { probe.call(SYS_read, near, probe.allocate(2), 3); }), "BOUNDS");
+  EXPECT_EQ(probe.read(near), "one");
+
+  EXPECT_EQ(probe.call(SYS_fcntl, near, F_SETFL, 0), 0);
+  EXPECT_EQ(faultOf([&] { probe.read(near); }), "TIMEOUT");
+  EXPECT_EQ(probe.call(SYS_ioctl, far, FIONBIO, probe.copy(0)), 0);
+  EXPECT_EQ(faultOf([&] { probe.read(far); }), "TIMEOUT");
 }
 
 TEST(Sockets, SignalsDoNotStartATimeoutAfresh) {

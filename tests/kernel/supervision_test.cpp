@@ -188,6 +188,13 @@ TEST(Environment, HasTheHostsTimeZoneUnlessThePolicySetsOne) {
   EXPECT_TRUE(probe.logged.empty());
 }
 
+TEST(Environment, HasRandomBytesWithNoGrant) {
+  Probe probe;
+  const int64_t file = probe.call(SYS_open, "/dev/urandom", O_RDONLY);
+  EXPECT_EQ(probe.call(SYS_read, file, probe.allocate(16), 16), 16);
+  EXPECT_EQ(probe.call(SYS_open, "/dev/urandom", O_WRONLY), -EACCES);
+}
+
 TEST(Threads, AreLimitedAndGiveTheirQuotaBack) {
   Probe probe("probe.threads = 3");
   for (int round = 0; round < 20; ++round)

@@ -16,8 +16,8 @@ struct LinuxCall {
 };
 
 // The widths are what Linux uses, which can be less than it declares: it takes the `unsigned long`
-// file descriptor of `readv` as an `int`. The signs are those of the C library's prototypes. The
-// last argument of `fcntl` and `ioctl` is an `int`, as it is for the gate.
+// file descriptor of `readv` as an `int`. The signs are those of the C library's prototypes. An
+// argument that is an `int` or a pointer, as the last of `fcntl` is, is an `int`, as at the gate.
 // clang-format off
 constexpr auto kLinuxCalls = std::to_array<LinuxCall>({
     {0, "read", "ill"}, {1, "write", "ill"}, {2, "open", "lih"}, {3, "close", "i"},
@@ -77,7 +77,7 @@ constexpr auto kLinuxCalls = std::to_array<LinuxCall>({
     {190, "fsetxattr", "illli"}, {191, "getxattr", "llll"}, {192, "lgetxattr", "llll"},
     {193, "fgetxattr", "illl"}, {194, "listxattr", "lll"}, {195, "llistxattr", "lll"},
     {196, "flistxattr", "ill"}, {197, "removexattr", "ll"}, {198, "lremovexattr", "ll"},
-    {199, "fremovexattr", "il"}, {200, "tkill", "ii"}, {201, "time", "l"}, {202, "futex", "liullu"},
+    {199, "fremovexattr", "il"}, {200, "tkill", "ii"}, {201, "time", "l"}, {202, "futex", "liiili"},
     {203, "sched_setaffinity", "iul"}, {204, "sched_getaffinity", "iul"},
     {205, "set_thread_area", "l"}, {206, "io_setup", "ul"}, {207, "io_destroy", "l"},
     {208, "io_getevents", "lllll"}, {209, "io_submit", "lll"}, {210, "io_cancel", "lll"},

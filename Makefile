@@ -43,6 +43,7 @@ all: jar ## Build the compiler, the runtime and the jar in build/stage
 
 include tools/variants.mk tools/libraries.mk tools/sanitizers.mk sandbox-classes/classes.mk
 include tests/programs/programs.mk tests/format-1/format-1.mk bench/bench.mk
+include java/gradle-plugin/gradle.mk
 
 help: ## List these targets
 	sed -n 's/^\([a-z0-9-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
@@ -119,5 +120,5 @@ format: setup-lint ## Format every source file
 	tools/lint.sh --format
 
 clean: ## Remove all that was built; downloads stay cached
-	rm -rf build
+	rm -rf build java/gradle-plugin/build java/gradle-plugin/.gradle
 	find . -name target -type d -prune -exec rm -r {} +

@@ -21,6 +21,7 @@
     <module>java/runtime</module>
     <module>java/agent</module>
     <module>java/jar</module>
+    <module>java/plugin-core</module>
     <module>java/maven-plugin</module>
     <module>tests/api-and-agent</module>
     <module>sandbox-classes</module>

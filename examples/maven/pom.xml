@@ -37,11 +37,18 @@
         <plugin>
           <artifactId>maven-jar-plugin</artifactId>
           <version>3.4.2</version>
+          <configuration>
+            <archive>
+              <manifest>
+                <mainClass>example.Checksum</mainClass>
+              </manifest>
+            </archive>
+          </configuration>
         </plugin>
       </plugins>
     </pluginManagement>
     <plugins>
-      <!-- Builds src/main/c/checksum into libchecksum.so, inside the jar. -->
+      <!-- Builds src/main/c/checksum into libchecksum.so, inside the jar, and adds the agent. -->
       <plugin>
         <groupId>cherijni</groupId>
         <artifactId>cheri-jni-maven-plugin</artifactId>
@@ -50,6 +57,7 @@
           <execution>
             <goals>
               <goal>compile</goal>
+              <goal>embed-agent</goal>
             </goals>
           </execution>
         </executions>

@@ -12,13 +12,20 @@
   <artifactId>cheri-jni-maven-plugin</artifactId>
   <packaging>maven-plugin</packaging>
   <name>CHERI JNI Maven plugin</name>
-  <description>Builds src/main/c into sandbox classes.</description>
+  <description>Builds src/main/c into sandbox classes, and embeds the agent in a jar.</description>
 
   <prerequisites>
     <maven>3.6.3</maven>
   </prerequisites>
 
   <dependencies>
+    <!-- Optional, because it is merged into this jar. -->
+    <dependency>
+      <groupId>cherijni</groupId>
+      <artifactId>cheri-jni-plugin-core</artifactId>
+      <version>${project.version}</version>
+      <optional>true</optional>
+    </dependency>
     <dependency>
       <groupId>org.apache.maven</groupId>
       <artifactId>maven-plugin-api</artifactId>
@@ -31,11 +38,6 @@
       <version>3.15.1</version>
       <scope>provided</scope>
     </dependency>
-    <dependency>
-      <groupId>org.junit.jupiter</groupId>
-      <artifactId>junit-jupiter</artifactId>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
   <build>
@@ -47,6 +49,34 @@
         <configuration>
           <goalPrefix>cheri-jni</goalPrefix>
         </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <forceCreation>true</forceCreation>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <executions>
+          <execution>
+            <phase>package</phase>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
+              <filters>
+                <filter>
+                  <artifact>cherijni:cheri-jni-plugin-core</artifact>
+                  <excludes>
+                    <exclude>META-INF/**</exclude>
+                  </excludes>
+                </filter>
+              </filters>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>

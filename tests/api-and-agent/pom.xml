@@ -20,6 +20,20 @@
       <scope>test</scope>
     </dependency>
     <dependency>
+      <groupId>cherijni</groupId>
+      <artifactId>cheri-jni-plugin-core</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <!-- Only so that it is staged first. -->
+    <dependency>
+      <groupId>cherijni</groupId>
+      <artifactId>cheri-jni-maven-plugin</artifactId>
+      <version>${project.version}</version>
+      <type>pom</type>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter</artifactId>
       <scope>test</scope>

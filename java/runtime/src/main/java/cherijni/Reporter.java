@@ -88,7 +88,8 @@ final class Reporter {
                   .asSubclass(Events.class)
                   .getDeclaredConstructor()
                   .newInstance();
-            } catch (ClassNotFoundException absent) {
+            } catch (ClassNotFoundException | UnsupportedClassVersionError absent) {
+              // JDK 8 sees that class when it has been copied to the root of an application's jar.
               return null;
             } catch (Exception e) {
               throw new IllegalStateException(e);

@@ -56,6 +56,46 @@ class ManualTest {
                 + build
                 + "ls target/classes"));
     assertPacksWhatALibraryOrANewHeaderChanges(shell);
+    assertAParentCanDeclareThePlugin(shell);
+  }
+
+  /** Its modules have C and C++, nothing native, and broken C that is skipped. */
+  private static void assertAParentCanDeclareThePlugin(Shell shell) throws Exception {
+    shell.run("mkdir -p family/{mixed/src/main/c/m,none,skipped/src/main/c}");
+    String id = "<groupId>g</groupId><artifactId>family</artifactId><version>1</version>";
+    String start = "<project><modelVersion>4.0.0</modelVersion>";
+    shell.write(
+        "family/pom.xml",
+        start + id + "<packaging>pom</packaging>",
+        "<modules><module>mixed</module><module>none</module><module>skipped</module></modules>",
+        "<build><plugins><plugin><groupId>cherijni</groupId>",
+        "<artifactId>cheri-jni-maven-plugin</artifactId><configuration>",
+        "<flags><flag>-DNAME=Java_M_both</flag></flags>",
+        "<cFlags><flag>-std=c11</flag></cFlags><cxxFlags><flag>-std=c++14</flag></cxxFlags>",
+        "</configuration></plugin></plugins></build></project>");
+    for (String module : Arrays.asList("mixed", "none", "skipped")) {
+      shell.write(
+          "family/" + module + "/pom.xml",
+          start + "<parent>" + id + "</parent><artifactId>" + module + "</artifactId>",
+          "<properties><cheri.skip>" + module.equals("skipped") + "</cheri.skip></properties>",
+          "</project>");
+    }
+    shell.write(
+        "family/mixed/src/main/c/m/a.c",
+        "_Static_assert(__STDC_VERSION__ == 201112L, \"\"); void NAME(void) {}");
+    shell.write("family/mixed/src/main/c/m/b.cpp", "static_assert(__cplusplus == 201402L, \"\");");
+    shell.write("family/skipped/src/main/c/s.c", "#error skipped");
+    assertLinesMatch(
+        Arrays.asList(
+            ".*the packaging is pom",
+            ".*Linking libm.so",
+            ".*There is no src/main/c.*",
+            ".*skip is set",
+            "Java_M_both"),
+        shell.run(
+            "cd family; mvn -B -o cherijni:cheri-jni-maven-plugin:compile > log || cat log >&2\n"
+                + "grep -E 'Skipped|Linking|There is no' log\n"
+                + "grep -ao Java_M_both mixed/target/classes/libm.so | sort -u"));
   }
 
   /** Each version of the archive has the same size and time. */
@@ -83,7 +123,7 @@ class ManualTest {
   }
 
   /** Saves each listing, runs each script, and expects each text as the end of its output. */
-  private static void follow(Shell shell, String page) throws Exception {
+  static void follow(Shell shell, String page) throws Exception {
     String text = new String(Files.readAllBytes(Shell.ROOT.resolve(page)), UTF_8);
     StringBuilder exports = new StringBuilder();
     List<String> output = Collections.emptyList();

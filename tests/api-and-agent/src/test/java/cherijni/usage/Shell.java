@@ -19,6 +19,7 @@ final class Shell {
   static final Path STAGE = Paths.get(System.getProperty("cheri.stage")).toAbsolutePath();
 
   private final Path folder;
+  private String path = System.getenv("PATH");
 
   Shell(Path folder) {
     this.folder = folder;
@@ -26,6 +27,10 @@ final class Shell {
 
   static double javaVersion() {
     return Double.parseDouble(System.getProperty("java.specification.version"));
+  }
+
+  void addToPath(String programs) {
+    path = programs + ":" + path;
   }
 
   /** Returns the lines of standard output of a script that must succeed. */
@@ -42,9 +47,7 @@ final class Shell {
     environment.put("MODULE", MODULE.toString());
     // JDK 8 has its tools one folder further up.
     String jdk = System.getProperty("java.home");
-    environment.put(
-        "PATH",
-        String.join(":", STAGE + "/bin", jdk + "/bin", jdk + "/../bin", System.getenv("PATH")));
+    environment.put("PATH", String.join(":", STAGE + "/bin", jdk + "/bin", jdk + "/../bin", path));
     Process process = builder.start();
     try {
       assertTrue(process.waitFor(5, TimeUnit.MINUTES), "hung: " + script);

@@ -1,4 +1,4 @@
-package cherijni.maven;
+package cherijni.plugin;
 
 import java.util.ArrayList;
 import java.util.List;

@@ -1,4 +1,4 @@
-package cherijni.maven;
+package cherijni.plugin;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 

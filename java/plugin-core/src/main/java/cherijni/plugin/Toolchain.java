@@ -1,4 +1,4 @@
-package cherijni.maven;
+package cherijni.plugin;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -21,19 +21,17 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
-import org.apache.maven.plugin.MojoFailureException;
-import org.apache.maven.plugin.logging.Log;
 
 /** Runs {@code cheri-cc}, unless the command and every file that it reads are as they were. */
 final class Toolchain {
   private final Path bin;
   private final File directory;
-  private final Log log;
+  private final BuildLog log;
 
   /** Each file is read once. An object is first read for the link, which is after it was made. */
   private final Map<Path, String> checksums = new HashMap<>();
 
-  Toolchain(File home, File directory, Log log) throws MojoFailureException {
+  Toolchain(File home, File directory, BuildLog log) throws BuildFailure {
     this.directory = directory;
     this.log = log;
     String folders = home == null ? System.getenv("PATH") : new File(home, "bin").getPath();
@@ -44,10 +42,11 @@ final class Toolchain {
             .findFirst()
             .orElseThrow(
                 () ->
-                    new MojoFailureException(
+                    new BuildFailure(
                         "cheri-cc is not in "
                             + folders
-                            + ": put it on PATH, or pass -Dcheri.home=<where it is installed>"));
+                            + ": put it on PATH, or set the property cheri.home to the folder"
+                            + " where CHERI JNI is installed"));
   }
 
   static boolean isSource(Path file) {
@@ -58,8 +57,7 @@ final class Toolchain {
     return file.getFileName().toString().matches(".*\\.(cc|cpp|cxx|C)");
   }
 
-  void compile(Path source, List<String> flags, Path object)
-      throws IOException, MojoFailureException {
+  void compile(Path source, List<String> flags, Path object) throws IOException, BuildFailure {
     String step = "Compiling " + directory.toPath().relativize(source);
     List<String> command = command(isCxx(source), flags);
     command.add(source.toString());
@@ -70,12 +68,12 @@ final class Toolchain {
   }
 
   void link(List<Path> objects, boolean cxx, List<String> flags, Path library)
-      throws IOException, MojoFailureException {
+      throws IOException, BuildFailure {
     List<String> arguments = objects.stream().map(Path::toString).collect(Collectors.toList());
     arguments.addAll(flags);
     List<String> command = with(command(cxx, arguments), "-shared", "-o", library.toString());
     if (!make("Linking " + library.getFileName(), command, Collections.emptyList(), library)) {
-      log.info(library.getFileName() + " is up to date");
+      log.progress.accept(library.getFileName() + " is up to date");
     }
   }
 
@@ -93,7 +91,7 @@ final class Toolchain {
 
   /** Returns whether the command had to run. */
   private boolean make(String step, List<String> command, List<String> headers, Path output)
-      throws IOException, MojoFailureException {
+      throws IOException, BuildFailure {
     List<String> inputs = new ArrayList<>(headers);
     Collections.addAll(inputs, ask(step, with(command, "--print-inputs")).trim().split("\n", -1));
     // Taken first, so that a file which is edited during the command counts as changed next time.
@@ -108,10 +106,10 @@ final class Toolchain {
         && Arrays.equals(Files.readAllBytes(stamp), expected)) {
       return false;
     }
-    log.info(step);
+    log.progress.accept(step);
     Files.createDirectories(output.getParent());
     Files.deleteIfExists(stamp);
-    run(step, command, log::warn);
+    run(step, command, log.warnings);
     Files.write(stamp, expected);
     return true;
   }
@@ -131,14 +129,14 @@ final class Toolchain {
   }
 
   /** Runs a command that only reports. The real one will give its warnings again. */
-  private String ask(String step, List<String> command) throws IOException, MojoFailureException {
+  private String ask(String step, List<String> command) throws IOException, BuildFailure {
     return run(step, command, repeated -> {});
   }
 
   /** Returns the command's standard output. */
   private String run(String step, List<String> command, Consumer<String> warnings)
-      throws IOException, MojoFailureException {
-    log.debug(String.join(" ", command));
+      throws IOException, BuildFailure {
+    log.commands.accept(String.join(" ", command));
     Path errors = Files.createTempFile("cheri-cc", ".log");
     Process process = null;
     try {
@@ -152,7 +150,7 @@ final class Toolchain {
       int status = process.waitFor();
       String messages = new String(Files.readAllBytes(errors), UTF_8).trim();
       if (status != 0) {
-        throw new MojoFailureException(step + " failed:\n" + messages);
+        throw new BuildFailure(step + " failed:\n" + messages);
       }
       if (!messages.isEmpty()) {
         warnings.accept(messages);

@@ -20,6 +20,7 @@
     <module>java/annotations</module>
     <module>java/runtime</module>
     <module>java/agent</module>
+    <module>java/scan</module>
     <module>java/jar</module>
     <module>java/plugin-core</module>
     <module>java/maven-plugin</module>

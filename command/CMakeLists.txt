@@ -1,4 +1,4 @@
-add_executable(cheri-jni-command doctor.cpp inspect.cpp main.cpp)
+add_executable(cheri-jni-command doctor.cpp inspect.cpp main.cpp scan.cpp)
 target_link_libraries(cheri-jni-command PRIVATE cheri-kernel)
 target_compile_definitions(cheri-jni-command PRIVATE CHERI_JNI_VERSION="${PROJECT_VERSION}")
 # After the system's headers, for which the sysroot has namesakes.

@@ -3,10 +3,17 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace cheri::command {
 
 int inspect(const std::string &path);
 int doctor();
+
+/// Replaces this process with a JVM, or throws.
+[[noreturn]] void scan(const std::vector<std::string> &paths);
+
+/// The one in `JAVA_HOME`, or else a name to search the `PATH` for.
+std::string javaLauncher();
 
 } // namespace cheri::command

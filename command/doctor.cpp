@@ -130,10 +130,7 @@ void checkCompiler(Report &report, const fs::path &prefix, const ScratchFolder &
 }
 
 void checkJava(Report &report, const fs::path &prefix, const ScratchFolder &scratch) {
-  const char *home = std::getenv("JAVA_HOME");
-  const Outcome java =
-      run({home != nullptr && *home != '\0' ? fs::path(home) / "bin/java" : "java", "-version"},
-          scratch);
+  const Outcome java = run({javaLauncher(), "-version"}, scratch);
   report.check(java.status == 0, "Java runs",
                "Install JDK 8 or later, and put it on the PATH or in JAVA_HOME.\n" + java.output);
   const fs::path jar = prefix / "share/java/cheri-jni.jar";

@@ -16,6 +16,7 @@ namespace {
 constexpr int kUsageStatus = 2;
 
 constexpr const char *kUsage = R"(Usage:
+  cheri-jni scan PATH...        list the native libraries in jars, as a starting policy
   cheri-jni policy check FILE   explain what a policy grants, or list its mistakes
   cheri-jni inspect LIBRARY     show a sandbox class's methods, and what it can call
   cheri-jni doctor              check that this machine can build and run sandboxes
@@ -44,6 +45,8 @@ int run(const std::vector<std::string> &words) {
                                  kernel::findWarnings);
     return 0;
   }
+  if (words.size() > 1 && words.front() == "scan")
+    scan({words.begin() + 1, words.end()});
   if (is({"inspect"}, 1))
     return inspect(words.back());
   if (is({"doctor"}, 0))

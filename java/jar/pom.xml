@@ -11,7 +11,7 @@
 
   <artifactId>cheri-jni</artifactId>
   <name>CHERI JNI</name>
-  <description>The one jar: API, native runtime, agent and annotation processor.</description>
+  <description>The one jar: API, native runtime, agent, scan and annotation processor.</description>
 
   <properties>
     <maven.compiler.release>11</maven.compiler.release>
@@ -19,10 +19,16 @@
   </properties>
 
   <dependencies>
-    <!-- Optional, because it is merged into this jar: users must not inherit it. -->
+    <!-- Optional, because they are merged into this jar: users must not inherit them. -->
     <dependency>
       <groupId>cherijni</groupId>
       <artifactId>cheri-jni-agent</artifactId>
+      <version>${project.version}</version>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>cherijni</groupId>
+      <artifactId>cheri-jni-scan</artifactId>
       <version>${project.version}</version>
       <optional>true</optional>
     </dependency>
@@ -74,6 +80,7 @@
               <addDefaultImplementationEntries>true</addDefaultImplementationEntries>
             </manifest>
             <manifestEntries>
+              <Main-Class>cherijni.ScanCommand</Main-Class>
               <Premain-Class>cherijni.Agent</Premain-Class>
               <Can-Retransform-Classes>true</Can-Retransform-Classes>
               <Multi-Release>true</Multi-Release>
@@ -166,6 +173,9 @@
                     </resource>
                     <resource>
                       <directory>../agent/src/main/java</directory>
+                    </resource>
+                    <resource>
+                      <directory>../scan/src/main/java</directory>
                     </resource>
                     <resource>
                       <directory>src/main/java</directory>

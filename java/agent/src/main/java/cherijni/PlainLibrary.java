@@ -28,6 +28,19 @@ final class PlainLibrary {
   private static final int NOTES = 7;
   private static final int DYNAMIC_SYMBOLS = 11;
   private static final long MAX_TABLE_BYTES = 64 << 20;
+  private static final int MOST_NOTES = 32;
+  private static final long MAX_NOTE_BYTES = 1 << 16;
+
+  /** What the file's sections say. */
+  static final class Contents {
+    boolean isSandboxClass;
+
+    /** The names of its symbols and of the libraries that it needs, with a zero before each. */
+    String dynamicNames = "";
+
+    /** As {@link PlainLibrary#jniFunctions()} returns them. */
+    SortedSet<String> jniFunctions;
+  }
 
   /** Opens the bytes from their start. */
   interface Source {
@@ -70,38 +83,59 @@ final class PlainLibrary {
    * damaged file, another machine's library, or a sandbox class.
    */
   SortedSet<String> jniFunctions() {
+    return contents().jniFunctions;
+  }
+
+  Contents contents() {
+    Contents contents = new Contents();
     try {
       ByteBuffer header = read(0, 64);
       if (header.getInt(0) != ELF_MAGIC || header.getShort(18) != X86_64) {
-        return null;
+        return contents;
       }
       ByteBuffer sections = read(header.getLong(40), (long) header.getChar(60) * SECTION_BYTES);
-      SortedSet<String> functions = null;
-      for (int at = 0; at < sections.limit(); at += SECTION_BYTES) {
+      int symbols = -1;
+      for (int at = 0, notes = 0; at < sections.limit(); at += SECTION_BYTES) {
         int type = sections.getInt(at + 4);
-        if (type == NOTES && textOf(section(sections, at)).contains("CHERI-JNI\0")) {
-          return null;
+        if (type == NOTES && notes++ < MOST_NOTES && isOurNote(sections, at)) {
+          contents.isSandboxClass = true;
+          return contents;
         }
-        if (type == DYNAMIC_SYMBOLS) {
-          String names = textOf(section(sections, sections.getInt(at + 40) * SECTION_BYTES));
-          functions = jniFunctions(section(sections, at), names);
-        }
+        symbols = type == DYNAMIC_SYMBOLS ? at : symbols;
       }
-      return functions;
+      if (symbols >= 0) {
+        contents.dynamicNames =
+            textOf(section(sections, sections.getInt(symbols + 40) * SECTION_BYTES));
+        contents.jniFunctions = jniFunctions(section(sections, symbols), contents.dynamicNames);
+      }
+      return contents;
     } catch (IOException | IndexOutOfBoundsException damaged) {
-      return null;
+      return new Contents();
     }
   }
 
-  private static SortedSet<String> jniFunctions(ByteBuffer symbols, String names) {
+  private boolean isOurNote(ByteBuffer sections, int at) throws IOException {
+    return sections.getLong(at + 32) <= MAX_NOTE_BYTES
+        && textOf(section(sections, at)).contains("CHERI-JNI\0");
+  }
+
+  private static SortedSet<String> jniFunctions(ByteBuffer symbols, String names)
+      throws IOException {
     SortedSet<String> functions = new TreeSet<>();
+    long characters = 0;
     for (int at = 0; at < symbols.limit(); at += SYMBOL_BYTES) {
       int start = symbols.getInt(at);
       boolean isDefined = symbols.getShort(at + 6) != 0;
       if (isDefined
           && (names.startsWith(JniNames.PREFIX, start)
               || names.startsWith("JNI_OnLoad\0", start))) {
-        functions.add(names.substring(start, names.indexOf('\0', start)));
+        String function = names.substring(start, names.indexOf('\0', start));
+        // Names may overlap, so the table's size does not limit their sum.
+        characters += function.length();
+        if (characters > MAX_TABLE_BYTES) {
+          throw new EOFException();
+        }
+        functions.add(function);
       }
     }
     return functions;

@@ -83,14 +83,18 @@ class Loop:
     def prepare(self, worker: Worker, size: int) -> None:
         worker.ask(f"prepare {self.name.replace('.', ' ')} {size}")
 
+    def time(self, worker: Worker, count: int) -> float:
+        """A thread that works alone is timed without the turns that other processes take."""
+        return float(worker.ask(f"{'work' if self.is_pinned else 'run'} {count}"))
+
     def warm_up(self, worker: Worker) -> int:
         """Gives the count of turns that fill a slice."""
         self.prepare(worker, self.size)
         # The first turn may load a library and start a sandbox.
-        worker.ask("run 1")
+        self.time(worker, 1)
         count, spent, fastest = 1, 0.0, float("inf")
         while spent < WARM_UP_NANOSECONDS:
-            elapsed = float(worker.ask(f"run {count}"))
+            elapsed = self.time(worker, count)
             fastest = min(fastest, elapsed / count)
             spent += count * fastest
             count = max(1, min(4 * count, round(self.slice_nanoseconds / fastest)))
@@ -98,7 +102,7 @@ class Loop:
 
     def meter(self, worker: Worker) -> Meter:
         count = self.warm_up(worker)
-        return Meter(lambda: (float(worker.ask(f"run {count}")) / count, True))
+        return Meter(lambda: (self.time(worker, count) / count, True))
 
 
 class Reported(Loop):

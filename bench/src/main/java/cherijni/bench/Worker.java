@@ -2,10 +2,13 @@ package cherijni.bench;
 
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
+import java.util.function.LongSupplier;
 
 /**
  * Runs slices of rows for the harness. It first prints the number of its thread, and then answers
@@ -14,10 +17,12 @@ import java.nio.file.Paths;
  * <ul>
  *   <li>{@code prepare CLASS METHOD SIZE} starts a row.
  *   <li>{@code run COUNT} prints the nanoseconds that the method took, or else what it returned.
+ *   <li>{@code work COUNT} does the same, but with the processor time of the thread.
  *   <li>{@code finish} checks the row's results.
  * </ul>
  */
 public final class Worker {
+  private final ThreadMXBean threads = ManagementFactory.getThreadMXBean();
   private Benchmark benchmark;
   private Method method;
 
@@ -42,16 +47,21 @@ public final class Worker {
         benchmark.prepare(Integer.parseInt(words[3]));
         return 0;
       case "run":
-        Object[] count = {Integer.valueOf(words[1])};
-        long start = System.nanoTime();
-        Object figure = method.invoke(benchmark, count);
-        long elapsed = System.nanoTime() - start;
-        return figure != null ? figure : elapsed;
+        return time(System::nanoTime, Integer.valueOf(words[1]));
+      case "work":
+        return time(threads::getCurrentThreadCpuTime, Integer.valueOf(words[1]));
       case "finish":
         benchmark.finish();
         return 0;
       default:
         throw new IllegalArgumentException("no such command: " + words[0]);
     }
+  }
+
+  private Object time(LongSupplier clock, Object... count) throws Exception {
+    long start = clock.getAsLong();
+    Object figure = method.invoke(benchmark, count);
+    long elapsed = clock.getAsLong() - start;
+    return figure != null ? figure : elapsed;
   }
 }

@@ -38,6 +38,7 @@ set(sources
   src/platform/membarrier.cpp
   src/platform/store_bypass.cpp
   src/platform/watchdog.cpp
+  src/platform/write_watch.cpp
   src/sandbox/inspection.cpp
   src/sandbox/look_up.cpp
   src/sandbox/pin_readers.cpp
@@ -47,6 +48,7 @@ set(sources
   src/sandbox/seat.cpp
   src/sandbox/snapshot.cpp
   src/sandbox/sweep.cpp
+  src/sandbox/tag_scan.cpp
 )
 
 add_library(cheri-machine STATIC ${sources})

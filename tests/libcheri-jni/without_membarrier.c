@@ -1,4 +1,5 @@
-// without-membarrier COMMAND...: runs the command as on a Linux that has no membarrier.
+// without-membarrier COMMAND...: runs the command as on a Linux that has no membarrier, and no
+// userfaultfd either.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/membarrier.h>
@@ -12,6 +13,7 @@
 static int removeMembarrier(void) {
   struct sock_filter filter[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_userfaultfd, 1, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};

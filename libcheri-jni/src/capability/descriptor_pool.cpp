@@ -70,6 +70,9 @@ DescriptorPool::Quarantine DescriptorPool::quarantined() {
   for (size_t index = first_ / TagSet::kTagsPerWord; index < quarantine.tags.batches(); ++index) {
     TagBatch batch = quarantine.tags.batch(index);
     batch.unused = highBitsOf(&map_[batch.first / kTagStride]);
+    // These may be taken while the sweep goes on.
+    if (index >= nextBatch_ && index < released_.batches())
+      batch.unused &= ~released_.batch(index).unused;
     quarantine.tags.insert(batch);
     quarantine.count += std::popcount(batch.unused);
     if (batch.unused != 0)
@@ -84,6 +87,8 @@ void DescriptorPool::forgetQuarantine() {
 }
 
 void DescriptorPool::release(TagSet tags) {
+  for (; nextBatch_ < released_.batches(); ++nextBatch_)
+    tags.insert(released_.batch(nextBatch_));
   released_ = std::move(tags);
   nextBatch_ = 0;
 }

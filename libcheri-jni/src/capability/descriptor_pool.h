@@ -86,7 +86,7 @@ public:
     Tag lowest;
   };
   [[nodiscard]] Quarantine quarantined();
-  /// Takes the part of the quarantine of which no tag remains.
+  /// Takes the part of the quarantine of which no tag remains, besides what is still released.
   void release(TagSet tags);
 
 private:

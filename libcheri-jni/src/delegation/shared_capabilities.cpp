@@ -347,6 +347,11 @@ uint64_t SharedCapabilities::revokeUnmarked(bool derivedOnly) {
   return leaks;
 }
 
+void SharedCapabilities::clearMarks() {
+  for (uint32_t index = 0; index < size_; ++index)
+    entry(index).marked = false;
+}
+
 void SharedCapabilities::finishSweep() {
   firstDead_ = abi::kNone;
   uint32_t deadCount = 0;

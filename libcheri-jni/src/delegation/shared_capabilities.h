@@ -142,6 +142,7 @@ public:
   uint64_t revokeUnmarked(bool derivedOnly);
   /// Frees the dead entries that are not marked, and clears the marks.
   void finishSweep();
+  void clearMarks();
 
 private:
   struct Revoked {

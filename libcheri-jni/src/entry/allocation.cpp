@@ -13,6 +13,18 @@ namespace {
 /// The quarantine of the smallest heap: few enough descriptors to stay in the processor's cache.
 constexpr uint64_t kLeastQuarantine = 2048;
 
+/// Needs the heap's lock.
+bool takeBatch(Seat &seat, DescriptorPool &pool, bool mayBeFresh) {
+  std::optional<TagBatch> batch = pool.takeReleased(seat.number);
+  if (!batch && mayBeFresh)
+    batch = pool.takeFresh();
+  if (batch) {
+    seat.cache.tags = *batch;
+    seat.recentBlocks.add(*batch);
+  }
+  return batch.has_value();
+}
+
 } // namespace
 
 bool ensureDescriptor(Seat &seat) {
@@ -20,23 +32,22 @@ bool ensureDescriptor(Seat &seat) {
     return true;
   SandboxState &sandbox = seat.owner;
   DescriptorPool &pool = sandbox.heap.state().descriptors;
-  for (bool swept = false;; swept = true) {
-    auto guard = sandbox.heap.lock();
-    const uint64_t budget = kLeastQuarantine + sweepCost(sandbox);
-    std::optional<TagBatch> batch = pool.takeReleased(seat.number);
-    if (!batch && (swept || pool.taken() < budget))
-      batch = pool.takeFresh();
-    if (batch) {
-      seat.cache.tags = *batch;
-      seat.recentBlocks.add(*batch);
-    }
-    if (batch || swept)
-      return batch.has_value();
-    // When the table is full, any descriptor that can be had is worth a sweep.
-    const uint64_t worthwhile = pool.taken() < budget ? 1 : budget / 2;
+  auto guard = sandbox.heap.lock();
+  const auto sweepAndTake = [&](uint64_t worthwhile, Pace pace) {
     guard.unlock();
-    sweepWhileRunning(seat, worthwhile);
-  }
+    sweepWhileRunning(seat, worthwhile, pace);
+    guard.lock();
+    return takeBatch(seat, pool, /*mayBeFresh=*/true);
+  };
+  const uint64_t budget = kLeastQuarantine + sweepCost(sandbox);
+  const bool isSweeping = sandbox.gradualScan != nullptr;
+  const bool isDue = pool.taken() >= budget;
+  if (!isSweeping && takeBatch(seat, pool, !isDue))
+    return true;
+  if ((isSweeping || isDue) && sweepAndTake(budget / 2, Pace::Gradual))
+    return true;
+  // When the table is full, any descriptor that can be had is worth a sweep.
+  return sweepAndTake(1, Pace::AtOnce);
 }
 
 Word allocate(Seat &seat, const Heap::Request &request) {

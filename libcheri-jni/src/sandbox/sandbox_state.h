@@ -15,6 +15,7 @@
 #include "sandbox/orphans.h"
 #include "sandbox/pin_readers.h"
 #include "sandbox/seat.h"
+#include "sandbox/tag_scan.h"
 
 namespace cheri {
 
@@ -32,7 +33,7 @@ struct Ground {
 /// The region holds the first thread's stack, the data, the first thread's thread-locals, and then
 /// the heap, from which further threads take theirs.
 ///
-/// Locks are taken in the order `entryMutex`, mappings, delegations, heap.
+/// Locks are taken in the order `revokerMutex`, `entryMutex`, mappings, delegations, heap.
 class SandboxState : public Sandbox {
 public:
   SandboxState(std::shared_ptr<SandboxClass> sandboxClass, const SandboxOptions &options);
@@ -99,6 +100,13 @@ public:
   std::atomic<uint32_t> derivedLimit = 0;
   /// How far the threads had got at the last sweep that saw every root.
   std::atomic<uint64_t> progressAtSweep = 0;
+  /// Held for the whole of such a sweep.
+  std::mutex revokerMutex;
+  /// The gradual sweep that is under way, and whether it waits for a standstill. These three change
+  /// only under the locks of the shared capabilities and the heap.
+  std::unique_ptr<TagScan> gradualScan;
+  bool isRevokersScan = false;
+  bool isShadowWatched = false;
 
   /// Held to add or rebind a seat, and to keep threads out. Guards what follows.
   std::mutex entryMutex;

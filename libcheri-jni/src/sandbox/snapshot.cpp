@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "sandbox/sandbox_state.h"
+#include "sandbox/sweep.h"
 
 namespace cheri {
 namespace {
@@ -88,6 +89,7 @@ void Sandbox::snapshot() {
   const std::lock_guard guard(self.entryMutex);
   if (!self.resettable)
     return;
+  abandonSweep(self);
   self.shared.snapshot();
   const auto heapGuard = self.heap.lock();
   self.saved = std::make_unique<Snapshot>(self, *self.seats);

@@ -9,9 +9,15 @@ namespace cheri {
 /// the heap's lock.
 uint64_t sweepCost(SandboxState &sandbox);
 
+/// A gradual sweep of a large heap does a part each time that it is asked for.
+enum class Pace : bool { Gradual, AtOnce };
+
 /// Lets other threads run on, so it sees their memory but not their registers. It does nothing
 /// unless at least `worthwhile` of the heap's descriptors are in quarantine.
-void sweepWhileRunning(Seat &seat, uint64_t worthwhile);
+void sweepWhileRunning(Seat &seat, uint64_t worthwhile, Pace pace);
+
+/// Forgets any gradual sweep that is under way.
+void abandonSweep(SandboxState &sandbox);
 
 /// Sweeps if that is due before another delegation is added.
 void makeRoomToShare(Seat &seat);

@@ -112,8 +112,8 @@ class CodeSize(Once):
 
     def measure(self, contender: str, session: Session) -> float:
         def code_in(program: str) -> int:
-            sections = (line.split() for line in run(["llvm-size-22", "-A", program]).splitlines())
-            return sum(int(words[1]) for words in sections if words and "text" in words[0])
+            sections = run(["llvm-objdump-22", "--section-headers", program]).splitlines()
+            return sum(int(line.split()[2], 16) for line in sections if line.endswith("TEXT"))
 
         whole, small = map(code_in, self.needs(contender))
         if whole <= small:

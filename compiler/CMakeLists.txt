@@ -99,6 +99,7 @@ add_executable(cheri-cc
   lowering/normalise.cpp
   lowering/set_jump.cpp
   lowering/unwinding.cpp
+  lowering/waiting.cpp
   support/builtins.cpp)
 target_link_libraries(cheri-cc PRIVATE cheri-frontend cheri-verifier)
 add_dependencies(cheri-cc cheri-clang-plugin)

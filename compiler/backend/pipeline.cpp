@@ -67,6 +67,7 @@ Error simplify(Module &module, TargetMachine &machine) {
   lowerUnwinding(module);
   keepUnwindingSupport(module, false);
   optimiser.removeDeadGlobals(module);
+  callOutWhileWaiting(module);
   return Error::success();
 }
 

@@ -30,6 +30,9 @@ void lowerSetJump(llvm::Module &module);
 /// Replaces invokes and landing pads with returns under `Context::unwinding`.
 void lowerUnwinding(llvm::Module &module);
 
+/// Has a thread call the host at every 256th atomic or volatile read that it may be waiting on.
+void callOutWhileWaiting(llvm::Module &module);
+
 /// Leaves every load and store with a whole number of bytes, and no aggregate; and leaves no
 /// global inside a constant operand.
 void normalise(llvm::Module &module);

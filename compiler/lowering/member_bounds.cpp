@@ -1,6 +1,6 @@
 #include "lowering/member_bounds.h"
 
-#include "cheri/machine_calls.h"
+#include "lowering/machine_call.h"
 #include "support/builtins.h"
 #include "support/ir.h"
 #include "support/member_note.h"
@@ -132,21 +132,6 @@ bool bypass(CallInst &mark, Instruction &pointer, SmallVector<GetElementPtrInst 
   return true;
 }
 
-/// `operands` follow the service and the operation.
-CallInst *callMachine(CallInst &instead, StringRef builtin, Type *result,
-                      CheriMachineCall operation, ArrayRef<Value *> operands) {
-  IRBuilder<> builder(&instead);
-  SmallVector<Value *> arguments{builder.getInt32(CHERI_SERVICE_MACHINE),
-                                 builder.getInt32(operation)};
-  append_range(arguments, operands);
-  auto *type =
-      FunctionType::get(result, {builder.getInt32Ty(), builder.getInt32Ty()}, /*isVarArg=*/true);
-  CallInst *call =
-      builder.CreateCall(instead.getModule()->getOrInsertFunction(builtin, type), arguments);
-  call->setDoesNotThrow();
-  return call;
-}
-
 } // namespace
 
 void exemptContainedMembers(Module &module) {
@@ -186,8 +171,9 @@ void narrowMembers(Module &module) {
     for (CallInst *mark : marksIn(*function)) {
       Value *address = mark->getArgOperand(Address);
       const auto *narrows = dyn_cast<ConstantInt>(mark->getArgOperand(Narrows));
+      IRBuilder<> builder(mark);
       replace(*mark, narrows && narrows->isOne()
-                         ? callMachine(*mark, kHostPointer, mark->getType(),
+                         ? callMachine(builder, kHostPointer, mark->getType(),
                                        CHERI_MACHINE_NARROW_TO_MEMBER,
                                        {address, mark->getArgOperand(Length)})
                          : address);
@@ -196,8 +182,9 @@ void narrowMembers(Module &module) {
   if (Function *outside = module.getFunction(kOutsideMember))
     for (User *user : make_early_inc_range(outside->users())) {
       auto &fault = cast<CallInst>(*user);
-      callMachine(fault, kHost, Type::getInt64Ty(module.getContext()), CHERI_MACHINE_OUTSIDE_MEMBER,
-                  SmallVector<Value *>(fault.args()));
+      IRBuilder<> builder(&fault);
+      callMachine(builder, kHost, Type::getInt64Ty(module.getContext()),
+                  CHERI_MACHINE_OUTSIDE_MEMBER, SmallVector<Value *>(fault.args()));
       fault.eraseFromParent();
     }
 }

@@ -28,6 +28,7 @@ set(sources
   src/fault/run.cpp
   src/fault/signals.cpp
   src/fault/stops.cpp
+  src/heap/block_loans.cpp
   src/heap/heap.cpp
   src/heap/mapping_loan.cpp
   src/heap/mappings.cpp

@@ -16,11 +16,10 @@ add_unit_test(machine-test LIBRARIES cheri-machine SOURCES
   visit_test.cpp)
 set_target_properties(machine-test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-# Only with membarrier can anything be let go past a thread that never calls out.
 add_executable(without-membarrier without_membarrier.c)
 add_test(NAME machine-without-membarrier COMMAND without-membarrier $<TARGET_FILE:machine-test>
   --gtest_brief=1
-  "--gtest_filter=GradualSweep.*:Races.*:Revocation.*:Threads.*:Visits.*-*NeverCallsOut*")
+  "--gtest_filter=GradualSweep.*:Races.*:Revocation.*:Threads.*:Visits.*")
 set_tests_properties(machine-without-membarrier PROPERTIES TIMEOUT 600)
 
 add_sandboxed_test(machine-intrinsics SOURCES intrinsics.c OUTPUT passed)

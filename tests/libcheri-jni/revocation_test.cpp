@@ -254,6 +254,48 @@ TEST_F(Revocation, AThreadThatNeverCallsOutKeepsOnlyWhatItMayHaveRead) {
   EXPECT_EQ(released, 6);
 }
 
+TEST_F(Revocation, WhatOnlyAComputingThreadMayHoldIsHollowedOnce) {
+  struct Watched : Counted {
+    Watched(std::atomic<int> &released, std::string &events) : Counted(released), events(events) {}
+    void hollow(bool wasLeaked) noexcept override { events += wasLeaked ? "leaked " : "hollow "; }
+    std::string &events;
+  };
+  std::string events;
+  const Visit visit(*sandbox);
+  Thread &thread = visit.thread();
+  const Pointer earlier = thread.delegateShared(memory, Access::Read, "copy",
+                                                std::make_unique<Watched>(released, events));
+  const auto sweep = [&] { thread.outside([&] { sandbox->sweep(); }); };
+  const auto wait = [&] {
+    inside.release();
+    proceed.acquire();
+  };
+  std::jthread other([&] {
+    run(*sandbox, [&](Guest &guest) {
+      wait();
+      guest.gate([&](Thread &) { wait(); });
+    });
+  });
+  inside.acquire();
+  EXPECT_TRUE(thread.revokeShared(earlier));
+  sweep();
+  sweep();
+  EXPECT_EQ(events, "hollow ");
+  EXPECT_EQ(released, 0);
+
+  const Pointer inService = thread.delegateShared(memory, Access::Read, "copy",
+                                                  std::make_unique<Watched>(released, events));
+  proceed.release();
+  inside.acquire();
+  EXPECT_TRUE(thread.revokeShared(inService));
+  sweep();
+  EXPECT_EQ(events, "hollow ");
+  EXPECT_EQ(released, 1);
+  proceed.release();
+  other.join();
+  EXPECT_EQ(released, 2);
+}
+
 TEST_F(Revocation, ASweepPausesAThreadThatComputesAndSeesWhatItHolds) {
   run(*sandbox, [&](Guest &guest) { newReference(guest); });
   std::atomic<bool> isOver = false;

@@ -59,6 +59,12 @@ public:
   Delegation(const Delegation &) = delete;
   Delegation &operator=(const Delegation &) = delete;
   virtual ~Delegation() = default;
+
+  /// Comes at most once, after revocation, if all that can still hold it are threads in a long
+  /// computation. They may have the memory's bounds, so its addresses must stay valid, but its
+  /// contents and its cost can go. If it `wasLeaked`, correct code may be using the contents still.
+  /// The machine's lock is held.
+  virtual void hollow(bool /*wasLeaked*/) noexcept {}
 };
 
 enum class Lifetime : uint8_t {
@@ -80,7 +86,7 @@ struct SealMark {
 };
 
 /// Sandbox memory that the host may use for as long as it keeps `owner`, whatever the sandbox does.
-/// A mapping keeps its contents for that long too, even if it is unmapped.
+/// A block or a mapping keeps its contents for that long too, even if it is freed or unmapped.
 struct Loan {
   std::span<std::byte> bytes;
   Access access;

@@ -199,7 +199,7 @@ public:
   /// False if the sweep was incomplete.
   bool revokeIfLeaked(Pointer memory, std::chrono::nanoseconds patience);
 
-  /// What the sandbox has unmapped, and only `Loan`s keep.
+  /// What the sandbox has freed or unmapped, and only `Loan`s keep.
   struct Unreturned {
     uint64_t bytes = 0;
     uint64_t mappings = 0;

@@ -1,7 +1,8 @@
 // A thread that computes for long notes no epoch, and would keep every revoked delegation from
 // dying. But it holds nothing of a sealed delegation, nor of one whose descriptor it has never
-// read.
+// read. Of the rest it holds only bounds, so those are hollowed.
 #include <algorithm>
+#include <thread>
 #include <vector>
 
 #include "cheri/membarrier.h"
@@ -19,11 +20,37 @@ constexpr int64_t kWatchPatience = 8'000'000;
 constexpr int64_t kLongWatch = 100'000'000;
 constexpr int64_t kTimeBetweenSearches = 1'000'000;
 constexpr int64_t kTimePerRevoked = 1'000;
+constexpr int64_t kSignalPatience = 50'000'000;
 
 /// Only a service holds a `Delegation`, or an entry of the shared capabilities.
 bool isComputing(const Presence &seat) {
   const HostThread *host = peek(seat.host);
   return host != nullptr && host->place == Place::Sandbox && peek(seat.borrowers) == 0;
+}
+
+/// Brings `Presence::computingAt` up to `epoch` where it can. A thread that enters a service from
+/// then on finds its delegation revoked.
+void findComputing(Presence *seats, uint64_t epoch, bool maySignal) {
+  if (membarrier::isReady() && membarrier::fenceAllThreads()) {
+    for (Presence *each = seats; each != nullptr; each = each->earlier)
+      if (isComputing(*each))
+        poke(each->computingAt, epoch);
+    return;
+  }
+  if (!maySignal)
+    return;
+  // Without the fence, each thread has to say so itself, in its signal handler.
+  const auto isAwaited = [&](Presence &seat) {
+    return seat.occupancy.glance() == Activity::Busy && isComputing(seat) &&
+           std::max(peek(seat.epoch), peek(seat.computingAt)) < epoch;
+  };
+  for (Presence *each = seats; each != nullptr; each = each->earlier)
+    if (isAwaited(*each))
+      peek(each->host)->interrupt();
+  const int64_t deadline = now() + kSignalPatience;
+  for (Presence *each = seats; each != nullptr; each = each->earlier)
+    while (isAwaited(*each) && now() < deadline)
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
 }
 
 } // namespace
@@ -81,37 +108,44 @@ void SharedCapabilities::collectPastLaggards(Haste haste, Released &released) {
   if (haste == Haste::Hurried && time < nextSearch_)
     return;
   nextSearch_ = time + kTimeBetweenSearches + kTimePerRevoked * int64_t{revokedCount_};
-  // A thread that enters a service from here on finds its delegation revoked.
-  if (!membarrier::isReady() || !membarrier::fenceAllThreads())
-    return;
+  findComputing(seats_, epoch_, haste == Haste::Thorough);
   struct Laggard {
     const Presence *seat;
     uint64_t epoch;
-    bool isComputing;
+    uint64_t computingAt;
   };
   std::vector<Laggard> laggards;
   for (Presence *each = seats_; each != nullptr; each = each->earlier)
     if (each->occupancy.observe() == Activity::Busy)
-      laggards.push_back({each, peek(each->epoch), isComputing(*each)});
+      laggards.push_back({each, peek(each->epoch), peek(each->computingAt)});
 
-  revoked_.remove_if([&](const Revoked &revoked) {
+  enum class Held : uint8_t { Nothing, Bounds, Anything };
+  const auto heldBy = [&](const Laggard &laggard, const Revoked &revoked) {
+    if (laggard.seat == revoked.by || laggard.epoch >= revoked.epoch)
+      return Held::Nothing;
+    if (laggard.computingAt < revoked.epoch)
+      return Held::Anything;
     const Entry &ended = entry(revoked.index);
-    const auto mayHold = [&](const Laggard &laggard) {
-      if (laggard.seat == revoked.by || laggard.epoch >= revoked.epoch)
-        return false;
-      if (!laggard.isComputing)
-        return true;
-      Tripwires *tripwires = laggard.seat->tripwires;
-      return !ended.rights.sealed() &&
-             (tripwires == nullptr || ended.hasDerived ||
-              ended.serial < tripwires->lag.firstSerial ||
-              tripwires->stateOf(tags_[revoked.index]) != Tripwires::Watch::Unread);
-    };
-    if (std::ranges::any_of(laggards, mayHold))
-      return false;
-    if (std::unique_ptr<Delegation> delegation = bury(revoked.index))
-      released.push_back(std::move(delegation));
-    return true;
+    Tripwires *tripwires = laggard.seat->tripwires;
+    const bool isUnread = tripwires != nullptr && !ended.hasDerived &&
+                          ended.serial >= tripwires->lag.firstSerial &&
+                          tripwires->stateOf(tags_[revoked.index]) == Tripwires::Watch::Unread;
+    return ended.rights.sealed() || isUnread ? Held::Nothing : Held::Bounds;
+  };
+  revoked_.remove_if([&](Revoked &revoked) {
+    Held held = Held::Nothing;
+    for (const Laggard &laggard : laggards)
+      held = std::max(held, heldBy(laggard, revoked));
+    if (held == Held::Nothing) {
+      if (std::unique_ptr<Delegation> delegation = bury(revoked.index))
+        released.push_back(std::move(delegation));
+      return true;
+    }
+    if (Delegation *delegation = entry(revoked.index).delegation.get();
+        delegation != nullptr && held == Held::Bounds && haste == Haste::Thorough &&
+        !std::exchange(revoked.isHollow, true))
+      delegation->hollow(revoked.wasLeaked);
+    return false;
   });
 }
 

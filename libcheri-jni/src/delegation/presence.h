@@ -24,6 +24,8 @@ struct Presence {
   std::atomic<Tripwires *> tripwires = nullptr;
   /// Links the list that the shared capabilities keep.
   Presence *earlier = nullptr;
+  /// An epoch at which it was found in sandboxed code, and so held no span or delegation.
+  uint64_t computingAt = 0;
 };
 
 } // namespace cheri

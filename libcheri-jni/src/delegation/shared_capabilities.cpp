@@ -342,7 +342,9 @@ uint64_t SharedCapabilities::revokeUnmarked(bool derivedOnly) {
     leaks += found.derived() ? 0 : 1;
     // A derived capability in the snapshot is not marked, and must not outlive its root.
     endDerived({tags_[index], tags_[index + 1]});
-    defer(end(index, nullptr));
+    Revoked leaked = end(index, nullptr);
+    leaked.wasLeaked = true;
+    defer(leaked);
   }
   return leaks;
 }

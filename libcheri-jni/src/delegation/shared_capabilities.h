@@ -112,7 +112,7 @@ public:
   bool revoke(Tag tag, const Presence *by, std::optional<uint64_t> base = {});
   void revokeDerived(TagRange roots);
   /// Destroys the revoked delegations that no frame can still hold. In a hurry, it only now and
-  /// then looks past a thread that has not called out.
+  /// then looks past a thread that has not called out, and it hollows nothing.
   enum class Haste : bool { Hurried, Thorough };
   void collect(Haste haste = Haste::Hurried);
   /// Starts an epoch in which nothing is revoked here.
@@ -149,6 +149,8 @@ private:
     uint64_t epoch;
     const Presence *by;
     uint32_t index;
+    bool wasLeaked = false;
+    bool isHollow = false;
   };
 
   static constexpr unsigned kFirstChunk = 4;

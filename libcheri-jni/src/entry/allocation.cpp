@@ -51,8 +51,15 @@ bool ensureDescriptor(Seat &seat) {
 }
 
 Word allocate(Seat &seat, const Heap::Request &request) {
-  const Word block =
-      ensureDescriptor(seat) ? seat.owner.heap.allocate(seat.cache, request) : Word{};
+  const auto attempt = [&] {
+    return ensureDescriptor(seat) ? seat.owner.heap.allocate(seat.cache, request) : Word{};
+  };
+  Word block = attempt();
+  if (block.value == 0 && seat.owner.shared.anyRevoked()) [[unlikely]] {
+    // Copies that have been released may still be counted against the quota.
+    seat.owner.shared.collect(SharedCapabilities::Haste::Thorough);
+    block = attempt();
+  }
   if (block.value == 0)
     reportMemoryFull(seat.owner, request.size);
   return block;

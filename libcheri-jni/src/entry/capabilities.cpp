@@ -79,6 +79,19 @@ const SharedCapabilities::Entry *sealedEntry(const SharedCapabilities &shared, W
   }
 }
 
+/// What keeps `bytes`, which are the sandbox's own or its class's, as they are.
+std::shared_ptr<const void> ownerOfLoan(Seat &seat, std::span<std::byte> bytes) {
+  SandboxState &sandbox = seat.owner;
+  const std::shared_ptr<Sandbox> self = sandbox.weak_from_this().lock();
+  const Tag tag = lookUp(seat, addressOf(bytes.data()), 0);
+  if (const Descriptor &block = seat.table()[tag];
+      sandbox.heap.owns(tag) && (labelOf(block) & label::kUseMask) == label::kBlock)
+    return sandbox.blockLoans.lend(std::shared_ptr<BlockLoans>(self, &sandbox.blockLoans),
+                                   sandbox.ground, peek(block.base));
+  return sandbox.mappings.lend(std::shared_ptr<Mappings>(self, &sandbox.mappings), sandbox.ground,
+                               bytes);
+}
+
 bool changeMapping(Seat &seat, Tag tag, bool changed) {
   if (changed) {
     seat.owner.resettable = false;
@@ -184,10 +197,8 @@ Loan Capabilities::lend(Pointer start, uint64_t size) {
   // The borrower names the block, although the sandbox may not.
   if (isOwn)
     exposeAddress(self, start.word());
-  const std::shared_ptr<Mappings> mappings(sandbox.weak_from_this().lock(), &sandbox.mappings);
   const bool writable = isOwn && peek(self.table()[start.word().tag].storeEnd) != 0;
-  return {bytes, writable ? Access::ReadWrite : Access::Read,
-          sandbox.mappings.lend(mappings, sandbox.ground, bytes)};
+  return {bytes, writable ? Access::ReadWrite : Access::Read, ownerOfLoan(self, bytes)};
 }
 
 std::optional<Delegated> Capabilities::delegated(Pointer start, uint64_t size) const {
@@ -336,6 +347,10 @@ bool Sandbox::revokeIfLeaked(Pointer memory, std::chrono::nanoseconds patience) 
   return true;
 }
 
-Sandbox::Unreturned Sandbox::unreturned() { return stateOf(*this).mappings.unreturned(); }
+Sandbox::Unreturned Sandbox::unreturned() {
+  Unreturned all = stateOf(*this).mappings.unreturned();
+  all.bytes += stateOf(*this).blockLoans.unreturnedBytes();
+  return all;
+}
 
 } // namespace cheri

@@ -36,13 +36,6 @@ Seat *occupiedSeat(const SandboxState &sandbox, const HostThread &host) {
   return nullptr;
 }
 
-int64_t deadlineAfter(std::chrono::nanoseconds timeout) {
-  // This starts the watchdog while failing to is still simple.
-  watchdog::wake();
-  const int64_t time = now();
-  return time + std::min<int64_t>(timeout.count(), kNoDeadline - time);
-}
-
 void publishDeadline(HostThread &host) {
   int64_t earliest = kNoDeadline;
   for (const VisitRecord *visit = host.visit; visit != nullptr; visit = visit->outer)
@@ -82,6 +75,9 @@ Thread *Visit::beginUnusually(Sandbox &entered, Timed timed) {
   const bool isClosing = timed == Timed::Closing;
   const std::chrono::nanoseconds timeout = isClosing ? kClosingTime : sandbox.options.timeout;
   const bool hasDeadline = timeout.count() > 0 && timed != Timed::No;
+  // This starts the watchdog while failing to is still simple.
+  if (hasDeadline)
+    watchdog::wake();
   const int64_t deadline = hasDeadline ? deadlineAfter(timeout) : kNoDeadline;
 
   Seat *seat = occupiedSeat(sandbox, host);

@@ -58,7 +58,10 @@ void onStop(int signal, siginfo_t *info, void *context) {
   HostThread *host = HostThread::find();
   if (host != nullptr && host->place == Place::Sandbox) {
     const int error = errno;
-    host->run->seat.pause.obey();
+    Seat &seat = host->run->seat;
+    if (seat.borrowers == 0)
+      poke(seat.computingAt, seat.owner.shared.epoch());
+    seat.pause.obey();
     errno = error;
   }
   if (host != nullptr && inSandboxedCode(*host, registers) &&

@@ -89,6 +89,24 @@ void Heap::free(HeapCache &cache, const ClaimedBlock &block) {
   push(bin, block.base);
 }
 
+void Heap::setAside(const ClaimedBlock &block) {
+  if (block.mayHoldTags)
+    shadow_.clear(block.base, block.size);
+  if (block.sizeClass() == kLargeClass)
+    withholdSpan(state_.pages.spanOf(block.base));
+  else
+    quota_.refund(slotSizeOf(block.sizeClass()));
+  quarantine(block.tag, block.size);
+}
+
+void Heap::finishFreeing(const ClaimedBlock &block) {
+  const std::lock_guard guard(mutex_);
+  // A slot is charged as part of its span.
+  if (block.sizeClass() != kLargeClass)
+    quota_.overdraw(slotSizeOf(block.sizeClass()));
+  withhold(block);
+}
+
 bool Heap::resize(const ClaimedBlock &block, uint64_t size) {
   bool fits = false;
   if (block.sizeClass() != kLargeClass) {
@@ -277,7 +295,7 @@ void Heap::reuseSlots(std::span<const HeapCache::Slot> slots) {
 
 void Heap::withhold(const ClaimedBlock &block) {
   Span &span = state_.pages.spanOf(block.base);
-  const bool large = span.use == Use::Block;
+  const bool large = span.use != Use::Slots;
   Withheld &withheld = large ? withheldSpans_ : withheldSlots_;
   // The least weight bounds the length of the list.
   const uint64_t weight = large ? span.size : std::max<uint64_t>(slotSizeOf(span.sizeClass), 256);

@@ -142,6 +142,9 @@ public:
     return true;
   }
   void free(HeapCache &cache, const ClaimedBlock &block);
+  /// Frees an exposed block in two steps. In between it keeps its contents, and is off the quota.
+  void setAside(const ClaimedBlock &block);
+  void finishFreeing(const ClaimedBlock &block);
 
   /// Gives the block back to the sandbox with a new size, if that fits where it is.
   [[nodiscard]] bool resize(const ClaimedBlock &block, uint64_t size);

@@ -50,6 +50,11 @@ uint64_t findNativeStackFloor() {
 
 int64_t now() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
+int64_t deadlineAfter(std::chrono::nanoseconds timeout) {
+  const int64_t time = now();
+  return time + std::min<int64_t>(timeout.count(), kNoDeadline - time);
+}
+
 int stopSignal() { return SIGRTMAX - 4; }
 
 void HostThread::interrupt() const { tgkill(getpid(), systemId, stopSignal()); }

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -29,6 +30,8 @@ inline constexpr int64_t kNoDeadline = INT64_MAX;
 
 /// The monotonic clock in nanoseconds.
 int64_t now();
+/// `kNoDeadline` if that is beyond the clock.
+int64_t deadlineAfter(std::chrono::nanoseconds timeout);
 
 /// The signal that makes a thread look at its calls. The JDK uses SIGRTMAX - 2 for its channels.
 int stopSignal();

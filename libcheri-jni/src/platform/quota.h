@@ -13,12 +13,14 @@ public:
   [[nodiscard]] bool charge(uint64_t bytes) {
     uint64_t before = used();
     do {
-      if (bytes > limit_ - before)
+      if (before > limit_ || bytes > limit_ - before)
         return false;
     } while (!used_.compare_exchange_weak(before, before + bytes, std::memory_order_relaxed));
     return true;
   }
 
+  /// Charges even what does not fit.
+  void overdraw(uint64_t bytes) { used_.fetch_add(bytes, std::memory_order_relaxed); }
   void refund(uint64_t bytes) { used_.fetch_sub(bytes, std::memory_order_relaxed); }
   [[nodiscard]] uint64_t used() const { return used_.load(std::memory_order_relaxed); }
   [[nodiscard]] uint64_t limit() const { return limit_; }

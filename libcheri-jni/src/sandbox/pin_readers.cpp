@@ -39,10 +39,8 @@ void awaitPinReaders(Seat &owner) {
     if (!epoch)
       epoch = sandbox.shared.startEpoch();
     // The visit's own deadline has gone if it is ending.
-    const int64_t timeout = sandbox.options.timeout.count();
-    const int64_t time = now();
-    const int64_t deadline =
-        timeout > 0 ? time + std::min(timeout, kNoDeadline - time) : kNoDeadline;
+    const std::chrono::nanoseconds timeout = sandbox.options.timeout;
+    const int64_t deadline = timeout.count() > 0 ? deadlineAfter(timeout) : kNoDeadline;
     awaitCallOut(owner, *each, *epoch, std::min<int64_t>(deadline, owner.host->deadline));
     if (owner.privateMemory.liveCount() == 0)
       tripwires->hidePins(owner.number);

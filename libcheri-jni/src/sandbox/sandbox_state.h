@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "delegation/shared_capabilities.h"
+#include "heap/block_loans.h"
 #include "heap/heap.h"
 #include "heap/mappings.h"
 #include "sandbox/class_state.h"
@@ -55,7 +56,8 @@ public:
   void free(HeapCache &cache, const ClaimedBlock &block) {
     if ((block.label & label::kHasDerived) != 0)
       shared.revokeDerived({block.tag, block.tag + kTagStride});
-    heap.free(cache, block);
+    if ((block.label & label::kExposed) == 0 || !blockLoans.free(block))
+      heap.free(cache, block);
   }
   /// Comes after a block or mapping has been labelled as exposed.
   void noteExposed(const Descriptor &block);
@@ -88,6 +90,7 @@ public:
   alignas(64) Heap heap;
   alignas(64) SharedCapabilities shared;
   Mappings mappings;
+  BlockLoans blockLoans{heap};
   Orphans orphans;
   /// Read and written with `peek` and `poke`.
   std::array<const abi::Function *, CHERI_HOOK_COUNT> hooks{};

@@ -19,6 +19,7 @@ add_library(cheri-jni-runtime SHARED
   src/entry/initialisers.cpp
   src/entry/lease.cpp
   src/entry/lifecycle.cpp
+  src/entry/native_memory.cpp
   src/entry/native_runtime.cpp
   src/entry/recovery.cpp
   src/entry/revoker.cpp
@@ -28,6 +29,7 @@ add_library(cheri-jni-runtime SHARED
   src/host/anchor.cpp
   src/host/bus_errors.cpp
   src/host/collector.cpp
+  src/host/direct_memory.cpp
   src/host/java_vm.cpp
   src/host/kept_resources.cpp
   src/host/lax_jvm.cpp

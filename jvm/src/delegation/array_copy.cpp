@@ -1,6 +1,7 @@
 #include "delegation/array_copy.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <vector>
 
@@ -46,14 +47,15 @@ void exposeLongs(Thread &thread, std::span<const std::byte> longs) {
 }
 
 StandIn::StandIn(JNIEnv *env, Thread &thread, jobject array, ArrayShape shape)
-    : kind_(shape.kind), shown_(thread, shape.bytes()), written_(thread, shape.bytes()) {
+    : kind_(shape.kind), shown_(std::make_shared<ChargedMemory>(thread, shape.bytes())),
+      written_(thread, shape.bytes()) {
   readRegion(env, array, kind_, 0, written_.bytes());
-  std::ranges::copy(written_.bytes(), shown_.bytes().begin());
+  std::ranges::copy(written_.bytes(), bytes().begin());
 }
 
 void StandIn::writeBack(JNIEnv *env, Thread &thread, jobject array) const {
   constexpr size_t kStride = 256;
-  const std::span shown = shown_.bytes();
+  const std::span shown = bytes();
   const std::span written = written_.bytes();
   const size_t element = sizeOf(kind_);
   const auto differs = [&](size_t start, size_t size) {
@@ -73,6 +75,28 @@ void StandIn::writeBack(JNIEnv *env, Thread &thread, jobject array) const {
       writeRegion(env, thread, array, kind_, static_cast<jsize>(start / element), run);
     }
     start = end + element;
+  }
+}
+
+void StandIn::synchronise(JNIEnv *env, Thread &thread, jobject array) const {
+  jthrowable pending = env->ExceptionOccurred();
+  env->ExceptionClear();
+  writeBack(env, thread, array);
+  const std::span shown = bytes();
+  const std::span written = written_.bytes();
+  alignas(jlong) std::array<std::byte, 4096> room;
+  for (size_t start = 0; start < shown.size(); start += room.size()) {
+    const std::span piece = std::span(room).first(std::min(room.size(), shown.size() - start));
+    readRegion(env, array, kind_, static_cast<jsize>(start / sizeOf(kind_)), piece);
+    if (std::memcmp(piece.data(), &written[start], piece.size()) == 0)
+      continue;
+    for (size_t i = 0; i < piece.size(); ++i)
+      if (piece[i] != written[start + i])
+        shown[start + i] = written[start + i] = piece[i];
+  }
+  if (pending != nullptr) {
+    env->Throw(pending);
+    env->DeleteLocalRef(pending);
   }
 }
 

@@ -27,13 +27,16 @@ class StandIn {
 public:
   StandIn(JNIEnv *env, Thread &thread, jobject array, ArrayShape shape);
 
-  [[nodiscard]] std::span<std::byte> bytes() const { return shown_.bytes(); }
+  [[nodiscard]] std::span<std::byte> bytes() const { return shown_->bytes(); }
+  [[nodiscard]] Keeper lend() const { return ChargedMemory::lend(shown_); }
   /// Writes the elements that have changed since the last time.
   void writeBack(JNIEnv *env, Thread &thread, jobject array) const;
+  /// Does that, and takes in those that have changed in the array. An exception may be pending.
+  void synchronise(JNIEnv *env, Thread &thread, jobject array) const;
 
 private:
   Kind kind_;
-  ChargedMemory shown_;
+  std::shared_ptr<ChargedMemory> shown_;
   ChargedMemory written_;
 };
 

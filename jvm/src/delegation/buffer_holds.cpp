@@ -1,5 +1,6 @@
 #include "delegation/buffer_holds.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <unordered_map>
@@ -13,19 +14,23 @@ struct DelegatedTo {
   Pointer memory;
 };
 
-/// The memory that one cleaner frees.
+/// The memory that one cleaner, or one call of `Unsafe.freeMemory`, frees.
 struct Allocation {
   size_t size = 0;
   /// Weak: the buffer that owns the memory, and those that sandboxes have made over it.
   Global owner;
   std::vector<Global> views;
   std::unordered_map<const BufferHold *, DelegatedTo> holds;
-  /// The cleaner was run by hand.
+  /// It was freed by hand.
   bool isFreed = false;
   /// The sandboxes have been swept since the owner and the views were collected.
   bool isSwept = false;
 
   [[nodiscard]] bool isUnused() const { return holds.empty() && views.empty(); }
+  [[nodiscard]] Release wait() const {
+    const auto isHollow = [](const auto &each) { return each.first->isHollow(); };
+    return views.empty() && std::ranges::all_of(holds, isHollow) ? Release::Hollow : Release::Wait;
+  }
   void pruneViews(JNIEnv *env) {
     std::erase_if(views, [&](const Global &view) { return view.isCollected(env); });
   }
@@ -69,6 +74,14 @@ std::unique_ptr<BufferHold> BufferHold::ofOwner(JNIEnv *env, jobject owner) {
   return hold;
 }
 
+std::unique_ptr<BufferHold> BufferHold::ofBlock(std::span<const std::byte> block) {
+  const std::scoped_lock lock(heldMemory.mutex);
+  auto hold = std::make_unique<BufferHold>(block.data());
+  if (Allocation &allocation = heldMemory.byStart[block.data()]; !allocation.owner)
+    allocation.size = block.size();
+  return hold;
+}
+
 std::unique_ptr<BufferHold> BufferHold::within(std::span<std::byte> memory) {
   const std::scoped_lock lock(heldMemory.mutex);
   const auto above = heldMemory.byStart.upper_bound(memory.data());
@@ -106,24 +119,24 @@ Keeper BufferHold::lend() const {
 }
 
 void refuseFreedBuffer() {
-  throw Fault(FaultKind::Revoked, "Java has freed the buffer's memory by running its cleaner; free "
-                                  "a buffer only after its last use");
+  throw Fault(FaultKind::Revoked, "Java has freed the buffer's memory, with its cleaner or with "
+                                  "Unsafe; free a buffer only after its last use");
 }
 
-bool releaseBuffer(JNIEnv *env, const std::byte *start) {
+Release releaseBuffer(JNIEnv *env, const std::byte *start, bool byHand) {
   std::unique_lock lock(heldMemory.mutex);
   const auto found = heldMemory.byStart.find(start);
   if (found == heldMemory.byStart.end())
-    return true;
+    return Release::Free;
   Allocation &allocation = found->second;
   allocation.pruneViews(env);
   if (allocation.isUnused()) {
     heldMemory.byStart.erase(found);
-    return true;
+    return Release::Free;
   }
-  const bool isFreed = allocation.isFreed |= !allocation.owner.isCollected(env);
+  const bool isFreed = allocation.isFreed |= byHand || !allocation.owner.isCollected(env);
   if (!isFreed && (!allocation.views.empty() || std::exchange(allocation.isSwept, true)))
-    return false;
+    return allocation.wait();
   const std::vector<std::pair<const BufferHold *, DelegatedTo>> holds(allocation.holds.begin(),
                                                                       allocation.holds.end());
   lock.unlock();
@@ -139,9 +152,9 @@ bool releaseBuffer(JNIEnv *env, const std::byte *start) {
   lock.lock();
   const auto left = heldMemory.byStart.find(start);
   if (left == heldMemory.byStart.end())
-    return true;
+    return Release::Free;
   left->second.isSwept &= isSwept;
-  return false;
+  return left->second.wait();
 }
 
 } // namespace cheri::jvm

@@ -1,11 +1,13 @@
 // The calls of one operating-system thread, and what they hold.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <vector>
 
 #include "cheri/per_thread.h"
+#include "delegation/buffer_holds.h"
 #include "delegation/monitors.h"
 #include "delegation/pins.h"
 #include "sandboxes/instance.h"
@@ -104,6 +106,8 @@ public:
   std::vector<LocalFrame> frames;
   std::vector<GlobalUse> globalUses;
   std::vector<LaxLocal> laxLocals;
+  /// The direct buffers that Java is hashing, comparing or printing inside a call.
+  std::array<std::unique_ptr<BufferHold>, 2> buffersBeingRead;
 
 private:
   CallStack();

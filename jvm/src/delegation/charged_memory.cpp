@@ -2,6 +2,7 @@
 
 #include "delegation/call.h"
 #include "host/collector.h"
+#include "host/pages.h"
 #include "sandboxes/quotas.h"
 
 namespace cheri::jvm {
@@ -29,8 +30,22 @@ ChargedMemory::ChargedMemory(Thread &thread, size_t size)
 }
 
 ChargedMemory::~ChargedMemory() {
-  if (Sandbox *sandbox = sandbox_)
+  if (Sandbox *sandbox = sandbox_; isHollow_)
+    Instance::of(*sandbox).hollowBytes -= size_ + kSmall;
+  else if (sandbox != nullptr)
     sandbox->refund(size_ + kSmall);
+}
+
+void ChargedMemory::hollow(const std::shared_ptr<ChargedMemory> &memory) noexcept {
+  Sandbox &sandbox = *memory->sandbox_;
+  std::atomic<uint64_t> &hollowBytes = Instance::of(sandbox).hollowBytes;
+  const uint64_t charge = memory->size_ + kSmall;
+  if (memory.use_count() != 1 || hollowBytes + charge > sandbox.options().memory)
+    return;
+  hollowBytes += charge;
+  memory->isHollow_ = true;
+  discardPages(memory->bytes());
+  sandbox.refund(charge);
 }
 
 Keeper ChargedMemory::lend(std::shared_ptr<ChargedMemory> memory) {

@@ -25,6 +25,9 @@ public:
 
   /// The memory stays charged for as long as it is lent, and may outlive the sandbox.
   static Keeper lend(std::shared_ptr<ChargedMemory> memory);
+  /// Discards the contents and refunds the charge, unless the memory is lent. Hostile code could
+  /// fill the pages again, so a sandbox has no more hollow memory than its quota.
+  static void hollow(const std::shared_ptr<ChargedMemory> &memory) noexcept;
 
 private:
   /// Saves small copies an allocation. It is always charged, so even an empty copy is not free.
@@ -33,6 +36,7 @@ private:
   /// Null once a loan has outlived it.
   std::atomic<Sandbox *> sandbox_;
   size_t size_;
+  bool isHollow_ = false;
   std::unique_ptr<std::byte[]> large_;
   alignas(std::max_align_t) mutable std::array<std::byte, kSmall> small_;
 };

@@ -1,13 +1,15 @@
 #include "delegation/cleaners.h"
 
+#include <array>
+
 namespace cheri::jvm {
 namespace {
 
 /// `direct` is null in a JVM whose buffers have no cleaners.
 struct {
-  jclass direct, cleaner, hook;
-  jmethodID attachmentOf, cleanerOf, wrap;
-  jfieldID action, next;
+  jclass direct, cleaner, hook, unsafeMemory;
+  jmethodID attachmentOf, cleanerOf, wrap, claim;
+  jfieldID action, next, attachment;
 } cleaners;
 
 /// The buffer of which `buffer` is a slice, duplicate or view; or else itself.
@@ -51,13 +53,28 @@ bool hookCleaner(JNIEnv *env, jobject cleaner, void *address) {
   return hookLocked(env, cleaner, address);
 }
 
-/// `CleanerHook.release`.
-jboolean releaseForCleaner(JNIEnv *env, jclass /*type*/, jlong address) noexcept {
-  try {
-    return releaseBuffer(env, reinterpret_cast<const std::byte *>(address));
-  } catch (const std::exception &) {
-    return JNI_FALSE;
+/// A view that is made afterwards takes over the mark, and an earlier one has the marked owner.
+void refuseIfMarked(JNIEnv *env, jobject owner) {
+  const Local<> attachment(env, env->CallObjectMethod(owner, cleaners.attachmentOf));
+  if (env->IsSameObject(attachment.get(), cleaners.unsafeMemory))
+    refuseFreedBuffer();
+}
+
+std::unique_ptr<BufferHold> holdWithoutCleaner(JNIEnv *env, jobject owner,
+                                               std::span<std::byte> memory) {
+  std::unique_ptr<BufferHold> hold = BufferHold::within(memory);
+  const Local<jlongArray> block(
+      env, env->CallStaticObjectMethod(cleaners.unsafeMemory, cleaners.claim,
+                                       reinterpret_cast<jlong>(memory.data())));
+  if (hold == nullptr && block.get() != nullptr) {
+    std::array<jlong, 2> extent{};
+    env->GetLongArrayRegion(block.get(), 0, extent.size(), extent.data());
+    hold =
+        BufferHold::ofBlock(std::span(reinterpret_cast<const std::byte *>(extent[0]), extent[1]));
   }
+  // A free marks the buffers before it looks for holds.
+  refuseIfMarked(env, owner);
+  return hold;
 }
 
 } // namespace
@@ -67,9 +84,8 @@ void initializeCleaners(JNIEnv *env) {
   cleaners.wrap = env->GetStaticMethodID(
       cleaners.hook, "wrap", "(Ljava/lang/Object;Ljava/lang/Runnable;J)Ljava/lang/Runnable;");
   propagate(env);
-  const JNINativeMethod release{const_cast<char *>("release"), const_cast<char *>("(J)Z"),
-                                reinterpret_cast<void *>(releaseForCleaner)};
-  env->RegisterNatives(cleaners.hook, &release, 1);
+  cleaners.unsafeMemory = findPermanentClass(env, "cherijni/UnsafeMemory");
+  cleaners.claim = env->GetStaticMethodID(cleaners.unsafeMemory, "claim", "(J)[J");
   propagate(env);
 
   cleaners.direct = findOptionalClass(env, "sun/nio/ch/DirectBuffer");
@@ -77,6 +93,8 @@ void initializeCleaners(JNIEnv *env) {
     return;
   cleaners.attachmentOf =
       orNull(env, env->GetMethodID(cleaners.direct, "attachment", "()Ljava/lang/Object;"));
+  if (jclass bytes = findOptionalClass(env, "java/nio/DirectByteBuffer"))
+    cleaners.attachment = orNull(env, env->GetFieldID(bytes, "att", "Ljava/lang/Object;"));
   // Each of these links a cleaner to itself, under its class's lock, before it runs the action.
   for (const std::string type : {"jdk/internal/ref/Cleaner", "sun/misc/Cleaner"}) {
     const std::string signature = 'L' + type + ';';
@@ -101,7 +119,7 @@ std::unique_ptr<BufferHold> holdBuffer(JNIEnv *env, jobject buffer, std::span<st
   const Local<> owner = ownerOf(env, buffer);
   const Local<> cleaner(env, env->CallObjectMethod(owner.get(), cleaners.cleanerOf));
   if (cleaner.get() == nullptr)
-    return BufferHold::within(memory);
+    return holdWithoutCleaner(env, owner.get(), memory);
   if (hasRun(env, cleaner.get()))
     refuseFreedBuffer();
   // The hold comes first, so that a cleaner which is about to run finds it.
@@ -118,6 +136,11 @@ std::unique_ptr<BufferHold> holdIfBuffer(JNIEnv *env, jobject object) {
   auto *start = static_cast<std::byte *>(env->GetDirectBufferAddress(object));
   // Its first byte is enough to tell whose memory it is.
   return env->GetDirectBufferCapacity(object) > 0 ? holdBuffer(env, object, {start, 1}) : nullptr;
+}
+
+void markFreed(JNIEnv *env, jobject buffer) {
+  if (cleaners.attachment != nullptr)
+    env->SetObjectField(buffer, cleaners.attachment, cleaners.unsafeMemory);
 }
 
 } // namespace cheri::jvm

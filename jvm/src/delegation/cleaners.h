@@ -1,5 +1,6 @@
 // Hooks the cleaner of each direct buffer that a sandbox uses. It runs when the buffer is
 // collected, or earlier by `Unsafe.invokeCleaner`, and must not free memory that C can still reach.
+// Under the agent, the same goes for `Unsafe.freeMemory` and the buffers that have no cleaner.
 #pragma once
 
 #include "delegation/buffer_holds.h"
@@ -8,9 +9,12 @@ namespace cheri::jvm {
 
 void initializeCleaners(JNIEnv *env);
 
-/// Null if no cleaner frees `memory`, which is that of `buffer`. Faults if one has. Runs Java.
+/// Null if nothing known frees `memory`, which is that of `buffer`. Faults if something has. Runs
+/// Java.
 std::unique_ptr<BufferHold> holdBuffer(JNIEnv *env, jobject buffer, std::span<std::byte> memory);
 /// The same for any object, or null.
 std::unique_ptr<BufferHold> holdIfBuffer(JNIEnv *env, jobject object);
+/// Has a buffer with no cleaner refused from now on, and its views too.
+void markFreed(JNIEnv *env, jobject buffer);
 
 } // namespace cheri::jvm

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "delegation/charged_memory.h"
 #include "host/kept_resources.h"
 #include "sandboxes/instance.h"
 
@@ -35,6 +36,25 @@ public:
 
 protected:
   using Holding::Holding;
+};
+
+/// A holding of a copy of Java's data. It starts uninitialised.
+class DelegatedCopy : public Lendable {
+public:
+  [[nodiscard]] std::span<std::byte> memory() const { return copy_->bytes(); }
+  [[nodiscard]] Keeper lend(JNIEnv * /*env*/) const override { return ChargedMemory::lend(copy_); }
+  void hollow(bool wasLeaked) noexcept override {
+    if (!wasLeaked)
+      ChargedMemory::hollow(copy_);
+  }
+
+protected:
+  DelegatedCopy(Thread &thread, size_t size)
+      : Lendable(Instance::of(thread.sandbox()), size),
+        copy_(std::make_shared<ChargedMemory>(thread, size)) {}
+
+private:
+  std::shared_ptr<ChargedMemory> copy_;
 };
 
 } // namespace cheri::jvm

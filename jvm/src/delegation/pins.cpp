@@ -107,6 +107,39 @@ void Pins::displaceElements(jobject array) {
   }
 }
 
+const StandIn *Pins::mirror(Pointer capability) {
+  const std::span pins = own();
+  const auto pin = std::ranges::find_if(
+      pins, [&](const Pin &each) { return each.capability.isExactly(capability); });
+  if (pin == pins.end())
+    return nullptr;
+  if (pin->mirror == nullptr)
+    pin->mirror = pin->copy != nullptr ? pin->copy
+                                       : std::make_shared<StandIn>(call_.env(), call_.thread(),
+                                                                   pin->array, pin->shape);
+  // This library goes to Java inside its critical regions, where its arrays could move.
+  if (java.pinning == Pinning::StopsCollector)
+    call_.loaded().criticals = LoadedClass::Criticals::Copied;
+  return pin->mirror.get();
+}
+
+Pointer Pins::mirrored(const void *address) {
+  for (const Pin &pin : own()) {
+    if (pin.mirror == nullptr)
+      continue;
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(address) -
+                             reinterpret_cast<uintptr_t>(pin.mirror->bytes().data());
+    if (offset < pin.shape.bytes())
+      return pin.capability + offset;
+  }
+  return {};
+}
+
+void Pins::synchronise(const Pin &pin) {
+  if (pin.mirror != nullptr) [[unlikely]]
+    pin.mirror->synchronise(call_.env(), call_.thread(), pin.array);
+}
+
 void Pins::ownArray(Pin &pin) {
   Global owned = Global::strong(call_.env(), pin.array);
   if (!owned)
@@ -135,7 +168,8 @@ Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
   if (count_ != 0) [[likely]] {
     Pin &latest = stack().back();
     if (latest.array == array && latest.capability.isExactly(elements) && latest.isPinned &&
-        !latest.isElements && latest.shape.kind != Kind::Long && mode != JNI_COMMIT) [[likely]] {
+        !latest.isElements && latest.mirror == nullptr && latest.shape.kind != Kind::Long &&
+        mode != JNI_COMMIT) [[likely]] {
       call_.thread().revokePrivate(latest.capability);
       call_.env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(array), latest.elements, 0);
       stack().pop_back();
@@ -189,6 +223,7 @@ void Pins::remove(Pin &pin) {
 }
 
 void Pins::commit(const Pin &pin) {
+  synchronise(pin);
   if (pin.copy != nullptr)
     pin.copy->writeBack(call_.env(), call_.thread(), pin.array);
   else if (pin.displaced != nullptr)
@@ -217,6 +252,8 @@ void Pins::unpin(Pin &pin) {
 }
 
 void Pins::unpinAll() {
+  for (const Pin &pin : own())
+    synchronise(pin);
   if (java.pinning != Pinning::StopsCollector)
     return;
   for (Pin &pin : own()) {
@@ -230,6 +267,7 @@ void Pins::unpinAll() {
 void Pins::repinAll() {
   JNIEnv *env = call_.env();
   for (Pin &pin : own()) {
+    synchronise(pin);
     if (pin.isPinned || pin.isLost || pin.copy != nullptr)
       continue;
     std::byte *elements = pinArray(call_, pin.array);

@@ -22,6 +22,9 @@ struct Pin {
   Pointer capability;
   /// Stands in for the array where that cannot be pinned. Gets of one array share it.
   std::shared_ptr<StandIn> copy;
+  /// What the direct buffers over it use, since the array can move while they live. It is `copy` if
+  /// there is one, and is brought into step with the array on each way to and from Java.
+  std::shared_ptr<StandIn> mirror;
   /// Of elements: what they held when another copy of the array was written back over them.
   std::unique_ptr<ChargedMemory> displaced;
   /// Owns `array`, once the handle that the sandbox gave has gone or might go.
@@ -49,6 +52,10 @@ public:
   [[nodiscard]] bool holdsElements(Pointer elements);
   /// Comes before a copy of `array` is written back.
   void displaceElements(jobject array);
+  /// The memory for a direct buffer over the whole of the pin that has `capability`, or null.
+  [[nodiscard]] const StandIn *mirror(Pointer capability);
+  /// The pointer into a pin for which an address in a mirror stands, or null.
+  [[nodiscard]] Pointer mirrored(const void *address);
   enum class Match : uint8_t { None, Exact, ArrayOnly };
   /// Ends the pin of `array` that `elements` points to, or failing that its latest.
   [[gnu::always_inline]] Match release(jobject array, Pointer elements, jint mode);
@@ -84,6 +91,7 @@ private:
   [[gnu::noinline]] Match findAndRelease(jobject array, Pointer elements, jint mode);
   [[gnu::noinline]] void remove(Pin &pin);
   void commit(const Pin &pin);
+  void synchronise(const Pin &pin);
   void end(Pin &pin);
   void unpin(Pin &pin);
   [[gnu::noinline]] void unpinAll();

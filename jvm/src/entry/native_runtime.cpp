@@ -12,12 +12,14 @@
 #include "delegation/segments.h"
 #include "entry/bindings.h"
 #include "entry/lifecycle.h"
+#include "entry/native_memory.h"
 #include "entry/recovery.h"
 #include "entry/revoker.h"
 #include "gate/supervisor.h"
 #include "host/bus_errors.h"
 #include "host/lax_jvm.h"
 #include "host/libraries.h"
+#include "host/natives.h"
 #include "host/reaper.h"
 #include "jni/functions.h"
 #include "sandboxes/revoker_list.h"
@@ -55,6 +57,7 @@ void initialize(JNIEnv *env, jobject jvm, jboolean pinsSingleObjects, jboolean a
   initializeFileDescriptors(env);
   initializeSegments(env);
   initializeCleaners(env);
+  initializeNativeMemory(env);
   initializeBusErrors();
   initializeFunctions();
 }
@@ -204,25 +207,6 @@ void startLearning(JNIEnv *env, jstring path, jbyteArray base) {
 void learn(JNIEnv *env, jstring name, jstring key, jstring item) {
   if (learner != nullptr)
     learner->add(toUtf8(env, name), toUtf8(env, key), policy::escapeItem(toUtf8(env, item)));
-}
-
-/// A static native method that turns C++ exceptions into Java's.
-template <auto kFunction> struct Guarded;
-template <typename Result, typename... Parameters, Result (*kFunction)(JNIEnv *, Parameters...)>
-struct Guarded<kFunction> {
-  static Result call(JNIEnv *env, jclass /*type*/, Parameters... parameters) noexcept {
-    try {
-      return kFunction(env, parameters...);
-    } catch (...) {
-      translateException(env);
-      return Result();
-    }
-  }
-};
-
-template <auto kFunction> JNINativeMethod native(const char *name, const char *signature) {
-  return {const_cast<char *>(name), const_cast<char *>(signature),
-          reinterpret_cast<void *>(Guarded<kFunction>::call)};
 }
 
 bool registerRuntime(JNIEnv *env) {

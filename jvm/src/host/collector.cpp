@@ -35,7 +35,29 @@ template <typename Request> bool collectsBy(JNIEnv *env, const Request &request)
   return true;
 }
 
+jlong freeHeapBytes(JNIEnv *env) {
+  const Local<jclass> type(env, env->FindClass("java/lang/Runtime"));
+  jmethodID getRuntime = env->GetStaticMethodID(type.get(), "getRuntime", "()Ljava/lang/Runtime;");
+  jmethodID freeMemory = env->GetMethodID(type.get(), "freeMemory", "()J");
+  const Local<> runtime(env, env->CallStaticObjectMethod(type.get(), getRuntime));
+  const jlong bytes = env->CallLongMethod(runtime.get(), freeMemory);
+  propagate(env);
+  return bytes;
+}
+
 } // namespace
+
+void provokeCollection(JNIEnv *env) {
+  if (java.isLax)
+    return;
+  // Larger arrays could go straight to the old generation.
+  constexpr jsize kGarbage = 64 << 10;
+  const Global canary = Global::weak(env, Local<>(env, env->NewByteArray(0)).get());
+  for (jlong left = freeHeapBytes(env); left > 0 && !canary.isCollected(env); left -= kGarbage)
+    const Local<> garbage(env, env->NewByteArray(kGarbage));
+  reap(env);
+  awaitOtherReaps();
+}
 
 bool suggestCollection(JNIEnv *env) {
   return collectsBy(env, [&] { env->CallStaticVoidMethod(java.system, java.gc); });

@@ -12,10 +12,16 @@ namespace {
 
 constexpr size_t kLeastKept = 1024;
 
+struct Kept {
+  /// Weak.
+  Global object;
+  std::shared_ptr<const void> resource;
+};
+
 struct KeptResources {
   std::mutex mutex;
-  /// Weak references, by the resource that they keep.
-  std::unordered_map<std::shared_ptr<const void>, std::vector<Global>> objects;
+  /// By the address of the resource, which is the same for all of one sandbox's blocks.
+  std::unordered_map<const void *, std::vector<Kept>> objects;
   size_t objectCount = 0;
   size_t objectLimit = kLeastKept;
   /// Weak, and garbage from the start.
@@ -41,14 +47,14 @@ void watchNextCollection(JNIEnv *env) {
 bool pruneKept(JNIEnv *env) {
   std::vector<std::shared_ptr<const void>> released; // Destroyed after the lock is released.
   const std::scoped_lock lock(keptResources.mutex);
-  for (auto &[resource, objects] : keptResources.objects) {
+  for (auto &[address, objects] : keptResources.objects) {
+    for (Kept &kept : objects)
+      if (kept.object.isCollected(env))
+        released.push_back(std::move(kept.resource));
     keptResources.objectCount -=
-        std::erase_if(objects, [&](const Global &object) { return object.isCollected(env); });
-    if (objects.empty())
-      released.push_back(resource);
+        std::erase_if(objects, [](const Kept &kept) { return kept.resource == nullptr; });
   }
-  for (const auto &resource : released)
-    keptResources.objects.erase(resource);
+  std::erase_if(keptResources.objects, [](const auto &each) { return each.second.empty(); });
   keptResources.objectLimit = std::max(kLeastKept, 2 * keptResources.objectCount);
   return keptResources.objectCount != 0;
 }
@@ -59,7 +65,8 @@ void keepWhileReachable(JNIEnv *env, jobject object, std::shared_ptr<const void>
   Global weak = Global::weak(env, object);
   propagate(env);
   std::unique_lock lock(keptResources.mutex);
-  keptResources.objects[std::move(resource)].push_back(std::move(weak));
+  std::vector<Kept> &objects = keptResources.objects[resource.get()];
+  objects.push_back({std::move(weak), std::move(resource)});
   const size_t count = ++keptResources.objectCount;
   const size_t limit = keptResources.objectLimit;
   lock.unlock();

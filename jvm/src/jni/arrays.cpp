@@ -12,17 +12,13 @@ using ObjectArray = Required<Builtin::ObjectArray>;
 constexpr size_t kSmallestPinned = 16 << 10;
 
 /// The copy that `Get<T>ArrayElements` delegates.
-class DelegatedElements final : public Lendable {
+class DelegatedElements final : public DelegatedCopy {
 public:
   DelegatedElements(Call &call, Reference &array, ArrayShape shape)
-      : Lendable(call.instance(), shape.bytes()), shape_(shape), source_(array.sealed()),
-        sourceThread_(&call.thread()),
-        copy_(std::make_shared<ChargedMemory>(call.thread(), shape.bytes())) {
+      : DelegatedCopy(call.thread(), shape.bytes()), shape_(shape), source_(array.sealed()),
+        sourceThread_(&call.thread()) {
     readRegion(call.env(), array.get(), shape.kind, 0, memory());
   }
-
-  [[nodiscard]] std::span<std::byte> memory() const { return copy_->bytes(); }
-  [[nodiscard]] Keeper lend(JNIEnv * /*env*/) const override { return ChargedMemory::lend(copy_); }
 
   /// A copy keeps no reference of its own, which would double its cost. Once the sandbox's has
   /// gone, any array of the same shape passes: the sandbox could write to that one anyway.
@@ -42,7 +38,6 @@ private:
   ArrayShape shape_;
   Pointer source_;
   const Thread *sourceThread_;
-  std::shared_ptr<ChargedMemory> copy_;
 };
 
 void checkMode(jint mode) {

@@ -33,6 +33,12 @@ public:
   [[nodiscard]] jobject buffer() const { return buffer_.get(); }
   [[nodiscard]] const BufferHold *hold() const { return hold_.get(); }
 
+  /// The memory goes only when Java frees it, after which correct code cannot be using it.
+  void hollow(bool /*wasLeaked*/) noexcept override {
+    if (hold_ != nullptr)
+      hold_->hollow();
+  }
+
   [[nodiscard]] Keeper lend(JNIEnv *env) const override {
     if (hold_ != nullptr)
       return hold_->lend();
@@ -111,14 +117,18 @@ Pointer getAddress(Call &call, Reference buffer) {
   const std::span memory(static_cast<std::byte *>(address), capacity * std::abs(elementSize));
   const Access access = elementSize < 0 ? Access::Read : Access::ReadWrite;
   // A buffer that the sandbox made over its own block gives that block back, so it can be freed.
-  if (access == Access::ReadWrite)
+  if (access == Access::ReadWrite) {
     if (const auto own = call.thread().ownPointer(reinterpret_cast<uintptr_t>(address)))
       return *own;
+    if (const Pointer pinned = call.pins().mirrored(address); !pinned.isNull())
+      return pinned;
+  }
   return isOverSegment(env, buffer.get()) ? delegateSegment(call, buffer.get(), memory, access)
                                           : delegateBuffer(call, buffer.get(), memory, access);
 }
 
-/// Mappings wait for their buffers to be collected, and the JVM sees no reason to hurry.
+/// Freed blocks and mappings wait for their buffers to be collected, and the JVM sees no reason to
+/// hurry.
 void collectUnreturned(Call &call) {
   constexpr uint64_t kMostMappings = 256;
   Sandbox &sandbox = call.instance().sandbox;
@@ -131,7 +141,11 @@ void collectUnreturned(Call &call) {
     kept = now;
     return;
   }
-  call.inJava([&] { collectGarbage(call.env()); });
+  call.inJava([&] {
+    provokeCollection(call.env());
+    if (weight() > kept)
+      collectGarbage(call.env());
+  });
   kept = weight();
 }
 
@@ -154,12 +168,18 @@ Backing backingOf(Call &call, Pointer start, uint64_t size) {
     Loan loan = thread.lend(start, size);
     return {loan.bytes.data(), loan.access, keeperOf(std::move(loan.owner))};
   }
+  const uint64_t offset = start.address() - part->whole.address();
+  if (const StandIn *mirror = call.pins().mirror(part->whole)) {
+    if (offset > mirror->bytes().size() || size > mirror->bytes().size() - offset)
+      misuse("the memory is not within the critical array");
+    return {&mirror->bytes()[offset], part->access, mirror->lend()};
+  }
   const auto *delegation = dynamic_cast<const Lendable *>(thread.delegationOf(part->whole));
   Keeper keeper =
       delegation != nullptr ? delegation->lend(call.env()) : lendSegment(call, part->whole);
   if (!keeper)
-    misuse("the memory is a critical array, or another call's, and could go while the buffer "
-           "lives; use Get<T>ArrayElements, or copy it into a heap block");
+    misuse("the memory is held by another call, and could go while the buffer lives; make the "
+           "buffer in that call, or copy the memory into a heap block");
   return {part->bytes.data(), part->access, std::move(keeper)};
 }
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstring>
 
-#include "delegation/charged_memory.h"
 #include "host/unicode.h"
 #include "jni/functions.h"
 
@@ -13,14 +12,10 @@ namespace {
 using String = Required<Builtin::String>;
 enum class Encoding : bool { Utf16, Utf8 };
 
-struct DelegatedString final : Lendable {
+struct DelegatedString final : DelegatedCopy {
   DelegatedString(Call &call, size_t size, Encoding encoding)
-      : Lendable(call.instance(), size), copy(std::make_shared<ChargedMemory>(call.thread(), size)),
-        encoding(encoding) {}
+      : DelegatedCopy(call.thread(), size), encoding(encoding) {}
 
-  [[nodiscard]] Keeper lend(JNIEnv * /*env*/) const override { return ChargedMemory::lend(copy); }
-
-  std::shared_ptr<ChargedMemory> copy;
   Encoding encoding;
 };
 
@@ -86,7 +81,7 @@ Pointer delegateChars(Call &call, Encoding encoding, size_t size, Pointer isCopy
   reportCopy(call, isCopy, true);
   call.instance().pressure.relieve(call.thread());
   auto delegation = std::make_unique<DelegatedString>(call, size, encoding);
-  const std::span memory = delegation->copy->bytes();
+  const std::span memory = delegation->memory();
   fill(memory.data());
   return call.thread().delegateShared(memory, Access::Read, "Java string", std::move(delegation));
 }
@@ -131,7 +126,7 @@ template <Encoding kEncoding> void releaseChars(Call &call, Pointer /*string*/, 
     return;
   const auto *delegation = dynamic_cast<DelegatedString *>(call.thread().delegationOf(chars));
   if (delegation == nullptr || delegation->encoding != kEncoding ||
-      reinterpret_cast<uintptr_t>(delegation->copy->bytes().data()) != chars.address() ||
+      reinterpret_cast<uintptr_t>(delegation->memory().data()) != chars.address() ||
       !call.thread().revokeShared(chars))
     misuse("the pointer was released already, or is not what the matching Get function returned");
 }

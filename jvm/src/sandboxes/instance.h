@@ -74,10 +74,12 @@ struct Instance final : Attachment {
   // What it has been given.
   MemberIds ids;
   std::atomic<uint32_t> globalReferences = 0;
-  /// A measure of the unmapped memory that buffers still kept after the last collection.
+  /// A measure of the freed memory that buffers still kept after the last collection.
   std::atomic<uint64_t> unreturnedWeight = 0;
   /// Whether it has made a direct buffer over a copy, which only a collection then frees.
   std::atomic<bool> hasLentCopies = false;
+  /// The size of its hollow copies, which no longer count towards its memory.
+  std::atomic<uint64_t> hollowBytes = 0;
   /// The latest delegation of a direct buffer at each address.
   struct KnownBuffer {
     jobject buffer;

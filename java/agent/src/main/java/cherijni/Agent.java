@@ -59,6 +59,7 @@ public final class Agent {
     if (!patcher.succeeded()) {
       throw new LinkageError("cannot intercept System.load on this JVM");
     }
+    MemoryPatcher.install(instrumentation);
     instrumentation.addTransformer(new BindInserter());
     Requirement.noteAgent();
   }

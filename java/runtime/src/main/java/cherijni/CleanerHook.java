@@ -17,12 +17,26 @@ final class CleanerHook implements Runnable {
 
   private static final Queue<CleanerHook> POSTPONED = new ConcurrentLinkedQueue<>();
 
-  private final Runnable free;
   private final long address;
+
+  /** The cleaner's own action. It is null for a block that {@code Unsafe} is freeing. */
+  private final Runnable free;
+
+  /** What {@link NativeMemory#hollow} gave. For such a block, only its size. */
+  private final long[] extent = new long[2];
+
+  private boolean isHollow;
 
   private CleanerHook(Runnable free, long address) {
     this.free = free;
     this.address = address;
+  }
+
+  /** Revokes a block of {@code Unsafe}'s, and frees it as soon as that is safe. */
+  static void freeBlock(long address, long size) {
+    CleanerHook hook = new CleanerHook(null, address);
+    hook.extent[1] = size;
+    hook.run();
   }
 
   /** Called by the native runtime. Returns the action that {@code cleaner} must run from now on. */
@@ -55,14 +69,32 @@ final class CleanerHook implements Runnable {
   }
 
   private void freeOrPostpone() {
-    if (release(address)) {
-      free.run();
-    } else {
-      POSTPONED.add(this);
-      RuntimeLoader.housekeeper().wakeRevoker();
+    int answer = NativeMemory.release(address, free == null);
+    if (answer == NativeMemory.FREE) {
+      freeNow();
+      return;
     }
+    if (answer == NativeMemory.HOLLOW && !isHollow) {
+      hollow();
+    }
+    POSTPONED.add(this);
+    RuntimeLoader.housekeeper().wakeRevoker();
   }
 
-  /** Takes the memory back from the sandboxes. Returns whether it is now safe to free. */
-  private static native boolean release(long address);
+  private void hollow() {
+    if (free == null) {
+      NativeMemory.discard(address, extent[1]);
+    }
+    isHollow = free == null || NativeMemory.hollow(free, extent);
+  }
+
+  private void freeNow() {
+    if (free == null) {
+      NativeMemory.free(address);
+    } else if (isHollow) {
+      NativeMemory.freeHollow(extent[0], extent[1]);
+    } else {
+      free.run();
+    }
+  }
 }

@@ -4,7 +4,6 @@
 #include <cheriintrin.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { kLarge = 100000 };
 
@@ -335,95 +334,4 @@ CASE(theAddressOfAnArrayIsNoWayBack) {
   JNI(SetLongField, carrier, field, (jlong)elements);
   JNI(ReleasePrimitiveArrayCritical, array, elements, 0);
   FAULTS(TAG | REVOKED, *(volatile jint *)JNI(GetLongField, carrier, field) = 9);
-}
-
-CASE(aNewBufferLongerThanItsBlock) {
-  FAULTS(BOUNDS, JNI(NewDirectByteBuffer, opaque(malloc(8)), 9));
-}
-
-CASE(aNewBufferAtAnyAddress) {
-  FAULTS(TAG, JNI(NewDirectByteBuffer, (void *)opaqueNumber(1L << 40), 8));
-}
-
-CASE(aNewBufferOverAnArray) {
-  void *elements = JNI(GetPrimitiveArrayCritical, INTS, NULL);
-  FAULTS(PERMISSION | JNI_MISUSE, JNI(NewDirectByteBuffer, elements, 4));
-}
-
-CASE(aNewBufferOverAReadOnlyBufferIsReadOnly) {
-  void *bytes = JNI(GetDirectBufferAddress, MAKE("read-only"));
-  jobject buffer = JNI(NewDirectByteBuffer, bytes, 4);
-  EXPECT(ADDRESS(buffer) == bytes && ADDRESS(buffer)[3] == 3);
-  FAULTS(PERMISSION, ADDRESS(buffer)[0] = 9);
-}
-
-CASE(aNewBufferOverANarrowedPartOfAnother) {
-  char *bytes = cheri_bounds_set((char *)JNI(GetDirectBufferAddress, DIRECT) + 4, 2);
-  EXPECT(ADDRESS(JNI(NewDirectByteBuffer, bytes, 2))[1] == 5);
-  FAULTS(BOUNDS, JNI(NewDirectByteBuffer, bytes, 3));
-}
-
-CASE(aNewBufferOverCharactersOutlivesTheirRelease) {
-  jstring text = JNI(NewStringUTF, "text");
-  const char *chars = JNI(GetStringUTFChars, text, NULL);
-  jobject buffer = JNI(NewDirectByteBuffer, (void *)chars, 4);
-  JNI(ReleaseStringUTFChars, text, chars);
-  EXPECT(ADDRESS(buffer)[2] == 'x');
-  FAULTS(PERMISSION, ADDRESS(buffer)[0] = 9);
-}
-
-CASE(anEmptyBufferGivesItsAddressBackWithNoNewAuthority) {
-  char *block = opaque(calloc(8, 1));
-  EXPECT(ADDRESS(JNI(NewDirectByteBuffer, block, 0)) == block);
-  EXPECT(ADDRESS(JNI(NewDirectByteBuffer, block, 0))[7] == 0);
-  EXPECT(ADDRESS(JNI(NewDirectByteBuffer, NULL, 0)) == NULL);
-  volatile char *forged = ADDRESS(JNI(NewDirectByteBuffer, (void *)opaqueNumber(-16), 0));
-  EXPECT((long)forged == -16);
-  FAULTS(TAG, forged[(long)block + 16]);
-}
-
-CASE(aNewBufferOverAConstantIsReadOnly) {
-  jobject buffer = JNI(NewDirectByteBuffer, opaque("constant"), 8);
-  jmethodID isReadOnly = METHOD_OF("java/nio/Buffer", "isReadOnly", "()Z");
-  EXPECT_RETURNS(JNI(CallBooleanMethod, buffer, isReadOnly), JNI_TRUE);
-  FAULTS(PERMISSION, ADDRESS(buffer)[0] = 'C');
-}
-
-CASE(aNewBufferStaysMappedWhateverCDoes) {
-  enum { kPage = 4096 };
-  jmethodID put = METHOD_OF("java/nio/ByteBuffer", "put", "(IB)Ljava/nio/ByteBuffer;");
-  void *page = mmap(NULL, kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  jobject buffer = JNI(NewDirectByteBuffer, page, kPage);
-  EXPECT(mprotect(page, kPage, PROT_NONE) == 0);
-  EXPECT_RETURNS(JNI(CallObjectMethod, buffer, put, 0, 1) != NULL, true);
-  EXPECT(munmap(page, kPage) == 0);
-  EXPECT_RETURNS(JNI(CallObjectMethod, buffer, put, 0, 2) != NULL, true);
-}
-
-CASE(aNewBufferKeepsItsDataWhenCUnmapsIt) {
-  enum { kPage = 4096 };
-  jmethodID get = METHOD_OF("java/nio/ByteBuffer", "get", "(I)B");
-  char *pages = mmap(NULL, 2 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  jobject buffer = JNI(NewDirectByteBuffer, memset(pages, 7, 2 * kPage), 2 * kPage);
-  EXPECT(munmap(pages + kPage, kPage) == 0 && munmap(pages, kPage) == 0);
-  memset(mmap(NULL, 2 * kPage, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 8, 2 * kPage);
-  EXPECT_RETURNS(JNI(CallByteMethod, buffer, get, 0), 7);
-  EXPECT_RETURNS(JNI(CallByteMethod, buffer, get, kPage), 7);
-  FAULTS(REVOKED, *(volatile char *)pages);
-}
-
-CASE_UNDER(DEFAULTS, mappingsComeBackWhenTheirBuffersAreDead) {
-  const size_t size = 600 << 20;
-  for (int i = 0; i < 8; i++) {
-    void *pages = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    EXPECT(pages != MAP_FAILED);
-    JNI(DeleteLocalRef, JNI(NewDirectByteBuffer, pages, size));
-    EXPECT(munmap(pages, size) == 0);
-  }
-}
-
-CASE(aBlockIsFreedThroughItsBuffer) {
-  char *block = opaque(malloc(8));
-  free(JNI(GetDirectBufferAddress, JNI(NewDirectByteBuffer, block, 8)));
-  FAULTS(REVOKED, *(volatile char *)block);
 }

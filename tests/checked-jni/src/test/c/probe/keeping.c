@@ -12,6 +12,9 @@ NATIVE(void, Keeping_keepGlobal, jobject object) { kept = JNI(NewGlobalRef, obje
 NATIVE(void, Keeping_keepElements, jintArray array) {
   kept = JNI(GetIntArrayElements, array, NULL);
 }
+NATIVE(void, Keeping_releaseElements, jintArray array) {
+  JNI(ReleaseIntArrayElements, array, kept, 0);
+}
 NATIVE(void, Keeping_keepCritical, jintArray array) {
   kept = JNI(GetPrimitiveArrayCritical, array, NULL);
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 typedef struct Job {
@@ -60,9 +61,44 @@ NATIVE(void, LoadTest_copyFromLent, jintArray array, jobject flags) {
 }
 
 NATIVE(void, LoadTest_compute, jobject flags) {
-  atomic_char *state = JNI(GetDirectBufferAddress, flags);
-  for (state[0] = 1; state[1] == 0;) {
+  for (volatile char *isComputing = JNI(GetDirectBufferAddress, flags);;)
+    *isComputing = 1;
+}
+
+typedef struct Spinner {
+  const jint *elements;
+  atomic_int first;
+  atomic_bool isOver;
+} Spinner;
+
+__attribute__((noinline)) static bool isOver(Spinner *spinner) { return spinner->isOver; }
+
+static void *readAndSpin(void *argument) {
+  Spinner *spinner = argument;
+  spinner->first = spinner->elements[0];
+  while (!isOver(spinner)) {
   }
+  return NULL;
+}
+
+NATIVE(jint, LoadTest_readOnSpinningWorker, jintArray array) {
+  jint *elements = JNI(GetPrimitiveArrayCritical, array, NULL);
+  Spinner spinner = {.elements = elements};
+  pthread_t worker = 0;
+  pthread_create(&worker, NULL, readAndSpin, &spinner);
+  while (spinner.first == 0)
+    usleep(1000);
+  JNI(ReleasePrimitiveArrayCritical, array, elements, JNI_ABORT);
+  spinner.isOver = true;
+  pthread_join(worker, NULL);
+  return spinner.first;
+}
+
+NATIVE(jobject, LoadTest_overFreedBlock, jbyte value, jint size) {
+  void *block = opaque(malloc(size));
+  jobject buffer = JNI(NewDirectByteBuffer, memset(block, value, size), size);
+  free(block);
+  return buffer;
 }
 
 NATIVE(jint, LoadTest_firstElement, jbyteArray array) {

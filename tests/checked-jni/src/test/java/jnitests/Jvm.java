@@ -85,6 +85,17 @@ public final class Jvm {
     }
   }
 
+  static boolean hasDefaultCollector() {
+    return ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+        .noneMatch(option -> option.matches("-XX:\\+Use.*GC"));
+  }
+
+  /** The option that starts the agent. */
+  static String agent() throws URISyntaxException {
+    return "-javaagent:"
+        + new File(Sandboxes.class.getProtectionDomain().getCodeSource().getLocation().toURI());
+  }
+
   static String classPath() throws URISyntaxException, ClassNotFoundException {
     List<String> entries = new ArrayList<>();
     Class<?> commons = Class.forName("org.junit.platform.commons.JUnitException");

@@ -19,6 +19,8 @@ final class Keeping {
 
   static native void keepElements(int[] array);
 
+  static native void releaseElements(int[] array);
+
   static native void keepCritical(int[] array);
 
   static native void keepAddress(ByteBuffer buffer);

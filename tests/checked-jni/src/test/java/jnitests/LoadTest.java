@@ -1,10 +1,13 @@
 package jnitests;
 
+import static cherijni.SandboxFault.Kind.RESET;
+import static jnitests.Faults.assertFaults;
 import static jnitests.Faults.assertSays;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import cherijni.Sandbox;
 import cherijni.Sandboxes;
@@ -38,7 +41,10 @@ class LoadTest {
   /** Reads the lent array, sets the first byte, and a while later asks for its own array. */
   private static native void copyFromLent(int[] array, ByteBuffer flags);
 
-  /** Sets the first byte, and never calls out until the second is set. */
+  /** Has a worker read the array, and then spin until it is released. Returns what it read. */
+  private static native int readOnSpinningWorker(int[] array);
+
+  /** Sets the first byte, and never calls out again. */
   private static native void compute(ByteBuffer flags);
 
   private static native int firstElement(byte[] array);
@@ -58,8 +64,11 @@ class LoadTest {
   /** Returns a buffer over elements that have been released. */
   private static native ByteBuffer overElements(byte[] array);
 
-  private static void whileAnotherThreadComputes(Executable body) throws Throwable {
-    ByteBuffer flags = ByteBuffer.allocateDirect(2);
+  /** Returns a buffer over a block that was filled with {@code value} and then freed. */
+  private static native ByteBuffer overFreedBlock(byte value, int size);
+
+  static void whileAnotherThreadComputes(Executable body) throws Throwable {
+    ByteBuffer flags = ByteBuffer.allocateDirect(1);
     Future<?> other =
         Threads.start(
             () -> {
@@ -70,9 +79,9 @@ class LoadTest {
       Threads.await("the thread computes", () -> flags.get(0) != 0);
       body.execute();
     } finally {
-      flags.put(1, (byte) 1);
+      Sandboxes.resetGlobalSandbox("probe");
     }
-    Threads.finish(other);
+    assertFaults(() -> Threads.finish(other), RESET);
   }
 
   @Test
@@ -146,16 +155,73 @@ class LoadTest {
     }
   }
 
-  /** The computation comes first, since it may be using any buffer that the sandbox had by then. */
-  static void passDeadBuffersBesideAComputationAndAlone() throws Throwable {
-    whileAnotherThreadComputes(LoadTest::passDeadBuffers);
+  static void passDeadBuffersAloneAndBesideAComputation() throws Throwable {
     passDeadBuffers();
+    AtomicReference<ByteBuffer> earlier =
+        new AtomicReference<>(ByteBuffer.allocateDirect(10 * MIB));
+    assertEquals(0, Keeping.firstByte(earlier.get()));
+    whileAnotherThreadComputes(
+        () -> {
+          earlier.set(null);
+          passDeadBuffers();
+        });
   }
 
   @Test
   void deadBuffersComeBackBeforeDirectMemoryRunsOut() throws Exception {
     Jvm.run(
-        LoadTest.class, "passDeadBuffersBesideAComputationAndAlone", "-XX:MaxDirectMemorySize=16m");
+        LoadTest.class, "passDeadBuffersAloneAndBesideAComputation", "-XX:MaxDirectMemorySize=16m");
+  }
+
+  /** Needs {@code memory = 32M}. */
+  static void releaseEarlierCopiesBesideAComputation() throws Throwable {
+    int[] array = new int[5 * MIB];
+    Keeping.keepElements(array);
+    whileAnotherThreadComputes(
+        () -> {
+          assertFalse(canAllocate(20 * MIB));
+          Keeping.releaseElements(array);
+          Threads.await("the copy has come back", () -> canAllocate(20 * MIB));
+          assertEquals(0, firstElement(new byte[20 * MIB]));
+        });
+  }
+
+  @Test
+  @Policy("memory = 32M")
+  void whatWasDelegatedBeforeAComputationComesBackDuringIt() throws Throwable {
+    releaseEarlierCopiesBesideAComputation();
+  }
+
+  @Test
+  @Policy("timeout = 30s")
+  void aWorkerThatSpinsDoesNotHoldUpTheReleaseOfAnArrayThatItHasRead() {
+    assertEquals(7, readOnSpinningWorker(new int[] {7}));
+  }
+
+  static void dropBuffersOverFreedBlocks() {
+    ByteBuffer kept = overFreedBlock((byte) 7, 100);
+    for (int i = 0; i < 3000; i++) {
+      int size = i % 2 == 0 ? 30_000 : 100_000;
+      assertEquals((byte) i, overFreedBlock((byte) i, size).get(size - 1));
+    }
+    assertEquals(7, kept.get(99));
+    assertTrue(canAllocate(24 * MIB));
+  }
+
+  static void dropBuffersUnderAPolicy() throws Throwable {
+    Isolation.callUnder(
+        "memory = 32M",
+        LoadTest.class,
+        LoadTest.class.getDeclaredMethod("dropBuffersOverFreedBlocks"));
+  }
+
+  @Test
+  void freedBlocksComeBackFromDeadBuffersWithNoFullCollection() throws Exception {
+    assumeTrue(Jvm.hasDefaultCollector());
+    String log =
+        Jvm.run(LoadTest.class, "dropBuffersUnderAPolicy", "-Xms128m", "-Xmx128m", "-verbose:gc");
+    assertSays(log, "GC");
+    assertFalse(log.contains("Full"), log);
   }
 
   @Test

@@ -37,6 +37,23 @@ class WithoutMembarrierTest {
     assertEquals(7, Keeping.read(Keeping.open(7), 0));
   }
 
+  static void getMemoryBackBesideAComputation() throws Throwable {
+    LoadTest.passDeadBuffersAloneAndBesideAComputation();
+    Isolation.callUnder(
+        "memory = 32M",
+        LoadTest.class,
+        LoadTest.class.getDeclaredMethod("releaseEarlierCopiesBesideAComputation"));
+  }
+
+  @Test
+  void memoryComesBackBesideAComputation() throws Exception {
+    Jvm.runThrough(
+        "libcheri-jni/without-membarrier",
+        WithoutMembarrierTest.class,
+        "getMemoryBackBesideAComputation",
+        "-XX:MaxDirectMemorySize=16m");
+  }
+
   @Test
   void threadsShareASandboxAndAResetEndsTheirCalls() throws Exception {
     Jvm.runThrough(

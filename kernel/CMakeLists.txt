@@ -22,6 +22,7 @@ add_library(cheri-kernel STATIC
   calls/transfer_calls.cpp
   gate/addresses.cpp
   gate/authority.cpp
+  gate/bare_thread.cpp
   gate/buffers.cpp
   gate/caller.cpp
   gate/describe.cpp
@@ -37,6 +38,9 @@ add_library(cheri-kernel STATIC
   gate/paths.cpp
   gate/plain_open.cpp
   gate/proc_files.cpp
+  gate/remote.cpp
+  gate/remote_paths.cpp
+  gate/rules.cpp
   gate/socket_wait.cpp
   gate/table.cpp)
 target_include_directories(cheri-kernel

@@ -36,6 +36,10 @@ bool exposesHost(const Caller &caller, const OpenFile &file, bool writes) {
   if (system.f_type != PROC_SUPER_MAGIC)
     return false;
   const std::string path = pathOf(file.host);
+  // `Target::demand` has chosen among the files of a sandbox that is a process itself.
+  if (const std::optional<ProcessPath> own = splitProcessPath(path);
+      own && caller.remote != nullptr && own->process == caller.remote->processNumber())
+    return writes;
   if (!caller.isProgram())
     return writes || isPrivateInProc(path);
   // Linux appends " (deleted)" once the thread that the path names has ended.
@@ -45,10 +49,12 @@ bool exposesHost(const Caller &caller, const OpenFile &file, bool writes) {
 }
 
 /// Whether opening an open file again, by a name such as `/dev/fd/3`, gains nothing.
-bool isAlreadyAllowed(const OpenFile &file, bool reads, bool writes) {
-  if (file.right == Right::Write)
+bool isAlreadyAllowed(const Target &target, bool reads, bool writes) {
+  if (!target.fileDescriptor())
+    return false;
+  if (target.fileDescriptor()->right == Right::Write)
     return !reads;
-  const Result mode = orThrow(hostCall(SYS_fcntl, file.host, F_GETFL)) & (O_ACCMODE | O_PATH);
+  const int mode = target.heldMode();
   return mode == O_RDWR || (mode == O_RDONLY && !writes) || (mode == O_WRONLY && !reads);
 }
 
@@ -75,7 +81,7 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
   const Target target(caller, location, follows ? LastLink::Follow : LastLink::Keep);
   const Naming naming = isUnique ? Naming::Unique : Naming::Stable;
   const std::shared_ptr<OpenFile> &held = target.fileDescriptor();
-  const bool isHeld = held && follows && isAlreadyAllowed(*held, reads, writes);
+  const bool isHeld = follows && isAlreadyAllowed(target, reads, writes);
   // Opening the host's own output again would empty its log, or write over it.
   if (isHeld && held->right == Right::Write)
     return caller.install(held, (guestFlags & O_CLOEXEC) != 0);
@@ -84,7 +90,7 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
   if (reads && !isHeld)
     target.demand(Need::Read, naming);
   // An open that fails must not have made or emptied a file.
-  if (writes && !caller.fileDescriptors().hasRoom())
+  if (writes && !caller.hasRoom())
     caller.exceed("file descriptors", "descriptors", caller.authority().policy().fileDescriptors,
                   EMFILE);
 
@@ -92,12 +98,13 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
     if (const Result found = target.open(O_PATH, 0); found >= 0)
       prepareToShrink(caller, HostFile(found).number(), 0);
 
-  const Right granted = writes || target.isChangeable() ? Right::Modify : Right::Use;
+  const Right granted = writes || (caller.remote == nullptr && target.isChangeable()) ? Right::Modify : Right::Use;
   auto file = std::make_shared<OpenFile>(
       openWaitingIfNeeded(caller, target, flags, creates(flags) ? safeMode(caller, mode) : 0),
       isHeld ? held->right : granted);
   if (isDevice(file->type) && !caller.isProgram())
     file->right = Right::Use;
+  target.vet(*file);
   if (exposesHost(caller, *file, writes))
     caller.deny(EACCES,
                 "denied " + policy::escapeItem(pathOf(file->host)) + "; no policy can grant it");
@@ -172,7 +179,7 @@ Result accessAt(Caller &caller, const Location &location, int mode, int flags) {
   const bool reads = (mode & R_OK) != 0;
   const bool writes = (mode & W_OK) != 0;
   const bool isHeld =
-      target.fileDescriptor() && isAlreadyAllowed(*target.fileDescriptor(), reads, writes);
+      isAlreadyAllowed(target, reads, writes);
   if (reads && !isHeld)
     target.demand(Need::Read);
   if (writes && !isHeld)
@@ -191,6 +198,9 @@ Result accessWithFlags(Caller &caller, const PathAt &path, int mode, int flags) 
 
 template <typename Where>
 Result readLink(Caller &caller, const Where &where, const OutBytes &into) {
+  if (caller.remote != nullptr && where.path.ends_with("self"))
+    if (const std::optional<std::string> text = Target(caller, where, LastLink::Keep).ownLinkText())
+      return static_cast<Result>(text->copy(static_cast<char *>(into.data()), into.size()));
   const Object link(caller, where, AT_SYMLINK_NOFOLLOW, Need::LookUp);
   const Result result = hostCall(SYS_readlinkat, link.host(), "", into.data(), into.size());
   // The object exists, so this is how Linux says that it is no link.

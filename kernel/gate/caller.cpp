@@ -73,6 +73,8 @@ Fault Caller::restarted(std::string_view need) const {
 }
 
 int Caller::install(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest) const {
+  if (usesRemoteFiles)
+    return installRemote(*file, closeOnExec);
   const std::optional<int> number =
       fileDescriptors().add(std::move(file), closeOnExec, lowest, thread.callNumber());
   if (!number)

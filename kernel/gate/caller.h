@@ -2,19 +2,40 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <memory>
 #include <string>
 
+#include "cheri/kernel/remote.h"
 #include "cheri/kernel/supervisor.h"
 #include "cheri/sandbox.h"
 #include "gate/authority.h"
 #include "gate/file_descriptor_table.h"
 #include "gate/file_mask.h"
 #include "gate/futex_table.h"
-#include "gate/host.h"
+#include "cheri/kernel/host.h"
 #include "gate/lock_owners.h"
 
 namespace cheri::kernel {
+
+/// What a `Process` keeps while it answers for another process of Linux's.
+struct RemoteState {
+  /// Null unless it does.
+  [[nodiscard]] std::shared_ptr<Remote> find() const {
+    if (!isUsed)
+      return nullptr;
+    const std::scoped_lock lock(mutex);
+    return process;
+  }
+
+  std::atomic<bool> isUsed = false;
+  mutable std::mutex mutex;
+  std::shared_ptr<Remote> process;
+  /// What `adopt` has given it, by number. Each holds only an inode.
+  std::map<int, std::shared_ptr<OpenFile>> given;
+  /// The cookies of the sockets for which `OpenFile::mayListen` holds.
+  std::list<uint64_t> boundSockets;
+};
 
 /// The state behind a `Process`.
 struct ProcessState {
@@ -28,6 +49,7 @@ struct ProcessState {
   FileMask fileMask;
   FutexTable futexes;
   LockOwners lockOwners;
+  RemoteState remote;
   std::atomic<uint32_t> threads = 0;
   std::atomic<bool> hasStartedThreads = false;
 };
@@ -49,6 +71,7 @@ Permission runtimePermission(Admission admission);
 class Caller {
 public:
   Caller(Thread &thread, ProcessState &process) : thread(thread), process(process) {}
+  explicit Caller(RemoteCall &call);
 
   [[nodiscard]] Authority &authority() const { return *process.authority; }
   [[nodiscard]] bool isProgram() const { return authority().isProgram(); }
@@ -78,6 +101,14 @@ public:
   /// The fault that ends a call which cannot finish in a superseded sandbox, because it `need`.
   [[nodiscard]] Fault restarted(std::string_view need) const;
 
+  /// Null if `number` is not open. Another process's file has at most the right that is `wanted`.
+  [[nodiscard]] std::shared_ptr<OpenFile> find(int number, Right wanted) {
+    return usesRemoteFiles ? findRemote(number, wanted) : fileDescriptors().find(number);
+  }
+  /// Whether a new file could be installed a moment ago.
+  [[nodiscard]] bool hasRoom() const {
+    return usesRemoteFiles ? remote->hasRoom() : fileDescriptors().hasRoom();
+  }
   /// Gives `file` the lowest free number from `lowest` on.
   [[nodiscard]] int install(std::shared_ptr<OpenFile> file, bool closeOnExec, int lowest = 0) const;
   [[nodiscard]] int install(HostFile file, Right right, bool closeOnExec) const;
@@ -95,7 +126,9 @@ public:
 
   /// As `retry`, for a call that may wait for long. It must not touch guest memory.
   template <typename Attempt> [[nodiscard]] Result block(const Attempt &call) const {
-    return thread.outside([&] { return retry(call); });
+    return thread.outside([&] {
+      return retry([&]() -> Result { return remote != nullptr ? remote->await(call) : call(); });
+    });
   }
 
   template <typename... Arguments>
@@ -105,8 +138,13 @@ public:
 
   Thread &thread;
   ProcessState &process;
+  /// Null unless the call was made in another process.
+  RemoteCall *remote = nullptr;
+  bool usesRemoteFiles = false;
 
 private:
+  [[nodiscard]] std::shared_ptr<OpenFile> findRemote(int number, Right wanted);
+  [[nodiscard]] int installRemote(OpenFile &file, bool closeOnExec) const;
   void demandFor(Admission admission) const;
 };
 

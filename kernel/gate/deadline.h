@@ -5,7 +5,7 @@
 #include <chrono>
 #include <ctime>
 
-#include "gate/host.h"
+#include "cheri/kernel/host.h"
 
 namespace cheri::kernel {
 

@@ -6,7 +6,7 @@
 #include <climits>
 #include <filesystem>
 
-#include "gate/host.h"
+#include "cheri/kernel/host.h"
 #include "gate/proc_files.h"
 
 namespace cheri::kernel {
@@ -28,8 +28,16 @@ std::string_view above(std::string_view path) {
 
 } // namespace
 
+std::optional<std::string> Self::readLink(std::string_view path) const {
+  if (path == "/proc/self")
+    return std::to_string(process);
+  if (path == "/proc/thread-self")
+    return std::to_string(process) + "/task/" + std::to_string(thread);
+  return std::nullopt;
+}
+
 PlainPath makePlain(std::string_view path, LastLink lastLink,
-                    const std::function<void(const Obstacle &)> &notice) {
+                    const std::function<void(const Obstacle &)> &notice, std::optional<Self> self) {
   std::string done;
   std::string rest(path);
   using enum PlainPath::Ending;
@@ -47,7 +55,7 @@ PlainPath makePlain(std::string_view path, LastLink lastLink,
     done += "/" + name;
     if (done.size() + rest.size() >= 2 * PATH_MAX)
       throw Errno{ENAMETOOLONG};
-    if (const std::optional<int> number = fileDescriptorNamed(done))
+    if (const std::optional<int> number = fileDescriptorNamed(done, self ? std::optional(self->process) : std::nullopt))
       return {.text = "/dev/fd/" + std::to_string(*number), .fileDescriptor = number, .rest = rest};
     // Even whether a name exists there can give an address away.
     if (isPrivateToProcess(done) && name != "fd")
@@ -61,7 +69,8 @@ PlainPath makePlain(std::string_view path, LastLink lastLink,
         notice({.path = done, .error = errno});
     } else if (S_ISLNK(status.st_mode)) {
       std::error_code error;
-      const std::string target = std::filesystem::read_symlink(done, error);
+      const std::optional<std::string> own = self ? self->readLink(done) : std::nullopt;
+      const std::string target = own ? *own : std::filesystem::read_symlink(done, error).native();
       if (error || ++links > kMostLinks) {
         notice({.path = done, .error = ELOOP});
         continue;

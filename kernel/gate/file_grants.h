@@ -45,10 +45,19 @@ struct Obstacle {
   int error;
 };
 
+/// Whom `/proc/self` and `/proc/thread-self` mean, if not the host.
+struct Self {
+  int process;
+  int thread;
+
+  /// The text of the link at a plain path, or nothing if it is neither of those.
+  [[nodiscard]] std::optional<std::string> readLink(std::string_view path) const;
+};
+
 /// Follows the links in an absolute path. Unless `notice` throws, it goes on past an error as if a
 /// folder were there. It stops short at what is private to a process in `/proc`.
 PlainPath makePlain(std::string_view path, LastLink lastLink,
-                    const std::function<void(const Obstacle &)> &notice);
+                    const std::function<void(const Obstacle &)> &notice, std::optional<Self> self = {});
 
 /// Whether `path` is `folder` or is below it. Both are plain.
 bool isBeneath(std::string_view path, std::string_view folder);

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <functional>
 
-#include "gate/host.h"
+#include "cheri/kernel/host.h"
 
 namespace cheri::kernel {
 

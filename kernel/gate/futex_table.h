@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cheri/sandbox.h"
-#include "gate/host.h"
+#include "cheri/kernel/host.h"
 
 namespace cheri::kernel {
 

@@ -1,19 +1,17 @@
 #include "cheri/kernel/gate.h"
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "cheri/format.h"
 #include "cheri/speculation.h"
-#include "gate/caller.h"
+#include "gate/rules.h"
 
 namespace cheri::kernel {
 namespace {
 
-/// Returns whether a rule allows the call outright, and throws if one refuses it.
 [[gnu::noinline]] bool applyRules(const Caller &caller, std::span<const policy::Rule> rules,
                                   uint32_t number, const Row *row, const Words &words) {
   policy::RuleArguments arguments{};
@@ -21,30 +19,7 @@ namespace {
     arguments = row->ruleArguments(words);
   else
     std::ranges::transform(words, arguments.begin(), &Word::value);
-  const policy::Rule *rule = policy::firstMatch(rules, arguments);
-  if (rule == nullptr || rule->action == policy::Action::Allow)
-    return rule != nullptr;
-  caller.process.supervisor.countDenial();
-  if (rule->action == policy::Action::Fail)
-    throw Errno{rule->error};
-  throw Fault(FaultKind::Permission, cheri::format("system call {} met the policy's rule '{}'",
-                                                   callName(number), toString(*rule)));
-}
-
-/// For a call that needs a rule and has none. A security manager cannot stand in for the rule: its
-/// `syscall` permission is the one that harmless calls need too.
-[[gnu::noinline]] void demandRule(const Caller &caller, const Row &row, const Words &words) {
-  std::string rule = "allow";
-  if (row.number == SYS_ioctl) {
-    const policy::RuleArguments arguments = row.ruleArguments(words);
-    // Every libc asks this of its streams, and takes the answer for "not a terminal".
-    if (arguments[1] == TIOCGWINSZ || arguments[1] == TCGETS)
-      throw Errno{ENOTTY};
-    rule += cheri::format(" if arg0 == {} and arg1 == {:#x}", static_cast<int>(arguments[0]),
-                          arguments[1]);
-  }
-  const std::string name(callName(row.number));
-  caller.grantOrDeny(name, "syscall." + name, rule);
+  return applyRules(caller, rules, number, arguments);
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuseCall(const Caller &caller, uint32_t number) {
@@ -142,7 +117,39 @@ bool Process::Adopted::isCopyOf(int hostFileDescriptor) const {
          copy->inode == Inode(status.st_dev, status.st_ino);
 }
 
+void Process::answerFor(std::shared_ptr<Remote> remote) {
+  const std::scoped_lock lock(state_->remote.mutex);
+  state_->remote.isUsed = true;
+  state_->remote.process.swap(remote);
+  state_->remote.given.clear();
+}
+
+bool Process::couldChange(const std::string &path) const {
+  const FileGrants &grants = state_->authority->files();
+  bool could = false;
+  const auto notice = [&](const Obstacle &step) { could = could || grants.mayWrite(step.path); };
+  try {
+    return grants.mayWrite(makePlain(path, LastLink::Follow, notice).text) || could;
+  } catch (const Errno &) {
+    return true;
+  }
+}
+
 Process::Adopted Process::adopt(int hostFileDescriptor) {
+  if (const std::shared_ptr<Remote> remote = state_->remote.find()) {
+    struct stat status{};
+    if (fstat(hostFileDescriptor, &status) != 0)
+      return {-errno, {}};
+    const int number = remote->give(hostFileDescriptor);
+    if (number < 0)
+      return {number, {}};
+    if (!remote->has(number, status.st_dev, status.st_ino))
+      return {-EBADF, {}};
+    const auto record = std::make_shared<OpenFile>(-1, Right::Use);
+    record->inode = {status.st_dev, status.st_ino};
+    const std::scoped_lock lock(state_->remote.mutex);
+    return {number, state_->remote.given[number] = record};
+  }
   try {
     HostFile copy(duplicateHostFileDescriptor(hostFileDescriptor));
     const auto file = std::make_shared<OpenFile>(std::move(copy), Right::Use, Sharing::Shared);
@@ -154,22 +161,37 @@ Process::Adopted Process::adopt(int hostFileDescriptor) {
 
 bool Process::holds(const Adopted &adopted) const {
   const std::shared_ptr<OpenFile> file = adopted.file.lock();
+  if (const std::shared_ptr<Remote> remote = state_->remote.find())
+    return file != nullptr && remote->has(adopted.number, file->inode.first, file->inode.second);
   return file != nullptr && state_->fileDescriptors.find(adopted.number) == file;
 }
 
 void Process::takeBack(const Adopted &adopted) {
-  if (const std::shared_ptr<OpenFile> file = adopted.file.lock())
-    state_->fileDescriptors.closeIfHolding(adopted.number, *file);
+  const std::shared_ptr<OpenFile> file = adopted.file.lock();
+  if (file == nullptr)
+    return;
+  const std::shared_ptr<Remote> remote = state_->remote.find();
+  if (remote == nullptr)
+    return state_->fileDescriptors.closeIfHolding(adopted.number, *file);
+  std::unique_lock lock(state_->remote.mutex);
+  const bool isFirst =
+      std::erase_if(state_->remote.given, [&](const auto &each) { return each.second == file; }) != 0;
+  lock.unlock();
+  if (isFirst && remote->has(adopted.number, file->inode.first, file->inode.second))
+    remote->close(adopted.number);
 }
 
 bool Process::isPristine() const {
-  return !state_->hasStartedThreads && state_->fileMask.isHosts() &&
+  return !state_->hasStartedThreads && !state_->remote.isUsed && state_->fileMask.isHosts() &&
          state_->fileDescriptors.isPristine();
 }
 
 bool Process::hasThreads() const { return state_->threads != 0; }
 
-bool Process::writesFiles() const { return state_->fileDescriptors.writesFiles(); }
+bool Process::writesFiles() const {
+  const std::shared_ptr<Remote> remote = state_->remote.find();
+  return remote != nullptr ? remote->writesFiles() : state_->fileDescriptors.writesFiles();
+}
 
 void Process::wakeWaiters() { state_->futexes.wakeAll(); }
 
@@ -186,6 +208,8 @@ void Process::closeOrphans(std::span<const int> numbers) {
 }
 
 void Process::closeFileDescriptors() {
+  if (const std::shared_ptr<Remote> remote = state_->remote.find())
+    remote->kill();
   state_->fileDescriptors.closeAll();
   state_->lockOwners.close();
 }

@@ -52,18 +52,6 @@ bool tookLock(int fileDescriptor) {
   return size == std::ssize(text) || text.find(" POSIX ") != std::string::npos;
 }
 
-bool hostHasLock(int fileDescriptor, Inode inode) {
-  struct flock lock{};
-  lock.l_type = F_WRLCK;
-  if (hostCall(SYS_fcntl, fileDescriptor, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
-    return false;
-  if (lock.l_pid == getpid())
-    return true;
-  // Linux names only one lock, which may hide the host's. The list is empty only if it failed.
-  const std::vector<int> all = hostFileDescriptorsOf(inode);
-  return all.empty() || std::ranges::any_of(all, tookLock);
-}
-
 template <typename Test> Result takeIf(int fileDescriptor, const Test &suits) {
   if (!areFileDescriptorsKept())
     return -ENOENT;
@@ -83,6 +71,18 @@ template <typename Test> Result takeIf(int fileDescriptor, const Test &suits) {
 }
 
 } // namespace
+
+bool hostHasLock(int fileDescriptor, Inode inode) {
+  struct flock lock{};
+  lock.l_type = F_WRLCK;
+  if (hostCall(SYS_fcntl, fileDescriptor, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
+    return false;
+  if (lock.l_pid == getpid())
+    return true;
+  // Linux names only one lock, which may hide the host's. The list is empty only if it failed.
+  const std::vector<int> all = hostFileDescriptorsOf(inode);
+  return all.empty() || std::ranges::any_of(all, tookLock);
+}
 
 void closeKeepingHostLocks(HostFile file, Inode inode, Sharing sharing) noexcept {
   if (!hostHasLock(file.number(), inode)) {

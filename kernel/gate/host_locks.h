@@ -9,7 +9,7 @@
 
 #include <vector>
 
-#include "gate/host.h"
+#include "cheri/kernel/host.h"
 
 namespace cheri::kernel {
 
@@ -17,6 +17,9 @@ using Inode = std::pair<dev_t, ino_t>;
 
 /// Whether the host, or anyone else, has another file descriptor with the same position and flags.
 enum class Sharing : bool { Alone, Shared };
+
+/// Whether the host has a record lock on an open regular file. True if in doubt.
+bool hostHasLock(int fileDescriptor, Inode inode);
 
 /// Closes a regular file now, or at a later call once the host has no lock on it. Unless it is
 /// shared, the caller has released the locks that the file descriptor itself holds.

@@ -113,7 +113,7 @@ struct String : Takes<uint64_t> {
 /// An open file descriptor that has `kRight`.
 template <Right kRight> struct File : Takes<int> {
   File(Caller &caller, const Word *words) : File(caller, static_cast<int>(words->value)) {}
-  File(Caller &caller, int number) : number(number), open(caller.fileDescriptors().find(number)) {
+  File(Caller &caller, int number) : number(number), open(caller.find(number, kRight)) {
     if (!open)
       throw Errno{EBADF};
     if (open->right < kRight)

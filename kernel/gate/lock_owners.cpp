@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <future>
 
-#include "gate/host.h"
+#include "cheri/kernel/host.h"
 
 namespace cheri::kernel {
 namespace {

@@ -20,6 +20,12 @@ std::string workingDirectory() {
   return orThrow(std::filesystem::current_path(error), error);
 }
 
+std::optional<Self> selfOf(const Caller &caller) {
+  if (caller.remote == nullptr)
+    return std::nullopt;
+  return Self{.process = caller.remote->processNumber(), .thread = caller.remote->threadNumber()};
+}
+
 Permission filePermission(const std::string &path, const char *action) {
   return {.kind = Permission::Kind::File, .name = path, .action = action};
 }
@@ -58,14 +64,18 @@ void Target::resolve(std::string path) {
   const auto notice = [&](const Obstacle &obstacle) {
     if (obstacle.error != 0 && (grants.mayRead(obstacle.path) || grants.mayWrite(obstacle.path)))
       throw Errno{obstacle.error};
+    if (obstacle.error == 0 && caller_->remote != nullptr)
+      links_.push_back(obstacle.path);
   };
   for (int links = 0; links < kMostLinks; ++links) {
-    PlainPath plain = makePlain(path, lastLink_, notice);
+    PlainPath plain = makePlain(path, lastLink_, notice, selfOf(*caller_));
     if (!plain.fileDescriptor) {
       path_ = caller_->isProgram() ? PlainPath{.text = std::move(path)} : std::move(plain);
       return;
     }
-    std::shared_ptr<OpenFile> file = caller_->fileDescriptors().find(*plain.fileDescriptor);
+    // Another process's standard input leads nowhere, just as a sandbox's does.
+    const int number = *plain.fileDescriptor;
+    std::shared_ptr<OpenFile> file = number == STDIN_FILENO ? caller_->fileDescriptors().find(number) : caller_->find(number, Right::Use);
     if (!file)
       throw Errno{ENOENT};
     if (!plain.rest.empty()) {
@@ -119,11 +129,20 @@ const Target &Target::demand(Need need, Naming naming) const {
     return *this;
   if (need == Need::LookUp && fileDescriptor_)
     return *this;
+  const FileGrants &grants = caller_->authority().files();
+  if (caller_->remote != nullptr && !isHostsInput() &&
+      isExempt(need, grants.mayRead(path_.text) && (need <= Need::Read || grants.mayWrite(path_.text))))
+    return *this;
   refuseIfHosts(need);
   if (need == Need::LookUp) {
     demandLookUp();
     return *this;
   }
+  demandGrant(need, naming);
+  return *this;
+}
+
+void Target::demandGrant(Need need, Naming naming) const {
   // A pipe or a socket has no path to grant.
   if (!path_.text.starts_with('/'))
     throw Errno{EACCES};
@@ -134,7 +153,7 @@ const Target &Target::demand(Need need, Naming naming) const {
                        : reads        ? grants.mayRead(path)
                                       : grants.mayWrite(path);
   if (granted && !caller_->process.supervisor.hasSecurityManager())
-    return *this;
+    return;
   const char *key = reads ? "read" : "write";
   const size_t folderEnd = naming == Naming::Unique ? path.rfind('/') : 0;
   caller_->demand({.granted = granted,
@@ -142,7 +161,6 @@ const Target &Target::demand(Need need, Naming naming) const {
                    .action = (reads ? "reading " : "writing ") + policy::escapeItem(path),
                    .key = key,
                    .item = policy::escapeItem(folderEnd == 0 ? path : path.substr(0, folderEnd))});
-  return *this;
 }
 
 void Target::demandLookUp() const {
@@ -212,6 +230,17 @@ bool Target::isKnownToExist() const {
     return false;
   demandLookUp();
   return true;
+}
+
+int Target::heldMode() const {
+  if (caller_->usesRemoteFiles)
+    return caller_->remote->accessMode(*path_.fileDescriptor, fileDescriptor_->host);
+  return kernel::orThrow(hostCall(SYS_fcntl, fileDescriptor_->host, F_GETFL)) & (O_ACCMODE | O_PATH);
+}
+
+std::optional<std::string> Target::ownLinkText() const {
+  const std::optional<Self> self = selfOf(*caller_);
+  return self ? self->readLink(path_.text) : std::nullopt;
 }
 
 bool Target::mayWaitToOpen() const {

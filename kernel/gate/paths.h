@@ -63,6 +63,13 @@ public:
   /// The sandbox's open file that the path leads to, as `/dev/fd/3` and `/dev/stdout` do, or null.
   [[nodiscard]] const std::shared_ptr<OpenFile> &fileDescriptor() const { return fileDescriptor_; }
 
+  /// Its `O_ACCMODE`, or `O_PATH`.
+  [[nodiscard]] int heldMode() const;
+  /// Where this leads, if it is a link such as `/proc/self` that would mean the wrong process here.
+  [[nodiscard]] std::optional<std::string> ownLinkText() const;
+  /// Throws `EACCES` if what was opened is not what `demand` took it for.
+  void vet(const OpenFile &opened) const;
+
   /// As the host's `openat`.
   [[nodiscard]] Result open(int flags, mode_t mode) const;
   /// The object itself, opened with `O_PATH`.
@@ -91,6 +98,9 @@ private:
   [[nodiscard]] bool permits(const char *action) const;
   [[nodiscard]] bool isOnlyAncestor() const;
   void demandLookUp() const;
+  void demandGrant(Need need, Naming naming) const;
+  /// Whether another process needs no grant for this. Throws `EACCES` if none would do.
+  [[nodiscard]] bool isExempt(Need need, bool granted) const;
 
   Caller *caller_;
   LastLink lastLink_;
@@ -100,6 +110,9 @@ private:
   std::shared_ptr<OpenFile> fileDescriptor_;
   /// If it is set, Linux reaches the object by this link of its own, and `path_` is only its name.
   std::string link_;
+  /// For another process: the links that were followed, and the condition of an exemption.
+  std::vector<std::string> links_;
+  mutable bool mustBeSharedObject_ = false;
 };
 
 /// The permission bits of `mode`. A sandbox class cannot make a set-user-ID or set-group-ID file.

@@ -52,17 +52,22 @@ std::optional<ProcessFile> parseAbsolute(std::string_view path) {
   return takeFirst(path) == "proc" ? parse(path) : std::nullopt;
 }
 
-/// It differs from `getpid` if `/proc` belongs to another namespace.
+} // namespace
+
 std::optional<int> hostProcess() {
   std::error_code ignored;
   return toNumber(std::filesystem::read_symlink("/proc/self", ignored).native());
 }
 
-} // namespace
+std::optional<ProcessPath> splitProcessPath(std::string_view path) {
+  const std::optional<int> process =
+      takeFirst(path) == "proc" ? toNumber(takeFirst(path)) : std::nullopt;
+  return process ? std::optional(ProcessPath{.process = *process, .rest = path}) : std::nullopt;
+}
 
-std::optional<int> fileDescriptorNamed(std::string_view path) {
+std::optional<int> fileDescriptorNamed(std::string_view path, std::optional<int> self) {
   std::optional<ProcessFile> file = parseAbsolute(path);
-  if (!file || file->name != "fd" || file->process != hostProcess())
+  if (!file || file->name != "fd" || file->process != (self ? self : hostProcess()))
     return std::nullopt;
   return toNumber(takeFirst(file->rest));
 }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "cheri/per_thread.h"
+#include "cheri/stop_signal.h"
 
 namespace cheri {
 
@@ -32,9 +33,6 @@ inline constexpr int64_t kNoDeadline = INT64_MAX;
 int64_t now();
 /// `kNoDeadline` if that is beyond the clock.
 int64_t deadlineAfter(std::chrono::nanoseconds timeout);
-
-/// The signal that makes a thread look at its calls. The JDK uses SIGRTMAX - 2 for its channels.
-int stopSignal();
 
 /// Records are never freed, so other threads can always read one. When its thread ends, a record
 /// passes to a later thread under a new `id`.

@@ -13,6 +13,7 @@ namespace cheri::kernel {
 
 class Supervisor;
 class Authority;
+class Remote;
 struct OpenFile;
 struct ProcessState;
 
@@ -50,6 +51,12 @@ public:
 
   /// The service for `SandboxOptions::gate`.
   static Word serve(Thread &thread, uint32_t number);
+
+  /// From now on the sandbox's code and file descriptors are in another process, and what follows
+  /// answers for that. `closeFileDescriptors` kills it. Null says that it has gone.
+  void answerFor(std::shared_ptr<Remote> remote);
+  /// Whether the policy lets the sandbox write to an absolute path, or change where that leads.
+  [[nodiscard]] bool couldChange(const std::string &path) const;
 
   /// A sandbox's duplicate of one of the host's file descriptors.
   struct Adopted {
@@ -94,6 +101,8 @@ public:
   void reset();
 
 private:
+  friend class RemoteCall;
+
   std::unique_ptr<ProcessState> state_;
 };
 

@@ -98,7 +98,8 @@ Result openAt(Caller &caller, const Location &location, int guestFlags, mode_t m
     if (const Result found = target.open(O_PATH, 0); found >= 0)
       prepareToShrink(caller, HostFile(found).number(), 0);
 
-  const Right granted = writes || (caller.remote == nullptr && target.isChangeable()) ? Right::Modify : Right::Use;
+  const Right granted =
+      writes || (caller.remote == nullptr && target.isChangeable()) ? Right::Modify : Right::Use;
   auto file = std::make_shared<OpenFile>(
       openWaitingIfNeeded(caller, target, flags, creates(flags) ? safeMode(caller, mode) : 0),
       isHeld ? held->right : granted);
@@ -178,8 +179,7 @@ Result accessAt(Caller &caller, const Location &location, int mode, int flags) {
   const Target target(caller, location, lastLink(flags));
   const bool reads = (mode & R_OK) != 0;
   const bool writes = (mode & W_OK) != 0;
-  const bool isHeld =
-      isAlreadyAllowed(target, reads, writes);
+  const bool isHeld = isAlreadyAllowed(target, reads, writes);
   if (reads && !isHeld)
     target.demand(Need::Read);
   if (writes && !isHeld)

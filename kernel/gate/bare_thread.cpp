@@ -9,7 +9,8 @@ namespace cheri::kernel {
 
 Result onBareThread(BareFiles files, const std::function<Result()> &call) {
   constexpr size_t kStackSize = size_t{64} << 10;
-  const int flags = CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK | (files == BareFiles::Hosts ? CLONE_FILES : 0);
+  const int flags = CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK |
+                    (files == BareFiles::Hosts ? CLONE_FILES : 0);
   struct Job {
     const std::function<Result()> &call;
     Result result;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "cheri/kernel/host.h"
 #include "cheri/kernel/remote.h"
 #include "cheri/kernel/supervisor.h"
 #include "cheri/sandbox.h"
@@ -13,7 +14,6 @@
 #include "gate/file_descriptor_table.h"
 #include "gate/file_mask.h"
 #include "gate/futex_table.h"
-#include "cheri/kernel/host.h"
 #include "gate/lock_owners.h"
 
 namespace cheri::kernel {

@@ -55,7 +55,8 @@ PlainPath makePlain(std::string_view path, LastLink lastLink,
     done += "/" + name;
     if (done.size() + rest.size() >= 2 * PATH_MAX)
       throw Errno{ENAMETOOLONG};
-    if (const std::optional<int> number = fileDescriptorNamed(done, self ? std::optional(self->process) : std::nullopt))
+    if (const std::optional<int> number =
+            fileDescriptorNamed(done, self ? std::optional(self->process) : std::nullopt))
       return {.text = "/dev/fd/" + std::to_string(*number), .fileDescriptor = number, .rest = rest};
     // Even whether a name exists there can give an address away.
     if (isPrivateToProcess(done) && name != "fd")
@@ -147,6 +148,12 @@ FileGrants::FileGrants(const policy::ClassPolicy &policy) {
 
 bool FileGrants::holdsReadable(std::string_view path) const {
   return mayRead(path) || std::ranges::any_of(read_, [&](const std::string &grant) {
+           return isBeneath(grant, path);
+         });
+}
+
+bool FileGrants::holdsWritable(std::string_view path) const {
+  return mayWrite(path) || std::ranges::any_of(write_, [&](const std::string &grant) {
            return isBeneath(grant, path);
          });
 }

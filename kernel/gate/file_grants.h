@@ -57,7 +57,8 @@ struct Self {
 /// Follows the links in an absolute path. Unless `notice` throws, it goes on past an error as if a
 /// folder were there. It stops short at what is private to a process in `/proc`.
 PlainPath makePlain(std::string_view path, LastLink lastLink,
-                    const std::function<void(const Obstacle &)> &notice, std::optional<Self> self = {});
+                    const std::function<void(const Obstacle &)> &notice,
+                    std::optional<Self> self = {});
 
 /// Whether `path` is `folder` or is below it. Both are plain.
 bool isBeneath(std::string_view path, std::string_view folder);
@@ -79,6 +80,7 @@ public:
   [[nodiscard]] bool leadsToGrant(std::string_view path) const { return ways_.contains(path); }
   /// Whether anything at or below `path` may be read.
   [[nodiscard]] bool holdsReadable(std::string_view path) const;
+  [[nodiscard]] bool holdsWritable(std::string_view path) const;
 
   /// A line for each grant that was left out.
   [[nodiscard]] const std::vector<std::string> &warnings() const { return warnings_; }

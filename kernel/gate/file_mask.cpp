@@ -9,8 +9,8 @@ namespace {
 
 /// Only setting a mask reveals it. It is asked for once, since a JVM has no way to change it.
 mode_t hostMask() {
-  static const auto kMask =
-      static_cast<mode_t>(orThrow(onBareThread(BareFiles::Hosts, [] { return hostCall(SYS_umask, 0); })));
+  static const auto kMask = static_cast<mode_t>(
+      orThrow(onBareThread(BareFiles::Hosts, [] { return hostCall(SYS_umask, 0); })));
   return kMask;
 }
 

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <vector>
 
-#include "cheri/sandbox.h"
 #include "cheri/kernel/host.h"
+#include "cheri/sandbox.h"
 
 namespace cheri::kernel {
 

@@ -126,10 +126,10 @@ void Process::answerFor(std::shared_ptr<Remote> remote) {
 
 bool Process::couldChange(const std::string &path) const {
   const FileGrants &grants = state_->authority->files();
-  bool could = false;
+  bool could = state_->authority->policy().securityManager == policy::SecurityManagerRole::Decides;
   const auto notice = [&](const Obstacle &step) { could = could || grants.mayWrite(step.path); };
   try {
-    return grants.mayWrite(makePlain(path, LastLink::Follow, notice).text) || could;
+    return grants.holdsWritable(makePlain(path, LastLink::Follow, notice).text) || could;
   } catch (const Errno &) {
     return true;
   }
@@ -174,8 +174,8 @@ void Process::takeBack(const Adopted &adopted) {
   if (remote == nullptr)
     return state_->fileDescriptors.closeIfHolding(adopted.number, *file);
   std::unique_lock lock(state_->remote.mutex);
-  const bool isFirst =
-      std::erase_if(state_->remote.given, [&](const auto &each) { return each.second == file; }) != 0;
+  const bool isFirst = std::erase_if(state_->remote.given,
+                                     [&](const auto &each) { return each.second == file; }) != 0;
   lock.unlock();
   if (isFirst && remote->has(adopted.number, file->inode.first, file->inode.second))
     remote->close(adopted.number);

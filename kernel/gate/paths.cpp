@@ -75,7 +75,9 @@ void Target::resolve(std::string path) {
     }
     // Another process's standard input leads nowhere, just as a sandbox's does.
     const int number = *plain.fileDescriptor;
-    std::shared_ptr<OpenFile> file = number == STDIN_FILENO ? caller_->fileDescriptors().find(number) : caller_->find(number, Right::Use);
+    std::shared_ptr<OpenFile> file = number == STDIN_FILENO
+                                         ? caller_->fileDescriptors().find(number)
+                                         : caller_->find(number, Right::Use);
     if (!file)
       throw Errno{ENOENT};
     if (!plain.rest.empty()) {
@@ -131,7 +133,8 @@ const Target &Target::demand(Need need, Naming naming) const {
     return *this;
   const FileGrants &grants = caller_->authority().files();
   if (caller_->remote != nullptr && !isHostsInput() &&
-      isExempt(need, grants.mayRead(path_.text) && (need <= Need::Read || grants.mayWrite(path_.text))))
+      isExempt(need,
+               grants.mayRead(path_.text) && (need <= Need::Read || grants.mayWrite(path_.text))))
     return *this;
   refuseIfHosts(need);
   if (need == Need::LookUp) {
@@ -203,7 +206,7 @@ void Target::demandNewName(const Target &to) const {
   // A learner cannot know yet whether the new name will be read.
   const Authority &authority = caller_->authority();
   if (authority.learner() != nullptr || authority.files().holdsReadable(to.path_.text))
-    demand(Need::Read);
+    demandGrant(Need::Read, Naming::Stable);
   else if (to.permits("read"))
     caller_->demand(filePermission(path_.text, "read"));
 }
@@ -235,7 +238,8 @@ bool Target::isKnownToExist() const {
 int Target::heldMode() const {
   if (caller_->usesRemoteFiles)
     return caller_->remote->accessMode(*path_.fileDescriptor, fileDescriptor_->host);
-  return kernel::orThrow(hostCall(SYS_fcntl, fileDescriptor_->host, F_GETFL)) & (O_ACCMODE | O_PATH);
+  return kernel::orThrow(hostCall(SYS_fcntl, fileDescriptor_->host, F_GETFL)) &
+         (O_ACCMODE | O_PATH);
 }
 
 std::optional<std::string> Target::ownLinkText() const {

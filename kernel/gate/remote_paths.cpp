@@ -33,6 +33,9 @@ bool Target::isExempt(Need need, bool granted) const {
   case Exemption::LookUp:
     return need == Need::LookUp;
   case Exemption::SharedObject:
+    // It could give an unreadable file such a name, and such a header.
+    if (isWritable())
+      return false;
     mustBeSharedObject_ = need == Need::Read;
     return reads;
   case Exemption::Read:

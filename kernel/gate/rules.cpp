@@ -6,8 +6,8 @@
 
 namespace cheri::kernel {
 
-bool applyRules(const Caller &caller, std::span<const policy::Rule> rules,
-                                  uint32_t number, const policy::RuleArguments &arguments) {
+bool applyRules(const Caller &caller, std::span<const policy::Rule> rules, uint32_t number,
+                const policy::RuleArguments &arguments) {
   const policy::Rule *rule = policy::firstMatch(rules, arguments);
   if (rule == nullptr || rule->action == policy::Action::Allow)
     return rule != nullptr;

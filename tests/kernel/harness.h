@@ -21,11 +21,12 @@ namespace fs = std::filesystem;
 class Probe final : public Supervisor {
 public:
   explicit Probe(const std::string &policyText = "",
-                 std::shared_ptr<policy::Learner> learner = nullptr) {
+                 std::shared_ptr<policy::Learner> learner = nullptr,
+                 Service gate = Process::serve) {
     static const std::shared_ptr<SandboxClass> kClass = SandboxClass::load(PROBE_CLASS);
     const auto policy = policy::Policy::parse(policyText, "test", findSystemCall).forClass("probe");
-    sandbox = Sandbox::create(
-        kClass, {.memory = policy->memory, .timeout = policy->timeout, .gate = Process::serve});
+    sandbox = Sandbox::create(kClass,
+                              {.memory = policy->memory, .timeout = policy->timeout, .gate = gate});
     sandbox->attach(Layer::Gate,
                     std::make_unique<Process>(Gate("probe", policy, std::move(learner)), *this));
     run("__cheri_entry_start", {allocate(sizeof(char *)).word()});

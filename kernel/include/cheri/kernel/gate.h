@@ -55,7 +55,7 @@ public:
   /// From now on the sandbox's code and file descriptors are in another process, and what follows
   /// answers for that. `closeFileDescriptors` kills it. Null says that it has gone.
   void answerFor(std::shared_ptr<Remote> remote);
-  /// Whether the policy lets the sandbox write to an absolute path, or change where that leads.
+  /// Whether the policy lets the sandbox write at or below an absolute path, or redirect that.
   [[nodiscard]] bool couldChange(const std::string &path) const;
 
   /// A sandbox's duplicate of one of the host's file descriptors.

@@ -1,0 +1,44 @@
+// What `/proc` tells of a helper. It changes at the helper's will, so each answer is of a moment.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <vector>
+
+#include "src/base.h"
+
+namespace cheri::process {
+
+/// Thread-safe. It stays with its process, even if the number is used again.
+class ProcFolder {
+public:
+  /// Throws `Errno`.
+  explicit ProcFolder(int pidfd);
+
+  /// It differs from the process's ID if `/proc` belongs to another namespace.
+  [[nodiscard]] int number() const { return number_; }
+
+  /// Opens what a file descriptor has open with `O_PATH`, so that closing it drops no lock.
+  [[nodiscard]] Result openFile(int file) const;
+  [[nodiscard]] std::optional<struct stat> statusOf(int file) const;
+  /// As `RemoteCall::accessMode`.
+  [[nodiscard]] int accessMode(int file, int fetched) const;
+  [[nodiscard]] bool isOpenForWriting(int file) const;
+  [[nodiscard]] std::vector<int> files() const;
+  /// Whether a number below `limit` is free.
+  [[nodiscard]] bool hasRoom(int limit) const;
+
+  /// Throws `Errno`.
+  [[nodiscard]] uint64_t threads() const;
+  /// Anonymous pages, in memory or swapped, and page tables. Nothing once the first thread has
+  /// ended, since Linux then no longer tells.
+  [[nodiscard]] std::optional<uint64_t> privateMemory() const;
+
+private:
+  int number_;
+  HostFile folder_;
+  HostFile status_;
+};
+
+} // namespace cheri::process

@@ -1,0 +1,107 @@
+#include "src/quotas.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "src/spawn.h"
+
+namespace cheri::process {
+namespace {
+
+/// Each takes one of the host's file descriptors.
+constexpr size_t kMostMemoryFiles = 32;
+
+struct stat statusOfOwn(const HostFile &file) {
+  struct stat status{};
+  hostCall(SYS_fstat, file.number(), &status);
+  return status;
+}
+
+} // namespace
+
+Quotas::Quotas(const Launch &launch, pid_t process, const ProcFolder &proc)
+    : policy_(launch.policy), process_(process), proc_(proc) {
+  if (launch.sharedMemory >= 0)
+    memoryFiles_.emplace_back(hostCall(SYS_fcntl, launch.sharedMemory, F_DUPFD_CLOEXEC, 0));
+  orThrow(limitPrivateMappings());
+}
+
+Result Quotas::limitPrivateMappings() const {
+  // For the data of the helper's program and of the system's libraries.
+  constexpr uint64_t kOverhead = 16 << 20;
+  rlimit limits{};
+  if (const Result result = hostCall(SYS_prlimit64, process_, RLIMIT_DATA, nullptr, &limits))
+    return result;
+  const uint64_t stacks = (policy_->threads + runtimeThreads_) * stackSize();
+  limits.rlim_cur = std::min<uint64_t>(
+      std::min(policy_->memory, uint64_t{1} << 60) + stacks + kOverhead, limits.rlim_max);
+  return hostCall(SYS_prlimit64, process_, RLIMIT_DATA, &limits, nullptr);
+}
+
+void Quotas::setRuntimeThreads(unsigned count) {
+  const std::scoped_lock lock(mutex_);
+  runtimeThreads_ = count;
+  // It fails only if the helper has gone.
+  limitPrivateMappings();
+}
+
+Quotas::Room Quotas::takeThread(int creator) {
+  // A creator that is held up for longer can pass the quota by one. Each has one call at a time.
+  constexpr std::chrono::milliseconds kStartingTime{20};
+  constexpr uint64_t kPorter = 1;
+  const std::scoped_lock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  std::erase_if(starting_, [&](const auto &entry) {
+    return entry.first == creator || now - entry.second > kStartingTime;
+  });
+  const uint64_t limit = policy_->threads + runtimeThreads_ + kPorter;
+  const uint64_t running = proc_.threads();
+  if (running >= limit)
+    return Room::Full;
+  if (running + starting_.size() >= limit)
+    return Room::Uncertain;
+  starting_[creator] = now;
+  return Room::Taken;
+}
+
+bool Quotas::takeSharedMapping(uint64_t size) {
+  constexpr uint64_t kPage = 4096;
+  const uint64_t used = memoryUsed().value_or(policy_->memory);
+  const std::scoped_lock lock(mutex_);
+  if (size > policy_->memory - std::min(std::max(used, sharedMappings_), policy_->memory))
+    return false;
+  sharedMappings_ += (size + kPage - 1) / kPage * kPage;
+  return true;
+}
+
+std::optional<HostFile> Quotas::makeMemoryFile(const std::string &name, unsigned flags) {
+  const std::scoped_lock lock(mutex_);
+  if (memoryFiles_.size() >= kMostMemoryFiles)
+    return std::nullopt;
+  HostFile file(hostCall(SYS_memfd_create, name.c_str(), flags | MFD_CLOEXEC));
+  memoryFiles_.emplace_back(
+      hostCall(SYS_open, kernel::magicLink(file.number()).c_str(), O_PATH | O_CLOEXEC));
+  return file;
+}
+
+bool Quotas::isMemoryFile(const struct stat &status) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(memoryFiles_, [&](const HostFile &file) {
+    const struct stat own = statusOfOwn(file);
+    return own.st_dev == status.st_dev && own.st_ino == status.st_ino;
+  });
+}
+
+std::optional<uint64_t> Quotas::memoryUsed() const {
+  constexpr uint64_t kBlock = 512;
+  const std::optional<uint64_t> own = proc_.privateMemory();
+  if (!own)
+    return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  uint64_t used = *own + sharedMappings_;
+  for (const HostFile &file : memoryFiles_)
+    used += statusOfOwn(file).st_blocks * kBlock;
+  return used;
+}
+
+} // namespace cheri::process

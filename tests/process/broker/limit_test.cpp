@@ -1,0 +1,95 @@
+// The policy's `threads`, `descriptors` and `memory`.
+
+#include "harness.h"
+
+namespace cheri::process {
+namespace {
+
+using Limits = kernel::Scratch;
+
+constexpr int64_t kMebibyte = 1 << 20;
+
+int64_t mapPages(Puppet &puppet, int64_t size, int flags, int protection = PROT_READ | PROT_WRITE) {
+  return puppet.call(SYS_mmap, 0, size, protection, flags | MAP_ANONYMOUS, -1, 0);
+}
+
+TEST_F(Limits, ThreadsComeBackWhenTheyEnd) {
+  Puppet puppet("probe.threads = 2");
+  EXPECT_EQ(puppet.call(kStartThread, SYS_pause), 0);
+  for (int round = 0; round < 20; ++round) {
+    ASSERT_EQ(puppet.call(kStartThread, SYS_getpid), 0);
+    ASSERT_EQ(puppet.call(kJoinThread), puppet.child->pid());
+  }
+  EXPECT_EQ(puppet.call(kStartThread, SYS_pause), 0);
+  EXPECT_EQ(puppet.call(kStartThread, SYS_pause), EAGAIN);
+  EXPECT_LOGGED(puppet, "probe.threads = 4");
+  puppet.child->setRuntimeThreads(2);
+  EXPECT_EQ(puppet.call(kStartThread, SYS_pause), 0);
+}
+
+TEST_F(Limits, AnOpenPastTheLastDescriptorMakesNoFile) {
+  Puppet puppet(grantBoth("open") + "probe.descriptors = 5");
+  EXPECT_EQ(puppet.call(SYS_dup, 3), 5);
+  EXPECT_EQ(puppet.call(SYS_open, at("open/file"), O_RDONLY), 6);
+  EXPECT_EQ(puppet.call(SYS_dup, 3), -EMFILE);
+  EXPECT_EQ(puppet.call(SYS_open, at("open/file"), O_RDONLY), -EMFILE);
+  EXPECT_EQ(puppet.call(SYS_creat, at("open/new"), 0600), -EMFILE);
+  EXPECT_EQ(puppet.probe.process().adopt(STDERR_FILENO).number, -EMFILE);
+  EXPECT_FALSE(fs::exists(at("open/new")));
+  EXPECT_LOGGED(puppet, "probe.descriptors = 10");
+  puppet.call(SYS_close, 5);
+  EXPECT_EQ(puppet.call(SYS_creat, at("open/new"), 0600), 5);
+}
+
+TEST_F(Limits, PrivateMappingsAreBounded) {
+  Puppet puppet("probe.memory = 64m\nprobe.threads = 0");
+  EXPECT_EQ(mapPages(puppet, 1024 * kMebibyte, MAP_PRIVATE), -ENOMEM);
+  EXPECT_EQ(mapPages(puppet, 1024 * kMebibyte, MAP_PRIVATE | MAP_GROWSDOWN), -EINVAL);
+  const int64_t reserved = mapPages(puppet, 1024 * kMebibyte, MAP_PRIVATE, PROT_NONE);
+  ASSERT_GT(reserved, 0);
+  EXPECT_EQ(puppet.call(SYS_mprotect, reserved, 1024 * kMebibyte, PROT_WRITE), -ENOMEM);
+  EXPECT_EQ(puppet.call(SYS_mprotect, reserved, 64 * kMebibyte, PROT_WRITE), 0);
+}
+
+TEST_F(Limits, EveryKindOfMemoryIsCounted) {
+  constexpr int64_t kSize = 4 * kMebibyte;
+  Puppet puppet("probe.memory = 64m");
+  uint64_t used = puppet.child->memoryUsed();
+  const auto expectGrowth = [&](const char *kind) {
+    const uint64_t before = std::exchange(used, puppet.child->memoryUsed());
+    // Linux sums its counters lazily.
+    EXPECT_GE(used, before + kSize * 3 / 4) << kind;
+  };
+  const int64_t own = mapPages(puppet, kSize, MAP_PRIVATE);
+  puppet.call(kFill, own, kSize);
+  puppet.call(SYS_mprotect, own, kSize, PROT_NONE);
+  expectGrowth("private");
+  const int64_t shared = mapPages(puppet, kSize, MAP_SHARED);
+  puppet.call(kFill, shared, kSize);
+  puppet.call(SYS_munmap, shared + 4096, kSize - 4096);
+  expectGrowth("shared");
+  EXPECT_EQ(puppet.call(SYS_fallocate, kArenaFile, 0, kArenaSize, kSize), 0);
+  expectGrowth("the launch's file");
+  EXPECT_EQ(puppet.call(SYS_fallocate, puppet.call(SYS_memfd_create, "own", 0), 0, 0, kSize), 0);
+  expectGrowth("a memory file");
+  EXPECT_FALSE(puppet.probe.process().writesFiles());
+
+  EXPECT_EQ(mapPages(puppet, 60 * kMebibyte, MAP_SHARED), -ENOMEM);
+  EXPECT_EQ(mapPages(puppet, -1, MAP_SHARED), -ENOMEM);
+  EXPECT_EQ(puppet.call(SYS_open, "/dev/zero", O_RDWR), -EACCES);
+  int64_t last = 0;
+  for (int count = 0; count < 100 && last >= 0; ++count)
+    last = puppet.call(SYS_memfd_create, "more", 0);
+  EXPECT_EQ(last, -ENOMEM);
+}
+
+TEST_F(Limits, ItCannotHideByEndingItsFirstThread) {
+  Puppet puppet;
+  puppet.start(SYS_exit, 0);
+  for (int wait = 0; wait < 30'000 && !isReadable(puppet.child->exitFile(), 1); ++wait)
+    std::ignore = puppet.child->memoryUsed();
+  EXPECT_EQ(puppet.child->ending(), "was killed by SIGKILL");
+}
+
+} // namespace
+} // namespace cheri::process

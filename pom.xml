@@ -130,6 +130,12 @@
           <version>3.5.0</version>
           <configuration>
             <java>
+              <includes>
+                <include>src/main/java/**/*.java</include>
+                <include>src/test/java/**/*.java</include>
+                <!-- Gradle builds these, so they belong to no module. -->
+                <include>java/gradle-plugin/src/**/*.java</include>
+              </includes>
               <googleJavaFormat>
                 <version>1.28.0</version>
               </googleJavaFormat>

@@ -34,6 +34,10 @@ final class FoundLibrary {
   /** The C libraries of musl, Android, the BSDs and Solaris. That of glibc is {@code libc.so.6}. */
   private static final Pattern OTHER_LIBC = Pattern.compile("\0libc\\.(?!so\\.6\0)(so|musl)");
 
+  /** Some builds name no C library, and only their folder in the jar tells. */
+  private static final Pattern OTHER_SYSTEM =
+      Pattern.compile("(?i)(^|/)((free|open|net)bsd|sunos|solaris)[-_/]");
+
   final Place place;
   final Kind kind;
 
@@ -64,7 +68,8 @@ final class FoundLibrary {
     if (contents.isSandboxClass) {
       return new FoundLibrary(place, Kind.SANDBOX_CLASS, null, replacedBy(file));
     }
-    if (OTHER_LIBC.matcher(contents.dynamicNames).find()) {
+    if (OTHER_LIBC.matcher(contents.dynamicNames).find()
+        || (place.jar != null && OTHER_SYSTEM.matcher(place.path).find())) {
       return foreign(place);
     }
     boolean isJni = contents.jniFunctions == null || !contents.jniFunctions.isEmpty();

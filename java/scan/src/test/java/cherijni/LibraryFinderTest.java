@@ -34,16 +34,30 @@ class LibraryFinderTest {
     Files.write(
         folder.resolve("app.jar"),
         zip(
-            "lib/inner.bin", inner,
-            "two.class", JNI,
-            "libhelper.so.1", elf("\0helper\0", 1),
-            "A.class", bytes("\312\376\272\276\0\0\0\64"),
-            "libone.dylib", bytes("\312\376\272\276\0\0\0\2"),
-            "libtext.so", bytes("text")));
+            "lib/inner.bin",
+            inner,
+            "two.class",
+            JNI,
+            "libhelper.so.1",
+            elf("\0helper\0", 1),
+            "A.class",
+            bytes("\312\376\272\276\0\0\0\64"),
+            "SunOS/libone.so",
+            JNI,
+            "libone.dylib",
+            bytes("\312\376\272\276\0\0\0\2"),
+            "libtext.so",
+            bytes("text")));
     Files.createSymbolicLink(folder.resolve("loop"), folder);
     LibraryFinder finder = search(ScanLimits.usual());
     assertEquals(
-        Arrays.asList("one JNI", "one FOREIGN", "two.class JNI", "helper NOT_JNI", "one FOREIGN"),
+        Arrays.asList(
+            "one JNI",
+            "one FOREIGN",
+            "two.class JNI",
+            "helper NOT_JNI",
+            "one FOREIGN",
+            "one FOREIGN"),
         summary(finder));
     assertEquals(Collections.emptyList(), finder.problems());
   }

@@ -32,13 +32,13 @@ public abstract class CompileSandboxClasses extends DefaultTask {
   @Input
   public abstract ListProperty<String> getFlags();
 
-  /** Flags for compiling C, after the others. Kotlin and Groovy both spell it {@code cFlags}. */
+  /** Flags for compiling C, after the others. */
   @Input
-  public abstract ListProperty<String> getcFlags();
+  public abstract ListProperty<String> getFlagsForC();
 
   /** Flags for compiling C++, after the others. */
   @Input
-  public abstract ListProperty<String> getCxxFlags();
+  public abstract ListProperty<String> getFlagsForCxx();
 
   @LocalState
   public abstract DirectoryProperty getWorkDirectory();
@@ -55,7 +55,7 @@ public abstract class CompileSandboxClasses extends DefaultTask {
       new SourceFolder(
               getLayout().getProjectDirectory().getAsFile(),
               getSourceDirectory().get().getAsFile(),
-              new Flags(getFlags().get(), getcFlags().get(), getCxxFlags().get()),
+              new Flags(getFlags().get(), getFlagsForC().get(), getFlagsForCxx().get()),
               new BuildLog(getLogger()::debug, getLogger()::info, getLogger()::warn))
           .build(
               getHome().getAsFile().getOrNull(),

@@ -27,7 +27,8 @@ class GradleTest {
     shell.run("cp -r \"$ROOT\"/examples/gradle/{*.kts,src} .");
     shell.write(
         "gradle.properties",
-        "org.gradle.daemon=false",
+        "org.gradle.daemon.idletimeout=20000",
+        "org.gradle.jvmargs=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "org.gradle.configuration-cache=true",
         "org.gradle.warning.mode=fail");
     ManualTest.follow(shell, "examples/gradle/README.md");
@@ -45,7 +46,7 @@ class GradleTest {
     shell.write("src/main/c/more.cpp", "static_assert(MORE == 1);");
     shell.write(
         "more.kts",
-        "tasks.compileSandboxClasses { cxxFlags.add(\"-DMORE=1\") }",
+        "tasks.compileSandboxClasses { flagsForCxx.add(\"-DMORE=1\") }",
         "tasks.embedAgent { policy = file(\"other.policy\") }");
     assertEquals(
         Arrays.asList("libmore.so", "libwords.so", "words.threads = 0"),

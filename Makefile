@@ -102,13 +102,15 @@ test-slow: check-pngvalid test-builds $(TESTED_CLASSES) ## Run the tests that ar
 	$(MVN_TEST) -pl tests/checked-jni -am $(ONLY)LeakTest -Dsuites.faults=100000 \
 	  -Djunit.jupiter.execution.timeout.default=30m -Dsurefire.timeout=3600
 
-fuzz: test-builds ## Fuzz the compiler, the policy parser, the gate and the JNI; FUZZ_SCALE multiplies the length
+fuzz: test-builds ## Fuzz the compiler, the policy parser, the gate, the broker and the JNI; FUZZ_SCALE multiplies the length
 	tests/csmith/compare.py --seed $(FUZZ_SEED) --seconds $$((180 * $(FUZZ_SCALE)))
 	build/tests/policy/policy-fuzzer -max_total_time=$$((60 * $(FUZZ_SCALE))) -print_funcs=0 \
 	  -seed_inputs=tests/policy/example.policy
 	ctest --test-dir build --output-on-failure --no-tests=error -R '^kernel-probe$$'
 	CHERI_FUZZ_SEEDS=$$((10 * $(FUZZ_SCALE))) build/tests/kernel/kernel-tests \
 	  '--gtest_filter=RandomCalls.*'
+	CHERI_FUZZ_SEEDS=$$((20 * $(FUZZ_SCALE))) build/tests/process/broker/broker-tests \
+	  '--gtest_filter=RandomNotifications.*'
 	$(MVN_TEST) -pl tests/checked-jni -am -Dsuites.sequences=$$((20000 * $(FUZZ_SCALE))) \
 	  -Djunit.jupiter.execution.timeout.default=$$((5 * $(FUZZ_SCALE)))m \
 	  -Dsurefire.timeout=$$((1200 * $(FUZZ_SCALE)))

@@ -12,14 +12,6 @@ namespace {
 constexpr Direction kSend = Direction::In;
 constexpr Direction kReceive = Direction::Out;
 
-Result send(Caller &caller, const OwnFile &socket, std::span<const Range> ranges, int flags,
-            Envelope envelope) {
-  checkFlags(kSend, flags);
-  if (envelope.peer.size != 0)
-    demandConnect(caller, envelope.peer);
-  return exchange(caller, *socket.open, kSend, ranges, flags, envelope);
-}
-
 Result sendTo(Caller &caller, const OwnFile &socket, const InBytes &from, int flags,
               const Nullable<InAddress> &peer) {
   checkFlags(kSend, flags);

@@ -75,20 +75,23 @@ Message::Message(Thread &thread, Direction direction, Pointer start) : start_(st
                   header.msg_iovlen);
 }
 
+void Envelope::attach(std::span<const std::byte> messages) {
+  if (messages.empty())
+    return;
+  constexpr size_t kLength = CMSG_LEN(sizeof(uint16_t));
+  if (messages.size() < kLength || messages.size() > CMSG_SPACE(sizeof(uint16_t)))
+    throw Errno{EOPNOTSUPP};
+  control.assign(messages.begin(), messages.end());
+  cmsghdr first{};
+  std::memcpy(&first, control.data(), sizeof first);
+  if (first.cmsg_len != kLength || first.cmsg_level != SOL_UDP || first.cmsg_type != UDP_SEGMENT)
+    throw Errno{EOPNOTSUPP};
+}
+
 Envelope Message::toSend(const Thread &thread) const {
   Envelope envelope;
   envelope.peer = loadAddress(thread, name_.start, name_.size);
-  if (control_.size == 0)
-    return envelope;
-  constexpr size_t kLength = CMSG_LEN(sizeof(uint16_t));
-  if (control_.size < kLength || control_.size > CMSG_SPACE(sizeof(uint16_t)))
-    throw Errno{EOPNOTSUPP};
-  const std::span<const std::byte> bytes = thread.readable(control_.start, control_.size);
-  envelope.control.assign(bytes.begin(), bytes.end());
-  cmsghdr first{};
-  std::memcpy(&first, envelope.control.data(), sizeof first);
-  if (first.cmsg_len != kLength || first.cmsg_level != SOL_UDP || first.cmsg_type != UDP_SEGMENT)
-    throw Errno{EOPNOTSUPP};
+  envelope.attach(thread.readable(control_.start, control_.size));
   return envelope;
 }
 
@@ -113,6 +116,14 @@ void Message::store(const Thread &thread, const Envelope &received) const {
 void checkFlags(Direction direction, int flags) {
   if ((flags & ~(direction == Direction::In ? kSendFlags : kReceiveFlags)) != 0)
     throw Errno{EOPNOTSUPP};
+}
+
+Result send(const Caller &caller, const OwnFile &socket, std::span<const Range> ranges, int flags,
+            Envelope envelope) {
+  checkFlags(Direction::In, flags);
+  if (envelope.peer.size != 0)
+    demandConnect(caller, envelope.peer);
+  return exchange(caller, *socket.open, Direction::In, ranges, flags, envelope);
 }
 
 Result exchange(const Caller &caller, const OpenFile &socket, Direction direction,

@@ -13,6 +13,10 @@ struct Envelope {
   /// Notes what Linux wrote into that header.
   void noteReceived(const msghdr &header);
 
+  /// Copies control messages to send. Throws `EOPNOTSUPP` for any but `UDP_SEGMENT`: others can
+  /// carry the host's file descriptors, or choose a route.
+  void attach(std::span<const std::byte> messages);
+
   Address peer;
   /// Those to send, or room for those to receive.
   std::vector<std::byte> control;
@@ -27,8 +31,7 @@ public:
 
   [[nodiscard]] std::span<const Range> ranges() const { return ranges_; }
 
-  /// Throws `EOPNOTSUPP` for any control message but `UDP_SEGMENT`: others can carry the host's
-  /// file descriptors, or choose a route.
+  /// Throws as `Envelope::attach` does.
   [[nodiscard]] Envelope toSend(const Thread &thread) const;
   /// Only an IP socket gets room for control messages, since a local one can be sent files.
   [[nodiscard]] Envelope toReceive(const OpenFile &socket) const;
@@ -53,7 +56,11 @@ inline bool isImmediate(const OpenFile &socket, int flags) {
 Result exchange(const Caller &caller, const OpenFile &socket, Direction direction,
                 std::span<const Range> ranges, int flags, Envelope &envelope);
 
-/// The same without waiting, for a call that has no envelope. It adds no `MSG_NOSIGNAL`.
+/// Checks the flags and the peer, and sends one message.
+Result send(const Caller &caller, const OwnFile &socket, std::span<const Range> ranges, int flags,
+            Envelope envelope);
+
+/// As `exchange` without waiting, for a call that has no envelope. It adds no `MSG_NOSIGNAL`.
 Result exchangeImmediately(const Caller &caller, const OpenFile &socket, Direction direction,
                            std::span<const Range> ranges, int flags);
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "gate/bare_thread.h"
+#include "gate/messages.h"
 #include "gate/paths.h"
 #include "gate/rules.h"
 
@@ -91,6 +92,19 @@ Result RemoteCall::runOnStandardStreams(uint32_t number, const Arguments &argume
   Caller caller(*this);
   caller.usesRemoteFiles = false;
   return runRow(caller, number, arguments);
+}
+
+Result RemoteCall::send(int socket, std::span<std::byte> bytes, int flags,
+                        std::span<std::byte> peer, std::span<const std::byte> control) {
+  Caller caller(*this);
+  caller.demand(Admission::WriteFileDescriptor);
+  Lent lent(thread_);
+  const Words &words = lent.lend({{{.memory = bytes}, {.memory = peer}}});
+  const Range range{.start = Pointer(words[0]), .size = bytes.size()};
+  Envelope envelope;
+  envelope.peer = loadAddress(thread_, Pointer(words[1]), peer.size());
+  envelope.attach(control);
+  return kernel::send(caller, OwnFile(caller, socket), {&range, 1}, flags, std::move(envelope));
 }
 
 int RemoteCall::install(HostFile file, bool closeOnExec) {

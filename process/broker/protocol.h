@@ -20,7 +20,7 @@ inline constexpr int kMostFiles = 16;
 
 struct Terms {
   int32_t parent;
-  /// How many file descriptors from `kFirstFile` on stay open.
+  /// How many file descriptors from `kFirstFile` on move to just after `socket`.
   int32_t files;
   /// Where this socket goes. No other file can ever have that number, as it is past the limit, so
   /// the filter can allow `sendmsg` on it alone.

@@ -32,7 +32,7 @@ constexpr unsigned kWaitKillably = 1U << 5;
 
 class Confinement {
 public:
-  void enter() {
+  int enter() {
     receiveTerms();
     closeInherited();
     dropPrivileges();
@@ -42,6 +42,7 @@ public:
     step_ = Step::Porter;
     check(startPorter(socket_));
     installFilter();
+    return socket_ + 1;
   }
 
 private:
@@ -83,6 +84,10 @@ private:
     // its user has fewer in flight than this limit, and another helper could have left many.
     limit(RLIMIT_NOFILE, RLIM_INFINITY);
     socket_ = static_cast<int>(check(rawCall(SYS_dup2, socket_, terms_.socket)));
+    for (int index = 0; index < terms_.files; ++index) {
+      check(rawCall(SYS_dup2, kFirstFile + index, socket_ + 1 + index));
+      rawCall(SYS_close, kFirstFile + index);
+    }
     // Standard input stays taken, so that no file is mistaken for it. Reading it fails.
     std::array<int, 2> ends{};
     check(rawCall(SYS_pipe, ends.data()));
@@ -158,6 +163,6 @@ private:
 
 } // namespace
 
-void confine() { Confinement().enter(); }
+int confine() { return Confinement().enter(); }
 
 } // namespace cheri::process

@@ -33,7 +33,7 @@ void interruptWaiter(pid_t thread) { hostCall(SYS_tgkill, getpid(), thread, stop
 
 ChildState::ChildState(const Launch &launch, const kernel::Process &process)
     : policy(launch.policy), libraryPath(launch.libraryPath),
-      libraryFile(duplicateIfAny(launch.libraryFile)), fileLimit(fileLimitOf(launch)),
+      libraryFile(duplicateIfAny(launch.libraryFile)), fileLimit(fileLimitOf(*policy)),
       exemptions(launch, process), spawned(launch, exemptions.environment(), relay.takeEnds()),
       filter(filterFor(policy)), proc(spawned.pidfd()), quotas(launch, spawned.id(), proc),
       confined_(spawned.confine(launch, filter->instructions())),

@@ -65,6 +65,11 @@ public:
       table_.add(callNumber(name).value(), {}, Verdict::allow(), Standing::Fixed);
     for (const uint32_t call : {SYS_sendmsg, SYS_recvmsg})
       table_.add(call, {equals(0, porterSocket)}, Verdict::allow(), Standing::Fixed);
+    // Only the launch's files are above it.
+    const Condition isRuntimes{.comparison = Comparison::Greater,
+                               .value = static_cast<uint64_t>(porterSocket)};
+    for (const uint32_t call : {SYS_read, SYS_write, SYS_pread64, SYS_pwrite64, SYS_fallocate})
+      table_.add(call, {isRuntimes}, Verdict::allow(), Standing::Fixed);
     addAll(kOwnAffairs, Verdict::allow());
     addFiles();
     addSockets();

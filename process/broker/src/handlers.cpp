@@ -33,7 +33,8 @@ std::string describeRefused(const BrokerCall &call) {
 Answer startThread(BrokerCall &call) {
   // A thread that has been joined stays in Linux's count for a moment.
   constexpr std::chrono::milliseconds kEndingTime{100};
-  call.askSecurityManager();
+  if (!call.helper.quotas.claimRuntimeThread())
+    call.askSecurityManager();
   const auto deadline = std::chrono::steady_clock::now() + kEndingTime;
   for (;; call.pause()) {
     const Quotas::Room room = call.helper.quotas.takeThread(call.notification.thread);

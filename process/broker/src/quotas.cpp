@@ -40,9 +40,18 @@ Result Quotas::limitPrivateMappings() const {
 
 void Quotas::setRuntimeThreads(unsigned count) {
   const std::scoped_lock lock(mutex_);
+  unclaimed_ = std::max(unclaimed_ + count, runtimeThreads_) - runtimeThreads_;
   runtimeThreads_ = count;
   // It fails only if the helper has gone.
   limitPrivateMappings();
+}
+
+bool Quotas::claimRuntimeThread() {
+  const std::scoped_lock lock(mutex_);
+  if (unclaimed_ == 0)
+    return false;
+  --unclaimed_;
+  return true;
 }
 
 Quotas::Room Quotas::takeThread(int creator) {

@@ -18,6 +18,10 @@ public:
 
   void setRuntimeThreads(unsigned count);
 
+  /// Whether `setRuntimeThreads` has announced a thread that has not been asked for yet. Each is
+  /// claimed once. A library that takes the runtime's claim gains one thread within its quota.
+  bool claimRuntimeThread();
+
   enum class Room : uint8_t {
     Taken,
     /// Threads that were allowed a moment ago may not be in Linux's count yet.
@@ -50,6 +54,7 @@ private:
 
   mutable std::mutex mutex_;
   uint64_t runtimeThreads_ = 1;
+  uint64_t unclaimed_ = 0;
   /// When each creator was last allowed a thread.
   std::map<int, Clock::time_point> starting_;
   uint64_t sharedMappings_ = 0;

@@ -57,7 +57,7 @@ Result sendInPieces(const BrokerCall &call, std::vector<iovec> vectors,
 }
 
 Result sendWithAddress(BrokerCall &call, std::vector<iovec> vectors, uint64_t flags,
-                       uint64_t address, socklen_t size) {
+                       uint64_t address, socklen_t size, std::span<const std::byte> control = {}) {
   sockaddr_storage storage{};
   if (address != 0 && size > sizeof storage)
     return -EINVAL;
@@ -65,12 +65,7 @@ Result sendWithAddress(BrokerCall &call, std::vector<iovec> vectors, uint64_t fl
       std::as_writable_bytes(std::span(&storage, 1)).first(address != 0 ? size : 0);
   call.read(address, peer);
   return sendInPieces(call, std::move(vectors), [&](std::span<std::byte> piece) {
-    return call.run(SYS_sendto, {{{call.word(0)},
-                                  {.memory = piece},
-                                  {piece.size()},
-                                  {flags},
-                                  {.memory = peer},
-                                  {peer.size()}}});
+    return call.send(call.number(0), piece, static_cast<int>(flags), peer, control);
   });
 }
 
@@ -81,13 +76,15 @@ struct Sent {
 
 Sent sendHeader(BrokerCall &call, uint64_t address, uint64_t flags) {
   const auto header = call.read<msghdr>(address);
-  // They can carry file descriptors, or choose a packet's route.
-  if (header.msg_controllen != 0)
-    call.deny(EOPNOTSUPP, "control messages are not available in a sandbox");
+  // The gate refuses what is this long, so the rest need not be read.
+  constexpr size_t kMostControl = 256;
+  std::vector<std::byte> control(std::min(header.msg_controllen, kMostControl));
+  call.read(reinterpret_cast<uint64_t>(header.msg_control), control);
   const std::vector<iovec> vectors =
       readVectors(call, reinterpret_cast<uint64_t>(header.msg_iov), header.msg_iovlen, EMSGSIZE);
-  const Result size = orThrow(sendWithAddress(
-      call, vectors, flags, reinterpret_cast<uint64_t>(header.msg_name), header.msg_namelen));
+  const Result size =
+      orThrow(sendWithAddress(call, vectors, flags, reinterpret_cast<uint64_t>(header.msg_name),
+                              header.msg_namelen, control));
   uint64_t total = 0;
   for (const iovec &vector : vectors)
     total += vector.iov_len;

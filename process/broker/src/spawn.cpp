@@ -107,15 +107,15 @@ std::string signalName(int number) {
 } // namespace
 
 int porterSocket(const policy::ClassPolicy &policy) {
-  return static_cast<int>(
-      std::min<uint64_t>({std::max<uint64_t>(policy.fileDescriptors, kFewestFiles) + kMostFiles,
-                          hostLimit(RLIMIT_NOFILE).rlim_max - 1, 1 << 20}));
+  const uint64_t most = std::min<uint64_t>(hostLimit(RLIMIT_NOFILE).rlim_max, 1 << 20);
+  const int highest = static_cast<int>(most) - kMostFiles - 1;
+  return std::max(static_cast<int>(std::min<int64_t>(policy.fileDescriptors, highest)),
+                  kFirstFile + kMostFiles);
 }
 
-int fileLimitOf(const Launch &launch) {
-  return static_cast<int>(std::min<uint64_t>(
-      std::max<uint64_t>(launch.policy->fileDescriptors, kFewestFiles) + launch.files.size(),
-      porterSocket(*launch.policy)));
+int fileLimitOf(const policy::ClassPolicy &policy) {
+  return static_cast<int>(
+      std::clamp<uint64_t>(policy.fileDescriptors, kFewestFiles, porterSocket(policy)));
 }
 
 uint64_t stackSize() {
@@ -191,7 +191,7 @@ Spawned::Confined Spawned::confine(const Launch &launch, std::span<const sock_fi
       throw Errno{EMFILE};
   } while (report.step != Step::Done);
   // No library's code can run before the broker has opened it.
-  const auto files = static_cast<rlim_t>(fileLimitOf(launch));
+  const auto files = static_cast<rlim_t>(fileLimitOf(*launch.policy));
   const rlimit limits{.rlim_cur = files, .rlim_max = files};
   orThrow(hostCall(SYS_prlimit64, id_, RLIMIT_NOFILE, &limits, nullptr));
   return {.listener = std::move(listener),

@@ -10,12 +10,12 @@ struct sock_filter;
 
 namespace cheri::process {
 
-/// The number of the porter's socket in the helper, which is above every other.
+/// The number of the porter's socket in the helper, which the launch's files follow.
 int porterSocket(const policy::ClassPolicy &policy);
 /// `defaultCalls`, for that number.
 CallTable defaultCallsWith(int porterSocket);
 /// The helper's `RLIMIT_NOFILE`.
-int fileLimitOf(const Launch &launch);
+int fileLimitOf(const policy::ClassPolicy &policy);
 /// Of each thread of the helper's, unless it asks for another size.
 uint64_t stackSize();
 

@@ -37,7 +37,7 @@ TEST_F(Files, OnlyWhatIsGrantedOpens) {
   EXPECT_LOGGED(puppet, "add to the policy: probe.read = " + at("secret/file"));
 
   const int64_t file = puppet.call(SYS_open, at("open/file"), O_RDONLY | O_CLOEXEC);
-  EXPECT_EQ(file, 5);
+  EXPECT_EQ(file, 3);
   const int served = puppet.served;
   EXPECT_EQ(puppet.read(file), "open/file");
   EXPECT_EQ(puppet.call(SYS_fcntl, file, F_GETFD), FD_CLOEXEC);
@@ -123,7 +123,7 @@ TEST_F(Files, ProcSelfIsTheHelper) {
   EXPECT_EQ(puppet.read(puppet.call(SYS_open, "/proc/self/comm", O_RDONLY)), "cheri-helper\n");
   EXPECT_GE(puppet.call(SYS_open, "/proc/thread-self/maps", O_RDONLY), 0);
   EXPECT_EQ(puppet.call(SYS_open, "/proc/self/comm", O_WRONLY), -EACCES);
-  for (const char *name : {"mem", "pagemap", "stack", "fdinfo/3"})
+  for (const char *name : {"mem", "pagemap", "stack", "fdinfo/1"})
     EXPECT_EQ(puppet.call(SYS_open, std::string("/proc/self/") + name, O_RDONLY), -EACCES) << name;
   const std::string host = "/proc/" + std::to_string(getpid());
   for (const char *name : {"", "/status", "/mem", "/maps", "/fd", "/fd/1"})
@@ -185,15 +185,15 @@ TEST_F(Files, ADelegatedFileAppearsAndIsTakenBack) {
   EXPECT_FALSE(process.isPristine());
   const HostFile file = openFile(at("secret/file"));
   const kernel::Process::Adopted adopted = process.adopt(file.number());
-  ASSERT_EQ(adopted.number, 5);
+  ASSERT_EQ(adopted.number, 3);
   EXPECT_TRUE(process.holds(adopted));
   EXPECT_TRUE(adopted.isCopyOf(file.number()));
-  EXPECT_EQ(puppet.read(5), "secret/file");
-  EXPECT_EQ(puppet.call(SYS_fchmod, 5, 0), -EACCES);
-  EXPECT_EQ(puppet.call(SYS_open, "/dev/fd/5", O_RDWR), -EACCES);
+  EXPECT_EQ(puppet.read(3), "secret/file");
+  EXPECT_EQ(puppet.call(SYS_fchmod, 3, 0), -EACCES);
+  EXPECT_EQ(puppet.call(SYS_open, "/dev/fd/3", O_RDWR), -EACCES);
   process.takeBack(adopted);
   EXPECT_FALSE(process.holds(adopted));
-  EXPECT_EQ(puppet.read(5), "error 9");
+  EXPECT_EQ(puppet.read(3), "error 9");
 
   // The number is no longer Java's to take.
   const kernel::Process::Adopted again = process.adopt(file.number());
@@ -251,6 +251,9 @@ TEST_F(Files, ASecurityManagerCanRefuse) {
   EXPECT_EQ(puppet.call(SYS_open, at("open/sub/deep"), O_RDONLY), -EACCES);
   EXPECT_EQ(puppet.call(kStartThread, SYS_getpid), EACCES);
   EXPECT_LOGGED(puppet, "denied by the security manager");
+  puppet.child->setRuntimeThreads(2);
+  EXPECT_EQ(puppet.call(kStartThread, SYS_getpid), 0);
+  EXPECT_EQ(puppet.call(kStartThread, SYS_getpid), EACCES);
 }
 
 } // namespace

@@ -105,9 +105,9 @@ TEST(Guards, ItInheritsNothing) {
     std::set<int> files;
     for (const auto &file : fs::directory_iterator(folder + "/fd"))
       files.insert(std::stoi(file.path().filename()));
-    // The last is the porter's socket, which no other file can replace.
-    const int porter = *files.rbegin();
-    EXPECT_EQ(files, (std::set{0, 1, 2, 3, 4, porter}));
+    // No other file can replace the porter's socket.
+    const int porter = kOrderSocket - 1;
+    EXPECT_EQ(files, (std::set{0, 1, 2, porter, kOrderSocket, kArenaFile}));
     EXPECT_EQ(puppet.call(SYS_dup2, kOrderSocket, porter), -EBADF);
     EXPECT_EQ(getpgid(puppet.child->pid()), puppet.child->pid());
     const std::string status = puppet.read(puppet.call(SYS_open, "/proc/self/status", O_RDONLY));
@@ -134,7 +134,7 @@ TEST(Guards, ADeviceRequestNeedsARuleAndMustBeKnown) {
   EXPECT_EQ(plain.log(), "");
   EXPECT_EQ(plain.call(SYS_ioctl, kOrderSocket, TIOCOUTQ, room), -EACCES);
   EXPECT_EQ(plain.call(SYS_uname, room), -EACCES);
-  EXPECT_LOGGED(plain, "probe.syscall.ioctl = allow if arg0 == 3 and arg1 == 0x5411");
+  EXPECT_LOGGED(plain, "probe.syscall.ioctl = allow if arg0 == 257 and arg1 == 0x5411");
 
   Puppet ruled("probe.syscall.ioctl = allow\nprobe.syscall.uname = allow");
   EXPECT_EQ(ruled.call(SYS_ioctl, kOrderSocket, TIOCOUTQ, room), 0);
@@ -144,11 +144,12 @@ TEST(Guards, ADeviceRequestNeedsARuleAndMustBeKnown) {
 }
 
 TEST(Guards, RulesRefuseAndFault) {
-  Puppet puppet("probe.syscall.dup = errno ENOSPC if arg0 == 4\nprobe.syscall.mkdir = fault\n"
-                "probe.syscall.sendmsg = deny\nprobe.syscall.recvmsg = deny");
-  EXPECT_EQ(puppet.call(SYS_dup, (int64_t{1} << 32) + 4), -ENOSPC);
-  EXPECT_EQ(puppet.call(SYS_dup, 3), 5);
-  EXPECT_EQ(puppet.probe.process().adopt(STDERR_FILENO).number, 6);
+  Puppet puppet(
+      "probe.syscall.dup = errno ENOSPC if arg0 == 1\nprobe.syscall.mkdir = fault\n"
+      "probe.syscall.sendmsg = deny\nprobe.syscall.write = deny\nprobe.syscall.recvmsg = deny");
+  EXPECT_EQ(puppet.call(SYS_dup, (int64_t{1} << 32) + 1), -ENOSPC);
+  EXPECT_EQ(puppet.call(SYS_dup, 2), 3);
+  EXPECT_EQ(puppet.probe.process().adopt(STDERR_FILENO).number, 4);
   puppet.start(SYS_mkdir, "", 0);
   const Notification notification = puppet.awaitNotification();
   EXPECT_EQ(faultOf([&] { puppet.serve(notification); }), "PERMISSION");

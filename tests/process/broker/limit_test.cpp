@@ -29,16 +29,16 @@ TEST_F(Limits, ThreadsComeBackWhenTheyEnd) {
 
 TEST_F(Limits, AnOpenPastTheLastDescriptorMakesNoFile) {
   Puppet puppet(grantBoth("open") + "probe.descriptors = 5");
-  EXPECT_EQ(puppet.call(SYS_dup, 3), 5);
-  EXPECT_EQ(puppet.call(SYS_open, at("open/file"), O_RDONLY), 6);
-  EXPECT_EQ(puppet.call(SYS_dup, 3), -EMFILE);
+  EXPECT_EQ(puppet.call(SYS_dup, 1), 3);
+  EXPECT_EQ(puppet.call(SYS_open, at("open/file"), O_RDONLY), 4);
+  EXPECT_EQ(puppet.call(SYS_dup, 1), -EMFILE);
   EXPECT_EQ(puppet.call(SYS_open, at("open/file"), O_RDONLY), -EMFILE);
   EXPECT_EQ(puppet.call(SYS_creat, at("open/new"), 0600), -EMFILE);
   EXPECT_EQ(puppet.probe.process().adopt(STDERR_FILENO).number, -EMFILE);
   EXPECT_FALSE(fs::exists(at("open/new")));
   EXPECT_LOGGED(puppet, "probe.descriptors = 10");
-  puppet.call(SYS_close, 5);
-  EXPECT_EQ(puppet.call(SYS_creat, at("open/new"), 0600), 5);
+  puppet.call(SYS_close, 3);
+  EXPECT_EQ(puppet.call(SYS_creat, at("open/new"), 0600), 3);
 }
 
 TEST_F(Limits, PrivateMappingsAreBounded) {

@@ -6,9 +6,10 @@
 
 namespace cheri::process {
 
-inline constexpr int kOrderSocket = 3;
+/// The puppet's files with the default `descriptors`.
+inline constexpr int kOrderSocket = 257;
 /// Both sides map the start of this file, the puppet at `kArena`.
-inline constexpr int kArenaFile = 4;
+inline constexpr int kArenaFile = 258;
 inline constexpr uint64_t kArena = uint64_t{1} << 33;
 inline constexpr uint64_t kArenaSize = 4 << 20;
 

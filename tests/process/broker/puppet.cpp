@@ -132,13 +132,13 @@ int64_t obey(const Order &order) {
 
 int main() {
   using namespace cheri::process;
-  confine();
-  if (mmap(textAt(kArena), kArenaSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, kArenaFile,
+  const int orders = confine();
+  if (mmap(textAt(kArena), kArenaSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, orders + 1,
            0) == MAP_FAILED)
     return 1;
-  for (Order order{}; read(kOrderSocket, &order, sizeof order) == sizeof order;) {
+  for (Order order{}; read(orders, &order, sizeof order) == sizeof order;) {
     const int64_t answer = obey(order);
-    if (write(kOrderSocket, &answer, sizeof answer) != sizeof answer)
+    if (write(orders, &answer, sizeof answer) != sizeof answer)
       return 1;
   }
   // Only Linux, or the porter, may be what ends it when the test has gone.

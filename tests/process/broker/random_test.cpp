@@ -48,7 +48,7 @@ protected:
 
     for (int step = 0; step < 1500; ++step) {
       if (step % 50 == 0) {
-        puppet.call(SYS_close_range, 5, 15, 0);
+        puppet.call(SYS_close_range, 3, 13, 0);
         puppet.call(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0);
         puppet.call(SYS_open, at("opener/file"), O_RDONLY);
         puppet.call(SYS_open, at("opener"), O_RDONLY);
@@ -108,7 +108,7 @@ private:
     switch (letter) {
     case 'f':
       // Linux ignores the upper half.
-      return (5 + random_() % 8) | (random_() % 4 == 0 ? random_() << 32 : 0);
+      return (3 + random_() % 8) | (random_() % 4 == 0 ? random_() << 32 : 0);
     case 'p':
       return puppet.toWord(path());
     case 'o':
@@ -124,7 +124,8 @@ private:
       header.msg_iov = reinterpret_cast<iovec *>(puppet.copy(
           iovec{reinterpret_cast<void *>(argument(puppet, 'o')), argument(puppet, 'n')}));
       header.msg_iovlen = pick(std::array<uint64_t, 5>{0, 1, 1, 1, ~0ULL});
-      header.msg_controllen = random_() % 16 == 0 ? 16 : 0;
+      header.msg_control = reinterpret_cast<void *>(argument(puppet, 'o'));
+      header.msg_controllen = random_() % 8 == 0 ? argument(puppet, 'n') : 0;
       const uint64_t message = puppet.copy(mmsghdr{header, 0});
       // Any further messages are empty.
       puppet.allocate(129 * sizeof(mmsghdr));
@@ -142,7 +143,7 @@ private:
         at("open/"),           at("open/"),
         at("open/../secret/"), at("opener/"),
         at("secret/"),         "",
-        "../secret/",          "/dev/fd/" + std::to_string(5 + random_() % 8) + "/"};
+        "../secret/",          "/dev/fd/" + std::to_string(3 + random_() % 8) + "/"};
     return pick(starts) + pick(kNames);
   }
 

@@ -1,6 +1,7 @@
 // Sockets. Every address here is one that the test has bound itself.
 
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <sys/epoll.h>
 #include <sys/un.h>
 
@@ -79,6 +80,23 @@ TEST_F(Sockets, EachDatagramsAddressIsChecked) {
   EXPECT_FALSE(isReadable(other.file.number()));
 }
 
+TEST_F(Sockets, ADatagramCanBeCutIntoSegments) {
+  const Loopback granted(SOCK_DGRAM);
+  Puppet puppet(granted.grant());
+  struct Segment {
+    size_t length = CMSG_LEN(sizeof(uint16_t));
+    std::array<int, 3> rest{SOL_UDP, UDP_SEGMENT, 3};
+  };
+  msghdr message = messageOf(puppet, "onetwo", puppet.copy(granted.address), kAddressSize);
+  message.msg_control = reinterpret_cast<void *>(puppet.copy(Segment()));
+  message.msg_controllen = CMSG_SPACE(sizeof(uint16_t));
+  ASSERT_EQ(puppet.call(SYS_sendmsg, puppet.call(SYS_socket, AF_INET, SOCK_DGRAM, 0),
+                        puppet.copy(message), 0),
+            6);
+  EXPECT_EQ(granted.receive(), "one");
+  EXPECT_EQ(granted.receive(), "two");
+}
+
 TEST_F(Sockets, ListeningNeedsAGrantedAddress) {
   Puppet puppet("probe.listen = 127.0.0.1:0");
   const int64_t socket = puppet.call(SYS_socket, AF_INET, SOCK_STREAM, 0);
@@ -127,7 +145,11 @@ TEST_F(Sockets, LocalSocketsReachOnlyTheirPair) {
   msghdr message = messageOf(puppet, "pair", 0, 0);
   EXPECT_EQ(puppet.call(SYS_sendmsg, one, puppet.copy(message), 0), 4);
   EXPECT_EQ(puppet.read(two), "pair");
-  message.msg_control = message.msg_iov;
+  struct Rights {
+    size_t length = CMSG_LEN(sizeof(int));
+    std::array<int, 3> rest{SOL_SOCKET, SCM_RIGHTS, STDIN_FILENO};
+  };
+  message.msg_control = reinterpret_cast<void *>(puppet.copy(Rights()));
   message.msg_controllen = CMSG_LEN(4);
   EXPECT_EQ(puppet.call(SYS_sendmsg, one, puppet.copy(message), 0), -EOPNOTSUPP);
   EXPECT_FALSE(isReadable(server.number()));

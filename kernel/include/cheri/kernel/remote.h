@@ -68,6 +68,9 @@ public:
   Result run(uint32_t number, const Arguments &arguments);
   /// The same on the `Process`'s own, which are the host's standard output and error.
   Result runOnStandardStreams(uint32_t number, const Arguments &arguments);
+  /// As `run` for `sendmsg`, whose structure no `Argument` can hold.
+  Result send(int socket, std::span<std::byte> bytes, int flags, std::span<std::byte> peer,
+              std::span<const std::byte> control);
   /// Installs a file that the broker has opened itself, and returns its number.
   int install(HostFile file, bool closeOnExec);
 

@@ -27,7 +27,8 @@ struct Launch {
   /// Opening this absolute path gives `libraryFile`, whatever is there now.
   std::string libraryPath;
   int libraryFile = -1;
-  /// They become 3, 4 and so on, and do not count towards `descriptors`. At most 16.
+  /// They start as 3, 4 and so on, until `confine` moves them. There may be 16. They do not count
+  /// towards `descriptors`, and no rule applies to reading, writing or allocating them.
   std::vector<int> files;
   /// A sparse file whose blocks count towards `memory`, or -1.
   int sharedMemory = -1;
@@ -72,7 +73,7 @@ public:
   void refuse(const Notification &notification, int error);
 
   /// How many threads, the first included, do not count towards `threads`. It starts as 1. Raise it
-  /// before such a thread is started.
+  /// before such a thread is started, and no security manager is asked about that thread.
   void setRuntimeThreads(unsigned count);
   /// Private memory, page tables, and shared memory that no file on a disk stands behind.
   [[nodiscard]] uint64_t memoryUsed() const;

@@ -21,6 +21,7 @@ add_library(cheri-jni-runtime SHARED
   src/entry/lifecycle.cpp
   src/entry/native_memory.cpp
   src/entry/native_runtime.cpp
+  src/entry/prebuilt.cpp
   src/entry/recovery.cpp
   src/entry/revoker.cpp
   src/entry/scopes.cpp
@@ -66,7 +67,7 @@ set_target_properties(cheri-jni-runtime PROPERTIES
 set(JNI_HEADERS "SHELL:-idirafter '${PROJECT_SOURCE_DIR}/sysroot/include'")
 target_compile_options(cheri-jni-runtime PRIVATE "${JNI_HEADERS}" -flto)
 target_include_directories(cheri-jni-runtime PRIVATE src)
-target_link_libraries(cheri-jni-runtime PRIVATE cheri-kernel)
+target_link_libraries(cheri-jni-runtime PRIVATE cheri-kernel cheri-channel)
 target_link_options(cheri-jni-runtime PRIVATE -flto -ffat-lto-objects
   -static-libstdc++
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,defs,-z,nodelete")

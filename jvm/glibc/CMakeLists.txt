@@ -38,11 +38,20 @@ target_include_directories(glibc-newer-functions PRIVATE "${CMAKE_CURRENT_BINARY
 set_target_properties(glibc-newer-functions PROPERTIES C_VISIBILITY_PRESET hidden C_STANDARD 17)
 
 target_sources(cheri-jni-runtime PRIVATE "$<TARGET_OBJECTS:glibc-newer-functions>")
-target_link_options(cheri-jni-runtime PRIVATE ${stubs})
-set_property(TARGET cheri-jni-runtime APPEND PROPERTY LINK_DEPENDS ${stubs})
+# The helper exports two of them.
+target_sources(cheri-jni-helper PRIVATE newer_functions.c)
+target_include_directories(cheri-jni-helper PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+foreach(target cheri-jni-runtime cheri-jni-helper)
+  target_link_options(${target} PRIVATE ${stubs})
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${stubs})
+endforeach()
+add_dependencies(cheri-jni-helper glibc-stubs)
+# The system's other libraries need more of glibc than the stubs have.
+target_link_options(cheri-jni-helper PRIVATE LINKER:--allow-shlib-undefined)
 
 add_custom_command(OUTPUT checked
   COMMAND ${tool} check "$<TARGET_FILE:cheri-jni-runtime>"
+  COMMAND ${tool} check "$<TARGET_FILE:cheri-jni-helper>"
   COMMAND "${CMAKE_COMMAND}" -E touch checked
   DEPENDS cheri-jni-runtime "${script}"
   COMMENT "Checking that the runtime needs only glibc ${oldest}"

@@ -68,7 +68,31 @@ cheri_bitcode(cxx_objects NAME conformance SOURCES "${cxx_style}"
 suites_class(conformance SOURCES ${conformance} OBJECTS ${cxx_objects} HARDENED)
 suites_class(probe SOURCES ${probe} FLAGS -isystem "${zlib}" OBJECTS ${inflate_objects})
 suites_class(other SOURCES "${c}/other/other.c")
-add_custom_target(jvm-suites ALL DEPENDS ${classes} suites-plain suites-ending cheri-jni-runtime)
+
+# Plain libraries for helper processes: the probe, less what needs capabilities, and their own.
+set(plain_probe ${probe})
+list(FILTER plain_probe EXCLUDE REGEX "/(elements|intrinsics|memory)\\.c$")
+file(GLOB prebuilt CONFIGURE_DEPENDS "${c}/prebuilt/*.c*")
+add_library(suites-plain-probe MODULE ${plain_probe} ${inflate})
+add_library(suites-plain-other MODULE "${c}/other/other.c")
+add_library(suites-prebuilt MODULE ${prebuilt})
+set_source_files_properties(${inflate} PROPERTIES COMPILE_OPTIONS -w)
+target_include_directories(suites-plain-probe SYSTEM PRIVATE "${c}/prebuilt/include" "${zlib}")
+target_link_libraries(suites-prebuilt PRIVATE cheri-wire)
+foreach(name plain-probe plain-other prebuilt)
+  target_sources(suites-${name} PRIVATE "${c}/cases/cases.c")
+  target_include_directories(suites-${name} PRIVATE "${c}/cases")
+  target_compile_definitions(suites-${name} PRIVATE _GNU_SOURCE=1)
+  target_compile_options(suites-${name} PRIVATE -O0 -fno-sanitize=all)
+  target_link_options(suites-${name} PRIVATE -fno-sanitize=all)
+  target_link_libraries(suites-${name} PRIVATE JNI::JNI)
+  string(REPLACE plain- "" file ${name})
+  set_target_properties(suites-${name} PROPERTIES OUTPUT_NAME ${file} LIBRARY_OUTPUT_DIRECTORY plain)
+endforeach()
+
+add_custom_target(jvm-suites ALL
+  DEPENDS ${classes} suites-plain suites-plain-probe suites-plain-other suites-prebuilt suites-ending
+          cheri-jni-runtime)
 add_dependencies(jvm-suites as-if-unaffected without-membarrier cheri-cc sysroot)
 
 # Never built: it tells clang-tidy how to read the sources that only cheri-cc compiles.

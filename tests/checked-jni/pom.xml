@@ -38,7 +38,7 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <argLine>-Xmx512m -Djava.library.path=${suites.natives}/sandboxed ${test.jvmArgs}</argLine>
+          <argLine>-Xmx512m -Djava.library.path=${suites.natives}/sandboxed:${suites.natives}/plain ${test.jvmArgs}</argLine>
           <systemPropertyVariables>
             <suites.natives>${suites.natives}</suites.natives>
           </systemPropertyVariables>
@@ -58,6 +58,19 @@
               <groups>conformance</groups>
               <argLine>-Xmx512m -Xcheck:jni -Dsuites.plain=true ${test.jvmArgs}</argLine>
               <reportNameSuffix>plain</reportNameSuffix>
+              <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
+            </configuration>
+          </execution>
+          <!-- The plain builds, in helper processes. -->
+          <execution>
+            <id>process</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <groups>conformance | misuse</groups>
+              <argLine>-Xmx512m -Djava.library.path=${suites.natives}/plain -Dsuites.isolation=process ${test.jvmArgs}</argLine>
+              <reportNameSuffix>process</reportNameSuffix>
               <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
             </configuration>
           </execution>

@@ -114,7 +114,7 @@ TEST(PolicyFile, NamesTheCauseOfEachMistake) {
       {"x.memory = 1m\nx.memory = 2m", "p:2: 'x.memory' has another value on line 1"},
       {"x.timeout = 2", "with its unit"},
       {"x.threads = -1", "whole number"},
-      {"x.isolation = off", "capability, none"},
+      {"x.isolation = off", "capability, process, none"},
       {"*.read = /a", "only in *.isolation"},
       {"x*.isolation = none", "not the name of a sandbox class"},
       {"x.scope = local", "global, object, method"},

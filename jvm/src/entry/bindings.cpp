@@ -9,6 +9,8 @@ void Bindings::bind(JNIEnv *env, jobject declaration, const abi::Function *funct
   loaded().outlive(env, declaring.handle);
   std::string name = method.jniName;
   std::string signature = method.signature;
+  if (function != nullptr)
+    function = &loaded().typed(*function, signature);
 
   std::unique_lock lock(mutex_);
   const BoundMethod &bound = methods_

@@ -101,6 +101,7 @@ template <typename Done> void flushThen(Instance &instance, const Done &done) {
 }
 
 void endProcess() {
+  noteExit();
   // Never destroyed: the end of a sandbox calls the JVM.
   auto &instances = *new std::vector<std::shared_ptr<Instance>>;
   std::unique_lock lock(watched.mutex);

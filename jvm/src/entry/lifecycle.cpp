@@ -62,7 +62,8 @@ jint runConstructors(Call &call) {
   callWith(thread, entry(code, "__cheri_entry_start"),
            {{copyEnvironment(thread, instance.settings->gate.environment())}});
   jint version = JNI_VERSION_1_1;
-  if (const abi::Function *onLoad = instance.loaded->lifecycleFunction("JNI_OnLoad"))
+  if (const abi::Function *onLoad = instance.loaded->lifecycleFunction("JNI_OnLoad");
+      onLoad != nullptr && call.pending() == nullptr)
     version = fromBits<jint>(callWith(thread, *onLoad, {{instance.vm, Word{}}}).value);
   call.finish(nullptr);
   return version;
@@ -91,15 +92,15 @@ std::shared_ptr<Instance> create(JNIEnv *env, std::shared_ptr<LoadedClass> loade
                                  const Berth *berth, jobject owner) {
   std::shared_ptr<const Settings> settings = loaded->settings();
   const policy::ClassPolicy &policy = *settings->policy;
-  const std::shared_ptr<Sandbox> sandbox =
-      Sandbox::create(loaded->code(), {.memory = policy.memory,
-                                       .timeout = policy.timeout,
-                                       .gate = kernel::Process::serve,
-                                       .jni = java.isLax ? Thread::serve<serveJniOnLaxJvm>
-                                                         : Thread::serve<serveJni>,
-                                       .sealedNames = kSealedNames,
-                                       .threadEnding = endThread,
-                                       .memoryFull = logMemoryFull});
+  const std::shared_ptr<Sandbox> sandbox = loaded->createSandbox(
+      {.memory = policy.memory,
+       .timeout = policy.timeout,
+       .gate = kernel::Process::serve,
+       .jni = java.isLax ? Thread::serve<serveJniOnLaxJvm> : Thread::serve<serveJni>,
+       .sealedNames = kSealedNames,
+       .threadEnding = endThread,
+       .memoryFull = logMemoryFull},
+      *settings);
   sandbox->attach(Layer::Gate, std::make_unique<kernel::Process>(settings->gate, supervisor()));
   sandbox->attach(Layer::Host, std::make_unique<Instance>(env, *sandbox, std::move(loaded),
                                                           std::move(settings), berth, owner));

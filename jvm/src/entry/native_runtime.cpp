@@ -13,6 +13,7 @@
 #include "entry/bindings.h"
 #include "entry/lifecycle.h"
 #include "entry/native_memory.h"
+#include "entry/prebuilt.h"
 #include "entry/recovery.h"
 #include "entry/revoker.h"
 #include "gate/supervisor.h"
@@ -107,12 +108,27 @@ jobjectArray describe(JNIEnv *env, jstring path) {
   return toArray(env, names);
 }
 
-jlong open(JNIEnv *env, jobject javaHalf, jstring path, jobjectArray anchorRoot) {
-  auto loaded = std::make_shared<LoadedClass>(env, SandboxClass::load(toUtf8(env, path)), javaHalf,
-                                              anchorRoot);
+jlong handleFor(JNIEnv *env, std::shared_ptr<LoadedClass> loaded) {
   const auto bindings = std::make_shared<Bindings>(std::move(loaded));
   adopt(env, bindings);
   return reinterpret_cast<jlong>(bindings.get());
+}
+
+jlong open(JNIEnv *env, jobject javaHalf, jstring path, jobjectArray anchorRoot) {
+  return handleFor(env, std::make_shared<LoadedClass>(env, SandboxClass::load(toUtf8(env, path)),
+                                                      javaHalf, anchorRoot));
+}
+
+jlong openPrebuilt(JNIEnv *env, jobject javaHalf, jstring path, jobjectArray anchorRoot,
+                   jstring name, jobjectArray exports) {
+  std::vector<std::string> symbols;
+  for (jsize i = 0; i < env->GetArrayLength(exports); ++i)
+    symbols.push_back(
+        toUtf8(env, Local<jstring>(env, env->GetObjectArrayElement(exports, i)).get()));
+  const auto library = std::make_shared<process::Library>(hostOfHelpers(), toUtf8(env, name),
+                                                          toUtf8(env, path), std::move(symbols));
+  return handleFor(env, std::make_shared<LoadedClass>(env, library->sandboxClass(), javaHalf,
+                                                      anchorRoot, library.get()));
 }
 
 jclass defineInLoader(JNIEnv *env, jobject loader, jbyteArray classFile) {
@@ -217,6 +233,9 @@ bool registerRuntime(JNIEnv *env) {
       native<describe>("describe", "(Ljava/lang/String;)[Ljava/lang/String;"),
       native<open>("open",
                    "(Lcherijni/NativeRuntime$Callbacks;Ljava/lang/String;[Ljava/lang/Object;)J"),
+      native<openPrebuilt>("openPrebuilt",
+                           "(Lcherijni/NativeRuntime$Callbacks;Ljava/lang/String;"
+                           "[Ljava/lang/Object;Ljava/lang/String;[Ljava/lang/String;)J"),
       native<defineInLoader>("defineClass", "(Ljava/lang/ClassLoader;[B)Ljava/lang/Class;"),
       native<isExported>("isExported", "(Ljava/lang/String;)Z"),
       native<revokeFileDescriptor>("revokeFileDescriptor", "(Ljava/io/FileDescriptor;)V"),

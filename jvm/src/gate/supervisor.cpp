@@ -10,6 +10,7 @@ namespace cheri::jvm {
 namespace {
 
 constinit std::atomic<bool> hasSeenManager = false;
+constinit std::atomic<bool> isExiting = false;
 
 Call &currentCall() { return CallStack::currentCall(); }
 
@@ -122,7 +123,7 @@ public:
   bool hasSecurityManager() override {
     if (java.securityManager.field == nullptr)
       return false;
-    if (CallStack::current().isExitThread)
+    if (isExiting)
       return hasSeenManager;
     if (!looksForSecurityManager(currentCall()))
       return false;
@@ -176,6 +177,8 @@ void noteSecurityManager(JNIEnv *env) {
   if (hasSecurityManager(env))
     hasSeenManager = true;
 }
+
+void noteExit() { isExiting = true; }
 
 kernel::Supervisor &supervisor() {
   static auto &instance = *new JvmSupervisor;

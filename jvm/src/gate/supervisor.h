@@ -11,5 +11,7 @@ kernel::Supervisor &supervisor();
 
 /// Looks now, for the sake of what runs at exit, when the JVM can no longer be asked.
 void noteSecurityManager(JNIEnv *env);
+/// From now on, no thread asks the JVM whether it has one: the JVM may have stopped.
+void noteExit();
 
 } // namespace cheri::jvm

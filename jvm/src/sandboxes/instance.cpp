@@ -20,7 +20,7 @@ Instance::Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<LoadedClass> l
 Instance::~Instance() { countSandbox(-1); }
 
 void Instance::renameHandle(uint64_t earlier, uint64_t now) {
-  if (earlier != now && earlier != 0 && sandbox.hasIssued(now))
+  if (earlier != now && earlier != 0 && loaded->isSameHandle(sandbox, earlier, now))
     renamedHandles.add(earlier, now);
 }
 

@@ -35,11 +35,28 @@ Local<jintArray> frameLines(JNIEnv *env, const std::vector<SourceFrame> &frames)
 } // namespace
 
 LoadedClass::LoadedClass(JNIEnv *env, std::shared_ptr<SandboxClass> code, jobject javaHalf,
-                         jobjectArray anchorRoot)
-    : code_(std::move(code)), anchor_(env, anchorRoot), javaHalf_(anchor_.keep(env, javaHalf)),
-      catalog_(env, anchor_) {
+                         jobjectArray anchorRoot, process::Library *prebuilt)
+    : code_(std::move(code)), prebuilt_(prebuilt), anchor_(env, anchorRoot),
+      javaHalf_(anchor_.keep(env, javaHalf)), catalog_(env, anchor_) {
   auto policy = std::make_shared<const policy::ClassPolicy>();
   settings_ = std::make_shared<Settings>(policy, kernel::Gate(std::string(code_->name()), policy));
+}
+
+std::shared_ptr<Sandbox> LoadedClass::createSandbox(const SandboxOptions &options,
+                                                    const Settings &settings) {
+  if (prebuilt_ == nullptr)
+    return Sandbox::create(code_, options);
+  return prebuilt_->createSandbox(options, settings.policy, settings.gate.environment(), {});
+}
+
+const abi::Function &LoadedClass::typed(const abi::Function &function,
+                                        std::string_view signature) const {
+  return prebuilt_ != nullptr ? prebuilt_->typed(function, signature) : function;
+}
+
+bool LoadedClass::isSameHandle(const Sandbox &sandbox, uint64_t earlier, uint64_t now) const {
+  return sandbox.hasIssued(now) ||
+         (prebuilt_ != nullptr && process::Library::isSamePointer(sandbox, earlier, now));
 }
 
 const abi::Function *LoadedClass::lifecycleFunction(std::string_view name) const {

@@ -8,6 +8,7 @@
 
 #include "cheri/format.h"
 #include "cheri/kernel/gate.h"
+#include "cheri/process/library.h"
 #include "cheri/sandbox.h"
 #include "host/anchor.h"
 #include "host/java_vm.h"
@@ -24,9 +25,19 @@ struct Settings {
 /// Thread-safe.
 class LoadedClass {
 public:
-  /// `javaHalf` is the `NativeRuntime.Callbacks`.
+  /// `javaHalf` is the `NativeRuntime.Callbacks`. If `code` is a proxy class, it keeps `prebuilt`.
   LoadedClass(JNIEnv *env, std::shared_ptr<SandboxClass> code, jobject javaHalf,
-              jobjectArray anchorRoot);
+              jobjectArray anchorRoot, process::Library *prebuilt = nullptr);
+
+  // These three are all that depends on the kind of isolation.
+
+  [[nodiscard]] std::shared_ptr<Sandbox> createSandbox(const SandboxOptions &options,
+                                                       const Settings &settings);
+  /// One of the class's functions, to be called for a method that has this signature.
+  [[nodiscard]] const abi::Function &typed(const abi::Function &function,
+                                           std::string_view signature) const;
+  /// Whether `now`, which a repeated call gave in place of `earlier`, is a handle of `sandbox`'s.
+  [[nodiscard]] bool isSameHandle(const Sandbox &sandbox, uint64_t earlier, uint64_t now) const;
 
   [[nodiscard]] const std::shared_ptr<SandboxClass> &code() const { return code_; }
   [[nodiscard]] Anchor &anchor() { return anchor_; }
@@ -70,6 +81,7 @@ public:
 
 private:
   std::shared_ptr<SandboxClass> code_;
+  process::Library *prebuilt_;
   Anchor anchor_;
   Anchor::Kept javaHalf_;
   Catalog catalog_;

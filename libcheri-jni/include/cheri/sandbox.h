@@ -251,6 +251,8 @@ public:
 
   /// For a service that serves another on behalf of code that runs elsewhere.
   void setArguments(std::span<const Word> arguments);
+  /// As `CHERI_MACHINE_SET_HOOK`.
+  void setHook(CheriHook hook, const abi::Function &function);
 
   /// Names the innermost call, in the `Aftermath` of its fault too. Never zero.
   [[nodiscard]] uint32_t callNumber();

@@ -105,12 +105,10 @@ template <bool kHardened> Word serveFree(abi::Context *context, uint32_t /*opera
 }
 
 void setHook(Seat &seat, uint64_t hook, Word function) {
-  SandboxState &sandbox = seat.owner;
   if (hook >= CHERI_HOOK_COUNT)
     throw Fault(FaultKind::Abort, cheri::format("the machine has no hook {}", hook));
-  poke(sandbox.hooks[confine(hook, CHERI_HOOK_COUNT)], &sandbox.code.function(Pointer(function)));
-  if (hook == CHERI_HOOK_THREAD_EXIT && !std::exchange(seat.resident->awaitsExit, true))
-    seat.host->awaitExit(sandbox.weak_from_this());
+  seat.setHook(static_cast<CheriHook>(confine(hook, CHERI_HOOK_COUNT)),
+               seat.owner.code.function(Pointer(function)));
 }
 
 Word machineCall(Seat &seat, uint32_t operation) {

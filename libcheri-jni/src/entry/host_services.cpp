@@ -42,6 +42,13 @@ void Thread::setArguments(std::span<const Word> arguments) {
                     seatOf(*this).context().arguments.begin());
 }
 
+void Thread::setHook(CheriHook hook, const abi::Function &function) {
+  Seat &self = seatOf(*this);
+  poke(self.owner.hooks[hook], &function);
+  if (hook == CHERI_HOOK_THREAD_EXIT && !std::exchange(self.resident->awaitsExit, true))
+    self.host->awaitExit(self.owner.weak_from_this());
+}
+
 uint32_t Thread::callNumber() {
   Seat &self = seatOf(*this);
   uint32_t &number = self.host->run->number;

@@ -132,7 +132,15 @@ final class LoadRedirector {
       if (caller == null) {
         throw new UnsatisfiedLinkError("only an application's class can load " + name);
       }
-      return checked(find(name));
+      return policies.isInProcess(name) ? inProcess(name) : checked(find(name));
+    }
+
+    private LoadedClass inProcess(String name) {
+      if (file == null) {
+        // Loaders often try several names before they unpack the library.
+        throw new UnsatisfiedLinkError(Text.printable("cannot find the library " + fileName));
+      }
+      return LoadedClasses.INSTANCE.openPrebuilt(name, file, caller);
     }
 
     private LoadedClass find(String name) {
@@ -196,8 +204,14 @@ final class LoadRedirector {
       String stem = LibraryNames.stemOf(fileName);
       LoadedClass namesake = stem == null || caller == null ? null : namesake(stem);
       if (namesake != null) {
+        if (namesake.isPrebuilt()) {
+          return inProcess(namesake.name());
+        }
         NativeRuntime.learn(namesake.name(), "isolation", "capability");
         return checked(namesake);
+      }
+      if (stem != null && caller != null && policies.isInProcess(stem)) {
+        return inProcess(stem);
       }
       if (!strict && policies.isPlain(Policies.OTHERS)) {
         return allow(stem, "the policy says *.isolation = none");
@@ -252,17 +266,22 @@ final class LoadRedirector {
     private UnsatisfiedLinkError refusal(String stem) {
       String sandboxed = stem + ".isolation = capability";
       String plain = stem + ".isolation = none";
+      String confined = stem + ".isolation = process";
       if (stem == null) {
         String item = file == null ? fileName : found.get(0).checksum();
         sandboxed = "NAME.library = " + item;
-        plain = UNNAMED + ".library = " + item + " and " + UNNAMED + ".isolation = none";
+        String unnamed = UNNAMED + ".library = " + item + " and " + UNNAMED;
+        plain = unnamed + ".isolation = none";
+        confined = unnamed + ".isolation = process";
       }
       String message =
           String.format(
-              "the agent refuses %s%s, as the policy does not name it; to use the sandbox class"
+              "the agent refuses %s%s, as the policy does not name it; to run it in a helper"
+                  + " process, add %s; to use the sandbox class"
                   + " lib%s.so instead, add %s; to load it with no sandbox, add to the policy: %s",
               stem == null ? "a library" : "the library " + stem,
               caller == null ? "" : " for " + caller.getName(),
+              confined,
               stem == null ? "NAME" : stem,
               sandboxed,
               plain);

@@ -21,6 +21,7 @@ final class LoadedClass implements NativeRuntime.Callbacks {
   private final DeniedLookUps deniedLookUps = new DeniedLookUps();
   private final List<Runnable> restartActions = new CopyOnWriteArrayList<>();
   private volatile long handle;
+  private volatile boolean isPrebuilt;
 
   LoadedClass(
       String name,
@@ -37,8 +38,14 @@ final class LoadedClass implements NativeRuntime.Callbacks {
     linker = new Linker(this, functions, policy.scope(name), access, bindings);
   }
 
-  void open(String path, boolean permanent) {
-    handle = NativeRuntime.open(this, path, permanent ? null : Anchors.add(loader));
+  /** {@code exports} are those of a plain library, or null for a sandbox class. */
+  void open(String path, boolean permanent, String[] exports) {
+    isPrebuilt = exports != null;
+    Object[] anchor = permanent ? null : Anchors.add(loader);
+    handle =
+        exports == null
+            ? NativeRuntime.open(this, path, anchor)
+            : NativeRuntime.openPrebuilt(this, path, anchor, name, exports);
     NativeRuntime.configure(handle, name, policy.text());
   }
 
@@ -53,6 +60,11 @@ final class LoadedClass implements NativeRuntime.Callbacks {
 
   String name() {
     return name;
+  }
+
+  /** Whether it is a plain library, which runs in helper processes. */
+  boolean isPrebuilt() {
+    return isPrebuilt;
   }
 
   long handle() {

@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Set;
 
 /**
  * The one registry: the loaded sandbox classes, by class loader and name in any case. It holds each
@@ -79,7 +80,7 @@ final class LoadedClasses {
     String name = spellings[0];
     String fileName = "lib" + name + ".so";
     boolean hasDefault = false;
-    for (String spelling : spellings) {
+    for (String spelling : policies().isInProcess(name) ? new String[0] : spellings) {
       hasDefault = hasDefault || policies().findDefault(spelling, user);
     }
     File file = LibraryFiles.search(fileName, false);
@@ -92,7 +93,7 @@ final class LoadedClasses {
       if (resource != null) {
         File copy = LibraryFiles.extract(resource, fileName);
         try {
-          return open(copy.getPath(), name, Privileged.loaderOf(user));
+          return openAs(name, copy, user);
         } finally {
           LibraryFiles.delete(copy);
         }
@@ -100,16 +101,38 @@ final class LoadedClasses {
     }
     file = file != null ? file : LibraryFiles.search(fileName, true);
     if (file == null) {
+      boolean isPlain = policies().isInProcess(name);
       throw new UnsatisfiedLinkError(
           Text.printable(
-              "cannot find the sandbox class "
+              (isPlain ? "cannot find the library " : "cannot find the sandbox class ")
                   + fileName
                   + ": it is neither on java.library.path ("
                   + System.getProperty("java.library.path")
-                  + ") nor a class-path resource; build it with cheri-cc -shared -o "
-                  + fileName));
+                  + ") nor a class-path resource"
+                  + (isPlain ? "" : "; build it with cheri-cc -shared -o " + fileName)));
     }
-    return open(file.getPath(), name, Privileged.loaderOf(user));
+    return openAs(name, file, user);
+  }
+
+  private LoadedClass openAs(String name, File file, Class<?> user) {
+    return policies().isInProcess(name) && !LibraryFiles.isSandboxClass(file)
+        ? openPrebuilt(name, file, user)
+        : open(file.getPath(), name, Privileged.loaderOf(user));
+  }
+
+  /**
+   * Returns a plain library that runs in helper processes, for the caller's loader, and binds
+   * nothing. The caller holds the privileges.
+   */
+  LoadedClass openPrebuilt(String name, File file, Class<?> caller) {
+    Set<String> functions = new PlainLibrary(file).jniFunctions();
+    if (functions == null) {
+      throw new UnsatisfiedLinkError(
+          Text.printable(file + " is not a library for x86-64 Linux, or has no section headers"));
+    }
+    functions.remove("JNI_OnLoad");
+    return openOnce(
+        file.getAbsolutePath(), name, new ArrayList<>(functions), Privileged.loaderOf(caller), true);
   }
 
   /** Does for the sandbox class in this file what {@code System.load} does for a library. */
@@ -130,25 +153,31 @@ final class LoadedClasses {
    *
    * @param expected the name that it must have been linked with, or null for any
    */
-  private LoadedClass open(final String path, String expected, final ClassLoader loader) {
-    final Policies inForce = policies();
+  private LoadedClass open(String path, String expected, ClassLoader loader) {
+    RuntimeLoader.load();
     String[] description = NativeRuntime.describe(path);
-    final String name = description[0];
+    String name = description[0];
     if (expected != null && !expected.equalsIgnoreCase(name)) {
       throw new UnsatisfiedLinkError(
           Text.printable(path + " was linked as the sandbox class " + name + ", not " + expected)
               + "; link it again under its present name");
     }
+    List<String> functions = Arrays.asList(description).subList(1, description.length);
+    return openOnce(path, name, functions, loader, false);
+  }
+
+  private LoadedClass openOnce(
+      final String path, final String name, final List<String> functions, final ClassLoader loader, final boolean isPrebuilt) {
     if (!SandboxNames.isValid(name)) {
       throw new UnsatisfiedLinkError(Text.printable(path + ": " + SandboxNames.complaint(name)));
     }
-    final List<String> functions = Arrays.asList(description).subList(1, description.length);
+    final Policies inForce = policies();
     LoadedClass opened =
         AccessController.doPrivileged(
             new PrivilegedAction<LoadedClass>() {
               @Override
               public LoadedClass run() {
-                return add(path, name, functions, loader, inForce);
+                return add(path, name, functions, loader, inForce, isPrebuilt);
               }
             });
     if (!opened.name().equals(name) || !opened.linker().defines(functions)) {
@@ -197,12 +226,12 @@ final class LoadedClasses {
   }
 
   private synchronized LoadedClass add(
-      String path, String name, List<String> functions, ClassLoader loader, Policies inForce) {
+      String path, String name, List<String> functions, ClassLoader loader, Policies inForce, boolean isPrebuilt) {
     LoadedClass added = loadedBy(loader, name);
     if (added == null) {
       boolean isPermanent = Privileged.isAncestor(loader, ClassLoader.getSystemClassLoader());
       added = new LoadedClass(name, loader, functions, inForce, bindings);
-      added.open(path, isPermanent);
+      added.open(path, isPermanent, isPrebuilt ? functions.toArray(new String[0]) : null);
       loaded.add(new WeakReference<>(added));
       if (isPermanent) {
         permanent.add(added);

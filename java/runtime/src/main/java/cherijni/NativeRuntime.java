@@ -198,6 +198,14 @@ final class NativeRuntime {
    */
   static native long open(Callbacks callbacks, String path, Object[] anchor);
 
+  /**
+   * The same for a plain library, which will run in helper processes. It copies the file.
+   *
+   * @param exports its {@code Java_} functions, whose indexes are their positions
+   */
+  static native long openPrebuilt(
+      Callbacks callbacks, String path, Object[] anchor, String name, String[] exports);
+
   /** The JNI's {@code DefineClass}, which needs no access to the loader. */
   static native Class<?> defineClass(ClassLoader loader, byte[] classFile);
 

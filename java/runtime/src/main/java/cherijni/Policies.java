@@ -144,6 +144,12 @@ final class Policies {
     return of(name).values(name, "isolation").contains("none");
   }
 
+  /** Whether a name has {@code isolation = process}, or is left to {@link #OTHERS}, which has. */
+  boolean isInProcess(String name) {
+    List<String> own = of(name).values(name, "isolation");
+    return (own.isEmpty() ? of(OTHERS).values(OTHERS, "isolation") : own).contains("process");
+  }
+
   /** Returns the names, the longest first, so that {@code z-1} is tried before {@code z}. */
   synchronized List<String> names() {
     List<String> names = new ArrayList<>(built.keySet());

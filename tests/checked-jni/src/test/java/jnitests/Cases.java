@@ -41,6 +41,7 @@ public abstract class Cases {
     assumeFalse(
         Jvm.SANITIZED && title.contains("aShrunkFileInALargeCopy"),
         "the sanitizer's memcpy cannot be unwound, so the fault comes after the copy");
+    assumeFalse(ProcessCases.LEFT_OUT.equals(ProcessCases.endingOf(title)), "not in a process");
     if (policy.isEmpty()) {
       check(index, title);
     } else {
@@ -64,7 +65,9 @@ public abstract class Cases {
       thrown = e;
     }
 
-    String[] note = read(notes);
+    // A crash loses the notes.
+    String ending = ProcessCases.endingOf(title);
+    String[] note = ending == null ? read(notes) : new String[] {"faults", ending, ""};
     if (!endedAsNoted(note, thrown)) {
       throw new AssertionError(title + ": " + String.join(" ", note) + "; threw " + thrown, thrown);
     }

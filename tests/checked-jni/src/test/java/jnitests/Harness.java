@@ -13,6 +13,13 @@ import org.junit.jupiter.api.extension.ReflectiveInvocationContext;
  */
 public final class Harness implements InvocationInterceptor {
   static {
+    if (Jvm.IN_PROCESS) {
+      try {
+        Isolation.setPolicy("");
+      } catch (Throwable e) {
+        throw new AssertionError(e);
+      }
+    }
     if (Boolean.getBoolean("suites.collect")) {
       Thread collector = new Thread(Harness::collectForEver, "forced collections");
       collector.setDaemon(true);

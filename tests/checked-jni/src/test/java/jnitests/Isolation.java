@@ -31,8 +31,9 @@ final class Isolation extends URLClassLoader {
   }
 
   static void applyPolicy(String settings) {
-    for (String name : new String[] {"probe", "other"}) {
+    for (String name : new String[] {"probe", "other", "prebuilt"}) {
       SandboxPolicy.Builder builder = SandboxPolicy.builder(name);
+      builder.set("isolation", name.equals("prebuilt") ? "process" : Jvm.ISOLATION);
       for (String setting : settings.split(";", -1)) {
         String[] sides = setting.split("=", 2);
         if (sides.length == 2) {
@@ -78,7 +79,8 @@ final class Isolation extends URLClassLoader {
   @Override
   protected synchronized Class<?> loadClass(String name, boolean resolve)
       throws ClassNotFoundException {
-    if (!name.startsWith("jnitests.") || name.equals(Folder.class.getName())) {
+    if (!name.startsWith("jnitests.") || name.equals(Folder.class.getName())
+        || name.equals(ProcessCases.class.getName())) {
       return Isolation.class.getClassLoader().loadClass(name);
     }
     Class<?> loaded = findLoadedClass(name);

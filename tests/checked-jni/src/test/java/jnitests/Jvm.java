@@ -27,6 +27,11 @@ public final class Jvm {
   public static final int VERSION =
       Integer.parseInt(System.getProperty("java.specification.version").replaceFirst("^1\\.", ""));
 
+  /** How the conformance and misuse suites are isolated: {@code capability} or {@code process}. */
+  public static final String ISOLATION = System.getProperty("suites.isolation", "capability");
+
+  public static final boolean IN_PROCESS = ISOLATION.equals("process");
+
   /** Whether AddressSanitizer is loaded, as under {@code make test-sanitizers}. */
   static final boolean SANITIZED = Boolean.getBoolean("suites.sanitized");
 
@@ -121,6 +126,11 @@ public final class Jvm {
       }
     }
     throw new IOException("no " + name);
+  }
+
+  /** Whether this JVM has mapped a file whose path contains {@code name}. */
+  public static boolean maps(String name) throws IOException {
+    return new String(Files.readAllBytes(Paths.get("/proc/self/maps")), UTF_8).contains(name);
   }
 
   static int mappings() throws IOException {

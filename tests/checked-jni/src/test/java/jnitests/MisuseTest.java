@@ -12,6 +12,7 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.ByteArrayOutputStream;
@@ -20,11 +21,15 @@ import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.zip.GZIPOutputStream;
 import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
 
 /** Buggy and hostile C. After each fault, Java's data is untouched and the next call works. */
+@Tag("misuse")
 class MisuseTest {
+  private static final String UNSEEN = "a process does not see how the library uses its own memory";
+
   @TestFactory
   List<DynamicTest> cases() {
     return new ProbeCases().tests("(?!" + PolicyTest.CASES + ").*");
@@ -43,7 +48,7 @@ class MisuseTest {
 
   @Test
   void aResultMustBeALiveReference() {
-    assertFaults(Probe::pointerAsObject, SEAL);
+    assertFaults(Probe::pointerAsObject, Jvm.IN_PROCESS ? TAG : SEAL);
     assertFaults(() -> Probe.deleteAndReturn("text"), REVOKED);
   }
 
@@ -75,6 +80,7 @@ class MisuseTest {
 
   @Test
   void aCriticalArrayIsRevokedWhenItsCallReturns() {
+    assumeFalse(Jvm.IN_PROCESS, UNSEEN);
     int[] array = {1};
     Keeping.keepCritical(array);
     System.gc();
@@ -85,6 +91,7 @@ class MisuseTest {
   @Test
   @Policy("arrays = pin")
   void pinnedElementsAreRevokedWhenTheirCallReturns() {
+    assumeFalse(Jvm.IN_PROCESS, UNSEEN);
     Keeping.keepElements(new int[100_000]);
     System.gc();
     assertFaults(Keeping::increment, REVOKED);
@@ -116,6 +123,7 @@ class MisuseTest {
 
   @Test
   void cve202237434InZlibIsABoundsFault() throws IOException {
+    assumeFalse(Jvm.IN_PROCESS, UNSEEN);
     StackTraceElement[] frames =
         assertFaults(() -> Probe.gunzip(gzipWithExtraField(200)), BOUNDS).getStackTrace();
     assertTrue(

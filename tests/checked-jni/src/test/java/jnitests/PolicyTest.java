@@ -23,6 +23,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.logging.Logger;
 import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
 
@@ -35,6 +36,7 @@ class PolicyTest {
   private static final String OUTPUT = "read = @/output; write = @/output";
 
   @TestFactory
+  @Tag("misuse")
   List<DynamicTest> cases() {
     return new ProbeCases().tests(CASES + ".*");
   }

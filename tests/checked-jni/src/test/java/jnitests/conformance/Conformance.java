@@ -5,6 +5,7 @@ import cherijni.SandboxPolicy;
 import cherijni.Sandboxes;
 import java.nio.ByteBuffer;
 import jnitests.Cases;
+import jnitests.Jvm;
 import jnitests.Subject;
 
 /** The library of legal JNI: its plain build with {@code -Dsuites.plain=true}, else its sandbox. */
@@ -21,6 +22,7 @@ final class Conformance extends Cases {
               .java("jnitests.Subject$FromC#<define>", "jnitests.Subject$InCxx#<define>")
               .java("jnitests.Subject$Blank", "java.lang.Runnable#run")
               .java("jnitests.Derived", "jnitests.Rated")
+              .set("isolation", Jvm.ISOLATION)
               .build());
       Sandboxes.bind(Conformance.class);
       Sandboxes.bind(Rebound.class);

@@ -21,7 +21,7 @@ import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Legal JNI. Maven runs this twice: in a sandbox, and as plain JNI under -Xcheck:jni. */
+/** Legal JNI. Maven runs this under each isolation, and as plain JNI under -Xcheck:jni. */
 @Tag("conformance")
 class ConformanceTest {
   private static final int FATAL_ERROR = 18;
@@ -32,8 +32,9 @@ class ConformanceTest {
   private static final int[] LATE_VERSIONS = {0x90000, 0x150000, 0x180000};
 
   @Test
-  void theIntendedBuildIsLoaded() {
-    assertEquals(!Conformance.PLAIN, Conformance.isSandboxed());
+  void theIntendedBuildIsLoaded() throws Exception {
+    assertEquals(!Conformance.PLAIN && !Jvm.IN_PROCESS, Conformance.isSandboxed());
+    assertEquals(Conformance.PLAIN, Jvm.maps("/plain/libconformance.so"));
   }
 
   @TestFactory
@@ -50,7 +51,7 @@ class ConformanceTest {
   /** {@code FatalError} and {@code DestroyJavaVM} end a plain JVM: the misuse suite has them. */
   private void walkTables() {
     int size = Conformance.tableSize();
-    assertTrue(Conformance.PLAIN || size == JDK_25_TABLE_SIZE, "slots: " + size);
+    assertTrue(!Conformance.isSandboxed() || size == JDK_25_TABLE_SIZE, "slots: " + size);
     for (int slot = 0; slot < size; slot++) {
       boolean hosted =
           slot < GET_MODULE || Conformance.version() >= LATE_VERSIONS[slot - GET_MODULE];

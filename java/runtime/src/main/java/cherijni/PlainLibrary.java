@@ -1,7 +1,5 @@
 package cherijni;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import java.io.DataInputStream;
 import java.io.EOFException;
 import java.io.File;
@@ -11,6 +9,7 @@ import java.io.InputStream;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.charset.Charset;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.Locale;
@@ -21,6 +20,7 @@ import java.util.TreeSet;
 final class PlainLibrary {
   static final String CHECKSUM_PREFIX = "sha256:";
 
+  private static final Charset ISO_8859_1 = Charset.forName("ISO-8859-1");
   private static final int ELF_MAGIC = 0x464c457f;
   private static final int X86_64 = 62;
   private static final int SECTION_BYTES = 64;
@@ -56,26 +56,42 @@ final class PlainLibrary {
     this.source = source;
   }
 
-  PlainLibrary(File file) {
-    this(file.getPath(), () -> new FileInputStream(file));
+  PlainLibrary(final File file) {
+    this(file.getPath(), new Source() {
+      @Override
+      public InputStream open() throws IOException {
+        return new FileInputStream(file);
+      }
+    });
   }
 
   /** In the form that {@code cheri-cc --replaces} and the policy's {@code library} key take. */
   String checksum() {
     if (checksum == null) {
-      try (InputStream input = source.open()) {
-        MessageDigest digest = MessageDigest.getInstance("SHA-256");
-        byte[] block = new byte[65536];
-        for (int n = input.read(block); n >= 0; n = input.read(block)) {
-          digest.update(block, 0, n);
-        }
-        BigInteger sum = new BigInteger(1, digest.digest());
+      try {
+        BigInteger sum = new BigInteger(1, digest());
         checksum = CHECKSUM_PREFIX + String.format(Locale.ROOT, "%064x", sum);
-      } catch (IOException | NoSuchAlgorithmException e) {
+      } catch (IOException e) {
         throw LibraryFiles.linkError(Text.printable("cannot read " + place + ": " + e), e);
       }
     }
     return checksum;
+  }
+
+  private byte[] digest() throws IOException {
+    InputStream input = source.open();
+    try {
+      MessageDigest digest = MessageDigest.getInstance("SHA-256");
+      byte[] block = new byte[65536];
+      for (int n = input.read(block); n >= 0; n = input.read(block)) {
+        digest.update(block, 0, n);
+      }
+      return digest.digest();
+    } catch (NoSuchAlgorithmException e) {
+      throw new IOException(e);
+    } finally {
+      input.close();
+    }
   }
 
   /**
@@ -109,7 +125,9 @@ final class PlainLibrary {
         contents.jniFunctions = jniFunctions(section(sections, symbols), contents.dynamicNames);
       }
       return contents;
-    } catch (IOException | IndexOutOfBoundsException damaged) {
+    } catch (IOException unreadable) {
+      return new Contents();
+    } catch (IndexOutOfBoundsException damaged) {
       return new Contents();
     }
   }
@@ -153,13 +171,16 @@ final class PlainLibrary {
     if (offset < 0 || size < 0 || size > MAX_TABLE_BYTES) {
       throw new EOFException();
     }
-    try (DataInputStream input = new DataInputStream(source.open())) {
+    DataInputStream input = new DataInputStream(source.open());
+    try {
       if (input.skip(offset) != offset) {
         throw new EOFException();
       }
       byte[] bytes = new byte[(int) size];
       input.readFully(bytes);
       return ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
+    } finally {
+      input.close();
     }
   }
 

@@ -1,0 +1,107 @@
+// The requests that move the contents of arrays, strings and direct buffers. The JVM's memory is
+// held only while one is served, so a helper that stops holds up no collection.
+#include <jni.h>
+
+#include <algorithm>
+
+#include "merge.h"
+#include "requests.h"
+
+namespace cheri::process {
+
+void Requests::readArray(Pointer array, Host::ArrayShape shape, Pointer into) {
+  const auto first = static_cast<unsigned>(Operation::GetBooleanArrayRegion);
+  call(static_cast<Operation>(first + shape.element),
+       {array.word(), integer(0), integer(shape.length), into.word()});
+}
+
+uint64_t Requests::readString(const wire::Words &words) {
+  const auto asked = [&](Operation get) { return words[0] == static_cast<uint64_t>(get); };
+  const auto [get, release] =
+      asked(Operation::GetStringUTFChars)
+          ? std::pair(Operation::GetStringUTFChars, Operation::ReleaseStringUTFChars)
+      : asked(Operation::GetStringChars)
+          ? std::pair(Operation::GetStringChars, Operation::ReleaseStringChars)
+          : std::pair(Operation::GetStringCritical, Operation::ReleaseStringCritical);
+  const Pointer characters(call(get, {sealed(words[1]), Word{}}));
+  if (characters.isNull())
+    return UINT64_MAX;
+  const uint64_t size = thread_.remaining(characters);
+  if (size <= words[3])
+    std::ranges::copy(thread_.readable(characters, size),
+                      thread_.writable(pointer(words[2]), size).begin());
+  call(release, {Word{}, characters.word()});
+  return size;
+}
+
+void Requests::writeArray(const wire::Words &words) {
+  const Word array = sealed(words[0]);
+  const Pointer elements(call(Operation::GetPrimitiveArrayCritical, {array, Word{}}));
+  if (elements.isNull())
+    return;
+  const auto release = [&] {
+    call(Operation::ReleasePrimitiveArrayCritical, {array, elements.word(), integer(0)});
+  };
+  try {
+    merge(elements, words);
+  } catch (const Fault &) {
+    release();
+    throw;
+  }
+  release();
+}
+
+void Requests::merge(Pointer into, const wire::Words &words) const {
+  const uint64_t size = words[3];
+  const std::span target = thread_.writable(into + words[1], size);
+  const std::span source = thread_.readable(pointer(words[2]), size);
+  if (words[4] == 0)
+    std::ranges::copy(source, target.begin());
+  else
+    copyMarked(source, thread_.readable(pointer(words[4]), maskSize(size)), target);
+}
+
+Requests::Reply Requests::openBuffer(uint64_t buffer) {
+  constexpr auto kInHelper = static_cast<uint64_t>(wire::Place::Helper);
+  const Pointer memory(call(Operation::GetDirectBufferAddress, {sealed(buffer)}));
+  // An empty buffer has no memory, and its address may be a handle of the library's.
+  if (thread_.remaining(memory) == 0)
+    return {kInHelper, memory.address()};
+  if (const std::optional<uint64_t> shared = helper_.memory().helperAddressOf(memory.address()))
+    return {kInHelper, *shared};
+  const OpenBuffers::Opened opened = helper_.buffers().open(thread_, memory);
+  return {static_cast<uint64_t>(wire::Place::Jvm),
+          opened.memory.address(),
+          opened.number,
+          opened.size,
+          memory.address() - opened.memory.address(),
+          opened.isWritable ? 1U : 0U,
+          thread_.remaining(memory)};
+}
+
+void Requests::readBuffer(const wire::Words &words) {
+  const uint64_t size = words[3];
+  const std::span source = thread_.readable(helper_.buffers().find(words[0]) + words[1], size);
+  std::ranges::copy(source, thread_.writable(pointer(words[2]), size).begin());
+}
+
+uint64_t Requests::lendShared(uint64_t address, uint64_t size) {
+  // The handler refuses a bad size, and uses no memory for an empty buffer.
+  if (size == 0 || size > INT32_MAX)
+    return newBuffer(Pointer(integer(address)), size);
+  return newBuffer(helper_.memory().lend(thread_, address, size), size);
+}
+
+uint64_t Requests::lendCopy(uint64_t address, uint64_t size) {
+  const Pointer copy = helper_.host().shareCopy(thread_, pointer(address), size);
+  const uint64_t buffer = newBuffer(copy, size);
+  thread_.sandbox().revoke(copy);
+  return buffer;
+}
+
+uint64_t Requests::newBuffer(Pointer memory, uint64_t size) {
+  const Pointer buffer(call(Operation::NewDirectByteBuffer, {memory.word(), integer(size)}));
+  return buffer.isNull() ? 0 : thread_.nameSealed(buffer);
+}
+
+} // namespace cheri::process

@@ -1,0 +1,125 @@
+#include "shared_memory.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <random>
+
+#include "cheri/format.h"
+
+namespace cheri::process {
+namespace {
+
+/// A view outside the arena starts at a multiple of this and is twice as long, so it holds any
+/// buffer that starts in its first half.
+constexpr uint64_t kViewStep = uint64_t{2} << 30;
+constexpr size_t kMostViews = 64;
+constexpr uint64_t kLentGranule = 256 << 10;
+constexpr uint64_t kArenaAlignment = 2 << 20;
+
+/// Arenas follow one another from a random start, so that no recent two overlap.
+void placeArena(wire::Setup &setup, uint64_t size) {
+  static std::mutex mutex;
+  static decltype(setup.otherHeaps) heaps{};
+  static std::mt19937_64 random{std::random_device()()};
+  static uint64_t next = wire::kFirstArena + random() % (wire::kArenasEnd - wire::kFirstArena);
+  const std::scoped_lock lock(mutex);
+  next = (next + kArenaAlignment + random() % kViewStep) & -kArenaAlignment;
+  if (next + size > wire::kArenasEnd)
+    next = wire::kFirstArena + (next - wire::kFirstArena) % kViewStep;
+  setup.arena = {std::exchange(next, next + size), size};
+  setup.otherHeaps = heaps;
+  std::shift_right(heaps.begin(), heaps.end(), 1);
+  heaps.front() = {setup.arena.start + wire::kHeapOffset, size - wire::kHeapOffset};
+}
+
+} // namespace
+
+SharedMemory::SharedMemory(Thread &thread, const Library &library, uint64_t quota, OffHeap offHeap)
+    : host_(library.host()), offHeap_(offHeap), file_(sparseFile(wire::kMemoryFileSize)) {
+  quota = std::min(quota, SandboxOptions::kMostMemory);
+  // There is room for fragmentation, and for the copies of the largest arrays.
+  const uint64_t size = (wire::kHeapOffset + 2 * quota + 2 * kViewStep) & -kArenaAlignment;
+  wire::Setup setup{};
+  placeArena(setup, size);
+  arena_ = map(thread, setup.arena.start, size);
+
+  setup.quota = quota;
+  setup.offHeap = {reinterpret_cast<uintptr_t>(offHeap.memory.data()), offHeap.memory.size()};
+  library.path().copy(setup.libraryPath.data(), setup.libraryPath.size() - 1);
+  if (pwrite(file(), &setup, sizeof setup, 0) != sizeof setup)
+    failToLoad("write to a memfd");
+}
+
+SharedMemory::View SharedMemory::map(Thread &thread, uint64_t address, uint64_t size) const {
+  void *mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file(),
+                      static_cast<off_t>(address));
+  if (mapped == MAP_FAILED)
+    failToLoad("map its memory");
+  // A core dump would fill every hole.
+  madvise(mapped, size, MADV_DONTDUMP);
+  std::shared_ptr<const void> mapping(mapped, [size](void *start) { munmap(start, size); });
+  auto *bytes = static_cast<std::byte *>(mapped);
+  const Pointer whole = host_.share(thread, {bytes, size}, mapping);
+  thread.expose(whole.word());
+  return {address, size, bytes, whole, std::move(mapping)};
+}
+
+Pointer SharedMemory::lend(Thread &thread, uint64_t address, uint64_t size) {
+  if (address >= wire::kMemoryFileSize - 2 * kViewStep)
+    throw Fault(FaultKind::Bounds, cheri::format("{:#x} is no address of the helper's", address));
+  const std::scoped_lock lock(mutex_);
+  const View &view = isInArena(address) ? arena_ : viewOutsideArena(thread, address);
+  noteLent(address & -kLentGranule, (address + size + kLentGranule - 1) & -kLentGranule);
+  return view.whole + (address - view.address);
+}
+
+const SharedMemory::View &SharedMemory::viewOutsideArena(Thread &thread, uint64_t address) {
+  const uint64_t start = address & -kViewStep;
+  if (const auto found = views_.find(start); found != views_.end())
+    return found->second;
+  if (views_.size() == kMostViews)
+    throw Fault(FaultKind::Permission, "the library has made direct buffers over too many distant "
+                                       "places; make them over memory from malloc");
+  return views_.emplace(start, map(thread, start, 2 * kViewStep)).first->second;
+}
+
+void SharedMemory::noteLent(uint64_t start, uint64_t end) {
+  auto range = lent_.upper_bound(start);
+  if (range != lent_.begin() && std::prev(range)->second >= start)
+    --range;
+  else
+    range = lent_.emplace(start, end).first;
+  for (auto next = std::next(range); next != lent_.end() && next->first <= end;
+       next = lent_.erase(next))
+    end = std::max(end, next->second);
+  range->second = std::max(range->second, end);
+}
+
+std::optional<uint64_t> SharedMemory::helperAddressOf(uint64_t address) {
+  if (address - reinterpret_cast<uintptr_t>(offHeap_.memory.data()) < offHeap_.memory.size())
+    return address;
+  if (const uint64_t offset = address - arena_.whole.address(); offset < arena_.size)
+    return arena_.address + offset;
+  const std::scoped_lock lock(mutex_);
+  for (const auto &[start, view] : views_)
+    if (const uint64_t offset = address - view.whole.address(); offset < view.size)
+      return start + offset;
+  return std::nullopt;
+}
+
+void SharedMemory::freeUnlent() {
+  const std::scoped_lock lock(mutex_);
+  // Threads may still be reading their mailboxes.
+  noteLent(arena_.address, arena_.address + wire::kWindowsOffset);
+  noteLent(wire::kMemoryFileSize, wire::kMemoryFileSize);
+  uint64_t from = 0;
+  for (const auto &[start, end] : lent_) {
+    fallocate(file(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(from),
+              static_cast<off_t>(start - from));
+    from = end;
+  }
+}
+
+} // namespace cheri::process

@@ -1,0 +1,75 @@
+// The memory that the JVM shares with one helper, and the addresses by which the helper names it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "cheri/process/library.h"
+#include "cheri/process/wire.h"
+#include "memory_file.h"
+
+namespace cheri::process {
+
+/// Thread-safe.
+class SharedMemory {
+public:
+  /// Delegates the arena to the thread's sandbox. Throws `LoadError`.
+  SharedMemory(Thread &thread, const Library &library, uint64_t quota, OffHeap offHeap);
+
+  [[nodiscard]] int file() const { return file_.number(); }
+  [[nodiscard]] wire::Mailbox &mailbox(uint32_t lane) const {
+    return *reinterpret_cast<wire::Mailbox *>(arena_.bytes + wire::kMailboxesOffset +
+                                              lane * wire::kMailboxSize);
+  }
+  [[nodiscard]] wire::ArenaHead &head() const {
+    return *reinterpret_cast<wire::ArenaHead *>(arena_.bytes);
+  }
+
+  [[nodiscard]] bool isInArena(uint64_t address) const {
+    return address - arena_.address < arena_.size;
+  }
+  /// Its bounds are the arena's, so the handlers' own checks refuse any other address.
+  [[nodiscard]] Pointer pointerTo(uint64_t address) const {
+    return address == 0 ? Pointer() : arena_.whole + (address - arena_.address);
+  }
+
+  [[nodiscard]] Pointer pointerInMailbox(const std::byte *place) const {
+    return arena_.whole + (place - arena_.bytes);
+  }
+
+  /// For a direct buffer over any part of the file. `size` is at most `INT32_MAX`.
+  [[nodiscard]] Pointer lend(Thread &thread, uint64_t address, uint64_t size);
+  /// The helper's address for one of the JVM's, if both have the memory.
+  [[nodiscard]] std::optional<uint64_t> helperAddressOf(uint64_t address);
+
+  /// Once the helper has ended: frees the pages that no direct buffer was made over.
+  void freeUnlent();
+
+private:
+  /// The JVM's mapping of part of the file.
+  struct View {
+    uint64_t address;
+    uint64_t size;
+    std::byte *bytes;
+    Pointer whole;
+    std::shared_ptr<const void> mapping;
+  };
+
+  [[nodiscard]] View map(Thread &thread, uint64_t address, uint64_t size) const;
+  [[nodiscard]] const View &viewOutsideArena(Thread &thread, uint64_t address);
+  void noteLent(uint64_t start, uint64_t end);
+
+  Host &host_;
+  const OffHeap offHeap_;
+  const OwnedFile file_;
+  View arena_;
+
+  std::mutex mutex_;
+  std::map<uint64_t, View> views_;
+  /// Disjoint ranges of the file: the end of each, by its start.
+  std::map<uint64_t, uint64_t> lent_;
+};
+
+} // namespace cheri::process

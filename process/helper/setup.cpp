@@ -1,0 +1,66 @@
+#include "setup.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace cheri::helper {
+namespace {
+
+constinit std::atomic<const char *> givenLastWords = nullptr;
+
+void mapShared(wire::Range range, int file, uint64_t offset) {
+  void *mapped = mmap(at(range.start), range.size, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_NORESERVE, file, static_cast<off_t>(offset));
+  if (mapped != at(range.start))
+    _exit(EXIT_FAILURE);
+}
+
+} // namespace
+
+constinit wire::Setup setup{};
+
+void readSetup() {
+  if (setup.arena.size != 0)
+    return;
+  if (pread(wire::kMemoryFile, &setup, sizeof setup, 0) != sizeof setup)
+    _exit(EXIT_FAILURE);
+  mapShared(setup.arena, wire::kMemoryFile, setup.arena.start);
+  if (setup.offHeap.size == 0)
+    return;
+  mapShared(setup.offHeap, wire::kOffHeapFile, 0);
+  close(wire::kOffHeapFile);
+}
+
+bool isStale(uint64_t address) {
+  return !setup.arena.contains(address) &&
+         std::ranges::any_of(setup.otherHeaps,
+                             [&](const wire::Range &heap) { return heap.contains(address); });
+}
+
+void die(const char *message) {
+  givenLastWords = message;
+  abort();
+}
+
+const char *lastWords() { return givenLastWords; }
+
+void sendNotice(const wire::Notice &notice) {
+  while (write(wire::kControlFile, &notice, sizeof notice) < 0)
+    if (errno != EINTR)
+      die("the library has closed the socket to the JVM");
+}
+
+void Mutex::lockSlowly() {
+  const KeptErrno kept;
+  while (state_.exchange(kWanted, std::memory_order_acquire) != kFree)
+    syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kWanted, nullptr);
+}
+
+void Mutex::wake() { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1); }
+
+void *findOriginal(const char *name) { return dlsym(RTLD_NEXT, name); }
+
+} // namespace cheri::helper

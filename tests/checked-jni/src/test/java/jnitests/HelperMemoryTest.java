@@ -1,0 +1,175 @@
+package jnitests;
+
+import static cherijni.SandboxFault.Kind.BOUNDS;
+import static cherijni.SandboxFault.Kind.CRASH;
+import static jnitests.Faults.assertFaults;
+import static jnitests.Faults.assertSays;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Random;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** A helper process has copies of Java's arrays and buffers, and correct code cannot tell. */
+@SuppressWarnings("EnumOrdinal")
+class HelperMemoryTest {
+  private static final int INCREMENT = 0;
+
+  private static void useInJava(Prebuilt.Use how, byte[] bytes, int offset, int length) {
+    if (how == Prebuilt.Use.COPY_BY_PIPE) {
+      System.arraycopy(bytes, offset, bytes, offset + length / 2, length / 2);
+      return;
+    }
+    for (int i = offset; i < offset + length; i++) {
+      bytes[i]++;
+    }
+  }
+
+  private static byte[] contents(ByteBuffer buffer) {
+    byte[] bytes = new byte[buffer.capacity()];
+    buffer.duplicate().get(bytes);
+    return bytes;
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 1000, 5003, 122_880, 122_881, 3_000_001})
+  @Policy
+  void anySliceGivesWhatJavaWould(int size) {
+    Random random = new Random(size);
+    byte[] expected = new byte[size];
+    random.nextBytes(expected);
+    byte[] critical = expected.clone();
+    byte[] elements = expected.clone();
+    ByteBuffer buffer = ByteBuffer.allocateDirect(size);
+    buffer.duplicate().put(expected);
+    for (int round = 0; round < 30; round++) {
+      Prebuilt.Use how = Prebuilt.Use.values()[round % 3];
+      int longest = how == Prebuilt.Use.COPY_BY_PIPE ? Math.min(size, 60_000) : size;
+      int length = round < 3 ? longest : 1 + random.nextInt(longest);
+      int offset = random.nextInt(size - length + 1);
+      useInJava(how, expected, offset, length);
+      Prebuilt.useCritical(how.ordinal(), critical, offset, length);
+      Prebuilt.useElements(how.ordinal(), elements, offset, length);
+      Prebuilt.useBuffer(how.ordinal(), buffer, offset, length);
+    }
+    assertArrayEquals(expected, critical);
+    assertArrayEquals(expected, elements);
+    assertArrayEquals(expected, contents(buffer));
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {100, 200_000})
+  @Policy
+  void threadsThatOwnNeighbouringBytesLoseNoStore(int size) throws Exception {
+    int threads = 4;
+    int share = 13;
+    byte rounds = 100;
+    byte[] array = new byte[size];
+    ByteBuffer buffer = ByteBuffer.allocateDirect(size);
+    AtomicInteger next = new AtomicInteger();
+    Threads.inParallel(
+        threads,
+        () -> {
+          int offset = next.getAndAdd(share);
+          for (int round = 0; round < rounds; round++) {
+            Prebuilt.useCritical(INCREMENT, array, offset, share);
+            Prebuilt.useBuffer(INCREMENT, buffer, offset, share);
+          }
+          return null;
+        });
+    byte[] expected = new byte[size];
+    Arrays.fill(expected, 0, threads * share, rounds);
+    assertArrayEquals(expected, array);
+    assertArrayEquals(expected, contents(buffer));
+  }
+
+  @Test
+  @Policy("memory = 8m")
+  void aCriticalArrayMayBeLargerThanTheHelpersMemory() {
+    byte[] array = new byte[160 << 20];
+    Prebuilt.useCritical(INCREMENT, array, 0, array.length);
+    for (int i = 0; i < array.length; i += 4093) {
+      assertEquals(1, array[i]);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 1_000_000})
+  @Policy
+  void elementsAreACopyFromTheMomentOfTheirGet(int size) {
+    byte[] array = new byte[size];
+    array[size - 1] = 5;
+    assertEquals(5, Prebuilt.lastElementAfter(array, () -> array[size - 1] = 6));
+    assertEquals(5, array[size - 1]);
+  }
+
+  @Test
+  @Policy
+  void anArrayThatCameWithTheCallIsReadAgainAfterJavaHasRun() {
+    byte[] array = {1};
+    assertEquals(1, Prebuilt.firstByteAfter(array, null));
+    assertEquals(2, Prebuilt.firstByteAfter(array, () -> array[0] = 2));
+  }
+
+  @Test
+  @Policy
+  void aBuffersAddressIsKeptAcrossCalls() {
+    ByteBuffer buffer = ByteBuffer.allocateDirect(8);
+    Prebuilt.keepBuffer(buffer);
+    buffer.put(0, (byte) 10);
+    assertEquals(23, Prebuilt.incrementKept(() -> buffer.put(0, (byte) (2 * buffer.get(0)))));
+    assertEquals(23, buffer.get(0));
+  }
+
+  @Test
+  @Policy
+  void aLongRunOfNewBuffersDoesNotFillTheHelper() {
+    ByteBuffer whole = ByteBuffer.allocateDirect(70_000);
+    for (int i = 0; i < whole.capacity(); i++) {
+      ByteBuffer rest = whole.duplicate();
+      ((java.nio.Buffer) rest).position(i).limit(i + 1);
+      Prebuilt.useBuffer(INCREMENT, rest.slice(), 0, 1);
+    }
+    byte[] ones = new byte[whole.capacity()];
+    Arrays.fill(ones, (byte) 1);
+    assertArrayEquals(ones, contents(whole));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"HEAP", "VARIABLE", "STACK", "MAPPING"})
+  @Policy
+  void javaSharesAnyMemoryOfTheLibrarys(String place) {
+    for (byte value = 1; value < 3; value++) {
+      assertEquals(10_000, Prebuilt.lend(Prebuilt.Place.valueOf(place).ordinal(), value).limit());
+    }
+  }
+
+  @Test
+  @Policy
+  void aBufferOutlivesTheHelperThatMadeIt() throws Exception {
+    int pid = Prebuilt.pid();
+    ByteBuffer buffer = Prebuilt.lend(Prebuilt.Place.HEAP.ordinal(), (byte) 4);
+    assertFaults(() -> Prebuilt.crash(Prebuilt.Crash.STORE), CRASH);
+    Threads.await("the old helper is reaped", () -> Processes.status(pid).length == 0);
+    Prebuilt.useBuffer(INCREMENT, buffer, buffer.limit() - 1, 1);
+    assertEquals(9, buffer.get(buffer.limit() - 1));
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {20, 200_004})
+  @Policy
+  void anOverflowNeverReachesJava(int size) {
+    byte[] array = new byte[size];
+    assertFaults(() -> Prebuilt.useElements(INCREMENT, array, size, 1), BOUNDS);
+    assertFaults(() -> Prebuilt.useCritical(INCREMENT, array, -1, 1), BOUNDS);
+    assertSays(
+        assertFaults(() -> Prebuilt.useCritical(INCREMENT, array, 0, size + 64), CRASH).getMessage(),
+        "outside a Java array");
+    assertArrayEquals(new byte[size], array);
+  }
+}

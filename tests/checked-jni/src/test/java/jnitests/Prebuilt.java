@@ -1,0 +1,106 @@
+package jnitests;
+
+import cherijni.Sandbox;
+import cherijni.Sandboxes;
+import java.io.FileDescriptor;
+import java.nio.ByteBuffer;
+
+/** A plain library, which runs in helper processes. Tests that use it have a {@link Policy}. */
+@Sandbox(SandboxClass = "prebuilt")
+@SuppressWarnings("EnumOrdinal")
+final class Prebuilt {
+  static final int SECRET = 1234;
+
+  static {
+    Sandboxes.bind(Prebuilt.class);
+    initialise(SECRET);
+  }
+
+  enum Crash { STORE, CALL, DIVIDE, OVERFLOW, ABORT, FREE_TWICE, ON_THREAD, EXIT }
+
+  enum Use { INCREMENT, INCREMENT_ON_THREAD, COPY_BY_PIPE }
+
+  enum Place { HEAP, VARIABLE, STACK, MAPPING }
+
+  private static native void initialise(int value);
+
+  static native int secret();
+
+  static native int pid();
+
+  /** Increments a global, which tells whether the helper is fresh. */
+  static native int count();
+
+  @Sandbox(SandboxClass = "prebuilt", scope = Sandbox.Scope.Object)
+  native int countInObject();
+
+  @Sandbox(SandboxClass = "prebuilt", scope = Sandbox.Scope.Method)
+  static native int countInMethod();
+
+  static void crash(Crash how) {
+    crash(how.ordinal());
+  }
+
+  private static native void crash(int how);
+
+  /** Starts a thread that crashes after the call has returned. */
+  static native void crashLater();
+
+  static native void misuse(boolean withLock);
+
+  static native void spin(Runnable entered);
+
+  /** Runs the task, and then counts. */
+  static native int callBack(Runnable task);
+
+  static native long open(int value);
+
+  static native int readLocked(long handle);
+
+  static native int mebibytesThatFit();
+
+  static native int threadsThatFit();
+
+  static native String variable(String name);
+
+  /** Returns a file descriptor, or -errno. */
+  static native int openFile(String path, boolean toWrite);
+
+  static native int readDescriptor(FileDescriptor descriptor);
+
+  static native void printUnflushed();
+
+  /** Adds 100 to the count when the calling thread ends. */
+  static native void countAtThreadEnd();
+
+  static native int handleOwnSignal(int number);
+
+  /** Returns what went wrong, or null. */
+  static native String churnHeap();
+
+  static native void useCritical(int how, byte[] array, int offset, int length);
+
+  static native void useElements(int how, byte[] array, int offset, int length);
+
+  static native void useBuffer(int how, ByteBuffer buffer, int offset, int length);
+
+  static native byte lastElementAfter(byte[] array, Runnable task);
+
+  static native byte firstByteAfter(byte[] array, Runnable task);
+
+  static native void keepBuffer(ByteBuffer buffer);
+
+  /** Increments the kept buffer's first byte before the task and after it. */
+  static native byte incrementKept(Runnable between);
+
+  static native ByteBuffer lend(int place, byte value);
+
+  static void doubleLast(ByteBuffer buffer) {
+    buffer.put(buffer.limit() - 1, (byte) (2 * buffer.get(buffer.limit() - 1)));
+  }
+
+  static native String talkNonsense(
+      long seed, Subject subject, byte[] array, ByteBuffer buffer, String text);
+
+  static native void scribble(long seed);
+}

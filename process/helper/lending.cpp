@@ -50,10 +50,10 @@ void move(const wire::Range &pages) {
         const auto [start, size] = moving;
         const auto offset = static_cast<off_t>(start);
         if (mprotect(at(start), size, PROT_READ) != 0 ||
-            syscall(SYS_pwrite64, wire::kMemoryFile, start, size, offset) !=
+            syscall(SYS_pwrite64, numberOf(wire::File::Memory), start, size, offset) !=
                 static_cast<long>(size) ||
-            mmap(at(start), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, wire::kMemoryFile,
-                 offset) == MAP_FAILED)
+            mmap(at(start), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                 numberOf(wire::File::Memory), offset) == MAP_FAILED)
           _exit(EXIT_FAILURE);
       },
       0);
@@ -99,7 +99,7 @@ void clear(uint64_t start, uint64_t size) {
   const std::scoped_lock lock(mutex);
   const std::set<uint64_t> &pages = *moved;
   if (const auto first = pages.lower_bound(start); first != pages.end() && *first < start + size)
-    fallocate(wire::kMemoryFile, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+    fallocate(numberOf(wire::File::Memory), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               static_cast<off_t>(start), static_cast<off_t>(roundUp(size, kPage)));
 }
 

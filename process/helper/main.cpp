@@ -35,7 +35,7 @@ void startThread(uint32_t lane) {
 /// Until the JVM closes the socket.
 void serveNotices() {
   for (wire::Notice notice{};;) {
-    const ssize_t size = read(wire::kControlFile, &notice, sizeof notice);
+    const ssize_t size = read(numberOf(wire::File::Control), &notice, sizeof notice);
     if (size < 0 && errno == EINTR)
       continue;
     if (size != sizeof notice)
@@ -52,8 +52,11 @@ void serveNotices() {
 
 int main() {
   using namespace cheri::helper;
-  cheri::process::confine();
+  firstFile = cheri::process::confine();
   readSetup();
+  // Through it the library could make the file larger.
+  if (setup.offHeap.size != 0)
+    close(numberOf(wire::File::OffHeap));
   awaitThreadEnd();
   handleSignals();
   buildJniTables();

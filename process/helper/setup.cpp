@@ -21,17 +21,16 @@ void mapShared(wire::Range range, int file, uint64_t offset) {
 } // namespace
 
 constinit wire::Setup setup{};
+constinit int firstFile = STDERR_FILENO + 1;
 
 void readSetup() {
   if (setup.arena.size != 0)
     return;
-  if (pread(wire::kMemoryFile, &setup, sizeof setup, 0) != sizeof setup)
+  if (pread(numberOf(wire::File::Memory), &setup, sizeof setup, 0) != sizeof setup)
     _exit(EXIT_FAILURE);
-  mapShared(setup.arena, wire::kMemoryFile, setup.arena.start);
-  if (setup.offHeap.size == 0)
-    return;
-  mapShared(setup.offHeap, wire::kOffHeapFile, 0);
-  close(wire::kOffHeapFile);
+  mapShared(setup.arena, numberOf(wire::File::Memory), setup.arena.start);
+  if (setup.offHeap.size != 0)
+    mapShared(setup.offHeap, numberOf(wire::File::OffHeap), 0);
 }
 
 bool isStale(uint64_t address) {
@@ -48,7 +47,7 @@ void die(const char *message) {
 const char *lastWords() { return givenLastWords; }
 
 void sendNotice(const wire::Notice &notice) {
-  while (write(wire::kControlFile, &notice, sizeof notice) < 0)
+  while (write(numberOf(wire::File::Control), &notice, sizeof notice) < 0)
     if (errno != EINTR)
       die("the library has closed the socket to the JVM");
 }

@@ -25,6 +25,10 @@ extern wire::Setup setup;
 /// Reads that, and maps the memory that is shared with the JVM. `malloc` needs it before `main`.
 void readSetup();
 
+/// Confinement changes it.
+extern int firstFile;
+inline int numberOf(wire::File file) { return firstFile + static_cast<int>(file); }
+
 inline wire::ArenaHead &arenaHead() { return *at<wire::ArenaHead>(setup.arena.start); }
 /// Whether it is in another helper's heap.
 bool isStale(uint64_t address);

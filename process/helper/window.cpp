@@ -38,7 +38,7 @@ Space &space() {
   static Space &made = *[] {
     const uint64_t windows = setup.arena.start + wire::kWindowsOffset;
     if (mmap(at(Window::kView.start), Window::kView.size, PROT_NONE, MAP_SHARED | MAP_NORESERVE,
-             wire::kMemoryFile, static_cast<off_t>(windows)) != at(Window::kView.start))
+             numberOf(wire::File::Memory), static_cast<off_t>(windows)) != at(Window::kView.start))
       die("the addresses for large arrays and direct buffers are taken");
     trapSystemCalls();
     return new Space;

@@ -13,14 +13,12 @@
 
 namespace cheri::process::wire {
 
-// A helper's file descriptors.
-
-/// A socket for `Notice`s.
-inline constexpr int kControlFile = 3;
-/// A sparse file whose offsets are the helper's addresses. Offset 0 holds the `Setup`.
-inline constexpr int kMemoryFile = 4;
-/// The memory behind `Sandboxes.allocate`.
-inline constexpr int kOffHeapFile = 5;
+/// The file descriptors that a helper starts with, in order.
+enum class File : uint8_t {
+  Control, ///< A socket for `Notice`s.
+  Memory,  ///< A sparse file whose offsets are the helper's addresses. Offset 0 holds the `Setup`.
+  OffHeap, ///< The memory behind `Sandboxes.allocate`.
+};
 
 inline constexpr uint64_t kMemoryFileSize = uint64_t{1} << 47;
 
@@ -37,7 +35,7 @@ struct Setup {
   std::array<Range, 128> otherHeaps;
   /// The policy's `memory`.
   uint64_t quota;
-  /// Where the JVM has mapped `kOffHeapFile`.
+  /// Where the JVM has mapped `File::OffHeap`.
   Range offHeap;
   std::array<char, 4096> libraryPath;
 };

@@ -20,7 +20,10 @@ constexpr auto kAbandoned = static_cast<uint16_t>(wire::Request::Abandoned);
 constexpr auto kLastSubject = static_cast<uint16_t>(wire::Request::LendCopy);
 
 wire::Mailbox &ownMailbox(wire::Setup &setup) {
-  if (pread(wire::kMemoryFile, &setup, sizeof setup, 0) != sizeof setup)
+  int file = STDERR_FILENO + 1;
+  while (lseek(file, 0, SEEK_END) != wire::kMemoryFileSize)
+    ++file;
+  if (pread(file, &setup, sizeof setup, 0) != sizeof setup)
     abort();
   for (uint64_t place = setup.arena.start + wire::kMailboxesOffset;; place += wire::kMailboxSize)
     if (auto &mailbox = *reinterpret_cast<wire::Mailbox *>(place); mailbox.thread == gettid())

@@ -106,6 +106,8 @@ fuzz: test-builds ## Fuzz the compiler, the policy parser, the gate, the broker 
 	tests/csmith/compare.py --seed $(FUZZ_SEED) --seconds $$((180 * $(FUZZ_SCALE)))
 	build/tests/policy/policy-fuzzer -max_total_time=$$((60 * $(FUZZ_SCALE))) -print_funcs=0 \
 	  -seed_inputs=tests/policy/example.policy
+	CHERI_FUZZ_SEEDS=$$((1000 * $(FUZZ_SCALE))) build/tests/process/filter/filter-tests \
+	  '--gtest_filter=Linux.*RandomPolicies'
 	ctest --test-dir build --output-on-failure --no-tests=error -R '^kernel-probe$$'
 	CHERI_FUZZ_SEEDS=$$((10 * $(FUZZ_SCALE))) build/tests/kernel/kernel-tests \
 	  '--gtest_filter=RandomCalls.*'

@@ -1,5 +1,5 @@
-add_executable(cheri-jni-command doctor.cpp inspect.cpp main.cpp scan.cpp)
-target_link_libraries(cheri-jni-command PRIVATE cheri-kernel)
+add_executable(cheri-jni-command doctor.cpp inspect.cpp main.cpp policy_check.cpp scan.cpp)
+target_link_libraries(cheri-jni-command PRIVATE cheri-broker cheri-kernel)
 target_compile_definitions(cheri-jni-command PRIVATE CHERI_JNI_VERSION="${PROJECT_VERSION}")
 # After the system's headers, for which the sysroot has namesakes.
 target_compile_options(cheri-jni-command PRIVATE "-idirafter${PROJECT_SOURCE_DIR}/sysroot/include")

@@ -7,6 +7,7 @@
 
 namespace cheri::command {
 
+int checkPolicy(const std::string &path, bool printsFilters);
 int inspect(const std::string &path);
 int doctor();
 

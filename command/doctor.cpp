@@ -14,6 +14,7 @@
 #include <sstream>
 #include <vector>
 
+#include "cheri/process/defaults.h"
 #include "commands.h"
 
 namespace cheri::command {
@@ -129,6 +130,15 @@ void checkCompiler(Report &report, const fs::path &prefix, const ScratchFolder &
                "This installation does not enforce bounds: install it again.\n" + outside.output);
 }
 
+void checkConfinement(Report &report) {
+  std::string lacks;
+  for (const std::string &missing : process::missingForConfinement())
+    lacks += "This machine lacks " + missing + ".\n";
+  report.check(lacks.empty(), "Linux can confine a helper, for isolation = process",
+               lacks + "A container's seccomp profile may be the cause. Sandbox classes from "
+                       "cheri-cc need none of this.");
+}
+
 void checkJava(Report &report, const fs::path &prefix, const ScratchFolder &scratch) {
   const Outcome java = run({javaLauncher(), "-version"}, scratch);
   report.check(java.status == 0, "Java runs",
@@ -151,6 +161,7 @@ int doctor() {
                "Run: ulimit -v unlimited -d unlimited; sysctl vm.overcommit_memory=0");
   report.check(hasEnoughMappings(), "there are mappings for 10,000 sandboxes",
                "Run: sysctl vm.max_map_count=65530");
+  checkConfinement(report);
 
   const fs::path prefix = fs::canonical(self).parent_path().parent_path();
   const ScratchFolder scratch;

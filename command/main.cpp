@@ -6,8 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "cheri/kernel/describe.h"
-#include "cheri/policy/explain.h"
 #include "commands.h"
 
 namespace cheri::command {
@@ -18,6 +16,8 @@ constexpr int kUsageStatus = 2;
 constexpr const char *kUsage = R"(Usage:
   cheri-jni scan PATH...        list the native libraries in jars, as a starting policy
   cheri-jni policy check FILE   explain what a policy grants, or list its mistakes
+  cheri-jni policy check --filter FILE
+                                also print each helper process's seccomp filter
   cheri-jni inspect LIBRARY     show a sandbox class's methods, and what it can call
   cheri-jni doctor              check that this machine can build and run sandboxes
   cheri-jni --help
@@ -40,11 +40,8 @@ int run(const std::vector<std::string> &words) {
     std::cout << "cheri-jni " CHERI_JNI_VERSION "\n";
     return 0;
   }
-  if (is({"policy", "check"}, 1)) {
-    std::cout << policy::explain(policy::Policy::load(words.back(), kernel::findSystemCall),
-                                 kernel::findWarnings);
-    return 0;
-  }
+  if (is({"policy", "check", "--filter"}, 1) || (is({"policy", "check"}, 1) && !has("--filter")))
+    return checkPolicy(words.back(), has("--filter"));
   if (words.size() > 1 && words.front() == "scan")
     scan({words.begin() + 1, words.end()});
   if (is({"inspect"}, 1))

@@ -29,6 +29,15 @@ expect 0 $'Library z\n  warning: runs with no sandbox' policy check "$scratch/pl
 expect 0 $'does not name\n  warning: runs with no sandbox' policy check "$scratch/plain"
 expect 1 'missing: cannot read the policy' policy check "$scratch/missing"
 
+printf 'z.isolation = process\nz.syscall.read = errno EIO if arg2 == 0x1234\n' >"$scratch/process"
+expect 0 'the rules on read do not apply to preadv2' policy check "$scratch/process"
+expect 0 $'The seccomp filter of z\n     0  load the ABI' policy check --filter "$scratch/process"
+expect 0 'if == 0x1234 go to' policy check --filter "$scratch/process"
+expect 0 'so there is no filter' policy check --filter "$scratch/plain"
+expect 2 'Usage:' policy check --filter
+seq -f 'z.syscall.read = deny if arg2 == %g' 1100 >>"$scratch/process"
+expect 1 "process: z: the policy's rules need a seccomp filter of" policy check "$scratch/process"
+
 expect 0 'Sandbox class:  probe' inspect "$probe"
 expect 0 'Plain libraries that it replaces: none' inspect "$probe"
 expect 0 '  start_thread' inspect "$probe"
@@ -37,4 +46,5 @@ expect 1 'not a sandbox class' inspect "$stage/bin/cheri-jni"
 
 # The jar may not be built yet, which is a failure of its own.
 expect '[01]' 'ok      its overflow by one byte is a fault' doctor
+expect '[01]' 'ok      Linux can confine a helper' doctor
 JAVA_HOME=$scratch expect 1 'FAILED  Java runs' doctor

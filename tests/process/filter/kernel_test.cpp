@@ -67,7 +67,7 @@ TEST(Linux, GivesTheVerdictsOfRandomPolicies) {
   stopAll.add(SYS_exit_group, {}, Verdict::allow());
   const Filter backstop(stopAll);
 
-  const char *wanted = std::getenv("FILTER_POLICIES");
+  const char *wanted = std::getenv("CHERI_FUZZ_SEEDS");
   std::set<Verdict::Kind> kinds;
   size_t longJumps = 0;
   for (uint64_t seed = 0; seed < (wanted != nullptr ? std::stoull(wanted) : 40); ++seed) {

@@ -30,19 +30,42 @@ std::string describeRefused(const BrokerCall &call) {
   }
 }
 
+[[noreturn]] void faultByRule(BrokerCall &call, std::string_view name, const std::string &rule) {
+  call.countDenial();
+  throw Fault(FaultKind::Permission,
+              cheri::format("system call {} met the policy's rule '{}'", name, rule));
+}
+
+/// The rule that forbids the library to start threads, or null. `merge` refuses one with
+/// conditions.
+const policy::Rule *ruleAgainstThreads(const policy::ClassPolicy &policy) {
+  const auto found = policy.rules.find("start_thread");
+  const policy::Rule *rule =
+      found != policy.rules.end() ? policy::firstMatch(found->second, {}) : nullptr;
+  return rule != nullptr && rule->action != policy::Action::Allow ? rule : nullptr;
+}
+
 Answer startThread(BrokerCall &call) {
   // A thread that has been joined stays in Linux's count for a moment.
   constexpr std::chrono::milliseconds kEndingTime{100};
   if (!call.helper.quotas.claimRuntimeThread())
     call.askSecurityManager();
   const auto deadline = std::chrono::steady_clock::now() + kEndingTime;
+  const policy::Rule *rule = ruleAgainstThreads(*call.helper.policy);
+  const uint32_t quota = rule != nullptr ? 0 : call.helper.policy->threads;
   for (;; call.pause()) {
-    const Quotas::Room room = call.helper.quotas.takeThread(call.notification.thread);
+    const Quotas::Room room = call.helper.quotas.takeThread(call.notification.thread, quota);
     if (room == Quotas::Room::Taken)
       return kLetThrough;
     if (room == Quotas::Room::Full && std::chrono::steady_clock::now() > deadline)
-      call.exceed("threads", "threads", call.helper.policy->threads, EAGAIN);
+      break;
   }
+  if (rule == nullptr)
+    call.exceed("threads", "threads", quota, EAGAIN);
+  if (rule->action == policy::Action::Fault)
+    faultByRule(call, "start_thread", toString(*rule));
+  call.countDenial();
+  return -rule->error;
 }
 
 Answer signalSelf(BrokerCall &call) {
@@ -176,9 +199,7 @@ Answer handle(BrokerCall &call) {
     call.countDenial();
     return -verdict.error;
   case Verdict::Kind::Fault:
-    call.countDenial();
-    throw Fault(FaultKind::Permission, cheri::format("system call {} met the policy's rule '{}'",
-                                                     callName(notification.number), verdict.rule));
+    faultByRule(call, callName(notification.number), verdict.rule);
   case Verdict::Kind::Allow:
   case Verdict::Kind::Errno:
     // Linux carries these out itself, so the notification is not the filter's.

@@ -54,7 +54,7 @@ bool Quotas::claimRuntimeThread() {
   return true;
 }
 
-Quotas::Room Quotas::takeThread(int creator) {
+Quotas::Room Quotas::takeThread(int creator, uint32_t quota) {
   // A creator that is held up for longer can pass the quota by one. Each has one call at a time.
   constexpr std::chrono::milliseconds kStartingTime{20};
   constexpr uint64_t kPorter = 1;
@@ -63,7 +63,7 @@ Quotas::Room Quotas::takeThread(int creator) {
   std::erase_if(starting_, [&](const auto &entry) {
     return entry.first == creator || now - entry.second > kStartingTime;
   });
-  const uint64_t limit = policy_->threads + runtimeThreads_ + kPorter;
+  const uint64_t limit = quota + runtimeThreads_ + kPorter;
   const uint64_t running = proc_.threads();
   if (running >= limit)
     return Room::Full;

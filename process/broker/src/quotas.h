@@ -28,8 +28,9 @@ public:
     Uncertain,
     Full,
   };
-  /// Asks for room for a thread that `creator` is about to start. Throws `Errno`.
-  Room takeThread(int creator);
+  /// Asks for room for a thread that `creator` is about to start, if the library may have `quota`
+  /// of its own. Throws `Errno`.
+  Room takeThread(int creator, uint32_t quota);
 
   // Linux does not say when the helper has let go of shared memory, so that counts until it ends.
 

@@ -1,7 +1,5 @@
 // Puts a policy's rules ahead of the defaults.
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <array>
 #include <iterator>
@@ -14,9 +12,10 @@ namespace {
 
 using Cases = std::vector<Case>;
 
-/// The gate's own calls, which a policy can name and a helper never makes.
-constexpr std::array<std::string_view, 4> kGateCalls{"find_class", "find_route", "name_owner",
-                                                     "owner_has_ended"};
+/// The gate's own calls, which a policy can name and a helper never makes. The broker applies the
+/// rule on `start_thread`, since only it knows which threads serve Java's.
+constexpr std::array<std::string_view, 5> kGateCalls{"start_thread", "find_class", "find_route",
+                                                     "name_owner", "owner_has_ended"};
 
 Verdict verdictOf(const policy::Rule &rule) {
   const Verdict::Kind kind = rule.action == policy::Action::Allow  ? Verdict::Kind::Allow
@@ -29,7 +28,11 @@ Verdict verdictOf(const policy::Rule &rule) {
 CallTable numberRules(const policy::ClassPolicy &policy) {
   CallTable table;
   for (const auto &[name, rules] : policy.rules) {
-    if (name == "start_thread" || std::ranges::find(kGateCalls, name) != kGateCalls.end())
+    if (name == "start_thread" && !std::ranges::all_of(rules, [](const policy::Rule &rule) {
+          return rule.conditions.empty();
+        }))
+      throw FilterError("in a process, a rule on start_thread can have no condition; remove it");
+    if (std::ranges::find(kGateCalls, name) != kGateCalls.end())
       continue;
     const std::optional<uint32_t> call = callNumber(name);
     if (!call)
@@ -37,16 +40,6 @@ CallTable numberRules(const policy::ClassPolicy &policy) {
           "a process can never call {}, so remove the policy's rules on that call", name));
     for (const policy::Rule &rule : rules)
       table.add(*call, rule.conditions, verdictOf(rule));
-  }
-  // A process starts its threads with `clone` or `clone3`, whose own rules come first.
-  if (const auto found = policy.rules.find("start_thread"); found != policy.rules.end()) {
-    for (const policy::Rule &rule : found->second) {
-      if (!rule.conditions.empty())
-        throw FilterError("in a process, a rule on start_thread can have no condition; "
-                          "write the rule on clone instead");
-      table.add(SYS_clone, {}, verdictOf(rule));
-      table.add(SYS_clone3, {}, verdictOf(rule));
-    }
   }
   return table;
 }

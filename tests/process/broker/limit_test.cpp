@@ -27,6 +27,20 @@ TEST_F(Limits, ThreadsComeBackWhenTheyEnd) {
   EXPECT_EQ(puppet.call(kStartThread, SYS_pause), 0);
 }
 
+TEST_F(Limits, ARuleOnStartThreadSparesTheThreadsThatServeJava) {
+  Puppet refusing("probe.syscall.start_thread = errno EPERM");
+  EXPECT_EQ(refusing.call(kStartThread, SYS_pause), EPERM);
+  refusing.child->setRuntimeThreads(2);
+  EXPECT_EQ(refusing.call(kStartThread, SYS_pause), 0);
+  EXPECT_EQ(refusing.probe.denials, 1);
+  EXPECT_EQ(refusing.log(), "");
+
+  Puppet faulting("probe.syscall.start_thread = fault");
+  faulting.start(kStartThread, SYS_pause);
+  const Notification notification = faulting.awaitNotification();
+  EXPECT_EQ(faultOf([&] { faulting.serve(notification); }), "PERMISSION");
+}
+
 TEST_F(Limits, AnOpenPastTheLastDescriptorMakesNoFile) {
   Puppet puppet(grantBoth("open") + "probe.descriptors = 5");
   EXPECT_EQ(puppet.call(SYS_dup, 1), 3);

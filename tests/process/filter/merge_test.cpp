@@ -52,17 +52,15 @@ TEST(Merge, NoRuleTakesAwayWhatTheHelperNeeds) {
   EXPECT_EQ(kindUnder("a.syscall.write = fault", SYS_write, {1}), Verdict::Kind::Fault);
 }
 
-TEST(Merge, ARuleOnStartThreadCoversClone) {
-  for (const uint32_t call : {SYS_clone, SYS_clone3})
-    EXPECT_EQ(kindUnder("a.syscall.start_thread = deny", call), Verdict::Kind::Refuse);
+TEST(Merge, ARuleOnStartThreadIsLeftToTheBroker) {
+  EXPECT_EQ(kindUnder("a.syscall.start_thread = deny", SYS_clone), Verdict::Kind::Broker);
 }
 
 TEST(Merge, ARuleThatCannotBeAppliedIsRefused) {
   EXPECT_EQ(refusalOf([] { kindUnder("a.syscall.kill = deny if arg2 == 0", SYS_kill); }),
             "a rule on kill tests arg2, which that call does not have");
   EXPECT_EQ(refusalOf([] { kindUnder("a.syscall.start_thread = deny if arg0 == 0", SYS_clone); }),
-            "in a process, a rule on start_thread can have no condition; "
-            "write the rule on clone instead");
+            "in a process, a rule on start_thread can have no condition; remove it");
 }
 
 TEST(Merge, RandomPoliciesMeanWhatTheyMeanAtTheGate) {

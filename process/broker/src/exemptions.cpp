@@ -1,5 +1,7 @@
 #include "src/exemptions.h"
 
+#include <sys/stat.h>
+
 #include <cstdlib>
 #include <filesystem>
 
@@ -81,6 +83,12 @@ bool isOwnFile(std::string_view rest) {
   if (rest.starts_with(kThreads))
     rest.remove_prefix(std::min(rest.find('/', kThreads.size()), rest.size()));
   return isAnyOf(rest.substr(rest.empty() ? 0 : 1), kOwnFiles);
+}
+
+/// The host may be root, and a few files in `/sys` then show addresses of Linux's own.
+bool isForSomeUsers(const std::string &path) {
+  struct stat status{};
+  return hostCall(SYS_lstat, path.c_str(), &status) == 0 && (status.st_mode & S_IROTH) == 0;
 }
 
 std::string plainFolder(const std::string &path) {
@@ -175,7 +183,7 @@ Exemption Exemptions::find(const std::string &path, std::span<const std::string>
   if (const std::string own = "/proc/" + std::to_string(self); isAtOrBelow(path, own))
     return isOwnFile(std::string_view(path).substr(own.size())) ? Exemption::Read : Exemption::None;
   if (isBelowAny(path, kReadable))
-    return Exemption::Read;
+    return isForSomeUsers(path) ? Exemption::Hidden : Exemption::Read;
   if (isLibrary(path) ||
       (isNamedAsLibrary(path) &&
        std::ranges::any_of(links, [&](const auto &link) { return isLibrary(link); })))

@@ -1,10 +1,13 @@
 // Paths, file descriptors and locks.
 
+#include <linux/seccomp.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <utime.h>
+
+#include <csignal>
 
 #include "harness.h"
 
@@ -56,6 +59,22 @@ TEST_F(Files, APathThatChangesMeanwhileGainsNothing) {
     ++(file >= 0 ? opened : denied);
     ASSERT_EQ(puppet.read(file), file >= 0 ? "open/file" : "error 9");
     puppet.call(SYS_close, file);
+  }
+}
+
+TEST_F(Files, SignalsDoNotMakeACallHappenTwice) {
+  // With the flag for that, Linux gets as far as the missing program.
+  if (kernel::hostCall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                       SECCOMP_FILTER_FLAG_NEW_LISTENER | (1 << 5), 0) != -EFAULT)
+    GTEST_SKIP() << "before Linux 5.19 they can";
+  Puppet puppet(grantBoth("open"));
+  ASSERT_EQ(puppet.call(kCatchSignal, SIGALRM), SIGALRM);
+  ASSERT_EQ(puppet.call(SYS_setitimer, ITIMER_REAL, puppet.copy(itimerval{{0, 200}, {0, 200}}), 0),
+            0);
+  for (int round = 0; round < 100; ++round) {
+    ASSERT_EQ(puppet.call(SYS_open, at("open/new"), O_CREAT | O_EXCL | O_WRONLY, 0600), 3);
+    ASSERT_EQ(puppet.call(SYS_close, 3), 0);
+    ASSERT_EQ(puppet.call(SYS_unlink, at("open/new")), 0);
   }
 }
 

@@ -258,12 +258,11 @@ AddressSpace::~AddressSpace() {
 }
 
 std::byte *AddressSpace::shadow() const {
-  return at(start_ + regionSize_ + abi::kRegionMargin + kShadowSkew);
+  return at(firstView() + viewSize() + abi::kRegionMargin + kShadowSkew);
 }
 
 uint64_t AddressSpace::records() const {
-  const uint64_t shadowEnd = start_ + regionSize_ / 2 * 3 + 3 * abi::kRegionMargin;
-  return shadowEnd + regionSize_ / kPage * sizeof(void *) + kPage / 8;
+  return start_ + regionSize_ + abi::kRegionMargin + regionSize_ / kPage * sizeof(void *) + kPage / 8;
 }
 
 uint64_t AddressSpace::recordsEnd() const { return alignUp(records() + regionSize_ / 16, kPage); }

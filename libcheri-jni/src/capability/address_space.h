@@ -56,9 +56,10 @@ void releaseAnnex(uint64_t start, uint64_t size);
 
 /// Three mappings, one after the other:
 ///
-///     region | shadow | page map, records, quarantine | context || shared table || private table
+///     region | page map, records, quarantine | context || shared table || private table | shadow
 ///
-/// Each further thread gets another view of the last three parts.
+/// Each further thread gets another view of the context and the tables. The shadow comes last so
+/// that its start shares a page directory with them.
 class AddressSpace {
 public:
   /// The region has room for at least `bytes`. Throws `Exhausted`.
@@ -128,7 +129,9 @@ private:
   /// As many as the table has room for stacks of the usual size.
   [[nodiscard]] uint32_t zones() const { return tableSize_ / (uint64_t{2} << 20); }
   [[nodiscard]] uint64_t viewSize() const { return abi::kTableOffset + tableSize_; }
-  [[nodiscard]] uint64_t size() const { return firstView() + viewSize() - start_; }
+  [[nodiscard]] uint64_t size() const {
+    return firstView() + viewSize() + regionSize_ / 2 + 3 * abi::kRegionMargin - start_;
+  }
 
   uint64_t regionSize_;
   Tag tableSize_;

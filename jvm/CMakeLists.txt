@@ -31,6 +31,7 @@ add_library(cheri-jni-runtime SHARED
   src/host/bus_errors.cpp
   src/host/collector.cpp
   src/host/direct_memory.cpp
+  src/host/hotspot.cpp
   src/host/java_vm.cpp
   src/host/kept_resources.cpp
   src/host/lax_jvm.cpp

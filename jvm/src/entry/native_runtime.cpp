@@ -18,6 +18,7 @@
 #include "entry/revoker.h"
 #include "gate/supervisor.h"
 #include "host/bus_errors.h"
+#include "host/hotspot.h"
 #include "host/lax_jvm.h"
 #include "host/libraries.h"
 #include "host/natives.h"
@@ -54,6 +55,7 @@ jobjectArray toArray(JNIEnv *env, const std::vector<std::optional<std::string>> 
 void initialize(JNIEnv *env, jobject jvm, jboolean pinsSingleObjects, jboolean assumeLax) {
   initializeJava(env, jvm, pinsSingleObjects != 0);
   initializeLaxJvm(env, assumeLax != 0);
+  initializeHotSpot(env);
   initializeBuiltins(env);
   initializeFileDescriptors(env);
   initializeSegments(env);

@@ -6,6 +6,7 @@
 
 #include "cheri/policy/policy.h"
 #include "cheri/sandbox.h"
+#include "host/hotspot.h"
 #include "host/unicode.h"
 
 namespace cheri::jvm {
@@ -240,6 +241,8 @@ Local<jstring> newString(JNIEnv *env, std::string_view text) {
 std::string toUtf8(JNIEnv *env, jstring string) { return encodeUtf8(charsOf(env, string)); }
 
 jint identityHash(JNIEnv *env, jobject object) {
+  if (hotSpot.identityHash != nullptr)
+    return hotSpot.identityHash(env, object);
   const jint hash = env->CallStaticIntMethod(java.system, java.identityHashCode, object);
   propagate(env);
   return hash;

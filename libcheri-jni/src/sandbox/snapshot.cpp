@@ -20,6 +20,12 @@ void wipe(uint64_t start, uint64_t end) {
     std::memset(at(start), 0, end - start);
 }
 
+/// `std::ranges::copy` would be a loop of narrow moves.
+template <typename T> void copyBack(const std::vector<T> &saved, T *to) {
+  if (!saved.empty())
+    std::memcpy(to, saved.data(), saved.size() * sizeof(T));
+}
+
 uint64_t memoryEnd(const SandboxState &sandbox, const Pages &pages) {
   return pages.top() != pages.start() ? pages.top() : sandbox.dataEnd;
 }
@@ -45,7 +51,7 @@ void SavedBytes::restore(uint64_t end) const {
   uint64_t done = start_;
   for (const Stretch &stretch : stretches_) {
     wipe(done, stretch.start);
-    std::ranges::copy(stretch.bytes, at(stretch.start));
+    copyBack(stretch.bytes, at(stretch.start));
     done = stretch.start + stretch.bytes.size();
   }
   wipe(done, end);
@@ -65,11 +71,11 @@ void Snapshot::restore(SandboxState &sandbox, Seat &seat) const {
   const uint64_t end = memoryEnd(sandbox, heap.pages);
   memory_.restore(end);
   shadow_.restore(addressOf(&sandbox.shadow[end]));
-  std::ranges::copy(records_, at(heap_.pages.recordsStart()));
+  copyBack(records_, at(heap_.pages.recordsStart()));
 
   const Table table = seat.table();
   const TagRange kept = heap_.descriptors.used();
-  std::ranges::copy(descriptors_, &table[kept.first]);
+  copyBack(descriptors_, &table[kept.first]);
   for (Tag tag = kept.end; tag != heap.descriptors.used().end; tag += kTagStride)
     table[tag] = {table[tag].base, 0, 0, 0};
 

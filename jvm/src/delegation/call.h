@@ -30,10 +30,12 @@ public:
   /// It comes before its visit, and outlasts it. `env` is null for a sandbox's own thread, which
   /// has none yet.
   Call(CallStack &stack, Instance &instance, JNIEnv *env)
-      : pins_(*this), instance_(instance), env_(env), outer_(std::exchange(stack.innermost, this)),
-        stack_(stack) {
-    if (outer_ != nullptr) [[unlikely]]
-      depth_ = std::min<unsigned>(outer_->depth_ + 1, Facts::kDeepest);
+      : Call(stack, stack.innermost, instance, env) {}
+  /// For a caller that knows the innermost call already.
+  Call(CallStack &stack, Call *outer, Instance &instance, JNIEnv *env)
+      : depth_(outer == nullptr ? 0 : std::min<unsigned>(outer->depth_ + 1, Facts::kDeepest)),
+        pins_(*this), instance_(instance), env_(env), outer_(outer), stack_(stack) {
+    stack.innermost = this;
   }
   Call(const Call &) = delete;
   Call &operator=(const Call &) = delete;
@@ -83,9 +85,7 @@ public:
   void setClosing() { flags_ |= kClosing; }
 
   /// Whether it repeats a class initialiser's call, or was set off by one that does.
-  [[nodiscard]] bool isReplaying() const {
-    return stack_.replaying == &instance_ || instance_.isReplayingAtStart;
-  }
+  [[nodiscard]] bool isReplaying() const { return instance_.isReplayingOn(&stack_); }
 
   /// Call this for each integer that Java is told, in case it is a file descriptor that the call
   /// opened.
@@ -157,7 +157,7 @@ private:
   void releaseResources();
 
   uint16_t resources_ = 0;
-  uint16_t depth_ = 0;
+  uint16_t depth_;
   bool needsCleanUp_ = false;
   enum : uint8_t { kDetached = 1, kClosing = 2 };
   uint8_t flags_ = 0;

@@ -92,8 +92,6 @@ public:
   Call *innermost = nullptr;
   /// A hazard pointer, which keeps a Global or Object sandbox alive without a shared count.
   std::atomic<Sandbox *> inUse = nullptr;
-  /// The sandbox in which the thread is repeating class initialisers' calls, or null.
-  const Instance *replaying = nullptr;
   /// Whether the thread runs sandboxes' last words, when the JVM has stopped and must not be
   /// called.
   bool isExitThread = false;

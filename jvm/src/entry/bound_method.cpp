@@ -111,8 +111,7 @@ template <size_t kCount> inline uint64_t BoundMethod::enter(const uint64_t *word
       scopes_.initialisers().catchUp(envIn(words), lease.instance());
     if (!lease.isUsual() || probesLeft_.load(std::memory_order_relaxed) > 0) [[unlikely]]
       return callUnusually(lease.instance(), berth, words);
-    __builtin_assume(stack.innermost == nullptr);
-    return callIn<kCount>(stack, lease.instance(), berth, words).result;
+    return callIn<kCount>(stack, nullptr, lease.instance(), berth, words).result;
   } catch (...) {
     translateException(envIn(words));
     return 0;
@@ -120,9 +119,9 @@ template <size_t kCount> inline uint64_t BoundMethod::enter(const uint64_t *word
 }
 
 template <size_t kCount>
-inline Outcome BoundMethod::callIn(CallStack &stack, Instance &instance, Berth *berth,
+inline Outcome BoundMethod::callIn(CallStack &stack, Call *outer, Instance &instance, Berth *berth,
                                    const uint64_t *words) const {
-  Call call(stack, instance, envIn(words));
+  Call call(stack, outer, instance, envIn(words));
   uint64_t result = 0;
   try {
     result = run<kCount>(call, words);
@@ -222,7 +221,8 @@ Berth *BoundMethod::berthFor(const uint64_t *words) const {
 }
 
 Outcome BoundMethod::callIn(Instance &instance, Berth *berth, const uint64_t *words) const {
-  return callIn<kAny>(CallStack::current(), instance, berth, words);
+  CallStack &stack = CallStack::current();
+  return callIn<kAny>(stack, stack.innermost, instance, berth, words);
 }
 
 [[gnu::flatten]] uint64_t BoundMethod::crossUnusually(Call &call, const Visit &visit,

@@ -51,8 +51,8 @@ private:
   template <size_t kCount>
   [[gnu::always_inline]] uint64_t enter(const uint64_t *words) const noexcept;
   template <size_t kCount>
-  [[gnu::always_inline]] Outcome callIn(CallStack &stack, Instance &instance, Berth *berth,
-                                        const uint64_t *words) const;
+  [[gnu::always_inline]] Outcome callIn(CallStack &stack, Call *outer, Instance &instance,
+                                        Berth *berth, const uint64_t *words) const;
   template <size_t kCount>
   [[gnu::always_inline]] uint64_t run(Call &call, const uint64_t *words) const;
   template <size_t kCount>

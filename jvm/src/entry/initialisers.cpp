@@ -76,31 +76,25 @@ void Initialisers::add(RecordedCall call, Instance &madeIn) {
 }
 
 void Initialisers::replay(JNIEnv *env, Instance &instance) {
-  const struct Starting {
-    Instance &instance;
-    ~Starting() { instance.isReplayingAtStart = false; }
-  } starting{instance};
-  instance.isReplayingAtStart = true;
-  repeatOutstanding(env, instance);
+  repeatOutstanding(env, instance, &instance);
 }
 
 void Initialisers::catchUp(JNIEnv *env, Instance &instance) {
   const std::scoped_lock alone(instance.replayMutex);
   try {
-    repeatOutstanding(env, instance);
+    repeatOutstanding(env, instance, &CallStack::current());
   } catch (...) {
     ++instance.callsReplayed;
     throw;
   }
 }
 
-void Initialisers::repeatOutstanding(JNIEnv *env, Instance &instance) {
-  CallStack &stack = CallStack::current();
+void Initialisers::repeatOutstanding(JNIEnv *env, Instance &instance, const void *replayer) {
   const struct Replaying {
-    CallStack &stack;
-    const Instance *outer;
-    ~Replaying() { stack.replaying = outer; }
-  } replaying{stack, std::exchange(stack.replaying, &instance)};
+    Instance &instance;
+    const void *outer;
+    ~Replaying() { instance.replayer = outer; }
+  } replaying{instance, instance.replayer.exchange(replayer)};
   for (; areAheadOf(instance); ++instance.callsReplayed) {
     std::unique_lock lock(mutex_);
     if (instance.callsMade.contains(instance.callsReplayed))

@@ -45,7 +45,7 @@ public:
   void catchUp(JNIEnv *env, Instance &instance);
 
 private:
-  void repeatOutstanding(JNIEnv *env, Instance &instance);
+  void repeatOutstanding(JNIEnv *env, Instance &instance, const void *replayer);
 
   std::mutex mutex_;
   /// Only ever added to, and its elements never move.

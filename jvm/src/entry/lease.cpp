@@ -9,7 +9,7 @@ namespace {
 Instance *enclosingInstance(const CallStack &stack, const LoadedClass &loaded, const Berth *berth) {
   for (const Call *call = stack.innermost; call != nullptr; call = call->outer()) {
     Instance &instance = call->instance();
-    const bool replays = stack.replaying == &instance && instance.loaded.get() == &loaded;
+    const bool replays = instance.isReplayingOn(&stack) && instance.loaded.get() == &loaded;
     if ((replays || (berth != nullptr && instance.berth == berth)) && !instance.sandbox.retired())
       return &instance;
   }

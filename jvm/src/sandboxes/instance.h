@@ -35,6 +35,10 @@ struct Instance final : Attachment {
   [[nodiscard]] const policy::ClassPolicy &policy() const { return *settings->policy; }
   [[nodiscard]] kernel::Process &process() const { return kernel::Process::of(sandbox); }
 
+  [[nodiscard]] bool isReplayingOn(const void *stack) const {
+    const void *current = replayer;
+    return current == stack || current == this;
+  }
   /// Notes that an initialiser which gave Java `earlier` has now given `now`, if that is a handle.
   void renameHandle(uint64_t earlier, uint64_t now);
 
@@ -59,8 +63,9 @@ struct Instance final : Attachment {
   /// How many of the class initialisers' calls it has had. The lock is held while it catches up.
   std::atomic<size_t> callsReplayed = 0;
   std::mutex replayMutex;
-  /// While this is set, the threads that it starts are part of the repetition too.
-  std::atomic<bool> isReplayingAtStart = false;
+  /// The `CallStack` that is repeating them, or null. While the sandbox starts it is the instance
+  /// itself, since the threads that it starts are then part of the repetition too.
+  std::atomic<const void *> replayer = nullptr;
   /// Those that Java made in this very sandbox, by number. The lock of `Initialisers` guards it.
   std::unordered_set<size_t> callsMade;
   RenamedHandles renamedHandles;

@@ -31,6 +31,7 @@ void Call::abandon() {
 
 void Call::revokeDelegations() {
   pins().revokeAll();
+  stack_.smallCopies.revoke(*thread_, smallCopies);
   for (const auto &resource : resources())
     thread_->revokePrivate(resource->memory);
 }
@@ -64,6 +65,7 @@ void Call::hold(std::unique_ptr<CallResource> resource) {
 }
 
 void Call::releaseResources() {
+  stack_.smallCopies.giveBack(smallCopies, smallCopies);
   for (; resources_ != 0; --resources_) {
     // Its destructor may run Java, and so another call.
     const std::unique_ptr<CallResource> last = std::move(stack_.resources.back());

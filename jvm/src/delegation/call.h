@@ -146,19 +146,21 @@ public:
   uint32_t localReferences = 0;
   uint32_t localFrames = 0;
   uint16_t globalUses = 0;
+  /// Likewise, which of its small copies.
+  SmallCopies::Places smallCopies = 0;
 
 private:
   [[nodiscard]] bool holdsAnything() const {
-    return (static_cast<uint32_t>(needsCleanUp_) | pins_.count()) != 0;
+    return (static_cast<uint32_t>(needsCleanUp_) | smallCopies | pins_.count()) != 0;
   }
   [[gnu::noinline]] jobject finishSlowly(jobject result);
   /// Other threads must be done with the memory before it is let go.
   void revokeDelegations();
   void releaseResources();
 
+  bool needsCleanUp_ = false;
   uint16_t resources_ = 0;
   uint16_t depth_;
-  bool needsCleanUp_ = false;
   enum : uint8_t { kDetached = 1, kClosing = 2 };
   uint8_t flags_ = 0;
   const Member *acceptedMethod_ = nullptr;

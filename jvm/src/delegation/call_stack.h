@@ -10,6 +10,7 @@
 #include "delegation/buffer_holds.h"
 #include "delegation/monitors.h"
 #include "delegation/pins.h"
+#include "delegation/small_copies.h"
 #include "sandboxes/instance.h"
 #include "types/facts.h"
 
@@ -104,6 +105,7 @@ public:
   std::vector<LocalFrame> frames;
   std::vector<GlobalUse> globalUses;
   std::vector<LaxLocal> laxLocals;
+  SmallCopies smallCopies;
   /// The direct buffers that Java is hashing, comparing or printing inside a call.
   std::array<std::unique_ptr<BufferHold>, 2> buffersBeingRead;
 

@@ -5,6 +5,7 @@
 
 #include "delegation/call.h"
 #include "delegation/reference.h"
+#include "host/hotspot.h"
 #include "sandboxes/errands.h"
 
 namespace cheri::jvm {
@@ -44,28 +45,33 @@ constexpr uint32_t kMostPins = 1024;
 
 std::vector<Pin> &Pins::stack() { return call_.stack().pins; }
 
-Pin &Pins::acquire(Reference &array, ArrayShape shape) {
+Pin &Pins::acquire(Reference &array, Kind kind) {
   if (count_ == kMostPins) [[unlikely]]
     makeRoom();
   const std::atomic<LoadedClass::Criticals> &criticals = call_.loaded().criticals;
   if (criticals == LoadedClass::Criticals::NoneYet) [[unlikely]]
     prepareCriticals(call_);
-  Pin &pin = stack().emplace_back(array.get(), shape);
+  // In the array itself, a boolean could be given a value that is neither true nor false.
+  const bool isCopied = call_.instance().copiesArrays || kind == Kind::Boolean ||
+                        criticals != LoadedClass::Criticals::InPlace;
+  const bool readsLength = !isCopied && hotSpot.knowsLengths();
+  Pin &pin =
+      stack().emplace_back(array.get(), ArrayShape{kind, readsLength ? 0 : array.arrayLength()});
   ++count_;
   try {
     if (array.isTransient()) [[unlikely]]
       ownArray(pin);
-    // In the array itself, a boolean could be given a value that is neither true nor false.
-    if (call_.instance().copiesArrays || shape.kind == Kind::Boolean ||
-        criticals != LoadedClass::Criticals::InPlace) [[unlikely]] {
+    if (isCopied) [[unlikely]] {
       fillCopy(pin);
     } else {
       pin.elements = pinArray(call_, pin.array);
       if (pin.elements == nullptr)
         throw Exhausted("the JVM could not pin an array");
       pin.isPinned = true;
+      if (readsLength) [[likely]]
+        pin.shape.length = hotSpot.lengthOfPinned(pin.elements, sizeOf(kind));
     }
-    pin.capability = call_.thread().delegatePrivate({pin.elements, shape.bytes()},
+    pin.capability = call_.thread().delegatePrivate({pin.elements, pin.shape.bytes()},
                                                     Access::ReadWrite, "Java array");
     return pin;
   } catch (...) {
@@ -88,7 +94,7 @@ Pointer Pins::acquireElements(Reference &array, ArrayShape shape) {
         return call_.env()->IsSameObject(pin.array, array.get());
       }))
     return {};
-  Pin &pin = acquire(array, shape);
+  Pin &pin = acquire(array, shape.kind);
   pin.isElements = true;
   return pin.capability;
 }

@@ -46,7 +46,7 @@ public:
   [[nodiscard]] uint32_t count() const { return count_; }
 
   /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
-  [[gnu::always_inline]] Pin &acquire(Reference &array, ArrayShape shape);
+  [[gnu::always_inline]] Pin &acquire(Reference &array, Kind kind);
   /// Serves `Get<T>ArrayElements` with the array itself. Null if it is held already.
   [[nodiscard]] Pointer acquireElements(Reference &array, ArrayShape shape);
   [[nodiscard]] bool holdsElements(Pointer elements);

@@ -11,6 +11,20 @@ using ObjectArray = Required<Builtin::ObjectArray>;
 /// Below this size, a copy costs about as much as a pin.
 constexpr size_t kSmallestPinned = 16 << 10;
 
+/// A copy keeps no reference of its own, which would double its cost. Once the sandbox's has gone,
+/// any array of the same shape passes: the sandbox could write to that one anyway.
+[[gnu::noinline]] bool namesSameArray(Call &call, Pointer source, jobject array) {
+  try {
+    return call.env()->IsSameObject(Reference(call, source).get(), array);
+  } catch (const Fault &) {
+    return true;
+  }
+}
+
+[[gnu::always_inline]] inline bool isSource(Call &call, Pointer source, const Reference &array) {
+  return source.address() == array.sealed().address() || namesSameArray(call, source, array.get());
+}
+
 /// The copy that `Get<T>ArrayElements` delegates.
 class DelegatedElements final : public DelegatedCopy {
 public:
@@ -20,18 +34,8 @@ public:
     readRegion(call.env(), array.get(), shape.kind, 0, memory());
   }
 
-  /// A copy keeps no reference of its own, which would double its cost. Once the sandbox's has
-  /// gone, any array of the same shape passes: the sandbox could write to that one anyway.
   bool isOf(Call &call, const Reference &array, ArrayShape shape) const {
-    if (shape != shape_)
-      return false;
-    if (source_.address() == array.sealed().address() || sourceThread_ != &call.thread())
-      return true;
-    try {
-      return call.env()->IsSameObject(Reference(call, source_).get(), array.get());
-    } catch (const Fault &) {
-      return true;
-    }
+    return shape == shape_ && (sourceThread_ != &call.thread() || isSource(call, source_, array));
   }
 
 private:
@@ -144,7 +148,7 @@ void setRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointe
   const Kind kind = array.elementKind();
   if (kind == Kind::Object)
     array.refuse("an array of primitives", "the argument");
-  const Pin &pin = call.pins().acquire(array, {kind, array.arrayLength()});
+  const Pin &pin = call.pins().acquire(array, kind);
   // Even a stand-in keeps its stores under `JNI_ABORT`.
   reportCopy(call, isCopy, false);
   return pin.capability;
@@ -188,10 +192,8 @@ bool suitsPin(const Call &call, ArrayShape shape) {
          shape.bytes() >= kSmallestPinned && shape.kind != Kind::Boolean;
 }
 
-Pointer getElements(Call &call, Reference &array, Kind kind, Pointer isCopy) {
-  const bool mayBeInPlace = (isCopy.address() & abi::kMayBeInPlace) != 0;
-  if (mayBeInPlace)
-    isCopy = isCopy + -abi::kMayBeInPlace;
+[[gnu::noinline]] Pointer getElements(Call &call, Reference array, Kind kind, Pointer isCopy,
+                                      bool mayBeInPlace) {
   if (pinsElements(call))
     return getCritical(call, array, isCopy);
   const ArrayShape shape{kind, array.arrayLength()};
@@ -209,8 +211,8 @@ Pointer getElements(Call &call, Reference &array, Kind kind, Pointer isCopy) {
                                       std::move(delegation));
 }
 
-void releaseElements(Call &call, Reference &array, Kind kind, Pointer elements, jint mode) {
-  checkMode(mode);
+[[gnu::noinline]] void releaseElements(Call &call, Reference array, Kind kind, Pointer elements,
+                                       jint mode) {
   if (elements.isNull() && mode == JNI_ABORT)
     return;
   if (pinsElements(call) || call.pins().holdsElements(elements))
@@ -231,12 +233,41 @@ void releaseElements(Call &call, Reference &array, Kind kind, Pointer elements, 
 }
 
 template <Kind kKind> Pointer getElementsOf(Call &call, Array<kKind> array, Pointer isCopy) {
-  return getElements(call, array, kKind, isCopy);
+  const bool mayBeInPlace = (isCopy.address() & abi::kMayBeInPlace) != 0;
+  if (!mayBeInPlace)
+    return getElements(call, array, kKind, isCopy, false);
+  // The same proof says that the elements do not outlast the call.
+  isCopy = isCopy + -abi::kMayBeInPlace;
+  const ArrayShape shape{kKind, array.arrayLength()};
+  const bool isSmall = shape.length != 0 && shape.bytes() <= SmallCopies::kLargest;
+  SmallCopies::Copy *copy =
+      isSmall && !pinsElements(call) ? call.stack().smallCopies.take(call.smallCopies) : nullptr;
+  if (copy == nullptr)
+    return getElements(call, array, kKind, isCopy, true);
+  copy->source = array.sealed();
+  copy->shape = shape;
+  const std::span bytes(copy->memory, shape.bytes());
+  readRegion(call.env(), array.get(), kKind, 0, bytes);
+  reportCopy(call, isCopy, true);
+  return copy->capability = call.thread().delegatePrivate(bytes, Access::ReadWrite, "Java array");
 }
 
 template <Kind kKind>
 void releaseElementsOf(Call &call, Array<kKind> array, Pointer elements, jint mode) {
-  releaseElements(call, array, kKind, elements, mode);
+  checkMode(mode);
+  SmallCopies &copies = call.stack().smallCopies;
+  const SmallCopies::Copy *copy = copies.find(call.smallCopies, elements);
+  if (copy == nullptr)
+    return releaseElements(call, array, kKind, elements, mode);
+  const ArrayShape shape{kKind, array.arrayLength()};
+  if (shape != copy->shape || !isSource(call, copy->source, array))
+    misuse("the elements are those of another array");
+  if (mode != JNI_ABORT)
+    writeRegion(call.env(), call.thread(), array.get(), kKind, 0, {copy->memory, shape.bytes()});
+  if (mode != JNI_COMMIT) {
+    call.thread().revokePrivate(elements);
+    copies.giveBack(call.smallCopies, copy->place);
+  }
 }
 
 } // namespace

@@ -86,3 +86,33 @@ NATIVE(jint, ElementsTest_readAfter, jintArray array, jobject task) {
   RELEASE(array, elements, JNI_ABORT);
   return first;
 }
+
+NATIVE(jint, ElementsTest_readAt, jintArray array, jint index) {
+  jint *elements = ELEMENTS(array, NULL);
+  const jint value = elements[index];
+  RELEASE(array, elements, JNI_ABORT);
+  return value;
+}
+
+NATIVE(jint, ElementsTest_readAfterRelease, jintArray array) {
+  jint *elements = ELEMENTS(array, NULL);
+  RELEASE(array, elements, JNI_ABORT);
+  return elements[0];
+}
+
+NATIVE(void, ElementsTest_releaseAsAnother, jintArray array, jintArray another) {
+  jint *elements = ELEMENTS(array, NULL);
+  elements[0] = 7;
+  RELEASE(another, elements, 0);
+}
+
+NATIVE(void, ElementsTest_incrementSix, jintArray a, jintArray b, jintArray c, jintArray d,
+       jintArray e, jintArray f) {
+#define EACH(action) action(a) action(b) action(c) action(d) action(e) action(f)
+#define TAKE(array) jint *array##Elements = ELEMENTS(array, NULL);
+#define INCREMENT(array) ++*array##Elements;
+#define GIVE_BACK(array) RELEASE(array, array##Elements, 0);
+  EACH(TAKE)
+  EACH(INCREMENT)
+  EACH(GIVE_BACK)
+}

@@ -1,9 +1,11 @@
 package jnitests;
 
+import static jnitests.Faults.assertFaults;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import cherijni.Sandbox;
+import cherijni.SandboxFault.Kind;
 import cherijni.Sandboxes;
 import java.lang.management.ManagementFactory;
 import java.util.stream.IntStream;
@@ -40,6 +42,14 @@ class ElementsTest {
   private static native void scribbleBefore(int[] array, Runnable task);
 
   private static native int readAfter(int[] array, Runnable task);
+
+  private static native int readAt(int[] array, int index);
+
+  private static native int readAfterRelease(int[] array);
+
+  private static native void releaseAsAnother(int[] array, int[] another);
+
+  private static native void incrementSix(int[] a, int[] b, int[] c, int[] d, int[] e, int[] f);
 
   private static int[] ascending() {
     return IntStream.range(0, COUNT).toArray();
@@ -82,6 +92,30 @@ class ElementsTest {
     assertArrayEquals(ascending(), array);
     scribble(array, 0);
     assertEquals(7, array[0]);
+  }
+
+  @Test
+  void shortArraysAreCopiesWithTheSameResults() {
+    int[] few = {1, 2, 3, 4};
+    assertEquals(-10, sumInPlace(few));
+    assertEquals(2, reverse(few, few, ABORT));
+    assertArrayEquals(new int[] {4, 3, 2, 1}, few);
+    int[][] six = {{0}, {1}, {2}, {3}, {4}, {5}};
+    incrementSix(six[0], six[1], six[2], six[3], six[4], six[5]);
+    assertArrayEquals(new int[][] {{1}, {2}, {3}, {4}, {5}, {6}}, six);
+  }
+
+  @Test
+  void aShortCopyHasExactBoundsAndEndsAtItsRelease() {
+    int[] few = {1, 2, 3, 4};
+    // More often than a thread has places for such copies.
+    for (int round = 0; round < 6; round++) {
+      assertFaults(() -> readAt(few, 4), Kind.BOUNDS);
+      assertFaults(() -> readAfterRelease(few), Kind.REVOKED);
+      assertFaults(() -> releaseAsAnother(few, new int[4]), Kind.JNI_MISUSE);
+      assertEquals(4, readAt(few, 3));
+    }
+    assertArrayEquals(new int[] {1, 2, 3, 4}, few);
   }
 
   @Test

@@ -8,6 +8,7 @@ add_library(cheri-jni-runtime SHARED
   src/delegation/file_descriptors.cpp
   src/delegation/handles.cpp
   src/delegation/monitors.cpp
+  src/delegation/off_heap.cpp
   src/delegation/own_thread.cpp
   src/delegation/pins.cpp
   src/delegation/reference.cpp
@@ -36,6 +37,7 @@ add_library(cheri-jni-runtime SHARED
   src/host/kept_resources.cpp
   src/host/lax_jvm.cpp
   src/host/libraries.cpp
+  src/host/off_heap_arena.cpp
   src/host/reaper.cpp
   src/host/unicode.cpp
   src/jni/arrays.cpp

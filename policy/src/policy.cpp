@@ -61,6 +61,7 @@ constexpr std::array kKeys{
     list<&ClassPolicy::listen, parseEndpoint>("listen"),
     list<&ClassPolicy::env, parseVariable>("env"),
     list<&ClassPolicy::java, parseJavaGrant>("java"),
+    list<&ClassPolicy::offHeap, parseAllocator>("off-heap"),
     list<&ClassPolicy::library, parseLibrary>("library"),
     single<&ClassPolicy::memory, parseSize>("memory"),
     single<&ClassPolicy::timeout, parseDuration>("timeout"),

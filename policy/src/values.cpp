@@ -148,6 +148,16 @@ std::string parseJavaGrant(const Item &item) {
   return item.text;
 }
 
+std::string parseAllocator(const Item &item) {
+  std::string_view name = item.text;
+  if (name.ends_with(".*"))
+    name.remove_suffix(2);
+  if (!isQualifiedName(name))
+    throw Mistake(quote(item.text) + " names nothing in Java; write packages as a.b.*, or a class "
+                                     "as a.b.Class");
+  return item.text;
+}
+
 std::string parseLibrary(const Item &item) {
   if (item.text.find('/') != std::string::npos)
     throw Mistake(quote(item.text) + " has a folder; write only the file's name, such as libx*.so");

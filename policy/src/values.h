@@ -19,6 +19,7 @@ uint32_t parseCount(std::string_view text, uint32_t least, uint32_t most);
 std::string parsePath(const Item &item);
 std::string parseVariable(const Item &item);
 std::string parseJavaGrant(const Item &item);
+std::string parseAllocator(const Item &item);
 std::string parseLibrary(const Item &item);
 EndpointPattern parseEndpoint(const Item &item);
 

@@ -35,6 +35,7 @@ x.listen = [::1]:*
 x.env = HOME, MODE = a=b
 x.java = a.b.*, a.B$C, a.B#<init>
 x.library = *libx*.so
+x.off-heap = a.b.*, a.C
 x.syscall.ioctl = allow if arg1 == 0x5401, errno EPERM
 x.memory = 1.5g
 x.timeout = 250ms
@@ -55,6 +56,7 @@ x.security-manager = decides
   EXPECT_EQ(policy.env, (Strings{"HOME", "MODE=a=b"}));
   EXPECT_EQ(policy.java, (Strings{"a.b.*", "a.B$C", "a.B#<init>"}));
   EXPECT_EQ(policy.library, Strings{"*libx*.so"});
+  EXPECT_EQ(policy.offHeap, (Strings{"a.b.*", "a.C"}));
   EXPECT_EQ(policy.rules.at("ioctl").at(1).error, EPERM);
   EXPECT_EQ(policy.memory, uint64_t{1536} << 20);
   EXPECT_EQ(policy.timeout, 250ms);
@@ -125,6 +127,7 @@ TEST(PolicyFile, NamesTheCauseOfEachMistake) {
       {"x.listen = *:65536", "0 to 65535"},
       {"x.env = A B", "NAME=value"},
       {"x.java = java/lang/String", "names nothing in Java"},
+      {"x.off-heap = a.C#m", "names nothing in Java"},
       {"x.library = lib/x.so", "has a folder"},
       {"x.syscall.opne = deny", "not a system call"},
       {"x.syscall.fork = allow", "no sandbox class can be allowed fork"},

@@ -2,15 +2,36 @@
 
 #include <array>
 
+#include "host/lax_jvm.h"
+
 namespace cheri::jvm {
 namespace {
 
 /// `direct` is null in a JVM whose buffers have no cleaners.
 struct {
   jclass direct, cleaner, hook, unsafeMemory;
-  jmethodID attachmentOf, cleanerOf, wrap, claim;
-  jfieldID action, next, attachment;
+  jmethodID attachmentOf, cleanerOf, wrap, claim, create;
+  jfieldID action, next, attachment, cleanerField;
 } cleaners;
+
+/// Runs a `CleanerHook` when it is destroyed.
+class LateAction {
+public:
+  LateAction(JNIEnv *env, jobject action)
+      : action_(Global::strong(env, action)), run_(env->GetMethodID(cleaners.hook, "run", "()V")) {}
+  LateAction(const LateAction &) = delete;
+  LateAction &operator=(const LateAction &) = delete;
+  ~LateAction() {
+    if (const ScopedEnv env; env.get() != nullptr && !env.get()->ExceptionCheck()) {
+      env.get()->CallVoidMethod(action_.get(), run_);
+      env.get()->ExceptionClear();
+    }
+  }
+
+private:
+  Global action_;
+  jmethodID run_;
+};
 
 /// The buffer of which `buffer` is a slice, duplicate or view; or else itself.
 Local<> ownerOf(JNIEnv *env, jobject buffer) {
@@ -93,7 +114,8 @@ void initializeCleaners(JNIEnv *env) {
     return;
   cleaners.attachmentOf =
       orNull(env, env->GetMethodID(cleaners.direct, "attachment", "()Ljava/lang/Object;"));
-  if (jclass bytes = findOptionalClass(env, "java/nio/DirectByteBuffer"))
+  jclass bytes = findOptionalClass(env, "java/nio/DirectByteBuffer");
+  if (bytes != nullptr)
     cleaners.attachment = orNull(env, env->GetFieldID(bytes, "att", "Ljava/lang/Object;"));
   // Each of these links a cleaner to itself, under its class's lock, before it runs the action.
   for (const std::string type : {"jdk/internal/ref/Cleaner", "sun/misc/Cleaner"}) {
@@ -106,6 +128,11 @@ void initializeCleaners(JNIEnv *env) {
     cleaners.action =
         orNull(env, env->GetFieldID(cleaners.cleaner, "thunk", "Ljava/lang/Runnable;"));
     cleaners.next = orNull(env, env->GetFieldID(cleaners.cleaner, "next", signature.c_str()));
+    const std::string creation = "(Ljava/lang/Object;Ljava/lang/Runnable;)" + signature;
+    cleaners.create =
+        orNull(env, env->GetStaticMethodID(cleaners.cleaner, "create", creation.c_str()));
+    if (bytes != nullptr && cleaners.create != nullptr)
+      cleaners.cleanerField = orNull(env, env->GetFieldID(bytes, "cleaner", signature.c_str()));
     return;
   }
 }
@@ -136,6 +163,17 @@ std::unique_ptr<BufferHold> holdIfBuffer(JNIEnv *env, jobject object) {
   auto *start = static_cast<std::byte *>(env->GetDirectBufferAddress(object));
   // Its first byte is enough to tell whose memory it is.
   return env->GetDirectBufferCapacity(object) > 0 ? holdBuffer(env, object, {start, 1}) : nullptr;
+}
+
+void addCleaner(JNIEnv *env, jobject buffer, jobject action) {
+  if (cleaners.cleanerField == nullptr || java.isLax) {
+    keepWhileReachable(env, lifetimeOf(env, buffer).get(),
+                       std::make_shared<LateAction>(env, action));
+    return;
+  }
+  const Local<> cleaner(
+      env, env->CallStaticObjectMethod(cleaners.cleaner, cleaners.create, buffer, action));
+  env->SetObjectField(buffer, cleaners.cleanerField, cleaner.get());
 }
 
 void markFreed(JNIEnv *env, jobject buffer) {

@@ -14,6 +14,9 @@ void initializeCleaners(JNIEnv *env);
 std::unique_ptr<BufferHold> holdBuffer(JNIEnv *env, jobject buffer, std::span<std::byte> memory);
 /// The same for any object, or null.
 std::unique_ptr<BufferHold> holdIfBuffer(JNIEnv *env, jobject object);
+/// Gives a buffer from `NewDirectByteBuffer` a cleaner that runs `action`. Where the JVM has no
+/// cleaners, the action runs once the buffer has been collected.
+void addCleaner(JNIEnv *env, jobject buffer, jobject action);
 /// Has a buffer with no cleaner refused from now on, and its views too.
 void markFreed(JNIEnv *env, jobject buffer);
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "delegation/call.h"
+#include "delegation/off_heap.h"
 #include "entry/endings.h"
 #include "gate/supervisor.h"
 #include "jni/functions.h"
@@ -99,7 +100,8 @@ std::shared_ptr<Instance> create(JNIEnv *env, std::shared_ptr<LoadedClass> loade
        .jni = java.isLax ? Thread::serve<serveJniOnLaxJvm> : Thread::serve<serveJni>,
        .sealedNames = kSealedNames,
        .threadEnding = endThread,
-       .memoryFull = logMemoryFull},
+       .memoryFull = logMemoryFull,
+       .castOutside = castOffHeap},
       *settings);
   sandbox->attach(Layer::Gate, std::make_unique<kernel::Process>(settings->gate, supervisor()));
   sandbox->attach(Layer::Host, std::make_unique<Instance>(env, *sandbox, std::move(loaded),

@@ -5,6 +5,7 @@
 
 #include "delegation/call_stack.h"
 #include "delegation/cleaners.h"
+#include "entry/bindings.h"
 #include "host/direct_memory.h"
 #include "host/natives.h"
 #include "host/pages.h"
@@ -14,8 +15,14 @@ namespace {
 
 std::byte *bytesAt(jlong address) { return reinterpret_cast<std::byte *>(address); }
 
+OffHeapArena &arenaAt(jlong handle) { return *reinterpret_cast<OffHeapArena *>(handle); }
+
+LoadedClass &classAt(jlong handle) { return reinterpret_cast<Bindings *>(handle)->loaded(); }
+
 jint releaseMemory(JNIEnv *env, jlong address, jboolean byHand) {
   try {
+    if (const std::shared_ptr<OffHeapArena> arena = OffHeapArena::at(address))
+      arena->close(address);
     return static_cast<jint>(releaseBuffer(env, bytesAt(address), byHand != 0));
   } catch (const std::exception &) {
     // The JVM ends if a cleaner throws.
@@ -23,22 +30,53 @@ jint releaseMemory(JNIEnv *env, jlong address, jboolean byHand) {
   }
 }
 
-jboolean hollowMemory(JNIEnv *env, jobject action, jlongArray extent) {
-  const std::optional<std::span<std::byte>> memory = hollowAllocation(env, action);
-  if (!memory)
-    return JNI_FALSE;
-  const std::array values{reinterpret_cast<jlong>(memory->data()),
-                          static_cast<jlong>(memory->size())};
-  env->SetLongArrayRegion(extent, 0, values.size(), values.data());
-  return JNI_TRUE;
-}
-
-void freeHollowMemory(JNIEnv *env, jlong address, jlong size) {
-  freeHollow(env, std::span(bytesAt(address), size));
+jboolean describeAction(JNIEnv *env, jobject action, jlongArray into) {
+  const std::optional<std::array<jlong, 3>> allocation = allocationOf(env, action);
+  if (allocation)
+    env->SetLongArrayRegion(into, 0, static_cast<jsize>(allocation->size()), allocation->data());
+  return allocation.has_value();
 }
 
 void discardMemory(JNIEnv * /*env*/, jlong address, jlong size) {
-  discardPages(std::span(bytesAt(address), size));
+  if (const std::shared_ptr<OffHeapArena> arena = OffHeapArena::at(address))
+    arena->discard(address);
+  else
+    discardPages(std::span(bytesAt(address), size));
+}
+
+void freeMemory(JNIEnv *env, jlong address) {
+  if (const std::shared_ptr<OffHeapArena> arena = OffHeapArena::at(address))
+    arena->free(address);
+  else
+    freeUnsafe(env, address);
+}
+
+jlong openArena(JNIEnv *env, jobject owner, jlong sandboxClass) {
+  const std::shared_ptr<OffHeapArena> arena =
+      sandboxClass != 0 ? classAt(sandboxClass).offHeap().shared_from_this()
+                        : std::make_shared<OffHeapArena>();
+  keepWhileReachable(env, owner, arena);
+  return reinterpret_cast<jlong>(arena.get());
+}
+
+void giveArena(JNIEnv * /*env*/, jlong arena, jlong sandboxClass) {
+  classAt(sandboxClass).setOffHeap(arenaAt(arena).shared_from_this());
+}
+
+jlong allocateInArena(JNIEnv * /*env*/, jobject /*owner*/, jlong arena, jlong size) {
+  return reinterpret_cast<jlong>(arenaAt(arena).allocate(size));
+}
+
+jobject newOwnedBuffer(JNIEnv *env, jlong address, jint capacity, jobject action) {
+  std::memset(bytesAt(address), 0, capacity);
+  Local<> buffer(env, env->NewDirectByteBuffer(bytesAt(address), capacity));
+  addCleaner(env, buffer.get(), action);
+  return buffer.release();
+}
+
+jlong offHeapAddress(JNIEnv *env, jobject buffer) {
+  const auto address = reinterpret_cast<jlong>(env->GetDirectBufferAddress(buffer));
+  return OffHeapArena::at(address) != nullptr ? address : 0;
 }
 
 void copyMemory(JNIEnv * /*env*/, jlong from, jlong to, jlong size) {
@@ -71,11 +109,18 @@ void initializeNativeMemory(JNIEnv *env) {
   initializeDirectMemory(env);
   const std::array methods{
       native<releaseMemory>("release", "(JZ)I"),
-      native<hollowMemory>("hollow", "(Ljava/lang/Runnable;[J)Z"),
-      native<freeHollowMemory>("freeHollow", "(JJ)V"),
+      native<describeAction>("describe", "(Ljava/lang/Runnable;[J)Z"),
+      native<reserveDirect>("reserve", "(JI)V"),
+      native<unreserveDirect>("unreserve", "(JI)V"),
+      native<directLimit>("limit", "()J"),
+      native<openArena>("openArena", "(Ljava/lang/Object;J)J"),
+      native<giveArena>("giveArena", "(JJ)V"),
+      native<allocateInArena>("allocateIn", "(Ljava/lang/Object;JJ)J"),
+      native<newOwnedBuffer>("newBuffer", "(JILjava/lang/Runnable;)Ljava/nio/ByteBuffer;"),
+      native<offHeapAddress>("offHeapAddress", "(Ljava/nio/Buffer;)J"),
       native<discardMemory>("discard", "(JJ)V"),
       native<allocateUnsafe>("allocate", "(J)J"),
-      native<freeUnsafe>("free", "(J)V"),
+      native<freeMemory>("free", "(J)V"),
       native<copyMemory>("copy", "(JJJ)V"),
       native<markFreed>("markFreed", "(Ljava/nio/Buffer;)V"),
       native<holdForSandbox>("holdForSandbox", "(Ljava/lang/Object;Ljava/lang/Object;)V"),

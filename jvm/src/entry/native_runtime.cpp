@@ -82,6 +82,8 @@ jobjectArray readPolicy(JNIEnv *env, jbyteArray text, jstring origin) {
     add("scope", kScopes[static_cast<size_t>(settings->scope)]);
     for (const std::string &grant : settings->java)
       add("java", grant);
+    for (const std::string &allocator : settings->offHeap)
+      add("off-heap", allocator);
     for (const std::string &pattern : settings->library)
       add("library", pattern);
   }

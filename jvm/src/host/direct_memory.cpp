@@ -1,10 +1,5 @@
 #include "host/direct_memory.h"
 
-#include <array>
-#include <atomic>
-
-#include "host/pages.h"
-
 namespace cheri::jvm {
 namespace {
 
@@ -16,7 +11,7 @@ struct {
 /// `java.nio.Bits`, which counts direct memory. `unreserve` is null in a JVM that lacks it.
 struct {
   jclass type;
-  jmethodID unreserve;
+  jmethodID reserve, unreserve;
   jfieldID limit;
 } bits;
 
@@ -25,8 +20,6 @@ struct {
   jclass type;
   jfieldID address, size, capacity;
 } deallocator;
-
-std::atomic<jlong> hollowBytes = 0;
 
 void findUnsafe(JNIEnv *env) {
   for (const std::string name : {"jdk/internal/misc/Unsafe", "sun/misc/Unsafe"}) {
@@ -51,9 +44,13 @@ void findBits(JNIEnv *env) {
   for (const char *name : {"MAX_MEMORY", "maxMemory"})
     if (bits.limit == nullptr)
       bits.limit = orNull(env, env->GetStaticFieldID(bits.type, name, "J"));
-  for (const char *signature : {"(JJ)V", "(JI)V"})
-    if (bits.unreserve == nullptr && bits.limit != nullptr)
+  for (const char *signature : {"(JJ)V", "(JI)V"}) {
+    bits.reserve = orNull(env, env->GetStaticMethodID(bits.type, "reserveMemory", signature));
+    if (bits.reserve != nullptr && bits.limit != nullptr) {
       bits.unreserve = orNull(env, env->GetStaticMethodID(bits.type, "unreserveMemory", signature));
+      return;
+    }
+  }
 }
 
 void findDeallocator(JNIEnv *env) {
@@ -68,6 +65,8 @@ void findDeallocator(JNIEnv *env) {
 
 /// The capacity is an `int` or a `long`, and a `jvalue` that holds it is either.
 void count(JNIEnv *env, jmethodID method, jlong size, jint capacity) {
+  if (bits.unreserve == nullptr)
+    return;
   const std::array<jvalue, 2> arguments{{{.j = size}, {.j = capacity}}};
   env->CallStaticVoidMethodA(bits.type, method, arguments.data());
   propagate(env);
@@ -92,26 +91,25 @@ void freeUnsafe(JNIEnv *env, jlong address) {
   propagate(env);
 }
 
-std::optional<std::span<std::byte>> hollowAllocation(JNIEnv *env, jobject action) {
+void reserveDirect(JNIEnv *env, jlong size, jint capacity) {
+  count(env, bits.reserve, size, capacity);
+}
+
+void unreserveDirect(JNIEnv *env, jlong size, jint capacity) {
+  count(env, bits.unreserve, size, capacity);
+}
+
+jlong directLimit(JNIEnv *env) {
+  return bits.limit != nullptr ? env->GetStaticLongField(bits.type, bits.limit) : 0;
+}
+
+std::optional<std::array<jlong, 3>> allocationOf(JNIEnv *env, jobject action) {
   if (unsafe.object == nullptr || bits.unreserve == nullptr || deallocator.capacity == nullptr ||
       !env->IsInstanceOf(action, deallocator.type))
     return std::nullopt;
-  const jlong size = env->GetLongField(action, deallocator.size);
-  // Hostile code could fill the pages again, so the JVM's limit applies to them separately.
-  if (hollowBytes.fetch_add(size) + size > env->GetStaticLongField(bits.type, bits.limit)) {
-    hollowBytes -= size;
-    return std::nullopt;
-  }
-  const std::span memory(
-      reinterpret_cast<std::byte *>(env->GetLongField(action, deallocator.address)), size);
-  discardPages(memory);
-  count(env, bits.unreserve, size, env->GetIntField(action, deallocator.capacity));
-  return memory;
-}
-
-void freeHollow(JNIEnv *env, std::span<std::byte> memory) {
-  hollowBytes -= static_cast<jlong>(memory.size());
-  freeUnsafe(env, reinterpret_cast<jlong>(memory.data()));
+  return {{env->GetLongField(action, deallocator.address),
+           env->GetLongField(action, deallocator.size),
+           env->GetIntField(action, deallocator.capacity)}};
 }
 
 } // namespace cheri::jvm

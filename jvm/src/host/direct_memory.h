@@ -1,9 +1,8 @@
 // The JDK's own ways to allocate, free and count memory outside its heap.
 #pragma once
 
-#include <cstddef>
+#include <array>
 #include <optional>
-#include <span>
 
 #include "host/java_vm.h"
 
@@ -16,10 +15,14 @@ void initializeDirectMemory(JNIEnv *env);
 [[nodiscard]] jlong allocateUnsafe(JNIEnv *env, jlong size);
 void freeUnsafe(JNIEnv *env, jlong address);
 
-/// `action` is that of a cleaner, and has not run. If it is the JDK's own for an allocated buffer,
-/// this gives back the memory's pages and its share of `MaxDirectMemorySize`. The caller must then
-/// pass the memory to `freeHollow`, and never run the action.
-[[nodiscard]] std::optional<std::span<std::byte>> hollowAllocation(JNIEnv *env, jobject action);
-void freeHollow(JNIEnv *env, std::span<std::byte> memory);
+// These count a buffer towards `MaxDirectMemorySize`, or do nothing if the JVM has no such limit.
+
+void reserveDirect(JNIEnv *env, jlong size, jint capacity);
+void unreserveDirect(JNIEnv *env, jlong size, jint capacity);
+[[nodiscard]] jlong directLimit(JNIEnv *env);
+
+/// The address, size and capacity that a cleaner's action would free and unreserve, if it is the
+/// JDK's own for an allocated buffer.
+[[nodiscard]] std::optional<std::array<jlong, 3>> allocationOf(JNIEnv *env, jobject action);
 
 } // namespace cheri::jvm

@@ -93,6 +93,8 @@ struct Instance final : Attachment {
   };
   std::mutex buffersMutex;
   std::unordered_map<const void *, KnownBuffer> buffers;
+  /// The same for the off-heap blocks that it has cast, which have no buffer.
+  std::unordered_map<const void *, KnownBuffer> offHeapBlocks;
 
   // Where it stands with the background revoker.
   enum class Listing : uint8_t { Unlisted, Listed, Called };

@@ -46,7 +46,8 @@ std::shared_ptr<Sandbox> LoadedClass::createSandbox(const SandboxOptions &option
                                                     const Settings &settings) {
   if (prebuilt_ == nullptr)
     return Sandbox::create(code_, options);
-  return prebuilt_->createSandbox(options, settings.policy, settings.gate.environment(), {});
+  return prebuilt_->createSandbox(options, settings.policy, settings.gate.environment(),
+                                  {offHeap_->descriptor(), offHeap_->memory()});
 }
 
 const abi::Function &LoadedClass::typed(const abi::Function &function,

@@ -12,6 +12,7 @@
 #include "cheri/sandbox.h"
 #include "host/anchor.h"
 #include "host/java_vm.h"
+#include "host/off_heap_arena.h"
 #include "types/catalog.h"
 
 namespace cheri::jvm {
@@ -42,6 +43,9 @@ public:
   [[nodiscard]] const std::shared_ptr<SandboxClass> &code() const { return code_; }
   [[nodiscard]] Anchor &anchor() { return anchor_; }
   [[nodiscard]] Catalog &catalog() { return catalog_; }
+  [[nodiscard]] OffHeapArena &offHeap() { return *offHeap_; }
+  /// For an arena that Java used before the class was loaded. It comes before any sandbox starts.
+  void setOffHeap(std::shared_ptr<OffHeapArena> arena) { offHeap_ = std::move(arena); }
   /// The function that the JVM would call as `JNI_OnLoad` or `JNI_OnUnload`, or null.
   [[nodiscard]] const abi::Function *lifecycleFunction(std::string_view name) const;
 
@@ -64,7 +68,7 @@ public:
   enum class Criticals : uint8_t {
     NoneYet, ///< Its own threads may attach themselves, while they hold `attaching` shared.
     InPlace,
-    Copied, ///< There is a security manager, which system calls have to ask.
+    Copied, ///< System calls have to ask a security manager, or it makes buffers over them.
   };
   std::atomic<Criticals> criticals = Criticals::NoneYet;
   std::shared_mutex attaching;
@@ -85,6 +89,7 @@ private:
   Anchor anchor_;
   Anchor::Kept javaHalf_;
   Catalog catalog_;
+  std::shared_ptr<OffHeapArena> offHeap_ = std::make_shared<OffHeapArena>();
 
   std::mutex mutex_;
   std::shared_ptr<const Settings> settings_;

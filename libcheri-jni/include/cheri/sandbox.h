@@ -108,6 +108,10 @@ struct SandboxOptions {
   void (*threadEnding)(Sandbox &sandbox) noexcept = nullptr;
   /// If set, it is called when `malloc` or `mmap` fails for want of `memory`. It must not throw.
   void (*memoryFull)(Sandbox &) = nullptr;
+  /// If set, a cast of an address that is not the sandbox's own asks this first. Nothing means that
+  /// it does not know the address, and null that what was there has gone. It may use
+  /// `delegateShared`, but must not wait `outside`: its caller may still hold bounds.
+  std::optional<Pointer> (*castOutside)(Thread &, uint64_t address) = nullptr;
 
   static constexpr uint64_t kMostMemory = uint64_t{128} << 30;
   /// Of shared sealed capabilities in a sandbox, and of private ones in a thread.

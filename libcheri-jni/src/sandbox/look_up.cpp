@@ -66,6 +66,15 @@ Tag findInRegion(const Seat &seat, uint64_t address, Tag hint) {
   return hint == 0 ? kFreedMarker : 0;
 }
 
+Tag findInHost(Seat &seat, uint64_t address, Tag hint) {
+  const auto castOutside = seat.owner.options.castOutside;
+  const std::optional<Pointer> known =
+      castOutside != nullptr ? castOutside(seat, address) : std::nullopt;
+  if (!known)
+    return seat.owner.shared.findExposed(address);
+  return known->isNull() && hint == 0 ? kRevokedMarker : known->word().tag;
+}
+
 } // namespace
 
 Tag lookUp(Seat &seat, uint64_t address, Tag hint) {
@@ -105,7 +114,7 @@ Tag lookUp(Seat &seat, uint64_t address, Tag hint) {
   } else {
     found = orZero(sandbox.code.inClass.find(address));
     if (found == 0)
-      found = sandbox.shared.findExposed(address);
+      found = findInHost(seat, address, hint);
   }
   return found != 0 ? found : hint;
 }

@@ -35,6 +35,8 @@ struct ClassPolicy {
   std::vector<std::string> java;
   /// File names that stand for this sandbox class. `*` matches any run of characters.
   std::vector<std::string> library;
+  /// Each is `a.b.*`, with the packages below it, or `a.b.Class`. Their off-heap memory is shared.
+  std::vector<std::string> offHeap;
   /// By the name of the system call.
   std::map<std::string, std::vector<Rule>, std::less<>> rules;
 

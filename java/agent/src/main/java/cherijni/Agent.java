@@ -60,6 +60,7 @@ public final class Agent {
       throw new LinkageError("cannot intercept System.load on this JVM");
     }
     MemoryPatcher.install(instrumentation);
+    instrumentation.addTransformer(new OffHeapRedirector(LoadedClasses.INSTANCE.policies()));
     instrumentation.addTransformer(new BindInserter());
     Requirement.noteAgent();
   }

@@ -81,7 +81,7 @@ enum MemoryHook {
       if (resizes) {
         return UnsafeMemory.reallocate(address, size);
       }
-      UnsafeMemory.allocated(address, size);
+      UnsafeMemory.allocated(address, size, null);
       return address;
     }
   }

@@ -25,6 +25,8 @@ final class MemoryPatcher implements ClassFileTransformer {
   /** {@code sun.misc.Unsafe} calls this. JDK 8 lacks it, and has only native methods. */
   private static final String UNSAFE = "jdk.internal.misc.Unsafe";
 
+  static final boolean SEES_FREES = Jdk.has(UNSAFE);
+
   private static final String DIRECT_BUFFER = "java.nio.DirectByteBuffer";
   private static final String[] ELEMENTS = {
     "Byte", "Char", "Short", "Int", "Long", "Float", "Double"
@@ -47,7 +49,7 @@ final class MemoryPatcher implements ClassFileTransformer {
 
   static void install(Instrumentation instrumentation) throws UnmodifiableClassException {
     // A hook must load none of our classes while it runs, since reading a jar can allocate.
-    UnsafeMemory.allocated(1, 1);
+    UnsafeMemory.allocated(1, 1, null);
     UnsafeMemory.mayFree(1);
     MemoryHook.define();
     MemoryPatcher patcher = new MemoryPatcher();

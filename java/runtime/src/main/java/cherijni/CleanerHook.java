@@ -5,6 +5,7 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * Takes the place of the action that frees a direct buffer. Memory that a sandbox may still reach
@@ -17,32 +18,50 @@ final class CleanerHook implements Runnable {
 
   private static final Queue<CleanerHook> POSTPONED = new ConcurrentLinkedQueue<>();
 
+  /** The size of the buffers that are hollow, and so no longer count as direct memory. */
+  private static final AtomicLong HOLLOW_BYTES = new AtomicLong();
+
+  private enum Kind {
+    /** A buffer whose cleaner had an action of its own. */
+    WRAPPED,
+    /** A buffer of {@link OffHeap}'s. */
+    OFF_HEAP,
+    /** A block that {@link UnsafeMemory} is freeing. */
+    BLOCK
+  }
+
+  private final Kind kind;
   private final long address;
 
-  /** The cleaner's own action. It is null for a block that {@code Unsafe} is freeing. */
-  private final Runnable free;
+  /** The cleaner's own action, or null. */
+  private final Runnable action;
 
-  /** What {@link NativeMemory#hollow} gave. For such a block, only its size. */
-  private final long[] extent = new long[2];
+  /** As {@link NativeMemory#describe} gives it. For a wrapped buffer, only once it is hollow. */
+  private final long[] allocation;
 
   private boolean isHollow;
 
-  private CleanerHook(Runnable free, long address) {
-    this.free = free;
+  private CleanerHook(Kind kind, Runnable action, long address, long size) {
+    this.kind = kind;
+    this.action = action;
     this.address = address;
+    allocation = new long[] {address, size, size};
   }
 
-  /** Revokes a block of {@code Unsafe}'s, and frees it as soon as that is safe. */
+  /** Revokes a block, and frees it as soon as that is safe. */
   static void freeBlock(long address, long size) {
-    CleanerHook hook = new CleanerHook(null, address);
-    hook.extent[1] = size;
-    hook.run();
+    new CleanerHook(Kind.BLOCK, null, address, size).run();
+  }
+
+  /** Returns the action that frees and unreserves a buffer in an arena. */
+  static Runnable forOffHeap(long address, int capacity) {
+    return new CleanerHook(Kind.OFF_HEAP, null, address, capacity);
   }
 
   /** Called by the native runtime. Returns the action that {@code cleaner} must run from now on. */
-  static Runnable wrap(Object cleaner, Runnable free, long address) {
-    Runnable hook = new CleanerHook(free, address);
-    return HOOKED.add(cleaner) ? hook : free;
+  static Runnable wrap(Object cleaner, Runnable action, long address) {
+    Runnable hook = new CleanerHook(Kind.WRAPPED, action, address, 0);
+    return HOOKED.add(cleaner) ? hook : action;
   }
 
   /** Frees what no sandbox can reach any more. Returns whether anything is left for later. */
@@ -69,7 +88,7 @@ final class CleanerHook implements Runnable {
   }
 
   private void freeOrPostpone() {
-    int answer = NativeMemory.release(address, free == null);
+    int answer = NativeMemory.release(address, kind == Kind.BLOCK);
     if (answer == NativeMemory.FREE) {
       freeNow();
       return;
@@ -82,19 +101,33 @@ final class CleanerHook implements Runnable {
   }
 
   private void hollow() {
-    if (free == null) {
-      NativeMemory.discard(address, extent[1]);
+    if (kind == Kind.WRAPPED && !NativeMemory.describe(action, allocation)) {
+      return;
     }
-    isHollow = free == null || NativeMemory.hollow(free, extent);
+    long size = allocation[1];
+    if (kind != Kind.BLOCK) {
+      // Hostile code could fill the pages again, so the JVM's limit applies to them separately.
+      if (HOLLOW_BYTES.addAndGet(size) > NativeMemory.limit()) {
+        HOLLOW_BYTES.addAndGet(-size);
+        return;
+      }
+      NativeMemory.unreserve(size, (int) allocation[2]);
+    }
+    NativeMemory.discard(allocation[0], size);
+    isHollow = true;
   }
 
   private void freeNow() {
-    if (free == null) {
+    if (kind == Kind.BLOCK) {
       NativeMemory.free(address);
     } else if (isHollow) {
-      NativeMemory.freeHollow(extent[0], extent[1]);
+      UnsafeMemory.free(allocation[0]);
+      HOLLOW_BYTES.addAndGet(-allocation[1]);
+    } else if (kind == Kind.OFF_HEAP) {
+      UnsafeMemory.free(address);
+      NativeMemory.unreserve(allocation[1], (int) allocation[2]);
     } else {
-      free.run();
+      action.run();
     }
   }
 }

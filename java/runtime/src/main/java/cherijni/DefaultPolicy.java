@@ -30,6 +30,18 @@ final class DefaultPolicy {
     if (LibraryFiles.findResource(fileName, user) == null) {
       return null;
     }
+    return beside(library, fileName);
+  }
+
+  /** Returns the one at the root of a jar that {@code loader} has, or null. */
+  static DefaultPolicy find(String name, ClassLoader loader) {
+    URL library = loader.getResource("lib" + name + ".so");
+    return library == null || library.getProtocol().equals("file")
+        ? null
+        : beside(library, name + ".policy");
+  }
+
+  private static DefaultPolicy beside(URL library, String fileName) {
     try {
       URL sibling = new URL(library, fileName);
       URLConnection connection = sibling.openConnection();

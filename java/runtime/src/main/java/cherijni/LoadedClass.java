@@ -46,6 +46,7 @@ final class LoadedClass implements NativeRuntime.Callbacks {
         exports == null
             ? NativeRuntime.open(this, path, anchor)
             : NativeRuntime.openPrebuilt(this, path, anchor, name, exports);
+    OffHeap.adopt(this);
     NativeRuntime.configure(handle, name, policy.text());
   }
 

@@ -204,7 +204,11 @@ final class LoadedClasses {
   /** Returns the sandbox class of this name in the nearest of the caller's loaders, or null. */
   LoadedClass visibleToCaller(String name) {
     Class<?> caller = Privileged.caller();
-    ClassLoader callers = caller == null ? null : Privileged.loaderOf(caller);
+    return visibleTo(caller == null ? null : Privileged.loaderOf(caller), name);
+  }
+
+  /** The same, for a class of this loader. */
+  LoadedClass visibleTo(ClassLoader callers, String name) {
     LoadedClass nearest = null;
     for (LoadedClass next : named(name)) {
       if (Privileged.isAncestor(next.loader(), callers)

@@ -1,8 +1,9 @@
 package cherijni;
 
 import java.nio.Buffer;
+import java.nio.ByteBuffer;
 
-/** The native runtime's part in freeing memory outside the Java heap. */
+/** The native runtime's part in allocating and freeing memory outside the Java heap. */
 final class NativeMemory {
   /** No sandbox can reach the memory. */
   static final int FREE = 0;
@@ -21,22 +22,45 @@ final class NativeMemory {
   static native int release(long address, boolean byHand);
 
   /**
-   * Does all that a cleaner's action would, except to free the addresses.
+   * Returns whether a cleaner's action is the JDK's own for an allocated buffer.
    *
-   * @param extent receives the arguments for {@link #freeHollow}, which replaces the action
-   * @return false, with nothing done, unless it is the JDK's own action for an allocated buffer
+   * @param into receives the address that it would free, and the size and capacity to unreserve
    */
-  static native boolean hollow(Runnable action, long[] extent);
+  static native boolean describe(Runnable action, long[] into);
 
-  static native void freeHollow(long address, long size);
+  /** Counts a buffer towards {@link #limit}, as {@code allocateDirect} does. */
+  static native void reserve(long size, int capacity);
 
-  /** Gives the pages of memory from {@link #allocate} back to the system. */
+  static native void unreserve(long size, int capacity);
+
+  /** Returns {@code MaxDirectMemorySize}, or zero if the JVM has no such limit. */
+  static native long limit();
+
+  /**
+   * Returns the handle of an off-heap arena, which is valid while {@code owner} is reachable.
+   *
+   * @param sandboxClass the handle of the sandbox class whose arena it is, or zero for a new arena
+   */
+  static native long openArena(Object owner, long sandboxClass);
+
+  /** Makes it the arena of a sandbox class that has yet to be configured. */
+  static native void giveArena(long arena, long sandboxClass);
+
+  static native long allocateIn(Object owner, long arena, long size);
+
+  /** Zeroes a block, and returns a buffer over it whose cleaner runs {@code action}. */
+  static native ByteBuffer newBuffer(long address, int capacity, Runnable action);
+
+  /** Returns the address of a direct buffer if that is in an arena, or else zero. */
+  static native long offHeapAddress(Buffer buffer);
+
+  /** Gives the pages of a block back to the system, and leaves it allocated. */
   static native void discard(long address, long size);
 
   /** Calls {@code Unsafe.allocateMemory}. */
   static native long allocate(long size);
 
-  /** Calls {@code Unsafe.freeMemory}. */
+  /** Frees a block of an arena, or else calls {@code Unsafe.freeMemory}. */
   static native void free(long address);
 
   static native void copy(long from, long to, long size);

@@ -167,8 +167,8 @@ final class NativeRuntime {
 
   /**
    * Parses a policy into consecutive triples of sandbox class, key and one value, for the keys
-   * {@code isolation} and {@code scope} (given for every class, and for {@code *}), {@code java}
-   * and {@code library}.
+   * {@code isolation} and {@code scope} (given for every class, and for {@code *}), {@code java},
+   * {@code off-heap} and {@code library}.
    *
    * @throws IllegalArgumentException with a message that names {@code origin} and the mistake
    */

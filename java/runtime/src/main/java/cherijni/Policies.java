@@ -127,7 +127,7 @@ final class Policies {
     return found != null;
   }
 
-  private synchronized void keep(DefaultPolicy found, String sandboxClass, ClassLoader loader) {
+  synchronized void keep(DefaultPolicy found, String sandboxClass, ClassLoader loader) {
     if (!defaults.containsKey(loader)) {
       defaults.put(loader, new TreeMap<String, DefaultPolicy>(String.CASE_INSENSITIVE_ORDER));
     }

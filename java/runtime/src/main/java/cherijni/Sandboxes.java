@@ -3,6 +3,8 @@ package cherijni;
 import java.io.FileDescriptor;
 import java.io.IOException;
 import java.lang.reflect.Method;
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -157,14 +159,39 @@ public final class Sandboxes {
    */
   public static int delegate(String name, FileDescriptor descriptor) throws IOException {
     SecurityChecks.require("delegateFileDescriptor");
-    List<LoadedClass> classes = named(name);
-    if (classes.size() > 1) {
-      throw new IllegalArgumentException("several class loaders have a sandbox class " + name);
-    }
+    LoadedClass only = only(name);
     if (!descriptor.valid()) {
       throw new IOException("the file descriptor is closed");
     }
-    return NativeRuntime.delegateDescriptor(classes.get(0).handle(), descriptor);
+    return NativeRuntime.delegateDescriptor(only.handle(), descriptor);
+  }
+
+  /**
+   * Returns a direct buffer of zeroes that every sandbox of this class can reach by its {@link
+   * #address}. Otherwise it is like one from {@link ByteBuffer#allocateDirect}: C cannot free it,
+   * and it lasts until it is collected, even if the sandbox restarts.
+   *
+   * @throws IllegalArgumentException if the size is negative, or unless the name means exactly one
+   *     sandbox class
+   */
+  public static ByteBuffer allocate(String name, int size) {
+    return OffHeap.of(name, only(name).loader()).allocateBuffer(size);
+  }
+
+  /**
+   * Returns the address of the first element of a buffer from {@link #allocate}, or of a view of
+   * one. The buffer's position makes no difference. Keep it reachable while C uses the address.
+   *
+   * @throws IllegalArgumentException if no sandbox could use this buffer's address
+   */
+  public static long address(Buffer buffer) {
+    RuntimeLoader.load();
+    long address = buffer.isDirect() ? NativeMemory.offHeapAddress(buffer) : 0;
+    if (address == 0) {
+      throw new IllegalArgumentException(
+          "no sandbox can reach this buffer by address; get it from Sandboxes.allocate");
+    }
+    return address;
   }
 
   /**
@@ -174,6 +201,14 @@ public final class Sandboxes {
    */
   public static SandboxCounters counters(String name) {
     return new SandboxCounters(named(name));
+  }
+
+  private static LoadedClass only(String name) {
+    List<LoadedClass> classes = named(name);
+    if (classes.size() > 1) {
+      throw new IllegalArgumentException("several class loaders have a sandbox class " + name);
+    }
+    return classes.get(0);
   }
 
   private static List<LoadedClass> named(String name) {

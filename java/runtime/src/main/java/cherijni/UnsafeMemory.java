@@ -9,17 +9,18 @@ import java.util.concurrent.ConcurrentNavigableMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 
 /**
- * The live blocks of {@code Unsafe.allocateMemory}, which the agent reports. A buffer over one has
- * no cleaner, so only this can tell the sandboxes that its memory is going.
+ * The live blocks of {@code Unsafe.allocateMemory}, which the agent reports, and of {@link OffHeap}.
+ * A buffer over one may have no cleaner, so only this can tell the sandboxes that it is going.
  */
 final class UnsafeMemory {
   private static final ConcurrentNavigableMap<Long, Block> BLOCKS = new ConcurrentSkipListMap<>();
 
   private UnsafeMemory() {}
 
-  static void allocated(long address, long size) {
+  /** {@code arena} is null unless the block is in one. */
+  static void allocated(long address, long size, OffHeap arena) {
     if (address != 0) {
-      BLOCKS.put(address, new Block(address, size));
+      BLOCKS.put(address, new Block(address, size, arena));
     }
   }
 
@@ -41,6 +42,12 @@ final class UnsafeMemory {
     return false;
   }
 
+  static void free(long address) {
+    if (mayFree(address)) {
+      NativeMemory.free(address);
+    }
+  }
+
   /** Returns the new address of the block, or zero if {@code Unsafe} may go on to resize it. */
   static long reallocate(long address, long size) {
     Block block = size > 0 ? BLOCKS.get(address) : null;
@@ -51,9 +58,9 @@ final class UnsafeMemory {
       BLOCKS.remove(address);
       return 0;
     }
-    long moved = NativeMemory.allocate(size);
+    long moved = block.arena != null ? block.arena.allocate(size) : NativeMemory.allocate(size);
     NativeMemory.copy(address, moved, Math.min(size, block.size));
-    NativeMemory.free(address);
+    free(address);
     return moved;
   }
 
@@ -78,6 +85,7 @@ final class UnsafeMemory {
 
     final long address;
     final long size;
+    final OffHeap arena;
 
     /** Null until there is one. */
     private List<WeakReference<Buffer>> buffers;
@@ -86,9 +94,12 @@ final class UnsafeMemory {
     private boolean isClaimed;
     private boolean isClosed;
 
-    Block(long address, long size) {
+    Block(long address, long size, OffHeap arena) {
       this.address = address;
       this.size = size;
+      this.arena = arena;
+      // A sandbox needs only a cast to reach an arena.
+      isClaimed = arena != null;
     }
 
     synchronized void add(Buffer buffer) {

@@ -1,0 +1,224 @@
+#include "host/off_heap_arena.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <random>
+
+#include "cheri/format.h"
+#include "cheri/sandbox.h"
+
+namespace cheri::jvm {
+namespace {
+
+constexpr uint64_t kArenaPage = 4096;
+constexpr uint64_t kBlockAlignment = 16;
+/// A helper process has nothing between these, so it can map an arena at the same address.
+constexpr uint64_t kLowestArena = uint64_t{1} << 40;
+constexpr uint64_t kArenasEnd = uint64_t{7} << 40;
+/// The first few arenas are large, and leave room for hundreds of small ones.
+constexpr size_t kLargeArenas = 16;
+constexpr uint64_t kLargeArena = uint64_t{256} << 30;
+constexpr uint64_t kSmallArena = uint64_t{4} << 30;
+/// Blocks take turns through this much, or through four times what is in use. A wider round would
+/// catch older stale addresses, but its page tables are never freed.
+constexpr uint64_t kLeastRound = 256 << 20;
+constexpr uint64_t kFileStep = 4 << 20;
+
+struct Arenas {
+  std::mutex mutex;
+  std::map<uint64_t, std::weak_ptr<OffHeapArena>> byBase;
+};
+
+/// Never destroyed, since threads may be in sandboxes while the process exits.
+Arenas &arenas = *new Arenas;
+
+uint64_t roundUp(uint64_t value, uint64_t step) { return (value + step - 1) / step * step; }
+
+/// The padding keeps one past the end from being another block's address.
+uint64_t roomFor(uint64_t size) { return roundUp(size + 1, kBlockAlignment); }
+
+[[noreturn]] void failToShare(const char *what) {
+  throw Exhausted(cheri::format("cannot {} for off-heap memory: {}", what, std::strerror(errno)));
+}
+
+/// Linux takes the address only as a hint. Zero on failure.
+uint64_t mapFile(int file, uint64_t hint, uint64_t size) {
+  void *start = mmap(reinterpret_cast<void *>(hint), size, PROT_READ | PROT_WRITE,
+                     MAP_SHARED | MAP_NORESERVE, file, 0);
+  return start != MAP_FAILED ? reinterpret_cast<uintptr_t>(start) : 0;
+}
+
+uint64_t mapAmongArenas(int file, uint64_t size) {
+  const uint64_t places = (kArenasEnd - kLowestArena) / size;
+  for (uint64_t tries = 0, place = std::random_device()(); tries < places; ++tries, ++place) {
+    const uint64_t hint = kLowestArena + place % places * size;
+    const uint64_t start = mapFile(file, hint, size);
+    if (start == hint || start == 0)
+      return start;
+    munmap(reinterpret_cast<void *>(start), size);
+  }
+  return 0;
+}
+
+} // namespace
+
+OffHeapArena::~OffHeapArena() {
+  if (base_ != 0) {
+    const std::scoped_lock lock(arenas.mutex);
+    arenas.byBase.erase(base_);
+    munmap(reinterpret_cast<void *>(base_.load()), size_);
+  }
+  if (descriptor_ >= 0)
+    ::close(descriptor_);
+}
+
+std::shared_ptr<OffHeapArena> OffHeapArena::at(uint64_t address) {
+  std::unique_lock lock(arenas.mutex);
+  const auto above = arenas.byBase.upper_bound(address);
+  std::shared_ptr<OffHeapArena> below =
+      above != arenas.byBase.begin() ? std::prev(above)->second.lock() : nullptr;
+  lock.unlock();
+  return below != nullptr && below->contains(address) ? below : nullptr;
+}
+
+void OffHeapArena::map() {
+  if (base_ != 0)
+    return;
+  if (descriptor_ < 0)
+    descriptor_ = static_cast<int>(
+        syscall(SYS_memfd_create, "cheri-jni off-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (descriptor_ < 0)
+    failToShare("make a file");
+  const std::scoped_lock lock(arenas.mutex);
+  size_ = kLargeArena;
+  uint64_t base = arenas.byBase.size() < kLargeArenas ? mapAmongArenas(descriptor_, size_) : 0;
+  if (base == 0)
+    base = mapAmongArenas(descriptor_, size_ = kSmallArena);
+  if (base == 0)
+    base = mapFile(descriptor_, 0, size_);
+  if (base == 0)
+    failToShare("reserve address space");
+  if (fcntl(descriptor_, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
+    munmap(reinterpret_cast<void *>(base), size_);
+    failToShare("seal the file");
+  }
+  madvise(reinterpret_cast<void *>(base), size_, MADV_DONTDUMP);
+  base_ = base;
+  arenas.byBase.emplace(base, weak_from_this());
+}
+
+int OffHeapArena::descriptor() {
+  const std::scoped_lock lock(mutex_);
+  map();
+  return descriptor_;
+}
+
+std::span<std::byte> OffHeapArena::memory() {
+  const std::scoped_lock lock(mutex_);
+  map();
+  return {reinterpret_cast<std::byte *>(base_.load()), size_};
+}
+
+std::optional<uint64_t> OffHeapArena::findRoom(uint64_t from, uint64_t to, uint64_t room) const {
+  auto next = blocks_.lower_bound(from);
+  if (next != blocks_.begin())
+    from = std::max(from, std::prev(next)->first + roomFor(std::prev(next)->second.size));
+  for (; from + room <= to; from = next->first + roomFor(next->second.size), ++next)
+    if (next == blocks_.end() || from + room <= next->first)
+      return from;
+  return std::nullopt;
+}
+
+std::byte *OffHeapArena::allocate(uint64_t size) {
+  const std::scoped_lock lock(mutex_);
+  map();
+  const uint64_t room = roomFor(std::min(size, size_));
+  const uint64_t round = std::min(size_, std::max(kLeastRound, 4 * (usedBytes_ + room)));
+  std::optional<uint64_t> offset = findRoom(cursor_, round, room);
+  if (!offset)
+    offset = findRoom(0, size_, room);
+  if (!offset)
+    throw Exhausted(cheri::format("a sandbox class has no room for {} more bytes of off-heap "
+                                  "memory: free some",
+                                  size));
+  if (const uint64_t needed = roundUp(*offset + room, kFileStep); needed > fileSize_) {
+    if (ftruncate(descriptor_, static_cast<off_t>(needed)) != 0)
+      failToShare("extend the file");
+    fileSize_ = needed;
+  }
+  blocks_.emplace(*offset, Block{size});
+  usedBytes_ += room;
+  if (self_ == nullptr)
+    self_ = shared_from_this();
+  if (const uint64_t before = std::exchange(cursor_, *offset + room);
+      before / kArenaPage != cursor_ / kArenaPage)
+    trim(before, before + 1);
+  return reinterpret_cast<std::byte *>(base_ + *offset);
+}
+
+std::optional<std::span<std::byte>> OffHeapArena::find(uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  const auto above = blocks_.upper_bound(address - base_);
+  if (above == blocks_.begin())
+    return std::nullopt;
+  const auto &[offset, block] = *std::prev(above);
+  if (block.isClosed || address - base_ - offset >= roomFor(block.size))
+    return std::nullopt;
+  return std::span(reinterpret_cast<std::byte *>(base_ + offset), block.size);
+}
+
+void OffHeapArena::close(uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = blocks_.find(address - base_); found != blocks_.end())
+    found->second.isClosed = true;
+}
+
+void OffHeapArena::discard(uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = blocks_.find(address - base_); found != blocks_.end())
+    removePages(found->first, found->first + found->second.size);
+}
+
+void OffHeapArena::free(uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = blocks_.find(address - base_);
+  if (found == blocks_.end())
+    return;
+  const uint64_t offset = found->first;
+  const uint64_t room = roomFor(found->second.size);
+  blocks_.erase(found);
+  usedBytes_ -= room;
+  trim(offset, offset + room);
+  if (blocks_.empty())
+    self_.reset();
+}
+
+void OffHeapArena::trim(uint64_t from, uint64_t to) const {
+  from = from / kArenaPage * kArenaPage;
+  to = roundUp(to, kArenaPage);
+  // Only the first and the last page can hold anything else. The next block will want the cursor's.
+  const auto isWanted = [&](uint64_t page) {
+    return page / kArenaPage == cursor_ / kArenaPage ||
+           findRoom(page, page + kArenaPage, kArenaPage) != page;
+  };
+  if (isWanted(from))
+    from += kArenaPage;
+  if (from < to && isWanted(to - kArenaPage))
+    to -= kArenaPage;
+  removePages(from, to);
+}
+
+void OffHeapArena::removePages(uint64_t from, uint64_t to) const {
+  from = roundUp(from, kArenaPage);
+  to = to / kArenaPage * kArenaPage;
+  if (from < to)
+    madvise(reinterpret_cast<void *>(base_ + from), to - from, MADV_REMOVE);
+}
+
+} // namespace cheri::jvm

@@ -37,6 +37,11 @@ set(optional_arguments
 # stream_output.c and thread/queues.c call these by another name.
 set(wrapped stdio/setvbuf "thread/pthread_(barrier_wait|cond_timedwait)")
 
+# printf.c, strtod.c and strstr.c leave the rare cases to these, which get other names.
+set(thorough "stdio/(vfprintf|vsnprintf)" stdlib/strtod string/strstr)
+set(thorough_names vfprintf vsnprintf strtod strtof strstr)
+list(TRANSFORM thorough_names REPLACE "^(.+)$" "-D\\1=__musl_\\1")
+
 # route.c says why.
 set(probing "network/(getaddrinfo|lookup_name)")
 
@@ -60,7 +65,8 @@ file(GLOB port CONFIGURE_DEPENDS *.c thread/*.c)
 cheri_bitcode(objects NAME port LINT SOURCES ${port}
   FLAGS ${flags} "-I${CMAKE_CURRENT_SOURCE_DIR}" -std=gnu23 -D_GNU_SOURCE
     -Wall -Wextra -Wno-unused-parameter -Werror
-  DEPENDS port.h scan.h thread/once.h thread/owned_mutex.h ${arch_headers} ${SERVICE_HEADERS})
+  DEPENDS decimal.h port.h real_digits.h scan.h thread/once.h thread/owned_mutex.h
+    ${arch_headers} ${SERVICE_HEADERS})
 file(GLOB unwind CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/sysroot/unwind/*.c")
 cheri_bitcode(objects NAME unwind LINT SOURCES ${unwind} FLAGS -O2 -Wall -Wextra -Werror
   DEPENDS ../include/cheri/builtins.h ../include/cheri/unwind.h ${SERVICE_HEADERS})
@@ -81,6 +87,7 @@ foreach(pattern IN LISTS replaced)
 endforeach()
 compile_musl(variadic "${optional_arguments}" -D_GNU_SOURCE -include optional_arguments.h)
 compile_musl(wrapped "${wrapped}" -include wrapped.h)
+compile_musl(thorough "${thorough}" ${thorough_names})
 compile_musl(probing "${probing}" -Dconnect=__cheri_find_route)
 compile_musl(bytewise "${bytewise}" -U__GNUC__)
 while(sources)

@@ -57,8 +57,10 @@ add_executable(cheri-cc
   backend/code_generation.cpp
   backend/frames.cpp
   backend/optimiser.cpp
+  backend/parts.cpp
   backend/pipeline.cpp
   backend/restored_checks.cpp
+  backend/tag_assembly.cpp
   backend/tag_hoisting.cpp
   backend/verification.cpp
   capabilities/accesses.cpp

@@ -3,6 +3,7 @@ set(sources
   src/arch/x86_64/entry_stub.cpp
   src/arch/x86_64/registers.cpp
   src/capability/address_space.cpp
+  src/capability/annex_shadow.cpp
   src/capability/annexes.cpp
   src/capability/descriptor_pool.cpp
   src/capability/shadow.cpp
@@ -14,6 +15,7 @@ set(sources
   src/delegation/shared_capabilities.cpp
   src/delegation/tripwires.cpp
   src/entry/allocation.cpp
+  src/entry/annex_tags.cpp
   src/entry/capabilities.cpp
   src/entry/context_functions.cpp
   src/entry/derivation.cpp

@@ -6,7 +6,7 @@
 //
 // For an element of an array that does not move, even the subtraction is done before the loop. The
 // verifier already allows a descriptor to be trusted until the function next calls out.
-#include "backend/check_assembly.h"
+#include "backend/assembly.h"
 #include "backend/code_generation.h"
 
 #include "capabilities/accesses.h"
@@ -55,7 +55,7 @@ private:
   SmallSetVector<const Function *, 32> functions_;
 };
 
-/// Whether `tag` is only ever copied, chosen and masked. One that comes of arithmetic may be a tag
+/// Whether `tag` is only ever copied and chosen. One that comes of arithmetic may be a tag
 /// only after a branch in the loop, or may be that of a local which the loop itself describes.
 bool isCopied(Value *tag) {
   SmallSetVector<Value *, 16> sources;
@@ -67,9 +67,7 @@ bool isCopied(Value *tag) {
         !isa<IntrinsicInst>(source))
       continue;
     auto *made = dyn_cast<Instruction>(source);
-    const bool masks = made && made->getOpcode() == Instruction::And &&
-                       none_of(made->operand_values(), IsaPred<Constant>);
-    if (!masks && !isa<PHINode, SelectInst, ZExtInst, TruncInst>(source))
+    if (!isa<PHINode, SelectInst, ZExtInst, TruncInst>(source))
       return false;
     sources.insert_range(drop_begin(made->operand_values(), isa<SelectInst>(made) ? 1 : 0));
   }
@@ -108,7 +106,8 @@ struct Element {
   uint64_t scale;
 };
 
-/// Byte arrays are left out, since C often indexes those from a pointer that is out of bounds.
+/// Byte arrays are left out, since C often indexes those from a pointer that is out of bounds. So
+/// is an index that may well be negative: either would keep taking the slow way.
 std::optional<Element> elementAt(Value *address, const Loop &loop) {
   const DataLayout &layout = loop.getHeader()->getDataLayout();
   const Displaced displaced(address, layout);
@@ -120,7 +119,7 @@ std::optional<Element> elementAt(Value *address, const Loop &loop) {
     return std::nullopt;
   const auto &[index, scale] = indices.front();
   if (!index->getType()->isIntegerTy(64) || scale.ule(1) || !scale.isIntN(32) ||
-      !isKnownNonNegative(index, layout))
+      !(isa<LShrOperator>(index) || isKnownNonNegative(index, layout)))
     return std::nullopt;
   return Element{step->getPointerOperand(), offset.getSExtValue(), index, scale.getZExtValue()};
 }

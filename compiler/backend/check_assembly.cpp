@@ -5,7 +5,7 @@
 // An assembly statement with side effects keeps its place among loads and stores. The exception
 // would be a load that LLVM knows to be of constant memory, so code generation runs without the
 // alias analysis that could tell it so.
-#include "backend/check_assembly.h"
+#include "backend/assembly.h"
 
 #include "cheri/abi.h"
 #include "support/ir.h"
@@ -133,42 +133,6 @@ std::string assemblyOf(const CheckCall &check, const Operands &with) {
   return formatv(kCheckTemplate, hot, cold, check.site, with.table, with.tag, with.address);
 }
 
-/// Runs on if the capability holds tags, once `abi::kNoTagsYet` has been lifted, and else goes to
-/// label 7. The operands are a register, the table and the tag. It is a branch so that no address
-/// waits for the descriptor. Correct programs take its cold path, so that has a subsection of its
-/// own, and the pages of the failure paths need never be loaded.
-constexpr const char *kIfHoldsTags = R"(
-  cmpl $$0, {0}($1,$2)
-  je 8f
-6:
-  {3}
-9:
-  .pushsection cheri_cold, 1, "ax", @progbits
-8:
-  btq $${1}, {0}($1,$2)
-  jnc 7f
-  mov {2}($1), $0
-  lock or $0, {0}($1,$2)
-  jmp 6b
-7:
-  {4}
-  jmp 9b
-  .popsection
-)";
-
-constexpr int64_t kRegionMask =
-    static_cast<int64_t>(offsetof(abi::Context, tagMask) - abi::kTableOffset);
-
-std::string ifHoldsTags(StringRef then, StringRef otherwise) {
-  return formatv(kIfHoldsTags, offsetof(abi::Descriptor, tagMask), Log2_64(abi::kNoTagsYet),
-                 kRegionMask, then, otherwise);
-}
-
-/// Says that an argument of assembly is a memory operand of this type.
-void setMemoryOperand(CallBase &call, unsigned index, Type *type) {
-  call.addParamAttr(index, Attribute::get(call.getContext(), Attribute::ElementType, type));
-}
-
 /// Replaces each call of the builtin `name` with what `lowered` makes in front of it.
 void lower(Module &module, StringRef name, function_ref<Value *(CallInst &)> lowered) {
   if (Function *builtin = module.getFunction(name))
@@ -176,17 +140,20 @@ void lower(Module &module, StringRef name, function_ref<Value *(CallInst &)> low
       replace(*cast<CallInst>(user), lowered(*cast<CallInst>(user)));
 }
 
-/// The inputs of the assembly are the first `inputs` arguments of `call`.
-CallBase *assemble(CallInst &call, StringRef text, Type *result, StringRef constraints,
-                   unsigned inputs) {
-  auto *type =
-      FunctionType::get(result, call.getFunctionType()->params().take_front(inputs), false);
-  return callInstead(
-      call, InlineAsm::get(type, text, (constraints + ",~{flags}").str(), /*hasSideEffects=*/true),
-      SmallVector<Value *>(call.arg_begin(), call.arg_begin() + inputs));
+} // namespace
+
+CallInst *assemble(IRBuilderBase &builder, StringRef text, Type *result, const Twine &constraints,
+                   ArrayRef<Value *> operands) {
+  const auto types = map_to_vector(operands, [](Value *each) { return each->getType(); });
+  return builder.CreateCall(InlineAsm::get(FunctionType::get(result, types, false), text,
+                                           (constraints + ",~{flags}").str(),
+                                           /*hasSideEffects=*/true),
+                            operands);
 }
 
-} // namespace
+void setMemoryOperand(CallBase &call, unsigned index, Type *type) {
+  call.addParamAttr(index, Attribute::get(call.getContext(), Attribute::ElementType, type));
+}
 
 void emitCachedCheck(CallInst &check, const CachedCheck &cached) {
   const CheckCall whole = CheckCall::of(check);
@@ -204,39 +171,32 @@ void emitCachedCheck(CallInst &check, const CachedCheck &cached) {
       cached.limit};
   if (cached.index)
     operands.append({cached.count, cached.index});
-  const auto types = map_to_vector(operands, [](Value *each) { return each->getType(); });
-  CallInst *call = builder.CreateCall(
-      InlineAsm::get(FunctionType::get(builder.getInt64Ty(), types, false), text,
-                     cached.index ? "=&r,*m,*m,*m,*m,r,~{flags}" : "=&r,*m,*m,*m,~{flags}",
-                     /*hasSideEffects=*/true),
-      operands);
-  for (const auto [index, type] : enumerate(types))
-    if (type->isPointerTy())
+  CallInst *call = assemble(builder, text, builder.getInt64Ty(),
+                            cached.index ? "=&r,*m,*m,*m,*m,r" : "=&r,*m,*m,*m", operands);
+  for (const auto [index, operand] : enumerate(operands))
+    if (operand->getType()->isPointerTy())
       setMemoryOperand(*call, index, builder.getInt64Ty());
 }
 
-void lowerChecks(Module &module, bool usesRetpolines) {
+void lowerChecks(Module &module, bool resistsSpeculation) {
   module.setModuleInlineAsm(formatv(kFailure, abi::kTableOffset, offsetof(abi::Context, fault),
-                                    usesRetpolines ? "__llvm_retpoline_r11" : "*%r11", kNowhere)
+                                    targetInR11(resistsSpeculation), kNowhere)
                                 .str());
   Type *word = Type::getInt64Ty(module.getContext());
   lower(module, kCheck, [&](CallInst &call) {
-    return assemble(call, assemblyOf(CheckCall::of(call), {"$1", "$2", "$3", false}), word,
-                    "=&r,r,r,r", 3);
+    const CheckCall check = CheckCall::of(call);
+    IRBuilder<> builder(&call);
+    return assemble(builder, assemblyOf(check, {"$1", "$2", "$3", false}), word, "=&r,r,r,r",
+                    {check.table, check.tag, check.address});
   });
   lower(module, kMaskingCheck, [&](CallInst &call) {
-    Value *both = assemble(call, assemblyOf(CheckCall::of(call), {"$2", "$3", "$1", true}),
-                           StructType::get(word, call.getType()), "=&r,=&r,r,r,1", 3);
-    return IRBuilder<>(&call).CreateExtractValue(both, 1);
-  });
-  const std::string mask = ifHoldsTags(formatv("mov {0}($1), $0", kRegionMask).str(), "xor $0, $0");
-  lower(module, kMaskForStore,
-        [&](CallInst &call) { return assemble(call, mask, word, "=&r,r,r", 2); });
-  const std::string store = ifHoldsTags("movl $4, $3", "");
-  lower(module, kStoreTag, [&](CallInst &call) {
-    CallBase *made = assemble(call, store, word, "=&r,r,r,*m,ri,~{memory}", 4);
-    setMemoryOperand(*made, 2, call.getArgOperand(3)->getType());
-    return made;
+    const CheckCall check = CheckCall::of(call);
+    IRBuilder<> builder(&call);
+    return builder.CreateExtractValue(assemble(builder, assemblyOf(check, {"$2", "$3", "$1", true}),
+                                               StructType::get(word, call.getType()),
+                                               "=&r,=&r,r,r,1",
+                                               {check.table, check.tag, check.address}),
+                                      1);
   });
   for (const StringRef identity : {kOpaque, kLength})
     lower(module, identity, [](CallInst &call) { return call.getArgOperand(0); });

@@ -1,6 +1,7 @@
 #include "backend/code_generation.h"
 
-#include "backend/check_assembly.h"
+#include "backend/assembly.h"
+#include "backend/parts.h"
 #include "capabilities/instrument.h"
 #include "frontend/frontend.h"
 #include "support/caution.h"
@@ -11,6 +12,7 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Object/ObjectFile.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Regex.h>
 
@@ -22,7 +24,8 @@ namespace {
 /// Native frames hold only spills, so a real one is far below this.
 constexpr uint64_t kLargestNativeFrame = 1 << 20;
 
-/// What a frame's reported size leaves out: the return address, the red zone and realignment.
+/// What a frame's reported size leaves out: the return address, realignment, and the red zone
+/// or what the routines for tags push instead.
 constexpr uint64_t kFrameOverhead = 256;
 
 /// Block copies of checked ranges, and libgcc's arithmetic on values in registers.
@@ -86,6 +89,42 @@ Error checkImports(StringRef object) {
   return Error::success();
 }
 
+Expected<NativeCode> generateWhole(Module &module, TargetMachine &machine,
+                                   bool resistsSpeculation) {
+  lowerChecks(module, resistsSpeculation);
+  lowerTags(module, resistsSpeculation);
+  uint64_t outgoing = 0;
+  for (Function *function : definitions(module)) {
+    function->setSection(kCodeSection);
+    function->setUWTableKind(UWTableKind::Async);
+    function->addFnAttr("warn-stack-size", "0");
+    outgoing = std::max(outgoing, largestCall(*function));
+  }
+  auto handler = std::make_unique<Diagnostics>();
+  Diagnostics &diagnostics = *handler;
+  module.getContext().setDiagnosticHandler(std::move(handler));
+
+  NativeCode code{emitObject(module, machine)};
+  code.largestFrame = diagnostics.largestFrame + outgoing + kFrameOverhead;
+  if (Error error = diagnostics.refusals.take())
+    return error;
+  return code;
+}
+
+Expected<NativeCode> combined(ArrayRef<NativeCode> parts, Combiner combine) {
+  NativeCode whole;
+  SmallVector<std::string> objects;
+  for (const NativeCode &part : parts) {
+    objects.emplace_back(part.object);
+    whole.largestFrame = std::max(whole.largestFrame, part.largestFrame);
+  }
+  Expected<std::string> object = combine(objects);
+  if (!object)
+    return object.takeError();
+  whole.object = *object;
+  return whole;
+}
+
 } // namespace
 
 std::unique_ptr<TargetMachine> createTargetMachine() {
@@ -123,7 +162,7 @@ SmallString<0> emitObject(Module &module, TargetMachine &machine) {
   return object;
 }
 
-Expected<NativeCode> generateCode(Module &module, TargetMachine &machine) {
+Expected<NativeCode> generateCode(Module &module, TargetMachine &machine, Combiner combine) {
   const bool resistsSpeculation = any_of(module, [](const Function &function) {
     return speculationOf(function) != Speculation::Ignore;
   });
@@ -134,23 +173,16 @@ Expected<NativeCode> generateCode(Module &module, TargetMachine &machine) {
   } else {
     cacheBounds(module);
   }
-  lowerChecks(module, resistsSpeculation);
-  uint64_t outgoing = 0;
-  for (Function *function : definitions(module)) {
-    function->setSection(kCodeSection);
-    function->setUWTableKind(UWTableKind::Async);
-    function->addFnAttr("warn-stack-size", "0");
-    outgoing = std::max(outgoing, largestCall(*function));
-  }
-  auto handler = std::make_unique<Diagnostics>();
-  Diagnostics &diagnostics = *handler;
-  module.getContext().setDiagnosticHandler(std::move(handler));
-
-  NativeCode code{emitObject(module, machine)};
-  code.largestFrame = diagnostics.largestFrame + outgoing + kFrameOverhead;
-  if (Error error = diagnostics.refusals.take())
-    return error;
-  if (Error error = checkImports(code.object))
+  std::vector<NativeCode> parts;
+  if (!TimePassesIsEnabled)
+    parts = generateInParts(module, [&](Module &part) {
+      return expectedToOptional(generateWhole(part, machine, resistsSpeculation));
+    });
+  Expected<NativeCode> code =
+      parts.empty() ? generateWhole(module, machine, resistsSpeculation) : combined(parts, combine);
+  if (!code)
+    return code;
+  if (Error error = checkImports(code->object))
     return error;
   return code;
 }

@@ -21,8 +21,12 @@ inline constexpr llvm::StringLiteral kCodeSection = "cheri_code";
 /// Makes loops check against copies of the capabilities that cannot change while they run.
 void cacheBounds(llvm::Module &module);
 
+/// Makes one relocatable object out of several.
+using Combiner = llvm::function_ref<llvm::Expected<std::string>(llvm::ArrayRef<std::string>)>;
+
 /// Fails if the code would call anything of the host's but the few helpers that we allow.
-llvm::Expected<NativeCode> generateCode(llvm::Module &module, llvm::TargetMachine &machine);
+llvm::Expected<NativeCode> generateCode(llvm::Module &module, llvm::TargetMachine &machine,
+                                        Combiner combine);
 
 /// Compiles a module that only holds data.
 llvm::SmallString<0> emitObject(llvm::Module &module, llvm::TargetMachine &machine);

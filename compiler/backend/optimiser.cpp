@@ -25,7 +25,7 @@ namespace {
 
 /// Follows LLVM's simplification pipeline. It inlines and canonicalises, and does not vectorise.
 constexpr StringLiteral kTidyUp = "globaldce,function(lower-constant-intrinsics,loop(loop-rotate,"
-                                  "loop-deletion),instsimplify,simplifycfg)";
+                                  "loop-deletion),instsimplify,simplifycfg,correlated-propagation)";
 
 /// Checked code is larger than the inliner thinks, so it gets less than LLVM's usual 225.
 constexpr int kInlineThreshold = 150;
@@ -45,9 +45,9 @@ bool makesCalls(const Loop &loop, bool countChecks) {
     return any_of(*block, [&](const Instruction &instruction) {
       const auto is = [&](StringRef builtin) { return isCallTo(instruction, builtin); };
       return isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction) && !is(kOpaque) &&
-             !is(kLength) && !is(kMaySkipChecks) &&
-             (countChecks ||
-              !(is(kCheck) || is(kMaskingCheck) || is(kMaskForStore) || is(kStoreTag)));
+             !is(kLength) && !is(kMaySkipChecks) && !is(kShadowOf) &&
+             (countChecks || !(is(kCheck) || is(kMaskingCheck) || is(kMaskForStore) ||
+                               verifier::storesTags(instruction)));
     });
   });
 }
@@ -86,6 +86,39 @@ struct WhereLoopsAreUnchecked : PassInfoMixin<WhereLoopsAreUnchecked> {
   }
 };
 
+/// LLVM writes a sum with no carry as an `or`, and a promise that says so. Without that promise,
+/// strength reduction could not follow the indices of an unrolled loop.
+void restoreSums(Function &function) {
+  for (BinaryOperator *each : all<BinaryOperator>(function))
+    if (const auto *bits = dyn_cast<PossiblyDisjointInst>(each);
+        bits && bits->isDisjoint() && isa<ConstantInt>(each->getOperand(1)))
+      replace(*each, IRBuilder<>(each).CreateAdd(each->getOperand(0), each->getOperand(1)));
+}
+
+/// Gives each block its own copy of an address that is a constant past another. The checks keep the
+/// other alive anyway, so one that was hoisted or shared would only be spilled.
+void sinkDisplacements(Function &function) {
+  SmallVector<GetElementPtrInst *> steps = all<GetElementPtrInst>(function);
+  for (GetElementPtrInst *step : reverse(steps)) {
+    if (!step->hasAllConstantIndices())
+      continue;
+    SmallDenseMap<BasicBlock *, Instruction *> copies;
+    for (Use &use : make_early_inc_range(step->uses())) {
+      auto *user = cast<Instruction>(use.getUser());
+      if (user->getParent() == step->getParent() || !isa<LoadInst, StoreInst>(user))
+        continue;
+      Instruction *&copy = copies[user->getParent()];
+      if (!copy) {
+        copy = step->clone();
+        copy->insertBefore(user->getParent()->getFirstInsertionPt());
+      }
+      use = copy;
+    }
+    if (step->use_empty())
+      step->eraseFromParent();
+  }
+}
+
 /// Removes what would only confuse the verifier: dead blocks, phis with one value, and inferences.
 struct TidyForVerifier : PassInfoMixin<TidyForVerifier> {
   static PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
@@ -97,6 +130,8 @@ struct TidyForVerifier : PassInfoMixin<TidyForVerifier> {
       for (PHINode &phi : make_early_inc_range(block->phis()))
         if (Value *only = phi.hasConstantValue(); only && dominators.dominates(only, &phi))
           replace(phi, only);
+    restoreSums(function);
+    sinkDisplacements(function);
     withdrawInferences(function);
     return PreservedAnalyses::none();
   }

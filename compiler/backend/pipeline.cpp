@@ -62,6 +62,8 @@ Error simplify(Module &module, TargetMachine &machine) {
 
   optimiser.optimise(module);
   revealEverything(module);
+  for (Function *function : definitions(module))
+    foldTablesOfLabels(*function);
   narrowMembers(module);
   markInPlaceArrays(module);
   lowerUnwinding(module);

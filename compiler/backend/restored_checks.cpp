@@ -75,13 +75,18 @@ public:
       switches_.push_back(choice);
       return true;
     }
+    if (auto *call = dyn_cast<CallInst>(&rejected);
+        call && (isCallTo(*call, kShadowOf) || verifier::storesTags(*call)) &&
+        verifier::claimsCheck(*call)) {
+      call->setArgOperand(verifier::kIsCheckedOperand, ConstantInt::getFalse(call->getContext()));
+      return true;
+    }
     BasicBlock *test = testAbove(*rejected.getParent(), dominators_, tests_);
     if (!rejected.hasMetadata(kRestored)) {
       rejected.setMetadata(kRestored, MDNode::get(rejected.getContext(), {}));
       if (count_if(accessesOf(rejected), [&](const Access &each) { return planCheck(each); }) != 0)
         return true;
     }
-    // The access of a tag is judged by the check of its word, which may be about to come back.
     if (test)
       loops_.insert(tests_[test].front());
     return test;

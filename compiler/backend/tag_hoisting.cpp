@@ -2,6 +2,7 @@
 
 #include "capabilities/accesses.h"
 #include "capabilities/machine_builder.h"
+#include "support/builtins.h"
 #include "support/ir.h"
 #include "support/objects.h"
 #include "verifier/program.h"
@@ -29,12 +30,21 @@ bool isRegionMask(const Value *value) {
 /// Whether `load` reads from a place that is mapped whatever the checks before it would find.
 bool needsNoCheck(LoadInst &load) {
   if (!isInSpace(load, Space::Shadow))
-    return isInSpace(load, Space::Masks) || isInSpace(load, Space::Context);
+    return isInSpace(load, Space::Context);
+  Value *shadow = Displaced(load.getPointerOperand(), load.getDataLayout()).base;
   Value *left = nullptr;
   Value *right = nullptr;
-  return match(Displaced(load.getPointerOperand(), load.getDataLayout()).base,
-               m_PtrAdd(m_Value(), m_LShr(m_And(m_Value(left), m_Value(right)), m_One()))) &&
-         (isRegionMask(left) || isRegionMask(right));
+  return isCallTo(*shadow, kShadowOf) ||
+         (match(shadow,
+                m_PtrAdd(m_Value(), m_LShr(m_And(m_Value(left), m_Value(right)), m_One()))) &&
+          (isRegionMask(left) || isRegionMask(right)));
+}
+
+/// For a call of `kShadowOf` that now comes before its check, and so before its capability is
+/// valid.
+void withdrawClaim(CallInst &call) {
+  call.setArgOperand(verifier::kIsCheckedOperand, ConstantInt::getFalse(call.getContext()));
+  call.setMemoryEffects(MemoryEffects::readOnly());
 }
 
 class Hoister {
@@ -44,7 +54,9 @@ public:
       for (Instruction &instruction : *block) {
         awaits_ |= mayAwait(instruction);
         if (isCallTo(instruction, kCheck))
-          checks_.push_back(cast<CallInst>(&instruction));
+          tags_.push_back(CheckCall::of(cast<CallInst>(instruction)).tag);
+        else if (isCallTo(instruction, kShadowOf))
+          shadows_.push_back(&instruction);
         else if (instruction.mayWriteToMemory() && !isInSpace(instruction, Space::Sandbox))
           writes_.push_back(&instruction);
       }
@@ -54,14 +66,22 @@ public:
   void run() {
     if (awaits_ || writes_.size() > kMostWrites)
       return;
-    for (const CallInst *check : checks_) {
+    const bool calls = any_of(writes_, [](const Instruction *write) {
+      return isa<CallInst>(write) && callsSandboxedCode(*cast<CallInst>(write));
+    });
+    // Across a call, a place in the shadow would only be spilled.
+    if (calls)
+      shadows_.clear();
+    for (Value *wanted : concat<Value *>(tags_, shadows_)) {
       SmallSetVector<Instruction *, 8> chain;
-      if (!collect(CheckCall::of(*check).tag, chain, 0))
+      if (!collect(wanted, chain, 0))
         continue;
       for (Instruction *link : chain) {
         link->moveBefore(loop_.getLoopPreheader()->getTerminator()->getIterator());
         link->dropPoisonGeneratingAnnotations();
         link->updateLocationAfterHoist();
+        if (isCallTo(*link, kShadowOf))
+          withdrawClaim(*cast<CallInst>(link));
       }
     }
   }
@@ -80,6 +100,12 @@ private:
   }
 
   bool isMovable(Instruction &link) {
+    // A store of a tag changes only the answer that goes by whether the block has had one.
+    if (isCallTo(link, kShadowOf))
+      return none_of(writes_, [&](const Instruction *write) {
+        return isInSpace(*write, Space::Masks) ||
+               (cast<CallInst>(link).hasFnAttr(kOftenData) && !isInSpace(*write, Space::Context));
+      });
     auto *load = dyn_cast<LoadInst>(&link);
     if (!load)
       return !link.mayReadFromMemory() && isSafeToSpeculativelyExecute(&link);
@@ -90,7 +116,9 @@ private:
 
   Loop &loop_;
   AAResults &aliases_;
-  SmallVector<CallInst *> checks_;
+  /// The tags that its checks use, and its calls of `kShadowOf`.
+  SmallVector<Value *> tags_;
+  SmallVector<Value *> shadows_;
   SmallVector<Instruction *> writes_;
   /// Whether another thread may store a pointer while the loop waits for it.
   bool awaits_ = false;

@@ -200,15 +200,14 @@ void Frame::restore(CallInst &call) {
 
 void Frame::begin(AllocaInst &alloca, const Local &local, Value *size) {
   MachineBuilder builder(local.birth ? local.birth : body_);
-  Value *mask = builder.regionMask();
   Value *shadowSize = builder.CreateShl(builder.CreateLShr(builder.offset(size, 7), 3), 2);
-  setSpace(*builder.CreateMemSet(builder.shadowOf(local.address, mask), builder.getInt8(0),
+  setSpace(*builder.CreateMemSet(builder.shadowInRegion(local.address), builder.getInt8(0),
                                  shadowSize, Align()),
            Space::Shadow);
   if (!local.described)
     return;
   builder.SetInsertPoint(local.described);
-  mask = builder.regionMask();
+  Value *mask = builder.regionMask();
   Value *start = builder.toWord(local.address);
   builder.setDescriptor(local.tag, offsetof(abi::Descriptor, base), start);
   // Another thread must not see the tag, or the ends, before the base.

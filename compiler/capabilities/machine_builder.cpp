@@ -140,22 +140,53 @@ Value *MachineBuilder::opaque(Value *word) {
   return callBuiltin(*this, kOpaque, getInt64Ty(), word);
 }
 
-Value *MachineBuilder::maskForStore(Value *tag) {
+Value *MachineBuilder::holdsTags(Value *tag) {
+  LoadInst *lowHalf =
+      CreateLoad(getInt32Ty(), descriptorAddress(tag, offsetof(abi::Descriptor, tagMask)));
+  setSpace(*lowHalf, Space::Masks);
+  return CreateIsNotNull(lowHalf);
+}
+
+Value *MachineBuilder::acceptsTags(Value *tag) {
   CallInst *mask = callBuiltin(*this, kMaskForStore, getInt64Ty(), {table(), tag});
   setSpace(*mask, Space::Masks);
-  return mask;
+  return CreateIsNotNull(mask);
 }
 
-void MachineBuilder::storeTag(Value *tag, Value *shadow, Value *stored) {
-  setSpace(*callBuiltin(*this, kStoreTag, getVoidTy(), {table(), tag, shadow, narrowTag(stored)}),
-           Space::ShadowAndMasks);
+/// A check that was mispredicted gives no address near the region.
+Value *MachineBuilder::claimOfCheck() {
+  return getInt1(mayReplaceChecks(*GetInsertBlock()->getParent()));
 }
 
-Value *MachineBuilder::shadowOf(Value *address, Value *mask) {
+CallInst *MachineBuilder::findShadow(Value *tag, Value *address, bool isOftenData) {
+  CallInst *call =
+      callBuiltin(*this, kShadowOf, getPtrTy(), {table(), tag, address, claimOfCheck()});
+  setSpace(*call, Space::Masks);
+  // Otherwise it gives a block's own shadow even before that has a tag, so the answer never
+  // changes.
+  if (isOftenData)
+    call->addFnAttr(Attribute::get(Context, kOftenData));
+  else
+    call->setDoesNotAccessMemory();
+  return call;
+}
+
+void MachineBuilder::storeTags(Value *tag, Value *address, int64_t offset, Value *tags,
+                               bool isOftenData) {
+  const uint64_t count = tags->getType()->getPrimitiveSizeInBits() / (8 * sizeof(abi::Tag));
+  CallInst *call = callBuiltin(
+      *this, kStoreTags[Log2_64(count)], getVoidTy(),
+      {table(), tag, address, claimOfCheck(), ConstantInt::getSigned(getInt32Ty(), offset), tags});
+  setSpace(*call, Space::ShadowAndMasks);
+  if (isOftenData)
+    call->addFnAttr(Attribute::get(Context, kOftenData));
+}
+
+Value *MachineBuilder::shadowInRegion(Value *address) {
   if (isa<Constant>(address) && !isa<GlobalValue>(getUnderlyingObject(address)))
     address = opaque(toWord(address));
   return CreatePtrAdd(load(offsetof(abi::Context, shadow), getPtrTy()),
-                      CreateLShr(CreateAnd(toWord(address), mask), 1));
+                      CreateLShr(CreateAnd(toWord(address), regionMask()), 1));
 }
 
 Value *MachineBuilder::toWord(Value *value) {

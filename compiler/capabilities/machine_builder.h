@@ -14,6 +14,10 @@ enum class Space : uint8_t { Sandbox, Shadow, Bounds, Masks, Context, ShadowAndM
 void setSpace(llvm::Instruction &access, Space space);
 bool isInSpace(const llvm::Instruction &access, Space space);
 
+/// An attribute of a call of `kShadowOf` or `kStoreTags` whose word may well be plain data. Its
+/// block then often holds no tags, so that case is quick, and keeps the shadow out of the cache.
+inline constexpr llvm::StringLiteral kOftenData = "cheri-often-data";
+
 /// It builds inside a function whose first parameter is the descriptor table, which the context
 /// precedes. In registers a tag has 64 bits, so that it can index the table as it is.
 class MachineBuilder : public llvm::IRBuilder<> {
@@ -67,15 +71,20 @@ public:
   llvm::Value *opaque(llvm::Value *word);
   llvm::Value *length(llvm::Value *word);
 
-  /// These are `kMaskForStore` and `kStoreTag`.
-  llvm::Value *maskForStore(llvm::Value *tag);
-  void storeTag(llvm::Value *tag, llvm::Value *shadow, llvm::Value *stored);
+  /// Whether the capability of `tag` may have held a tag; or whether it can from now on.
+  llvm::Value *holdsTags(llvm::Value *tag);
+  llvm::Value *acceptsTags(llvm::Value *tag);
+
+  /// These are `kShadowOf` and `kStoreTags`, for an address that has passed its check.
+  llvm::CallInst *findShadow(llvm::Value *tag, llvm::Value *address, bool isOftenData);
+  void storeTags(llvm::Value *tag, llvm::Value *address, int64_t offset, llvm::Value *tags,
+                 bool isOftenData);
 
   /// The mask of every capability that may hold tags.
   llvm::Value *regionMask() { return load(offsetof(abi::Context, tagMask), getInt64Ty()); }
 
-  /// Where the tag of the word at `address` is kept, for a capability with this mask.
-  llvm::Value *shadowOf(llvm::Value *address, llvm::Value *mask);
+  /// Where the tag of the word at `address` is kept, if that is in the region.
+  llvm::Value *shadowInRegion(llvm::Value *address);
 
   /// The address in a pointer, or the bits of a number, in 64 bits.
   llvm::Value *toWord(llvm::Value *value);
@@ -94,6 +103,7 @@ public:
                llvm::Value *tag = nullptr, llvm::Value *size = nullptr);
 
 private:
+  llvm::Value *claimOfCheck();
   llvm::Value *memberAddress(size_t member);
   llvm::Value *descriptorAddress(llvm::Value *tag, size_t member);
 

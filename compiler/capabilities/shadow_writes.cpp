@@ -1,5 +1,8 @@
 #include "capabilities/shadow_writes.h"
 
+#include "support/ir.h"
+#include "support/objects.h"
+
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
@@ -13,19 +16,10 @@ constexpr uint64_t kInlineTags = 16;
 /// The most words of a copy of unknown length whose tags are looked at in line.
 constexpr uint64_t kShortCopy = 5;
 
-void storeTags(MachineBuilder &builder, Value *tags, Value *shadow, bool isVolatile = false) {
-  setSpace(*builder.CreateAlignedStore(tags, shadow, Align::Of<abi::Tag>(), isVolatile),
-           Space::Shadow);
-}
-
 Value *loadShadow(MachineBuilder &builder, Type *type, Value *shadow) {
   LoadInst *tags = builder.CreateAlignedLoad(type, shadow, Align::Of<abi::Tag>());
   setSpace(*tags, Space::Shadow);
   return tags;
-}
-
-Value *holdsTags(MachineBuilder &builder, Value *mask) {
-  return builder.CreateIsNotNull(builder.narrowTag(mask));
 }
 
 /// Whether a copy of so many words may touch a tag. If it starts unaligned, it touches one more.
@@ -76,27 +70,22 @@ void ShadowWrites::emit(Instruction &access) {
 
 void ShadowWrites::emitStore(StoreInst &store) {
   Value *pointer = store.getPointerOperand();
+  const bool isOftenData = !store.getValueOperand()->getType()->isPointerTy();
   // Unaligned words are nearly always bytes on the move, whose shadow is best left untouched.
-  const bool isBytes = !store.getValueOperand()->getType()->isPointerTy() && store.getAlign() < 8;
+  const bool isBytes = isOftenData && store.getAlign() < 8;
   LoadInst *source = isBytes ? sourceOf(store) : nullptr;
   if (source && tags_.isStatic(source->getPointerOperand()))
     source = nullptr;
   Value *tag = tags_.of(source ? source->getPointerOperand() : store.getValueOperand());
-  Value *capability = tags_.of(pointer);
+  tags_.of(pointer);
   MachineBuilder builder(&store);
   if (source) {
-    builder.enterUnlikely(holdsTags(builder, tags_.maskOf(builder, source->getPointerOperand())));
+    builder.enterUnlikely(tags_.holdsTags(builder, source->getPointerOperand()));
     tag = tags_.read(builder, *source);
   }
   if (isBytes)
     builder.enterUnlikely(builder.CreateIsNotNull(tag));
-  if (!tags_.isStatic(pointer)) {
-    builder.storeTag(capability, tags_.shadowOf(builder, pointer, builder.regionMask()), tag);
-    return;
-  }
-  Value *mask = tags_.maskOf(builder, pointer);
-  storeTags(builder, tags_.masked(builder, builder.narrowTag(tag), pointer, mask),
-            tags_.shadowOf(builder, pointer, mask), store.isVolatile());
+  tags_.write(builder, pointer, 0, builder.narrowTag(tag), isOftenData, store.isVolatile());
 }
 
 /// Takes the spin lock for `pointer`, and returns its address.
@@ -122,10 +111,8 @@ void ShadowWrites::emitAtomic(Instruction &access) {
   tags_.of(pointer);
   MachineBuilder builder(&access);
   Value *held = lock(builder, pointer);
-  Value *mask = tags_.maskOf(builder, pointer, /*forStore=*/tag != nullptr);
-  Value *shadow = tags_.shadowOf(builder, pointer, mask);
   LoadInst *old = oldTags_[&access];
-  old->setOperand(0, shadow);
+  old->setOperand(0, tags_.shadowOf(builder, pointer, /*isOftenData=*/false));
 
   builder.SetInsertPoint(old->getNextNode());
   if (tag)
@@ -133,7 +120,7 @@ void ShadowWrites::emitAtomic(Instruction &access) {
   if (tag && isa<AtomicCmpXchgInst>(access))
     tag = builder.CreateSelect(builder.CreateExtractValue(&access, 1), tag, old);
   if (tag)
-    storeTags(builder, tags_.masked(builder, tag, pointer, mask), shadow);
+    tags_.write(builder, pointer, 0, tag, /*isOftenData=*/false);
   builder.CreateAlignedStore(builder.getInt8(0), held, Align())->setAtomic(AtomicOrdering::Release);
 }
 
@@ -147,16 +134,23 @@ void ShadowWrites::emitCopy(MemTransferInst &copy) {
   tags_.of(to);
   tags_.of(from);
   MachineBuilder builder(&copy);
-  Value *fromMask = tags_.maskOf(builder, from);
   Value *size = builder.toWord(copy.getLength());
 
   if (words <= kInlineTags && copy.getDestAlign().valueOrOne() >= 8 &&
       copy.getSourceAlign().valueOrOne() >= 8) {
-    Value *tags = loadShadow(builder, FixedVectorType::get(builder.getInt32Ty(), words),
-                             tags_.shadowOf(builder, from, fromMask));
-    Value *toMask = tags_.maskOf(builder, to, /*forStore=*/true);
-    storeTags(builder, tags_.masked(builder, tags, to, toMask),
-              tags_.shadowOf(builder, to, toMask));
+    // The two may overlap, so all the pieces are read first.
+    Value *shadow = tags_.shadowOf(builder, from, /*isOftenData=*/true);
+    SmallVector<std::pair<uint64_t, Value *>> pieces;
+    for (uint64_t word = 0; word < words;) {
+      const uint64_t count = std::min<uint64_t>(bit_floor(words - word), 4);
+      Type *type = builder.getInt32Ty();
+      pieces.emplace_back(word,
+                          loadShadow(builder, count > 1 ? FixedVectorType::get(type, count) : type,
+                                     builder.offset(shadow, word * sizeof(abi::Tag))));
+      word += count;
+    }
+    for (const auto [word, tags] : pieces)
+      tags_.write(builder, to, word * sizeof(uint64_t), tags, /*isOftenData=*/true);
     return;
   }
 
@@ -165,16 +159,20 @@ void ShadowWrites::emitCopy(MemTransferInst &copy) {
   };
   // A copy of bytes that brings no tag leaves the shadow alone, as other stores of data do.
   if (words <= kInlineTags) {
-    builder.enterUnlikely(holdsTags(builder, fromMask));
-    builder.enterUnlikely(anyTag(builder, tags_.shadowOf(builder, from, fromMask), words));
+    builder.enterUnlikely(tags_.holdsTags(builder, from));
+    builder.enterUnlikely(
+        anyTag(builder, tags_.shadowOf(builder, from, /*isOftenData=*/false), words));
   } else {
-    enterIf(builder.CreateAnd(holdsTags(builder, fromMask),
+    enterIf(builder.CreateAnd(tags_.holdsTags(builder, from),
                               builder.CreateICmpUGE(size, builder.getInt64(8))));
-    enterIf(builder.CreateOr(
-        builder.CreateICmpUGT(size, builder.getInt64(8 * kShortCopy)),
-        anyTag(builder, tags_.shadowOf(builder, from, builder.regionMask()), kShortCopy)));
+    Value *shadow = tags_.shadowOf(builder, from, /*isOftenData=*/false);
+    // The verifier follows the check of a copy only for the whole of its length.
+    if (Value *found = Displaced(shadow, copy.getDataLayout()).base; isCallTo(*found, kShadowOf))
+      cast<CallInst>(found)->setArgOperand(verifier::kIsCheckedOperand, builder.getFalse());
+    enterIf(builder.CreateOr(builder.CreateICmpUGT(size, builder.getInt64(8 * kShortCopy)),
+                             anyTag(builder, shadow, kShortCopy)));
   }
-  enterIf(holdsTags(builder, tags_.maskOf(builder, to, /*forStore=*/true)));
+  enterIf(tags_.acceptsTags(builder, to));
   builder.callHelper(offsetof(abi::Context, copyTags), builder.getVoidTy(),
                      {builder.toWord(to), builder.toWord(from), size}, Space::Shadow);
 }

@@ -18,6 +18,17 @@ bool arrivesWhole(const Value &integer) {
   return isa<Argument>(integer) || (isa<CallInst>(integer) && !isa<IntrinsicInst>(integer));
 }
 
+/// The fields of one structure share the arithmetic. The margins make it safe to start outside, and
+/// leave room for the tags of a copy.
+Displaced sharedPart(MachineBuilder &builder, Value *pointer) {
+  Displaced address(pointer, builder.GetInsertBlock()->getDataLayout());
+  if (address.offset % 8 != 0 || std::abs(address.offset) >= verifier::kShadowReach / 8 * 7) {
+    address.base = pointer;
+    address.offset = 0;
+  }
+  return address;
+}
+
 } // namespace
 
 Value *Tags::of(Slot slot) {
@@ -71,15 +82,10 @@ Value *Tags::ofLoad(Instruction &load) {
 }
 
 Value *Tags::read(MachineBuilder &builder, Instruction &load) {
-  Value *pointer = load.getOperand(0);
-  // For pointers, the shadow's address does not wait for the mask, which shortens a walk of a list.
-  // Other words are mostly data, whose shadow a zero mask keeps out of the cache.
-  Value *mask = maskOf(builder, pointer);
-  const bool eager = load.getType()->isPointerTy() && !isa<Constant>(mask);
-  Value *shadow = shadowOf(builder, pointer, eager ? builder.regionMask() : mask);
+  Value *shadow = shadowOf(builder, load.getOperand(0), !load.getType()->isPointerTy());
   LoadInst *tag = builder.CreateLoad(builder.getInt32Ty(), shadow, load.isVolatile());
   setSpace(*tag, Space::Shadow);
-  return builder.widenTag(eager ? masked(builder, tag, pointer, mask) : tag);
+  return builder.widenTag(tag);
 }
 
 Value *Tags::ofCast(Instruction &cast) {
@@ -111,32 +117,40 @@ bool Tags::isStatic(Value *pointer) const {
   return isa<GlobalVariable, AllocaInst>(provenance_.rootOf(pointer));
 }
 
-Value *Tags::maskOf(MachineBuilder &builder, Value *pointer, bool forStore) {
-  Value *root = provenance_.rootOf(pointer);
-  if (auto *global = dyn_cast<GlobalVariable>(root); global && globals_.isShared(*global))
-    return builder.getInt64(0);
-  if (isStatic(pointer))
-    return builder.regionMask();
-  if (forStore)
-    return builder.maskForStore(of(pointer));
-  return builder.descriptor(of(pointer), offsetof(abi::Descriptor, tagMask));
+bool Tags::isSharedConstant(Value *pointer) const {
+  auto *global = dyn_cast<GlobalVariable>(provenance_.rootOf(pointer));
+  return global && globals_.isShared(*global);
 }
 
-Value *Tags::masked(MachineBuilder &builder, Value *tags, Value *pointer, Value *mask) const {
-  if (!isa<Constant>(mask) && isStatic(pointer))
-    return tags;
-  Value *narrow = builder.narrowTag(mask);
-  if (auto *vector = dyn_cast<FixedVectorType>(tags->getType()))
-    narrow = builder.CreateVectorSplat(vector->getNumElements(), narrow);
-  return builder.CreateAnd(tags, narrow);
+Value *Tags::holdsTags(MachineBuilder &builder, Value *pointer) {
+  return isStatic(pointer) ? builder.getInt1(!isSharedConstant(pointer))
+                           : builder.holdsTags(of(pointer));
 }
 
-Value *Tags::shadowOf(MachineBuilder &builder, Value *pointer, Value *mask) {
-  // The fields of one structure share the arithmetic. The margins make it safe to start outside.
-  const Displaced address(pointer, builder.GetInsertBlock()->getDataLayout());
-  if (address.offset % 8 != 0 || std::abs(address.offset) >= int64_t{abi::kRegionMargin} / 2)
-    return builder.shadowOf(pointer, mask);
-  return builder.offset(builder.shadowOf(address.base, mask), address.offset / 2);
+Value *Tags::acceptsTags(MachineBuilder &builder, Value *pointer) {
+  return isStatic(pointer) ? holdsTags(builder, pointer) : builder.acceptsTags(of(pointer));
+}
+
+Value *Tags::shadowOf(MachineBuilder &builder, Value *pointer, bool isOftenData) {
+  if (isSharedConstant(pointer))
+    return builder.load(offsetof(abi::Context, shadow), builder.getPtrTy());
+  const Displaced address = sharedPart(builder, pointer);
+  return builder.offset(isStatic(pointer)
+                            ? builder.shadowInRegion(address.base)
+                            : builder.findShadow(of(pointer), address.base, isOftenData),
+                        address.offset / 2);
+}
+
+void Tags::write(MachineBuilder &builder, Value *pointer, int64_t offset, Value *tags,
+                 bool isOftenData, bool isVolatile) {
+  if (!isStatic(pointer)) {
+    const Displaced address = sharedPart(builder, pointer);
+    builder.storeTags(of(pointer), address.base, address.offset + offset, tags, isOftenData);
+  } else if (!isSharedConstant(pointer)) {
+    Value *shadow = builder.offset(shadowOf(builder, pointer, isOftenData), offset / 2);
+    setSpace(*builder.CreateAlignedStore(tags, shadow, Align::Of<abi::Tag>(), isVolatile),
+             Space::Shadow);
+  }
 }
 
 void Tags::finish() {

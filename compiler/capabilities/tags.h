@@ -21,18 +21,21 @@ public:
   llvm::Value *of(Slot slot);
   llvm::Value *of(llvm::Value *value) { return of(Slot{value}); }
 
-  /// Whether `pointer` is into a local or a global, so that its mask needs no descriptor.
+  /// Whether `pointer` is into a local or a global, so that its shadow needs no descriptor.
   [[nodiscard]] bool isStatic(llvm::Value *pointer) const;
 
-  /// The tag mask of the capability in `pointer`, whose tag has been asked for already.
-  llvm::Value *maskOf(MachineBuilder &builder, llvm::Value *pointer, bool forStore = false);
+  // For these, `pointer` has passed its check, and its tag has been asked for already.
 
-  /// `tags`, as they are in memory, or zeroes if the capability in `pointer` may not move tags.
-  llvm::Value *masked(MachineBuilder &builder, llvm::Value *tags, llvm::Value *pointer,
-                      llvm::Value *mask) const;
+  /// Whether the capability in `pointer` may have held a tag; or whether it can from now on.
+  llvm::Value *holdsTags(MachineBuilder &builder, llvm::Value *pointer);
+  llvm::Value *acceptsTags(MachineBuilder &builder, llvm::Value *pointer);
 
-  /// The shadow of the word at `pointer`, which must have passed its check.
-  llvm::Value *shadowOf(MachineBuilder &builder, llvm::Value *pointer, llvm::Value *mask);
+  /// Where to read the tag of the word at `pointer`: zeroes, if its capability may not move tags.
+  llvm::Value *shadowOf(MachineBuilder &builder, llvm::Value *pointer, bool isOftenData);
+
+  /// Stores one, two or four tags for the words from `pointer + offset` on, if its capability may.
+  void write(MachineBuilder &builder, llvm::Value *pointer, int64_t offset, llvm::Value *tags,
+             bool isOftenData, bool isVolatile = false);
 
   /// Reads the tag of what `load` gave. Nothing may have been stored since.
   llvm::Value *read(MachineBuilder &builder, llvm::Instruction &load);
@@ -44,6 +47,7 @@ private:
   llvm::Value *compute(Slot slot);
   llvm::Value *ofLoad(llvm::Instruction &load);
   llvm::Value *ofCast(llvm::Instruction &cast);
+  [[nodiscard]] bool isSharedConstant(llvm::Value *pointer) const;
 
   const TagFlow &flow_;
   const Provenance &provenance_;

@@ -13,6 +13,7 @@
 
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
 
 using namespace llvm;
@@ -84,8 +85,7 @@ bool hasFullDebugInfo(const Module &module) {
   });
 }
 
-Error linkNative(Toolchain &toolchain, ArrayRef<std::string> objects, StringRef output, bool shared,
-                 bool debugInfo) {
+Expected<SmallVector<std::string>> asFiles(Toolchain &toolchain, ArrayRef<std::string> objects) {
   SmallVector<std::string> paths;
   for (const std::string &object : objects) {
     Expected<std::string> path = toolchain.temporaryFile("o");
@@ -95,7 +95,22 @@ Error linkNative(Toolchain &toolchain, ArrayRef<std::string> objects, StringRef 
       return error;
     paths.push_back(*path);
   }
-  return toolchain.linkNative(paths, output, shared, debugInfo);
+  return paths;
+}
+
+Expected<std::string> combine(Toolchain &toolchain, ArrayRef<std::string> objects) {
+  Expected<SmallVector<std::string>> paths = asFiles(toolchain, objects);
+  if (!paths)
+    return paths.takeError();
+  Expected<std::string> output = toolchain.temporaryFile("o");
+  if (!output)
+    return output.takeError();
+  if (Error error = Toolchain::combine(*paths, *output))
+    return error;
+  const auto contents = MemoryBuffer::getFile(*output);
+  if (!contents)
+    return createFileError(*output, contents.getError());
+  return (*contents)->getBuffer().str();
 }
 
 } // namespace
@@ -145,14 +160,16 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
         }))
       return error;
 
-  Expected<NativeCode> code = generateCode(**checked, *machine);
+  Expected<NativeCode> code = generateCode(
+      **checked, *machine, [&](ArrayRef<std::string> parts) { return combine(toolchain, parts); });
   if (!code)
     return code.takeError();
   if (Error error = describeFrames(*code, locations, *tables))
     return error;
   objects.emplace_back(code->object);
   objects.emplace_back(emitObject(*tables, *machine));
-  return linkNative(toolchain, objects, output, line.shared, debugInfo);
+  Expected<SmallVector<std::string>> paths = asFiles(toolchain, objects);
+  return paths ? toolchain.linkNative(*paths, output, line.shared, debugInfo) : paths.takeError();
 }
 
 } // namespace cheri::compiler

@@ -135,6 +135,12 @@ Error Toolchain::linkNative(ArrayRef<std::string> objects, StringRef output, boo
   return runClang(arguments);
 }
 
+Error Toolchain::combine(ArrayRef<std::string> objects, StringRef output) {
+  Arguments arguments{"-fuse-ld=lld", "-r", "-nostdlib", "-Wl,--build-id=none", "-o", output.str()};
+  append_range(arguments, objects);
+  return runClang(arguments);
+}
+
 Arguments Toolchain::runtimeArchives() const { return filesIn("sysroot/lib"); }
 
 Arguments Toolchain::installedFiles(const CommandLine &line) const {

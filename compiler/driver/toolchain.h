@@ -42,6 +42,9 @@ public:
   [[nodiscard]] llvm::Error linkNative(llvm::ArrayRef<std::string> objects, llvm::StringRef output,
                                        bool shared, bool keepDebugInfo) const;
 
+  /// Links our own native objects into one that is still relocatable.
+  static llvm::Error combine(llvm::ArrayRef<std::string> objects, llvm::StringRef output);
+
   /// The sysroot's bitcode archives.
   [[nodiscard]] std::vector<std::string> runtimeArchives() const;
 

@@ -10,6 +10,7 @@
 #include "support/ir.h"
 
 #include <llvm/ADT/SetVector.h>
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/PatternMatch.h>
 
 using namespace llvm;
@@ -18,21 +19,31 @@ using namespace llvm::PatternMatch;
 namespace cheri::compiler {
 namespace {
 
-// From the JNI specification.
-constexpr uint64_t kGetArrayLength = 171;
-constexpr uint64_t kFirstGetElements = 183;
-constexpr uint64_t kFirstReleaseElements = 191;
-constexpr uint64_t kPrimitives = 8;
-constexpr uint64_t kExceptionCheck = 228;
+/// `JNI_ABORT`.
 constexpr uint64_t kAbort = 2;
+
+/// What a function of the JNI means for the elements of an array.
+enum class Effect : uint8_t { Unknown, None, Gets, Releases };
 
 /// A call of the form `(*env)->function(env, ...)`.
 struct JniCall {
   Value *env;
   Value *table;
-  uint64_t slot;
+  Effect effect;
 
-  static std::optional<JniCall> of(Instruction &instruction) {
+  [[nodiscard]] bool getsElements() const { return effect == Effect::Gets; }
+  [[nodiscard]] bool releasesElements() const { return effect == Effect::Releases; }
+};
+
+/// The sysroot's table of JNI functions. Their names there say which has each place.
+class JniTable {
+public:
+  explicit JniTable(const GlobalVariable &table) {
+    for (const Value *entry : table.getInitializer()->operands())
+      effects_.push_back(effectOf(StringRef(demangle(entry->getName())).split('(').first));
+  }
+
+  [[nodiscard]] std::optional<JniCall> callAt(Instruction &instruction) const {
     auto *call = dyn_cast<CallBase>(&instruction);
     Value *table = nullptr;
     uint64_t offset = 0;
@@ -40,15 +51,23 @@ struct JniCall {
         !match(call->getCalledOperand(), m_Load(m_PtrAdd(m_Value(table), m_ConstantInt(offset)))) ||
         !match(table, m_Load(m_Specific(call->getArgOperand(0)))))
       return std::nullopt;
-    const JniCall found{call->getArgOperand(0), table, offset / sizeof(void *)};
+    const uint64_t place = offset / sizeof(void *);
+    const JniCall found{call->getArgOperand(0), table,
+                        place < effects_.size() ? effects_[place] : Effect::Unknown};
     if ((found.getsElements() && call->arg_size() != 3) ||
         (found.releasesElements() && call->arg_size() != 4))
       return std::nullopt;
     return found;
   }
 
-  [[nodiscard]] bool getsElements() const { return slot - kFirstGetElements < kPrimitives; }
-  [[nodiscard]] bool releasesElements() const { return slot - kFirstReleaseElements < kPrimitives; }
+private:
+  static Effect effectOf(StringRef name) {
+    if (name.ends_with("ArrayElements"))
+      return name.starts_with("Get") ? Effect::Gets : Effect::Releases;
+    return name == "GetArrayLength" || name == "ExceptionCheck" ? Effect::None : Effect::Unknown;
+  }
+
+  SmallVector<Effect, 0> effects_;
 };
 
 /// Finds whatever may run Java, or learn of another thread's stores or tell it of its own.
@@ -83,7 +102,8 @@ private:
 /// The instructions that may use the elements, or that call a function which does.
 class Uses {
 public:
-  Uses(CallBase &get, const Value *env) : env_(env) {
+  Uses(CallBase &get, const Value *env, const JniTable &functions)
+      : env_(env), functions_(functions) {
     pointers_.insert(&get);
     // NOLINTNEXTLINE(modernize-loop-convert): the set grows.
     for (size_t index = 0; index < pointers_.size() && !escapes_; ++index)
@@ -110,7 +130,7 @@ private:
   void follow(Use &use, const CallBase &get) {
     auto &user = *cast<Instruction>(use.getUser());
     auto *call = dyn_cast<CallBase>(&user);
-    const std::optional<JniCall> jni = JniCall::of(user);
+    const std::optional<JniCall> jni = functions_.callAt(user);
     const bool isLength = match(&user, m_Sub(m_PtrToInt(m_Value()), m_PtrToInt(m_Value())));
     if (isa<ICmpInst>(user) || isLength ||
         (jni && jni->env == env_ && jni->releasesElements() && use.get() == &get))
@@ -137,6 +157,7 @@ private:
   }
 
   const Value *env_;
+  const JniTable &functions_;
   SmallSetVector<Value *, 16> pointers_;
   SmallPtrSet<const Instruction *, 16> users_;
   bool areWritten_ = false;
@@ -147,8 +168,10 @@ private:
 /// Follows each path from one `Get`.
 class Proof {
 public:
-  Proof(CallBase &get, const Value *env, const Communication &communication)
-      : get_(get), env_(env), communication_(communication), uses_(get, env) {}
+  Proof(CallBase &get, const Value *env, const JniTable &functions,
+        const Communication &communication)
+      : get_(get), env_(env), functions_(functions), communication_(communication),
+        uses_(get, env, functions) {}
 
   [[nodiscard]] bool holds() {
     goOnFrom(get_, 0);
@@ -168,14 +191,14 @@ private:
   bool step(Instruction &instruction, unsigned history) {
     if (&instruction == &get_)
       return false;
-    if (const std::optional<JniCall> jni = JniCall::of(instruction); jni && jni->env == env_) {
+    if (const std::optional<JniCall> jni = functions_.callAt(instruction);
+        jni && jni->env == env_) {
       const auto &call = cast<CallBase>(instruction);
       if (jni->releasesElements() && call.getArgOperand(2) == &get_)
         return release(instruction, call.getArgOperand(3), history);
       if (jni->getsElements() && (history & kWritten) != 0)
         return false;
-      if (jni->releasesElements() || jni->getsElements() || jni->slot == kGetArrayLength ||
-          jni->slot == kExceptionCheck) {
+      if (jni->effect != Effect::Unknown) {
         goOnFrom(instruction, history | (jni->releasesElements() ? kOtherReleased : 0));
         return true;
       }
@@ -223,7 +246,7 @@ private:
 
   /// The successor that is never taken with elements in hand, or null.
   [[nodiscard]] const BasicBlock *needsNoRelease(Instruction &terminator) const {
-    if (const std::optional<JniCall> jni = JniCall::of(terminator); jni && jni->env == env_)
+    if (const std::optional<JniCall> jni = functions_.callAt(terminator); jni && jni->env == env_)
       return cast<InvokeInst>(terminator).getUnwindDest();
     CmpPredicate test;
     BasicBlock *ifSo = nullptr;
@@ -236,6 +259,7 @@ private:
 
   CallBase &get_;
   const Value *env_;
+  const JniTable &functions_;
   const Communication &communication_;
   Uses uses_;
   SetVector<std::pair<Instruction *, unsigned>> reached_;
@@ -254,15 +278,16 @@ Constant *functionTable(Module &module) {
 } // namespace
 
 void markInPlaceArrays(Module &module) {
-  Constant *table = functionTable(module);
-  if (!table || !table->getType()->isPointerTy())
+  auto *table = dyn_cast_if_present<GlobalVariable>(functionTable(module));
+  if (!table || !table->hasInitializer())
     return;
+  const JniTable functions(*table);
   const Communication communication(module);
   for (Function *function : definitions(module)) {
     for (CallBase *call : all<CallBase>(*function)) {
-      const std::optional<JniCall> jni = JniCall::of(*call);
+      const std::optional<JniCall> jni = functions.callAt(*call);
       if (!jni || !jni->getsElements() || !call->getArgOperand(2)->getType()->isPointerTy() ||
-          !Proof(*call, jni->env, communication).holds())
+          !Proof(*call, jni->env, functions, communication).holds())
         continue;
       // A virtual call looks the same until its table is known.
       IRBuilder<> builder(call);

@@ -22,6 +22,9 @@ void lowerByValue(llvm::Function &function);
 /// Numbers the labels whose address is taken, and turns `goto *` into a switch over them.
 void lowerComputedGoto(llvm::Function &function);
 
+/// Makes `goto *labels[index]` a switch on the index, which takes one table instead of two.
+void foldTablesOfLabels(llvm::Function &function);
+
 /// Makes each call in a function that uses `setjmp` an invoke, which a `longjmp` unwinds to.
 void lowerSetJump(llvm::Module &module);
 

@@ -28,6 +28,8 @@ void describe(Function &builtin) {
   if (is_contained({kCast, kConcealed, kOpaque, kLength, kMaySkipChecks}, name)) {
     builtin.setDoesNotAccessMemory();
     builtin.setSpeculatable();
+  } else if (name == kShadowOf) {
+    builtin.setOnlyReadsMemory();
   } else if (name == kPin) {
     builtin.setOnlyAccessesInaccessibleMemOrArgMem();
     builtin.addParamAttr(0,

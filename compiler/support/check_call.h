@@ -24,7 +24,8 @@ using verifier::kMaskForStore;
 using verifier::kMaskingCheck;
 using verifier::kMaySkipChecks;
 using verifier::kOpaque;
-using verifier::kStoreTag;
+using verifier::kShadowOf;
+using verifier::kStoreTags;
 
 /// The operands of `kCheck` or `kMaskingCheck`. Neither returns unless the comparisons hold, so
 /// nothing that it guards can move above it.

@@ -33,9 +33,8 @@ bool Accesses::allows(Instruction &access) {
     if (load->isAtomic() && range.length.constant() > 8)
       return isCovered(place, range, true);
     const std::optional<Role> role = roleOfLoad(place, range);
-    if (role == Role::Mask ? load->getType()->isIntegerTy(64)
-                           : role && isMadeOfTags(load->getType()))
-      origins_.setRole(*load, *role);
+    if (role == Role::Tag && isMadeOfTags(load->getType()))
+      origins_.addTagLoad(*load);
     return role.has_value();
   }
   auto &block = cast<MemIntrinsic>(access);
@@ -69,12 +68,12 @@ std::optional<Role> Accesses::roleOfLoad(Place place, const Range &range) {
         field->tag.isConstant() && member >= 0 && member + size <= Integer{sizeof(abi::Context)}) {
       if (member == offsetof(abi::Context, callee.tag) && size == sizeof(abi::Tag))
         return Role::Tag;
-      return member == offsetof(abi::Context, tagMask) ? Role::Mask : Role::Data;
+      return Role::Data;
     }
-    origins_.require(place, field->tag, 64, Role::Tag);
+    origins_.require(place, field->tag, 64);
     if (field->member + size > abi::kTagStride)
       return std::nullopt;
-    return field->member == offsetof(abi::Descriptor, tagMask) ? Role::Mask : Role::Data;
+    return Role::Data;
   }
   if (isInvoker(function)) {
     // The host passes a word for each parameter of the function that it invokes.
@@ -88,7 +87,7 @@ std::optional<Role> Accesses::roleOfLoad(Place place, const Range &range) {
       return std::nullopt;
     return within == offsetof(abi::Word, tag) && size == sizeof(abi::Tag) ? Role::Tag : Role::Data;
   }
-  if (isInShadow(place, range))
+  if (isInFoundShadow(range) || isInShadow(place, range))
     return Role::Tag;
   if (coverage_.covers(place, range, false))
     return Role::Data;
@@ -101,6 +100,14 @@ std::optional<Role> Accesses::roleOfLoad(Place place, const Range &range) {
         return role.has_value();
       });
   return allowed ? merged : std::nullopt;
+}
+
+/// Whether `range` is at a result of `kShadowOf`, give or take whole tags within the margin.
+bool Accesses::isInFoundShadow(const Range &range) {
+  const Value *found = terms_.valueOf(range.start.withoutConstant());
+  const Integer first = range.start.constant();
+  return found && calls(*found, kShadowOf) && first % sizeof(abi::Tag) == 0 && first >= -kMargin &&
+         first + range.length.constant() <= kMargin;
 }
 
 /// Whether `range` is at `shadow + (address & mask) / 2 + offset`, and that is in the shadow.
@@ -120,7 +127,7 @@ bool Accesses::isInShadow(Place place, const Range &range) {
     Value *right = nullptr;
     if (masked && match(masked, m_And(m_Value(left), m_Value(right))) &&
         Terms::widthOf(*masked) == 64) {
-      if (!origins_.looksLikeMask(right))
+      if (loadedMember(*left) == offsetof(abi::Context, tagMask))
         std::swap(left, right);
       if (isShadowOf(place, terms_.of(left), terms_.of(right), offset))
         return true;
@@ -142,11 +149,6 @@ bool Accesses::isShadowOf(Place place, const Polynomial &address, const Polynomi
   // The context's mask keeps any address inside. So a block is inside if it shadows the stack.
   if (coverage_.memberIn(mask) == offsetof(abi::Context, tagMask))
     return isNear || coverage_.isInStack(place, {address + 2 * first, offset.length * 2}, 8);
-  // A descriptor's has high bits too. They are harmless only in an address near real memory.
-  if (isNear && coverage_.covers(place, {address + 2 * first, 0}, false, kMargin / 2)) {
-    origins_.require(place, mask, 64, Role::Mask);
-    return true;
-  }
   return coverage_.holdsOnEveryPath(place, {address, mask},
                                     [&](Place there, ArrayRef<Polynomial> forms) {
                                       return isShadowOf(there, forms[0], forms[1], offset);
@@ -165,13 +167,25 @@ bool Accesses::allowsStore(StoreInst &store) {
     return isCovered(place, range, true);
   if (match(value, m_Zero()) && !cast<Constant>(value)->containsUndefOrPoisonElement())
     return true;
-  origins_.require(place, value, Role::Tag);
+  origins_.require(place, value);
   return isMadeOfTags(value->getType());
 }
 
-bool Accesses::allowsTagStore(Place place, Value *address, Value *tag) {
-  origins_.require(place, tag, Role::Tag);
-  return isInShadow(place, rangeOf(address, tag->getType()));
+bool Accesses::allowsShadowOf(CallInst &call) {
+  return !claimsCheck(call) ||
+         coverage_.isNear(coverage_.placeOf(call), terms_.of(call.getArgOperand(2)),
+                          terms_.of(call.getArgOperand(1)), kShadowReach);
+}
+
+bool Accesses::allowsTagStore(CallInst &call, unsigned count) {
+  Value *tags = call.getArgOperand(5);
+  const auto *offset = dyn_cast<ConstantInt>(call.getArgOperand(4));
+  if (!offset || offset->getSExtValue() % 8 != 0 ||
+      std::abs(offset->getSExtValue()) > kShadowReach || !isMadeOfTags(tags->getType()) ||
+      terms_.layout.getTypeStoreSize(tags->getType()) != count * sizeof(abi::Tag))
+    return false;
+  origins_.require(coverage_.placeOf(call), tags);
+  return allowsShadowOf(call);
 }
 
 bool Accesses::allowsContextStore(Place place, size_t member, Value *value) {
@@ -188,7 +202,7 @@ bool Accesses::allowsContextStore(Place place, size_t member, Value *value) {
   const size_t within = (member - offsetof(abi::Context, arguments)) % sizeof(abi::Word);
   if (within != offsetof(abi::Word, tag))
     return within == offsetof(abi::Word, value) && bits == 64;
-  origins_.require(place, value, Role::Tag);
+  origins_.require(place, value);
   return bits == 32;
 }
 

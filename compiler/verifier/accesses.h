@@ -13,8 +13,10 @@ public:
   /// Whether a load, a store, an atomic operation or a block operation keeps to the rules.
   bool allows(llvm::Instruction &access);
 
-  /// Whether `address` is in the shadow. It then requires `tag` to be one.
-  bool allowsTagStore(Place place, llvm::Value *address, llvm::Value *tag);
+  /// Whether a call of `kShadowOf` or `kStoreTags` has the check that it claims.
+  bool allowsShadowOf(llvm::CallInst &call);
+  /// The same for one that stores `count` tags, which it then requires to be tags.
+  bool allowsTagStore(llvm::CallInst &call, unsigned count);
 
   /// Whether the program may touch `length` bytes at `address`, both being 64-bit values.
   bool isCovered(Place place, llvm::Value *address, llvm::Value *length, bool isStore);
@@ -26,6 +28,7 @@ private:
   Range rangeOf(llvm::Value *pointer, llvm::Type *type);
   bool isCovered(Place place, const Range &range, bool isStore);
   bool isInShadow(Place place, const Range &range);
+  bool isInFoundShadow(const Range &range);
   bool isShadowOf(Place place, const Polynomial &address, const Polynomial &mask,
                   const Range &offset);
   std::optional<Role> roleOfLoad(Place place, const Range &range);

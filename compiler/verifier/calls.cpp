@@ -98,7 +98,7 @@ StringRef Calls::objectionTo(CallInst &call) {
     return "a call does not suit its target";
   origins_.setCallee(call, *callee);
   for (Value *tag : drop_begin(call.args(), call.arg_size() - countOf(*callee, kParameterTags)))
-    origins_.require(place, tag, Role::Tag);
+    origins_.require(place, tag);
   return "";
 }
 
@@ -108,15 +108,17 @@ bool Calls::allowsBuiltin(CallInst &call) {
   };
   if (is(kOpaque, {64, 64}) || is(kLength, {64, 64}) || is(kMaySkipChecks, {1, 32, 64, 64}))
     return true;
-  const bool isSound = is(kStoreTag, {0, 64, 64, 64, 32})
-                           ? accesses_.allowsTagStore(coverage_.placeOf(call),
-                                                      call.getArgOperand(2), call.getArgOperand(3))
-                           : is(kCheck, {0, 64, 64, 64, 32, 32, 32, 32}) ||
-                                 is(kMaskingCheck, {64, 64, 64, 64, 32, 32, 32, 32}) ||
-                                 is(kMaskForStore, {64, 64, 64});
+  bool isSound = is(kCheck, {0, 64, 64, 64, 32, 32, 32, 32}) ||
+                 is(kMaskingCheck, {64, 64, 64, 64, 32, 32, 32, 32}) ||
+                 is(kMaskForStore, {64, 64, 64});
+  if (is(kShadowOf, {64, 64, 64, 64, 1}))
+    isSound = accesses_.allowsShadowOf(call);
+  for (const auto [index, name] : enumerate(kStoreTags))
+    if (is(name, {0, 64, 64, 64, 1, 32, index == 0 ? 32U : 0}))
+      isSound = accesses_.allowsTagStore(call, 1 << index);
   if (!isSound)
     return false;
-  origins_.require(coverage_.placeOf(call), call.getArgOperand(1), Role::Tag);
+  origins_.require(coverage_.placeOf(call), call.getArgOperand(1));
   return isTable(call.getArgOperand(0));
 }
 
@@ -127,7 +129,7 @@ bool Calls::allowsHelper(CallInst &call, size_t member) {
            contextMember(*call.getArgOperand(0), *call.getFunction()) == 0;
   };
   const auto passesTag = [&](unsigned index) {
-    origins_.require(place, call.getArgOperand(index), Role::Tag);
+    origins_.require(place, call.getArgOperand(index));
     return true;
   };
   switch (member) {

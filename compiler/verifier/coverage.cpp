@@ -224,13 +224,28 @@ bool Coverage::covers(Place place, const Range &range, bool isStore, Integer mar
       if ((object - area.low).isConstant() && isInOneOf(area, place, range, margin))
         return true;
   }
+  append_range(areas, comparedAreas(place, isStore));
+  return isInOneOf(areas, place, range, margin);
+}
+
+bool Coverage::isNear(Place place, const Polynomial &address, const Polynomial &tag,
+                      Integer margin) {
+  const Range range{address, 0};
+  return isChecked(place, range, false, margin, &tag) ||
+         isInOneOf(comparedAreas(place, false, &tag), place, range, margin);
+}
+
+SmallVector<Coverage::Area> Coverage::comparedAreas(Place place, bool isStore,
+                                                    const Polynomial *tag) {
+  SmallVector<Area> areas;
   const SmallVector<Limit, 0> limits = comparedLimits(place);
   for (const Limit &high : limits)
-    if (high.field.member == kStoreEnd || (high.field.member == kLoadEnd && !isStore))
+    if ((high.field.member == kStoreEnd || (high.field.member == kLoadEnd && !isStore)) &&
+        (!tag || high.field.tag == *tag))
       for (const Limit &low : limits)
         if (low.field.member == kBase && high.field.tag == low.field.tag)
           areas.push_back({low.address, high.address});
-  return isInOneOf(areas, place, range, margin);
+  return areas;
 }
 
 /// What `form` is if each phi or select in it takes its first value.
@@ -274,17 +289,17 @@ bool Coverage::isInOneOf(ArrayRef<Area> areas, Place place, const Range &range, 
   });
 }
 
-bool Coverage::isChecked(Place place, const Range &range, bool isStore, Integer margin) {
+bool Coverage::isChecked(Place place, const Range &range, bool isStore, Integer margin,
+                         const Polynomial *tag) {
   // Limits this close together cannot have the end of the address space between them.
   constexpr Integer kNear = powerOfTwo(32);
   if (!range.length.isConstant() || range.length.constant() >= kNear)
     return false;
-  const auto find = [&](size_t member, Integer edge, const Limit *partner) -> const Limit * {
+  const auto find = [&](size_t member, Integer edge, const Polynomial *wanted) -> const Limit * {
     const Limit *limit = lastLimit(*place.instruction, range.start, member);
     for (unsigned step = 0; limit && step < kMostLimits; ++step, limit = limit->previous) {
       const Integer spare = (limit->address.constant() - edge) * (member == kBase ? -1 : 1);
-      if (spare >= -margin && spare < kNear &&
-          (!partner || partner->field.tag == limit->field.tag) &&
+      if (spare >= -margin && spare < kNear && (!wanted || *wanted == limit->field.tag) &&
           (limit->isMasked || terms.positionOf(limit->source) < place.horizon))
         return limit;
     }
@@ -292,8 +307,8 @@ bool Coverage::isChecked(Place place, const Range &range, bool isStore, Integer 
   };
   const Integer start = range.start.constant();
   const auto reaches = [&](size_t member) {
-    const Limit *high = find(member, start + range.length.constant(), nullptr);
-    return high && find(kBase, start, high);
+    const Limit *high = find(member, start + range.length.constant(), tag);
+    return high && find(kBase, start, &high->field.tag);
   };
   return (!isStore && reaches(kLoadEnd)) || reaches(kStoreEnd);
 }

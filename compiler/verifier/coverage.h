@@ -43,6 +43,9 @@ public:
   /// Whether a check, or what is known of locals and globals, covers `range`. With a `margin`, it
   /// may stick out by that much at either end.
   bool covers(Place place, const Range &range, bool isStore, Integer margin = 0);
+  /// Whether the capability of `tag` has been found to allow something within `margin` of
+  /// `address`.
+  bool isNear(Place place, const Polynomial &address, const Polynomial &tag, Integer margin);
   bool isInStack(Place place, const Range &range, Integer margin = 0);
   /// The lowest address of each frame that has been found to fit at `place`.
   llvm::SmallVector<Polynomial> framesAt(Place place);
@@ -80,7 +83,10 @@ private:
   void readStackTest(llvm::Instruction &value);
 
   const Limit *lastLimit(llvm::Instruction &instruction, const Polynomial &address, size_t member);
-  bool isChecked(Place place, const Range &range, bool isStore, Integer margin);
+  /// With a `tag`, these two go only by the capability that it names.
+  bool isChecked(Place place, const Range &range, bool isStore, Integer margin,
+                 const Polynomial *tag = nullptr);
+  llvm::SmallVector<Area> comparedAreas(Place place, bool isStore, const Polynomial *tag = nullptr);
   bool isInOneOf(llvm::ArrayRef<Area> areas, Place place, const Range &range, Integer margin);
   Polynomial originOf(Polynomial form);
   [[nodiscard]] Integer staticSize(AtomId id, bool isStore) const;

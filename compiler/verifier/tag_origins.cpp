@@ -3,10 +3,7 @@
 #include "cheri/abi.h"
 #include "verifier/vocabulary.h"
 
-#include <llvm/IR/PatternMatch.h>
-
 using namespace llvm;
-using namespace llvm::PatternMatch;
 
 namespace cheri::verifier {
 namespace {
@@ -15,35 +12,15 @@ constexpr unsigned kTagBits = 8 * sizeof(abi::Tag);
 
 } // namespace
 
-bool TagOrigins::looksLikeMask(Value *value) const {
-  for (unsigned step = 0; step < 8; ++step) {
-    auto *made = dyn_cast<Instruction>(value);
-    if (!made || isa<LoadInst, CallInst>(made))
-      break;
-    const bool second = isa<SelectInst, InsertElementInst>(made);
-    value = made->getOperand(second ? 1 : 0);
-    if (isa<Constant>(value) && isa<SelectInst, PHINode>(made))
-      value = made->getOperand(made->getNumOperands() - 1);
-  }
-  auto *load = dyn_cast<LoadInst>(value);
-  if (!load)
-    return calls(*value, kMaskForStore);
-  if (const std::optional<size_t> member = loadedMember(*load))
-    return member == offsetof(abi::Context, tagMask);
-  const auto field = coverage_.fieldAt(terms_.of(load->getPointerOperand()));
-  return loads_.lookup(load) == Role::Mask ||
-         (field && field->member == offsetof(abi::Descriptor, tagMask));
-}
-
-void TagOrigins::require(Place place, Value *value, Role role, unsigned field) {
+void TagOrigins::require(Place place, Value *value, unsigned field) {
   if (value->getType()->isIntOrPtrTy())
-    require(place, terms_.of(value), Terms::widthOf(*value), role);
+    require(place, terms_.of(value), Terms::widthOf(*value));
   else
-    pending_.push_back({place, role, value, field, 0, 0});
+    pending_.push_back({place, value, field, 0, 0});
 }
 
-void TagOrigins::require(Place place, const Polynomial &form, unsigned bits, Role role) {
-  pending_.push_back({place, role, nullptr, 0, form, bits});
+void TagOrigins::require(Place place, const Polynomial &form, unsigned bits) {
+  pending_.push_back({place, nullptr, 0, form, bits});
 }
 
 SmallVector<Instruction *> TagOrigins::trace() {
@@ -55,9 +32,9 @@ SmallVector<Instruction *> TagOrigins::trace() {
 }
 
 bool TagOrigins::meets(const Requirement &requirement) {
-  const auto &[place, role, whole, field, form, bits] = requirement;
+  const auto &[place, whole, field, form, bits] = requirement;
   if (whole)
-    return comesFromSources(*whole, role, field);
+    return comesFromSources(*whole, field);
   if (form.isZero())
     return true;
   if (bits != kTagBits && bits != 64)
@@ -68,8 +45,6 @@ bool TagOrigins::meets(const Requirement &requirement) {
   const Polynomial low = terms_.reduce(form, kTagBits);
   const bool isCopy =
       terms_.valueOf(low) && (exact == low || exact == terms_.residue(low, kTagBits));
-  if (role == Role::Mask)
-    return isCopy && comesFromSources(*terms_.valueOf(low), role, 0);
   const Integer statics = abi::kFirstStaticTag / abi::kTagStride +
                           program_.number(offsetof(abi::Class, functions.size)) +
                           program_.number(offsetof(abi::Class, objects.size));
@@ -79,7 +54,7 @@ bool TagOrigins::meets(const Requirement &requirement) {
       first && is_contained(form.atoms(), first))
     return isNumbered(place, terms_.residue(form - Polynomial::of(first), bits),
                       program_.number(offsetof(abi::Class, threadLocalObjects.size)));
-  return isCopy && comesFromSources(*terms_.valueOf(low), role, 0);
+  return isCopy && comesFromSources(*terms_.valueOf(low), 0);
 }
 
 /// Whether `offset` is that of one of the first `count` descriptors.
@@ -104,79 +79,68 @@ bool TagOrigins::isLocalTag(Place place, const Polynomial &form, unsigned bits) 
   });
 }
 
-/// Whether `value` has the role provided that what it is made from has, which is then required.
-bool TagOrigins::comesFromSources(Value &value, Role role, unsigned field) {
+/// Whether `value` is a tag provided that what it is made from is, which is then required.
+bool TagOrigins::comesFromSources(Value &value, unsigned field) {
   if (const auto *parameter = dyn_cast<Argument>(&value)) {
     const Function &function = *parameter->getParent();
-    return role == Role::Tag &&
-           parameter->getArgNo() + countOf(function, kParameterTags) >= function.arg_size();
+    return parameter->getArgNo() + countOf(function, kParameterTags) >= function.arg_size();
   }
   const Place user = pending_.front().place;
   if (auto *constant = dyn_cast<Constant>(&value)) {
     if (value.getType()->isStructTy())
-      require(user, constant->getAggregateElement(field), role);
+      require(user, constant->getAggregateElement(field));
     for (unsigned lane = 0; value.getType()->isVectorTy() && constant->getAggregateElement(lane);)
-      require(user, constant->getAggregateElement(lane++), role);
+      require(user, constant->getAggregateElement(lane++));
     return isa<ConstantAggregate, ConstantAggregateZero, ConstantDataVector>(value);
   }
 
   auto &instruction = cast<Instruction>(value);
   if (auto *load = dyn_cast<LoadInst>(&value))
-    return loads_.lookup(load) == role || (role == Role::Tag && readsTableOfTags(*load));
+    return tagLoads_.contains(load) || readsTableOfTags(*load);
   if (auto *call = dyn_cast<CallInst>(&value))
-    return isResult(*call, role, field);
-  const auto [known, isNew] =
-      traced_.try_emplace({&value, static_cast<unsigned>(role), field}, true);
+    return isResult(*call, field);
+  const auto [known, isNew] = traced_.try_emplace({&value, field}, true);
   if (!isNew)
     return known->second;
-  const auto from = [&](unsigned operand, Role its, unsigned itsField) {
-    require(coverage_.placeOf(instruction), instruction.getOperand(operand), its, itsField);
+  const auto from = [&](unsigned operand, unsigned itsField) {
+    require(coverage_.placeOf(instruction), instruction.getOperand(operand), itsField);
   };
   switch (instruction.getOpcode()) {
   case Instruction::PHI:
     for (const auto [block, incoming] : zip(cast<PHINode>(value).blocks(), instruction.operands()))
       if (terms_.positionOf(block))
-        require(coverage_.placeOf(*block->getTerminator()), incoming, role, field);
+        require(coverage_.placeOf(*block->getTerminator()), incoming, field);
     return true;
   case Instruction::Select:
-    from(1, role, field);
-    from(2, role, field);
+    from(1, field);
+    from(2, field);
     return true;
-  case Instruction::And: {
-    // A mask has either all the bits of a tag or none.
-    const unsigned mask = looksLikeMask(instruction.getOperand(1)) ? 1 : 0;
-    from(mask, Role::Mask, 0);
-    from(1 - mask, role, 0);
-    return true;
-  }
   case Instruction::ExtractValue:
-    from(0, role, cast<ExtractValueInst>(value).getIndices().front());
+    from(0, cast<ExtractValueInst>(value).getIndices().front());
     return known->second = cast<ExtractValueInst>(value).getNumIndices() == 1;
   case Instruction::InsertValue:
     if (const auto indices = cast<InsertValueInst>(value).getIndices(); indices.front() != field)
-      from(0, role, field);
+      from(0, field);
     else
-      from(1, role, 0);
+      from(1, 0);
     return true;
   case Instruction::InsertElement:
   case Instruction::ShuffleVector:
-    from(0, role, 0);
-    from(1, role, 0);
+    from(0, 0);
+    from(1, 0);
     return true;
   case Instruction::ExtractElement:
   case Instruction::Freeze:
   case Instruction::Trunc:
   case Instruction::ZExt:
-    from(0, role, field);
+    from(0, field);
     return known->second = value.getType()->isStructTy() || Terms::widthOf(value) >= kTagBits;
   default:
     return known->second = false;
   }
 }
 
-bool TagOrigins::isResult(CallInst &call, Role role, unsigned field) {
-  if (role == Role::Mask)
-    return calls(call, kMaskForStore);
+bool TagOrigins::isResult(CallInst &call, unsigned field) {
   if (const Function *callee = callees_.lookup(&call))
     return call.getType()->isStructTy() &&
            field + countOf(*callee, kResultTags) >= call.getType()->getStructNumElements();
@@ -195,7 +159,7 @@ bool TagOrigins::readsTableOfTags(LoadInst &load) {
       return false;
     const Place place = coverage_.placeOf(load);
     for (const unsigned index : seq(tags->getNumElements()))
-      require(place, tags->getElementAsConstant(index), Role::Tag);
+      require(place, tags->getElementAsConstant(index));
     const Polynomial start = Polynomial::of(id);
     const uint64_t size = tags->getElementByteSize();
     return terms_.reduce(address - start, Log2_64(size)).isZero() &&

@@ -1,5 +1,5 @@
-// A check is only as good as its tag. This traces each value that is used as a tag, or as a tag
-// mask, back to a place that a program cannot write to.
+// A check is only as good as its tag. This traces each value that is used as a tag back to a
+// place that a program cannot write to.
 #pragma once
 
 #include "verifier/coverage.h"
@@ -7,20 +7,20 @@
 namespace cheri::verifier {
 
 /// What a word is for. The program's own values are `Data`, and may be anything.
-enum class Role : uint8_t { Data, Tag, Mask };
+enum class Role : uint8_t { Data, Tag };
 
 class TagOrigins {
 public:
   TagOrigins(Coverage &coverage, const Program &program)
       : coverage_(coverage), terms_(coverage.terms), program_(program) {}
 
-  /// Records what a load gives, or whom a call enters.
-  void setRole(llvm::LoadInst &load, Role role) { loads_[&load] = role; }
+  /// Records that a load gives tags, or whom a call enters.
+  void addTagLoad(llvm::LoadInst &load) { tagLoads_.insert(&load); }
   void setCallee(llvm::CallInst &call, llvm::Function &callee) { callees_[&call] = &callee; }
 
-  /// Notes that a value must have a role. Of a structure, that is asked of one field.
-  void require(Place place, llvm::Value *value, Role role, unsigned field = 0);
-  void require(Place place, const Polynomial &form, unsigned bits, Role role);
+  /// Notes that a value must be a tag. Of a structure, that is asked of one field.
+  void require(Place place, llvm::Value *value, unsigned field = 0);
+  void require(Place place, const Polynomial &form, unsigned bits);
 
   /// Returns the instructions whose requirements fail, once all loads and calls are recorded.
   llvm::SmallVector<llvm::Instruction *> trace();
@@ -28,13 +28,9 @@ public:
   /// Whether `form` is the tag of a local of a frame that fits.
   bool isLocalTag(Place place, const Polynomial &form, unsigned bits);
 
-  /// A guess at which operand of an AND is the mask. What follows from it is then required.
-  bool looksLikeMask(llvm::Value *value) const;
-
 private:
   struct Requirement {
     Place place;
-    Role role;
     /// A vector or a structure, or null for the number `form`.
     llvm::Value *value;
     unsigned field;
@@ -44,17 +40,17 @@ private:
 
   bool meets(const Requirement &requirement);
   bool isNumbered(Place place, const Polynomial &offset, Integer count);
-  bool comesFromSources(llvm::Value &value, Role role, unsigned field);
-  bool isResult(llvm::CallInst &call, Role role, unsigned field);
+  bool comesFromSources(llvm::Value &value, unsigned field);
+  bool isResult(llvm::CallInst &call, unsigned field);
   bool readsTableOfTags(llvm::LoadInst &load);
 
   Coverage &coverage_;
   Terms &terms_;
   const Program &program_;
-  llvm::DenseMap<const llvm::Value *, Role> loads_;
+  llvm::DenseSet<const llvm::Value *> tagLoads_;
   llvm::DenseMap<const llvm::Value *, llvm::Function *> callees_;
   std::deque<Requirement> pending_;
-  llvm::DenseMap<std::tuple<const llvm::Value *, unsigned, unsigned>, bool> traced_;
+  llvm::DenseMap<std::pair<const llvm::Value *, unsigned>, bool> traced_;
 };
 
 } // namespace cheri::verifier

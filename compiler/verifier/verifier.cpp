@@ -44,7 +44,7 @@ public:
         if (const StringRef reason = objectionTo(instruction); !reason.empty())
           rejections.push_back({&instruction, reason});
     for (Instruction *user : origins_.trace())
-      rejections.push_back({user, "a tag or a tag mask may be forged"});
+      rejections.push_back({user, "a tag may be forged"});
   }
 
 private:
@@ -95,7 +95,7 @@ private:
     const auto *type = dyn_cast<StructType>(function_.getReturnType());
     const unsigned fields = type ? type->getNumElements() : 0;
     for (unsigned field = fields - std::min(tags, fields); field < fields; ++field)
-      origins_.require(coverage_.placeOf(exit), exit.getReturnValue(), Role::Tag, field);
+      origins_.require(coverage_.placeOf(exit), exit.getReturnValue(), field);
     return tags <= fields;
   }
 

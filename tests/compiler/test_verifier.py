@@ -38,7 +38,7 @@ DELETED = [
     ("sum", r"icmp (eq i64 %count, 0|ult i64 %count, 8)", forced("false")),
     ("indirect", rf"icmp ugt i64 {NAME}, \d+", forced("false")),
     ("indirect", rf"call swiftcc i32 {NAME}", "call swiftcc i32 %function"),
-    ("follow", rf"and i64 {NAME}, ({NAME})", r"add i64 \1, 0"),
+    ("local", rf"and i64 {NAME}, ({NAME})", r"add i64 \1, 0"),
 ]
 WEAKENED = [
     (None, rf"({BOUNDS[1:-1]}, i32 )(\d+)", moved(1)),
@@ -70,7 +70,14 @@ FORGED = [
     ("halves", r"(%mrv1 = insertvalue .*, i64) %tag", r"\1 %cond"),
     ("attach", r"trunc i64 %1 to i32", "ptrtoint ptr %next to i32"),
     ("attach", r"(@cheri\.store_tag\(ptr %table, i64) %0", r"\1 1048576"),
-    ("attach", rf"(@cheri\.store_tag\(ptr %table, i64 %0, ptr) {NAME}", r"\1 %node"),
+    ("attach", rf"(@cheri\.store_tag\(ptr %table, i64 %0, ptr) {NAME}", r"\1 %next"),
+    ("assign", r"(@cheri\.shadow_of\(ptr %table, i64) %1", r"\1 %0"),
+    ("assign", r"(@cheri\.store_\w+\(ptr %table, i64) %0", r"\1 %1"),
+    ("assign", r"(i1 true, i32 )(16)", moved(4)),
+    ("assign", r"(i1 true, i32 )(16)", moved(4096)),
+    ("assign", rf"(i32 0, <2 x i32>) {NAME}", r"\1 <i32 0, i32 1048576>"),
+    ("assign", rf"(getelementptr i8, ptr {NAME}, i64 )(8)", moved(2)),
+    ("assign", rf"(getelementptr i8, ptr {NAME}, i64 )(8)", moved(4096)),
     ("local", rf"store volatile i64 {NAME}", "store volatile i64 4096"),
     ("local", r"(i32 %value, i64) %tag", r"\1 1048576"),
     ("indirect", r"(swiftself) %table(, ptr %argument, i64 %1)", r"\1 %argument\2"),
@@ -84,9 +91,8 @@ UNSOUND_IN_THE_END = [
     ("masked", r"and i64 %index, 63", "call range(i64 0, 64) i64 @llvm.bswap.i64(i64 %index)"),
     ("masked", r"and i64 %index, 63", "and i64 undef, 63"),
     ("local", rf"  store volatile i64 {NAME}.*\n(?=  fence)", ""),
-    ("assign", rf"({NAME}) = call i64 @cheri\.mask_for_store(.*\n)",
-     r"%mask = call i64 @cheri.mask_for_store\2  %high = shl i64 %1, 32\n"
-     r"  \1 = add i64 %mask, %high\n"),
+    ("follow", rf"({NAME}) = call ptr @cheri\.shadow_of.*\n", r"\g<0>  store i32 0, ptr \1\n"),
+    ("follow", rf"({CHECK})(.*\n)(.*@cheri\.shadow_of.*\n)", r"\3\1\2"),
     ("sum", r"(getelementptr i8, ptr %table, i64) %\d+", r"\1 -4096"),
     ("load", "entry:\n",
      "entry:\n  %bits = and i64 %0, 3\n"

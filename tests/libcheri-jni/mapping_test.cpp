@@ -66,7 +66,8 @@ TEST_F(Mapping, ASharedFileMayBeLargerThanTheRegion) {
   EXPECT_EQ(thread.load<char>(reader + (kTebibyte - 1)), 'z');
   thread.storeCapability(writer + 8, reader);
   EXPECT_EQ(thread.load<uint64_t>(reader + 8), reader.address());
-  EXPECT_EQ(thread.loadCapability(writer + 8).word().tag, 0U);
+  EXPECT_EQ(thread.loadCapability(writer + 8).word().tag, reader.word().tag);
+  EXPECT_EQ(thread.loadCapability(reader + 8).word().tag, 0U);
   const auto storing = [&](Pointer to) {
     return outcome(*sandbox, [&](Guest &guest) { guest.store(to.word(), 1); });
   };
@@ -81,6 +82,46 @@ TEST_F(Mapping, ASharedFileMayBeLargerThanTheRegion) {
   EXPECT_EQ(loan->bytes[0], std::byte{1});
   loan.reset();
   EXPECT_EQ(sandbox->unreturned().mappings, 0U);
+}
+
+TEST_F(Mapping, TheTagsOfALargeMappingCountTowardsTheQuota) {
+  const int file = memfd_create("mapped", 0);
+  ASSERT_EQ(ftruncate(file, kTebibyte), 0);
+  sandbox = create({.memory = 8 << 20});
+  const auto storeInParts = [&](uint64_t parts, bool isPointer) {
+    return outcome(*sandbox, [&](Guest &guest) {
+      guest.gate([&](Thread &thread) {
+        const Pointer start = thread.map(kTebibyte, Access::ReadWrite, {{file, 0, true}});
+        for (uint64_t part = 0; part < parts; ++part)
+          thread.storeCapability(start + part * 8192, isPointer ? start : Pointer());
+        EXPECT_TRUE(thread.unmap(start, kTebibyte));
+      });
+    });
+  };
+  EXPECT_EQ(storeInParts(2500, /*isPointer=*/false), "no fault");
+  for (int round = 0; round < 3; ++round)
+    EXPECT_EQ(storeInParts(1000, /*isPointer=*/true), "no fault");
+  EXPECT_TRUE(isFault(storeInParts(2500, /*isPointer=*/true), FaultKind::Abort, "memory limit"));
+  EXPECT_TRUE(sandbox->retired());
+  sandbox = create({.memory = 8 << 20});
+  EXPECT_EQ(storeInParts(1000, /*isPointer=*/true), "no fault");
+  close(file);
+}
+
+TEST_F(Mapping, ALargeMappingHoldsNoTagsForAClassOfTheOldestFormat) {
+  static abi::Class oldest = guestLayout();
+  oldest.formatVersion = abi::kOldestFormatVersion;
+  sandboxClass = SandboxClass::adopt(oldest);
+  sandbox = create();
+  const int file = memfd_create("mapped", 0);
+  ASSERT_EQ(ftruncate(file, kTebibyte), 0);
+  const Visit visit(*sandbox);
+  const Pointer start = visit.thread().map(kTebibyte, Access::ReadWrite, {{file, 0, true}});
+  close(file);
+  run(visit.thread(),
+      [&](Guest &guest) { EXPECT_EQ(guest.descriptor(start.word()).tagMask << 16, 0U); });
+  visit.thread().storeCapability(start + 8192, start);
+  EXPECT_EQ(visit.thread().loadCapability(start + 8192).word().tag, 0U);
 }
 
 TEST_F(Mapping, LargeMappingsAreLimitedAndTheirRoomComesBack) {

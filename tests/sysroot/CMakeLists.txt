@@ -1,11 +1,14 @@
 set(flags -g -D_GNU_SOURCE -Wall -Wextra -Wno-atomic-alignment -Werror)
 
 add_sandboxed_test(sysroot.libc FLAGS ${flags}
-  SOURCES check.c glibc_test.c stdlib_test.c strings_test.c system_test.c threads_test.c)
+  SOURCES check.c conversions_test.c glibc_test.c stdlib_test.c strings_test.c system_test.c
+    threads_test.c)
 add_sandboxed_test(sysroot.libcxx FLAGS ${flags} -std=c++20
   -x c++ "${CMAKE_CURRENT_SOURCE_DIR}/check.c"
   SOURCES cxx_test.cpp OUTPUT "written by \"cout\"")
 add_sandboxed_test(sysroot.idioms FLAGS ${flags} SOURCES idioms.c)
+add_sandboxed_test(sysroot.large_mapping FLAGS ${flags} SOURCES large_mapping.c)
+add_sandboxed_test(sysroot.large_mapping_hardened FLAGS ${flags} -fspectre SOURCES large_mapping.c)
 add_sandboxed_test(sysroot.endings FLAGS ${flags} SOURCES endings.c
   STATUS 3 OUTPUT "^atexit, destructor$")
 add_sandboxed_test(sysroot.cxx_endings FLAGS ${flags} SOURCES cxx_endings.cpp
@@ -38,6 +41,9 @@ add_case(idioms bytewiseCopy 162 TAG)
 add_case(idioms pointerThroughPipe 162 TAG)
 add_case(idioms writeToLiteral 162 PERMISSION)
 add_case(idioms wrongFunctionType 162 SEAL)
+
+add_case(large_mapping freed 162 REVOKED)
+add_case(large_mapping remapped 162 TAG)
 
 add_case(endings abort 162 "ABORT.*abort\\(\\) was called")
 add_case(endings assert 162 "ABORT.*assertion failed in main at .*endings.c:[0-9]+: strcmp")

@@ -9,7 +9,9 @@
 
 namespace cheri::abi {
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
+/// Its layouts are the same, but its code knows nothing of `TagContext` or `kInAnnex`.
+inline constexpr uint32_t kOldestFormatVersion = 1;
 
 /// A sandbox class carries an ELF note of this owner and type, whose payload is its 32-bit format
 /// version, so that a loader can refuse a file before running any of it.
@@ -41,8 +43,8 @@ struct Descriptor {
   uint64_t loadEnd;
   uint64_t storeEnd;
   /// Low 48 bits: `Context::tagMask` if tags may be loaded and stored through this capability,
-  /// otherwise zero or `kNoTagsYet`. High 16 bits: a label. A local's label indexes
-  /// `Class::localNames`.
+  /// otherwise zero or `kNoTagsYet`; but see `kInAnnex`. High 16 bits: a label. A local's label
+  /// indexes `Class::localNames`.
   uint64_t tagMask;
 };
 
@@ -53,6 +55,14 @@ inline constexpr unsigned kLabelShift = 48;
 /// look at its shadow. No address has this bit. Whoever stores a tag through such a descriptor
 /// first ORs `Context::tagMask` into it, atomically.
 inline constexpr uint64_t kNoTagsYet = uint64_t{1} << 47;
+
+/// A bit of every `Context::tagMask`. A descriptor that has it lies in the region.
+inline constexpr uint64_t kTagsInRegion = 8;
+
+/// The mask of a capability to a mapping outside the region, whose tags only the runtime can find.
+/// It has `kTagsInAnnex` too once the mapping has been writable.
+inline constexpr uint64_t kInAnnex = uint64_t{1} << 46;
+inline constexpr uint64_t kTagsInAnnex = 1;
 
 /// Tags below this are the runtime's own markers, and tag 0 is "not a capability". From here come
 /// one tag for each of `Class::functions`, then one for each of `Class::objects`.
@@ -107,8 +117,8 @@ struct Context {
   /// Gives an integer's tag when it is cast to a pointer: `hint` if that is still right for the
   /// address, else that of the live object at the address, else `hint`. Changes no live descriptor.
   Tag (*lookUp)(Context *, uint64_t address, Tag hint);
-  /// Moves the tags of `size >= 8` bytes of the region, just before `memmove` moves the bytes. An
-  /// unaligned pointer's tag is that of the word in which it starts.
+  /// Moves the tags of `size >= 8` bytes of the region or an annex, just before `memmove` moves the
+  /// bytes. An unaligned pointer's tag is that of the word in which it starts.
   void (*copyTags)(Context *, uint64_t to, uint64_t from, uint64_t size);
   /// Empties the descriptors of the locals that start in `[from, to)`.
   void (*emptyLocals)(Context *, uint64_t from, uint64_t to);
@@ -119,6 +129,21 @@ struct Context {
   /// Compiled code's own: the target of an indirect call whose signature is not an exact match.
   Word callee;
 };
+
+/// It ends where the descriptor table starts, so that a short displacement reaches it.
+struct TagContext {
+  /// Where the tag of the word at `address` is kept, for reading. Unless `address` is in an annex,
+  /// give or take half of `kRegionMargin`, it gives `Context::shadow`.
+  const Tag *(__attribute__((preserve_all)) * findInAnnex)(Context *, uint64_t address);
+  /// Stores the tags of `count <= 4` words in an annex. Both functions keep every register but r11
+  /// and their result's.
+  void(__attribute__((preserve_all)) * storeInAnnex)(Context *, uint64_t address, const Tag *tags,
+                                                     uint64_t count);
+  /// The tag of a word of the region is also at `(address / 8 + bias) * sizeof(Tag)`.
+  uint64_t bias;
+};
+
+inline constexpr size_t kTagContextOffset = kTableOffset - sizeof(TagContext);
 
 /// A view of an array in a sandbox class's read-only data.
 template <typename T> struct Table {

@@ -78,6 +78,10 @@ public:
     return contains(address) || annexes_.find(address) != nullptr;
   }
   [[nodiscard]] uint64_t tagMask() const { return regionSize_ - sizeof(uint64_t); }
+  /// The mask of a capability that may hold tags, and starts at `address`.
+  [[nodiscard]] uint64_t tagMaskAt(uint64_t address) const {
+    return contains(address) ? tagMask() : abi::kInAnnex | abi::kTagsInAnnex;
+  }
   [[nodiscard]] std::byte *shadow() const;
 
   [[nodiscard]] MappingShare &share() { return share_; }

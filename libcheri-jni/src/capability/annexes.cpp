@@ -13,17 +13,21 @@ namespace {
 
 constexpr uint64_t kMostAnnexBytes = uint64_t{8} << 40;
 
-/// A standby can double this, which still leaves three quarters of the address space.
+/// Shadows add half to this, and standbys can double it, which leaves most of the address space.
 Quota processAnnexBytes(2 * kMostAnnexBytes);
 
 /// The rest keeps one past the end from being another object's address.
 uint64_t withMargin(uint64_t size) { return size + stale::kGranule; }
 
+uint64_t withShadow(uint64_t size) {
+  return withMargin(size) + alignUp(AnnexShadow::roomFor(size), stale::kGranule);
+}
+
 } // namespace
 
 Annexes::~Annexes() {
   for (Annex *annex = newest_; annex != nullptr; delete std::exchange(annex, annex->older))
-    releaseAnnex(annex->start, withMargin(annex->size));
+    releaseAnnex(annex->start, withShadow(annex->size));
   processAnnexBytes.refund(bytes_);
 }
 
@@ -52,9 +56,12 @@ Annex *Annexes::add(uint64_t size) {
   if (size > kMostAnnexBytes - bytes_ || !share_.take(1))
     return nullptr;
   if (processAnnexBytes.charge(size)) {
-    if (const uint64_t start = reserveAnnex(withMargin(size))) {
+    if (const uint64_t start = reserveAnnex(withShadow(size))) {
       bytes_ += size;
-      return newest_ = new Annex{.start = start, .size = size, .older = newest_};
+      return newest_ = new Annex{.start = start,
+                                 .size = size,
+                                 .older = newest_,
+                                 .shadow = {start, size, start + withMargin(size)}};
     }
     processAnnexBytes.refund(size);
   }

@@ -4,16 +4,18 @@
 #include <atomic>
 #include <cstdint>
 
+#include "capability/annex_shadow.h"
 #include "cheri/abi.h"
 #include "platform/mapping_share.h"
 
 namespace cheri {
 
-/// Room for one mapping. It has no shadow, so what is mapped there holds no tags.
+/// Room for one mapping, and for its tags.
 struct Annex {
   const uint64_t start;
   const uint64_t size;
   Annex *const older;
+  AnnexShadow shadow;
   /// Of the mapping that is there, or zero.
   std::atomic<abi::Tag> tag = 0;
   /// It stays taken for as long as an unmapped mapping is still lent.
@@ -42,13 +44,15 @@ public:
   [[nodiscard]] Annex *take(uint64_t size, bool isPrivate);
   /// For when no other thread holds any bounds.
   void forgetWriters();
-  /// Needs no lock, and is safe in a signal handler.
-  [[nodiscard]] const Annex *find(uint64_t address) const {
-    const Annex *annex = newest_;
-    while (annex != nullptr && address - annex->start > annex->size)
+  /// The annex that `address` is in, or within `margin` of. Like `newest`, it needs no lock, and is
+  /// safe in a signal handler.
+  [[nodiscard]] Annex *find(uint64_t address, uint64_t margin = 0) const {
+    Annex *annex = newest_;
+    while (annex != nullptr && address + margin - annex->start > annex->size + 2 * margin)
       annex = annex->older;
     return annex;
   }
+  [[nodiscard]] const Annex *newest() const { return newest_; }
 
 private:
   [[nodiscard]] Annex *add(uint64_t size);

@@ -43,10 +43,10 @@ void Shadow::release(uint64_t address, uint64_t size) const {
     discard(first, last - first);
 }
 
-void Shadow::copy(uint64_t to, uint64_t from, uint64_t size) const {
+void Shadow::copy(uint64_t to, const Shadow &origin, uint64_t from, uint64_t size) const {
   uint64_t count = (to % 8 + size) / 8;
   Tag *target = &(*this)[to];
-  const Tag *source = &(*this)[from];
+  const Tag *source = &origin[from];
   if (target < source || target >= source + count) {
     for (; count > kTagsPerLine; count -= kTagsPerLine) {
       copyShortRun(target, source, kTagsPerLine);

@@ -30,8 +30,9 @@ public:
   /// Gives back to the system the whole pages that hold the tags of a range, which are all zero.
   void release(uint64_t address, uint64_t size) const;
 
-  /// Moves the tags of the pointers that can lie wholly in a range. The two are aligned alike.
-  void copy(uint64_t to, uint64_t from, uint64_t size) const;
+  /// Moves the tags of the pointers that can lie wholly in a range. The two are aligned alike, and
+  /// `origin` is the shadow of `from`.
+  void copy(uint64_t to, const Shadow &origin, uint64_t from, uint64_t size) const;
 
 private:
   std::byte *start_;

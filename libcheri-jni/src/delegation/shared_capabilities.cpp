@@ -26,7 +26,7 @@ uint32_t firstGeneration() {
 } // namespace
 
 SharedCapabilities::SharedCapabilities(const AddressSpace &space, Quota &quota)
-    : table_(space.table()), tags_(space.sharedTags()), tagMask_(space.tagMask()), quota_(quota),
+    : table_(space.table()), tags_(space.sharedTags()), space_(space), quota_(quota),
       firstGeneration_(firstGeneration()), generation_(firstGeneration_) {}
 
 bool SharedCapabilities::isForeign(uint64_t address) const {
@@ -118,7 +118,7 @@ uint32_t SharedCapabilities::take() {
 Tag SharedCapabilities::publish(uint32_t index) {
   Entry &added = entry(index);
   if (!added.rights.sealed())
-    fill(table_[tags_[index]], added.rights.descriptor(tagMask_));
+    fill(table_[tags_[index]], added.rights.descriptor(space_.tagMaskAt(added.rights.base)));
   else if (added.lifetime == Lifetime::WhileHeld)
     // Its entry may be used again while a thread that has read this base is still running.
     poke(table_[tags_[index]].base, kNowhere);

@@ -175,7 +175,7 @@ private:
 
   Table table_;
   TagRange tags_;
-  uint64_t tagMask_;
+  const AddressSpace &space_;
   std::atomic<Presence *> seats_ = nullptr;
   Quota &quota_;
   mutable std::array<std::vector<Entry>, 19> chunks_;

@@ -107,7 +107,7 @@ Word reallocate(Seat &seat, Word block, uint64_t size) {
   std::memcpy(at(moved.value), at(old->base), kept);
   if (old->mayHoldTags && kept >= sizeof(uint64_t)) {
     expectTags(seat.table()[moved.tag], seat.context().tagMask);
-    seat.owner.shadow.copy(moved.value, old->base, kept);
+    seat.owner.shadow.copy(moved.value, seat.owner.shadow, old->base, kept);
   }
   if (!heap.freeCached(seat.cache, *old))
     seat.owner.free(seat.cache, *old);

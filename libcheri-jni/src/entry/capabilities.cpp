@@ -5,6 +5,7 @@
 
 #include "cheri/format.h"
 #include "entry/allocation.h"
+#include "entry/annex_tags.h"
 #include "entry/cast.h"
 #include "fault/diagnosis.h"
 #include "sandbox/inspection.h"
@@ -31,10 +32,12 @@ std::span<std::byte> checked(const Seat &seat, Access access, Pointer pointer, u
   return {at(pointer.address() & allowed), size & allowed};
 }
 
-/// The tag of the word that `pointer` names, or null if it is in memory that holds no tags.
-Tag *tagAt(const Seat &seat, Pointer pointer) {
-  return mayHoldTags(seat.table()[pointer.word().tag]) ? &seat.owner.shadow[pointer.address()]
-                                                       : nullptr;
+/// The tag of the word that `pointer` names.
+Tag tagAt(const Seat &seat, Pointer pointer) {
+  if (!mayHoldTags(seat.table()[pointer.word().tag]))
+    return 0;
+  const Annex *annex = seat.owner.space.annexes().find(pointer.address());
+  return peek((annex != nullptr ? annex->shadow.tags() : seat.owner.shadow)[pointer.address()]);
 }
 
 /// A handle that comes back from the host as an integer has no tag until it is cast.
@@ -130,16 +133,20 @@ std::string Capabilities::copyString(Pointer from, size_t limit) const {
 
 Pointer Capabilities::loadCapability(Pointer from) const {
   const auto address = load<uint64_t>(from);
-  const Tag *tag = tagAt(seatOf(*this), from);
-  return Pointer({address, tag != nullptr ? peek(*tag) : 0});
+  return Pointer({address, tagAt(seatOf(*this), from)});
 }
 
 void Capabilities::storeCapability(Pointer to, Pointer value) const {
   const Seat &self = seatOf(*this);
   store(to, value.address());
-  expectTags(self.table()[to.word().tag], self.context().tagMask);
-  if (Tag *tag = tagAt(self, to))
-    poke(*tag, value.word().tag);
+  Descriptor &descriptor = self.table()[to.word().tag];
+  expectTags(descriptor, self.context().tagMask);
+  if (!mayHoldTags(descriptor))
+    return;
+  if (self.owner.space.contains(to.address()))
+    poke(self.owner.shadow[to.address()], value.word().tag);
+  else
+    storeTagInAnnex(self.owner, to.address(), value.word().tag);
 }
 
 Pointer Capabilities::allocate(uint64_t size) {

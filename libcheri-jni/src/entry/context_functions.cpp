@@ -4,6 +4,7 @@
 
 #include "cheri/format.h"
 #include "entry/allocation.h"
+#include "entry/annex_tags.h"
 #include "entry/cast.h"
 #include "entry/derivation.h"
 #include "entry/tag_copy.h"
@@ -228,12 +229,42 @@ void emptyLocals(abi::Context *context, uint64_t from, uint64_t to) {
   });
 }
 
+[[gnu::noinline]] void copyTagsOutsideRegion(Seat &seat, uint64_t to, uint64_t from,
+                                             uint64_t size) {
+  inMachine(seat, [&] {
+    copyTagsWithAnnex(seat, to, from, size);
+    return Word{};
+  });
+}
+
 template <bool kHardened>
 void serveCopyTags(abi::Context *context, uint64_t to, uint64_t from, uint64_t size) {
   // It relies on the caller's checks.
   if (kHardened)
     speculationBarrier();
-  copyTags(Seat::of(context), to, from, size);
+  Seat &seat = Seat::of(context);
+  // The region is aligned to its size, so all of it agrees with the data in the bits above that.
+  if (((to ^ context->data) | (from ^ context->data)) > (context->tagMask | 7)) [[unlikely]]
+    return copyTagsOutsideRegion(seat, to, from, size);
+  copyTags(seat, to, from, size);
+}
+
+/// Compiled code may have live vectors of any width. The paths on which these two return call
+/// nothing in the C library that would touch the upper halves.
+[[clang::preserve_all]] const Tag *serveFindInAnnex(abi::Context *context, uint64_t address) {
+  const Annex *annex =
+      Seat::of(context).owner.space.annexes().find(address, abi::kRegionMargin / 2);
+  return annex != nullptr ? &annex->shadow.tags()[address] : at<Tag>(addressOf(context->shadow));
+}
+
+[[clang::preserve_all]] void serveStoreInAnnex(abi::Context *context, uint64_t address,
+                                               const Tag *tags, uint64_t count) {
+  Seat &seat = Seat::of(context);
+  inMachine(seat, [&] {
+    for (uint64_t index = 0; index < count; ++index)
+      storeTagInAnnex(seat.owner, address + index * sizeof(uint64_t), tags[index]);
+    return Word{};
+  });
 }
 
 /// Keeps whatever the host worked out on a mispredicted path from reaching sandboxed code.
@@ -270,6 +301,10 @@ template <bool kHardened> void install(abi::Context &context, abi::Service jni) 
 } // namespace
 
 void installFunctions(abi::Context &context, const abi::Class &layout, abi::Service jni) {
+  *at<abi::TagContext>(addressOf(&context) + abi::kTagContextOffset) = {
+      serveFindInAnnex, serveStoreInAnnex,
+      addressOf(context.shadow) / sizeof(Tag) -
+          alignDown(context.data, context.tagMask + sizeof(uint64_t)) / sizeof(uint64_t)};
   if (layout.resistsSpeculation != 0)
     install<true>(context, jni);
   else

@@ -26,8 +26,9 @@ unsigned pointerPlaces(uint64_t first, uint64_t last) {
 /// pointer starts in, but not where, so the bytes have to tell.
 class ShiftedCopy {
 public:
-  ShiftedCopy(const Seat &seat, uint64_t to, uint64_t from, uint64_t size)
-      : seat_(seat), shadow_(seat.owner.shadow), first_(to), last_(to + size - 8),
+  ShiftedCopy(const Seat &seat, const Shadow &target, uint64_t to, const Shadow &origin,
+              uint64_t from, uint64_t size)
+      : seat_(seat), target_(target), origin_(origin), first_(to), last_(to + size - 8),
         shift_(from - to) {}
 
   void run() const {
@@ -38,8 +39,8 @@ public:
       const uint64_t length = std::min<uint64_t>(kTagsPerLine, words - done);
       const uint64_t line = start + 8 * (forwards ? done : words - done - length);
       done += length;
-      if (length == kTagsPerLine && lineIsClear(&shadow_[line]) &&
-          lineIsClear(&shadow_[line + shift_]) && peek(shadow_[line + shift_ + 8 * length]) == 0)
+      if (length == kTagsPerLine && lineIsClear(&target_[line]) &&
+          lineIsClear(&origin_[line + shift_]) && peek(origin_[line + shift_ + 8 * length]) == 0)
         continue;
       for (uint64_t index = 0; index < length; ++index)
         fillWord(line + 8 * (forwards ? index : length - 1 - index));
@@ -49,12 +50,12 @@ public:
 private:
   void fillWord(uint64_t word) const {
     const Tag tag = tagFor(word);
-    if (tag != peek(shadow_[word]))
-      poke(shadow_[word], tag);
+    if (tag != peek(target_[word]))
+      poke(target_[word], tag);
   }
 
   [[nodiscard]] Tag tagFor(uint64_t word) const {
-    if ((peek(shadow_[word + shift_]) | peek(shadow_[word + shift_ + 7])) == 0)
+    if ((peek(origin_[word + shift_]) | peek(origin_[word + shift_ + 7])) == 0)
       return 0;
     const uint64_t lowest = std::max(word, first_);
     unsigned places = pointerPlaces(lowest + shift_, last_ + shift_) & 0xff >> lowest % 8;
@@ -62,7 +63,7 @@ private:
       return 0;
     for (; places != 0; places &= places - 1) {
       const uint64_t place = lowest + std::countr_zero(places);
-      const Tag tag = peek(shadow_[place + shift_]);
+      const Tag tag = peek(origin_[place + shift_]);
       if (tag != 0 && goTogether(valueFor(place), tag))
         return tag;
     }
@@ -71,7 +72,7 @@ private:
     const uint64_t place = word + first_ % 8;
     const bool isAddress =
         place <= last_ && valueFor(place) >> 32 != 0 && valueFor(place) >> 47 == 0;
-    return isAddress ? peek(shadow_[place + shift_]) : 0;
+    return isAddress ? peek(origin_[place + shift_]) : 0;
   }
 
   /// The word that will land at `place`.
@@ -94,18 +95,23 @@ private:
   }
 
   const Seat &seat_;
-  const Shadow shadow_;
+  const Shadow target_;
+  const Shadow origin_;
   /// The first and last places where a whole pointer can land.
   const uint64_t first_;
   const uint64_t last_;
   const uint64_t shift_;
 };
 
-[[gnu::noinline]] void copyShifted(const Seat &seat, uint64_t to, uint64_t from, uint64_t size) {
-  ShiftedCopy(seat, to, from, size).run();
-}
-
 } // namespace
+
+[[gnu::noinline]] void moveTags(const Seat &seat, const Shadow &target, uint64_t to,
+                                const Shadow &origin, uint64_t from, uint64_t size) {
+  if ((to ^ from) % 8 != 0)
+    ShiftedCopy(seat, target, to, origin, from, size).run();
+  else
+    target.copy(to, origin, from, size);
+}
 
 void copyTags(const Seat &seat, uint64_t to, uint64_t from, uint64_t size) {
   // Bytes that bring no tag leave the shadow alone, like any other store of data. A few bytes can
@@ -117,12 +123,10 @@ void copyTags(const Seat &seat, uint64_t to, uint64_t from, uint64_t size) {
   const uint64_t count = (from % 8 + size) / 8;
   if (!anyTag(&shadow[from], count))
     return;
-  if (shifted)
-    copyShifted(seat, to, from, size);
-  else if (count <= kTagsPerLine)
+  if (!shifted && count <= kTagsPerLine)
     moveShortRun(&shadow[to], &shadow[from], count);
   else
-    seat.owner.shadow.copy(to, from, size);
+    moveTags(seat, seat.owner.shadow, to, seat.owner.shadow, from, size);
 }
 
 } // namespace cheri

@@ -127,9 +127,17 @@ private:
     } else if (const auto bounds = sandbox_.mappings.boundsOf(tag); bounds && !bounds->isFile) {
       scan(bounds->base, bounds->end);
     } else if (bounds && mayHoldTags(object)) {
-      for (uint64_t address = bounds->base; address < bounds->end; address += sizeof(uint64_t))
-        noteTag(sandbox_.shadow[address]);
+      if (const Annex *annex = sandbox_.space.annexes().find(bounds->base))
+        annex->shadow.forEachPart(
+            [&](uint64_t start, uint64_t end) { scanTags(annex->shadow.tags(), start, end); });
+      else
+        scanTags(sandbox_.shadow, bounds->base, bounds->end);
     }
+  }
+
+  void scanTags(const Shadow &shadow, uint64_t start, uint64_t end) {
+    for (uint64_t address = start; address < end; address += sizeof(uint64_t))
+      noteTag(shadow[address]);
   }
 
   void scan(uint64_t start, uint64_t end) {

@@ -70,7 +70,7 @@ Word Mappings::map(TagBatch &tags, uint64_t size, Access access, std::optional<F
 }
 
 Mappings::Home Mappings::takeHome(uint64_t size, Access access, bool isShared, Tag tag) {
-  // Only a span can hold tags, but one that is not written needs none, and would crowd the heap.
+  // A span's tags are quicker to reach, but one that is not written has none, and crowds the heap.
   const bool prefersAnnex = isShared && access != Access::ReadWrite && size > tagMask_ / 8;
   const Home first = prefersAnnex ? takeAnnex(size, access) : takeSpan(size, isShared, tag);
   if (first.size != 0 || !isShared)
@@ -109,6 +109,7 @@ void Mappings::giveHome(const Home &home) {
     heap_.giveSpan(*home.span);
     return;
   }
+  home.annex->shadow.clear(quota_);
   home.annex->tag = 0;
   home.annex->isTaken = false;
 }
@@ -259,16 +260,19 @@ Mappings::Mapping *Mappings::find(Word start, uint64_t &size) {
   return &found->second;
 }
 
-void Mappings::publish(Tag tag, const Mapping &mapping, uint64_t tagMask) {
+void Mappings::publish(Tag tag, Mapping &mapping, uint64_t tagMask) {
   const auto [base, end, isFile] = mapping.bounds;
-  if (mapping.home.annex != nullptr && mapping.access == Access::ReadWrite)
-    mapping.home.annex->wasWritable = true;
-  fill(table_[tag], {base, mapping.access >= Access::Read ? end : 0,
-                     mapping.access == Access::ReadWrite ? end : 0,
-                     labelled(mapping.home.span != nullptr ? tagMask : 0, label::kMapping)});
+  mapping.wasWritable |= mapping.access == Access::ReadWrite;
+  if (mapping.home.annex != nullptr) {
+    mapping.home.annex->wasWritable |= mapping.wasWritable;
+    tagMask = annexesHoldTags_ ? abi::kInAnnex | (mapping.wasWritable ? abi::kTagsInAnnex : 0) : 0;
+  }
+  fill(table_[tag],
+       {base, mapping.access >= Access::Read ? end : 0,
+        mapping.access == Access::ReadWrite ? end : 0, labelled(tagMask, label::kMapping)});
 }
 
-void Mappings::republish(Tag tag, const Mapping &mapping) {
+void Mappings::republish(Tag tag, Mapping &mapping) {
   if ((labelOf(table_[tag]) & label::kDetached) == 0)
     publish(tag, mapping, tagMask_);
 }

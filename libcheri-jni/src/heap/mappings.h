@@ -16,9 +16,10 @@ namespace cheri {
 /// The operations are those of `Capabilities`. The caller revokes what was derived from a mapping.
 class Mappings {
 public:
-  Mappings(Heap &heap, AddressSpace &space)
+  Mappings(Heap &heap, AddressSpace &space, Quota &quota, uint64_t formatVersion)
       : heap_(heap), annexes_(space.annexes()), share_(space.share()), table_(space.table()),
-        tagMask_(space.tagMask()) {}
+        quota_(quota), tagMask_(space.tagMask()),
+        annexesHoldTags_(formatVersion > abi::kOldestFormatVersion) {}
 
   /// A mapping in the region takes a descriptor from `tags`. `isAlone` says whether no other thread
   /// holds any bounds, and is asked under the lock.
@@ -66,6 +67,7 @@ private:
     /// Present while a private mapping stands in for a shared one that allows no stores.
     std::optional<StandbyFile> standby;
     std::weak_ptr<MappingLoan> loan;
+    bool wasWritable = false;
   };
 
   [[nodiscard]] Home takeHome(uint64_t size, Access access, bool isShared, Tag tag);
@@ -79,15 +81,17 @@ private:
   [[nodiscard]] bool addFile(uint64_t start, uint64_t size, const FileRange &file);
   /// Takes the file out of a mapping's pages, if it has one.
   [[nodiscard]] bool removeFile(const Mapping &mapping);
-  void publish(Tag tag, const Mapping &mapping, uint64_t tagMask);
+  void publish(Tag tag, Mapping &mapping, uint64_t tagMask);
   /// After a change to its bounds or its access.
-  void republish(Tag tag, const Mapping &mapping);
+  void republish(Tag tag, Mapping &mapping);
 
   Heap &heap_;
   Annexes &annexes_;
   MappingShare &share_;
   Table table_;
+  Quota &quota_;
   uint64_t tagMask_;
+  bool annexesHoldTags_;
   std::mutex mutex_;
   std::map<Tag, Mapping> mappings_;
   /// Unmapped, but still lent.

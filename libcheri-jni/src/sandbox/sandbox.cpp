@@ -71,7 +71,7 @@ SandboxState::SandboxState(std::shared_ptr<SandboxClass> sandboxClass, const San
       dataEnd(alignUp(firstThreadLocals + code.layout.threadLocals.size + 1, 16)),
       quota(options.memory),
       heap(space, alignUp(dataEnd, kPage), {code.objectTags.end, space.regionTags().end}, quota),
-      shared(space, quota), mappings(heap, space) {
+      shared(space, quota), mappings(heap, space, quota, code.layout.formatVersion) {
   for (size_t index = 0; const abi::Object &object : items(code.layout.objects))
     fill(space.table()[code.objectTags[index++]], describe(object, data, space.tagMask()));
   load(code.layout.data, data);

@@ -11,10 +11,10 @@ namespace cheri {
 namespace {
 
 void requireFormat(std::string_view name, uint64_t version) {
-  if (version != abi::kFormatVersion)
+  if (version < abi::kOldestFormatVersion || version > abi::kFormatVersion)
     throw LoadError(cheri::format("{} was built by an incompatible cheri-cc (format {}, where this "
-                                  "runtime reads {}): rebuild it",
-                                  name, version, abi::kFormatVersion));
+                                  "runtime reads {} to {}): rebuild it",
+                                  name, version, abi::kOldestFormatVersion, abi::kFormatVersion));
 }
 
 TagRange following(Tag first, uint64_t count) {

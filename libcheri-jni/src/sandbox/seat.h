@@ -117,7 +117,7 @@ public:
   std::array<Tag, 16> lookedUp{};
 };
 
-static_assert(Seat::kOffset + sizeof(Seat) <= abi::kTableOffset);
+static_assert(Seat::kOffset + sizeof(Seat) <= abi::kTagContextOffset);
 
 inline Seat &seatOf(Capabilities &thread) { return static_cast<Seat &>(thread); }
 inline const Seat &seatOf(const Capabilities &thread) { return static_cast<const Seat &>(thread); }

@@ -140,6 +140,10 @@ void TagScan::scanRest() {
   scanUnread(UINT64_MAX);
   for (const Seat *each = sandbox_.seats; each != nullptr; each = each->next)
     scan(each->lowestLocal(), each->stack.top);
+  for (const Annex *each = sandbox_.space.annexes().newest(); each != nullptr; each = each->older)
+    each->shadow.forEachPart([&](uint64_t start, uint64_t end) {
+      scanTags(&each->shadow.tags()[start], start, end, /*readable=*/false);
+    });
 }
 
 void TagScan::scanUnread(uint64_t limit) {
@@ -193,7 +197,10 @@ void TagScan::finish() {
 }
 
 void TagScan::scan(uint64_t start, uint64_t end, bool readable) {
-  Tag *tags = &sandbox_.shadow[start];
+  scanTags(&sandbox_.shadow[start], start, end, readable);
+}
+
+void TagScan::scanTags(Tag *tags, uint64_t start, uint64_t end, bool readable) {
   const size_t count = (end - start) / sizeof(uint64_t);
   const Tag poolEnd = poolTags_.end;
   const Tag firstShared = sharedTags_.first;

@@ -46,6 +46,7 @@ private:
   void scanUnread(uint64_t limit);
   /// Reading a mapping could raise SIGBUS, so there only the tags are read.
   void scan(uint64_t start, uint64_t end, bool readable = true);
+  void scanTags(Tag *tags, uint64_t start, uint64_t end, bool readable);
   void visit(Tag &place, const uint64_t *word);
   void scanWords(const Seat &seat, std::span<const uint64_t> words);
   void keep(Tag tag);

@@ -43,7 +43,7 @@ all: jar ## Build the compiler, the runtime and the jar in build/stage
 
 include tools/variants.mk tools/libraries.mk tools/sanitizers.mk sandbox-classes/classes.mk
 include tests/programs/programs.mk tests/format-1/format-1.mk bench/bench.mk
-include java/gradle-plugin/gradle.mk
+include java/gradle-plugin/gradle.mk tests/ready-made/ready-made.mk examples/examples.mk
 
 help: ## List these targets
 	sed -n 's/^\([a-z0-9-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
@@ -65,11 +65,12 @@ install: toolchain ## Copy the product to PREFIX; it can be moved afterwards
 	$(call package,java/jar java/maven-plugin)
 	mkdir -p "$(DESTDIR)$(PREFIX)"
 	cp -R --remove-destination $(STAGE)/. "$(DESTDIR)$(PREFIX)"
+	for jar in $(wildcard $(SHIPPED_JARS)); do cp $$jar "$(DESTDIR)$(PREFIX)/share/java"; done
 	echo "Installed in $(DESTDIR)$(PREFIX)"
 
-dist: toolchain ## Make a tarball, a Debian package and the jars in build/dist
+dist: toolchain $(SHIPPED_JARS) ## Make a tarball, a Debian package and the jars in build/dist
 	$(call package,java/jar java/maven-plugin) -Pdist
-	tools/dist.sh $(VERSION)
+	tools/dist.sh $(VERSION) $(SHIPPED_JARS)
 
 test: ## Run the tests; JAVA=launcher chooses the JVM
 	$(MAKE) test-native
@@ -98,6 +99,9 @@ test-matrix: test-builds ## Run the JNI suites on JDK 8, 17, 21 and 25, under ea
 
 test-slow: check-pngvalid test-builds $(TESTED_CLASSES) ## Run the tests that are too slow for every change
 	$(MAKE) test-sanitizers
+	$(MAKE) test-classes
+	$(MAKE) example-kafka
+	$(MAKE) example-spark "JVM_ARGS=-Dblocks=40 -Druns=1"
 	$(MVN_TEST) -pl tests/published-jars -am -Dtests.slow=true
 	$(MVN_TEST) -pl tests/checked-jni -am $(ONLY)LeakTest -Dsuites.faults=100000 \
 	  -Djunit.jupiter.execution.timeout.default=30m -Dsurefire.timeout=3600

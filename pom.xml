@@ -190,6 +190,12 @@
       </modules>
     </profile>
     <profile>
+      <id>ready-made</id>
+      <modules>
+        <module>tests/ready-made</module>
+      </modules>
+    </profile>
+    <profile>
       <id>format-1</id>
       <modules>
         <module>tests/format-1</module>

@@ -1,19 +1,27 @@
 #!/usr/bin/env bash
-# dist.sh VERSION: packs build/stage and the Maven artifacts into build/dist.
+# dist.sh VERSION READY-MADE-JAR...: packs build/stage, those jars and the Maven artifacts into build/dist.
 set -euo pipefail
 
-version=${1:?usage: $0 VERSION}
+version=${1:?usage: $0 VERSION READY-MADE-JAR...}
 name=cheri-jni-$version
 package=build/debian
 
 rm -rf build/dist "$package"
 mkdir -p build/dist "$package/DEBIAN"
 
-tar -czf "build/dist/$name-linux-x86_64.tar.gz" --sort=name --owner=0 --group=0 \
-  --transform "s,^stage,$name,S" -C build stage
-cp build/stage/share/java/*.jar build/dist
-
 cp -R build/stage "$package/usr"
+cp build/stage/share/java/*.jar build/dist
+for jar in "${@:2}"; do
+  cp "$jar" "$package/usr/share/java"
+  artifact=$(basename "$jar" .jar)
+  cp "$jar" "build/dist/$artifact-$version.jar"
+  python3 -c 'import sys, zipfile; print(zipfile.Path(*sys.argv[1:]).read_text(), end="")' \
+    "$jar" "META-INF/maven/cherijni/$artifact/pom.xml" >"build/dist/$artifact-$version.pom"
+done
+
+tar -czf "build/dist/$name-linux-x86_64.tar.gz" --sort=name --owner=0 --group=0 \
+  --transform "s,^usr,$name,S" -C "$package" usr
+
 cat >"$package/DEBIAN/control" <<CONTROL
 Package: cheri-jni
 Version: $version

@@ -46,13 +46,14 @@ def read_lock(path: Path) -> dict[str, Source]:
     return {name: Source(name, **lock[name]) for name in lock.sections()}
 
 
-def run(folder: Path, *command: str) -> None:
+def run(folder: Path, *command: str) -> str:
     try:
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     except FileNotFoundError:
         raise FetchError(f"{command[0]} is not installed; run tools/setup.sh") from None
     if done.returncode != 0:
         raise FetchError(f"`{' '.join(command)}` failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
 
 
 def download_wheel(source: Source, scratch: Path) -> Path:
@@ -81,11 +82,33 @@ def download_deb(source: Source, scratch: Path) -> Path:
     return next(scratch.glob("*.deb"))
 
 
+def download_debian_source(source: Source, scratch: Path) -> Path:
+    """Few machines list source packages, so this makes a private list from the machine's mirror."""
+    line = "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)"
+    wanted = ["Created-By: Packages", "Label: Debian", "Component: main"]
+    mirrors = run(scratch, "apt-get", "indextargets", "--format", line, *wanted)
+    if not mirrors:
+        raise FetchError("apt knows no Debian mirror; run apt-get update, or pass SOURCE=folder")
+    (scratch / "sources.list").write_text(mirrors, encoding="utf-8")
+    (scratch / "lists/partial").mkdir(parents=True)
+    private = [
+        f"-oDir::Etc::SourceList={scratch}/sources.list",
+        "-oDir::Etc::SourceParts=-",
+        f"-oDir::State::Lists={scratch}/lists",
+        f"-oDir::Cache={scratch}",
+    ]
+    run(scratch, "apt-get", *private, "update")
+    package = f"{source.package}={source.version}"
+    run(scratch, "apt-get", *private, "source", "--tar-only", "--download-only", package)
+    return next(scratch.glob("*.orig.tar.*"))
+
+
 DOWNLOADERS: dict[str, Callable[[Source, Path], Path]] = {
     "pypi": download_wheel,
     "cargo": download_crate,
     "maven": download_sources_jar,
     "apt": download_deb,
+    "apt-source": download_debian_source,
 }
 
 
@@ -97,8 +120,8 @@ def unpack(source: Source, archive: Path, into: Path) -> None:
     into.mkdir()
     if archive.suffix == ".deb":
         run(into, "dpkg-deb", "--extract", str(archive), ".")
-    elif archive.suffix == ".crate":
-        run(into, "tar", "--no-same-owner", "-xzf", str(archive))
+    elif archive.suffix == ".crate" or ".tar" in archive.suffixes:
+        run(into, "tar", "--no-same-owner", "-xf", str(archive))
     else:
         wanted = tuple(f"{source.folder}/{part}/" for part in source.only.split()) or ("",)
         with zipfile.ZipFile(archive) as files:

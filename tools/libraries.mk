@@ -8,11 +8,11 @@ cd $@.objects && $(CC_$*) -w -c $1
 llvm-ar-22 rcs $@ $@.objects/*.o && rm -r $@.objects
 endef
 
-# $(call cmake_archive,SOURCE,TARGET,OPTIONS): the library's own CMake build, in $(@D).
+# $(call cmake_archive,FOLDER,TARGET,OPTIONS): the library's own CMake build, in $(@D).
 define cmake_archive
 rm -rf $(@D)
 CMAKE_POLICY_VERSION_MINIMUM=3.5 $(STEP) "Configuring $(@D)" \
-  cmake -S $(call source,$1) -B $(@D) -G Ninja -Wno-dev $(CMAKE_$*) $3
+  cmake -S $1 -B $(@D) -G Ninja -Wno-dev $(CMAKE_$*) $3
 $(STEP) "Building $@" $(NINJA) -C $(@D) $2
 endef
 
@@ -42,10 +42,3 @@ build/%/png.a: $(COMPILER)
 	mkdir -p $(@D)/png && cp $(call source,libpng)/scripts/pnglibconf.h.prebuilt $(@D)/png/pnglibconf.h
 	$(call archive,-I../png -I$(call source,zlib) $(foreach part,. error. get. mem. pread. read. \
 	  rio. rtran. rutil. set. trans. wio. write. wtran. wutil.,$(call source,libpng)/png$(part)c))
-
-build/%/snappy/libsnappy.a: $(COMPILER)
-	$(call cmake_archive,snappy,snappy,-DSNAPPY_BUILD_TESTS=OFF)
-
-# Its SIMD code is assembly.
-build/%/jpeg/libturbojpeg.a: $(COMPILER)
-	$(call cmake_archive,libjpeg-turbo,turbojpeg-static,-DWITH_SIMD=OFF -DENABLE_SHARED=OFF)

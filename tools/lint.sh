@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.." || exit
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 each_c_file() { files '*.c' '*.cpp' '*.h' | xargs -0 "$@"; }
 each_script() { files '*.sh' .ci/run | xargs -0 "$@"; }
-maven() { mvn -B -q -Plint,bench,format-1 "$@"; }
+maven() { mvn -B -q -Plint,bench,format-1,ready-made "$@"; }
 
 if [ "${1:-}" = --format ]; then
   each_c_file clang-format-22 -i && tools/python.sh -m ruff format -q && maven spotless:apply

@@ -15,6 +15,7 @@ from unittest import mock
 
 import check_layers
 import check_links
+import class_parts
 import fetch
 import old_glibc
 
@@ -54,6 +55,58 @@ class FetchTest(InTemporaryFolder):
         with self.assertRaisesRegex(fetch.FetchError, "but 00 is pinned"):
             fetch.fetch(replace(self.source, sha256="00"), self.cache)
         self.assertEqual([path.name for path in self.cache.iterdir()], ["demo.lock"])
+
+
+class ClassPartsTest(InTemporaryFolder):
+    X86_64 = b"\x7fELF".ljust(18, b"\0") + class_parts.X86_64
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.entry = class_parts.read_catalog()["sqlite-jdbc"]
+        self.write("pinned/core/NativeDB.c", "pinned/sqlite3.c")
+        self.addCleanup(mock.patch.stopall)
+        mock.patch.object(class_parts, "pinned", return_value=self.root / "pinned").start()
+
+    def write(self, *names: str) -> None:
+        for name in names:
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).touch()
+
+    def choose(self, replaces: Path | None = None) -> class_parts.Choice:
+        return class_parts.choose(self.entry, self.root / "own", replaces)
+
+    def test_a_newer_library_keeps_the_pinned_glue_and_its_checksum(self) -> None:
+        self.write("own/a/sqlite3.c", "own/a/old/sqlite3.c")
+        choice = self.choose()
+        folders = {"glue": f"{self.root}/pinned/core", "sqlite": f"{self.root}/own/a"}
+        self.assertEqual((choice.folders, choice.checksums), (folders, [self.entry["checksum"]]))
+
+    def test_other_glue_replaces_only_what_the_user_names(self) -> None:
+        self.write("own/NativeDB.c")
+        self.assertEqual((self.choose().checksums, self.choose().artifact), ([], ""))
+        jar = self.root / "new.jar"
+        with zipfile.ZipFile(jar, "w") as files:
+            files.writestr("x86_64/libsqlitejdbc.so", self.X86_64)
+            files.writestr("arm/libsqlitejdbc.so", b"\x7fELF".ljust(20, b"\0"))
+            files.writestr("x86_64/libother.so", self.X86_64 + b"other")
+        self.assertEqual(self.choose(jar).checksums, [hashlib.sha256(self.X86_64).hexdigest()])
+
+    def test_an_edit_changes_the_choice(self) -> None:
+        self.write("own/sqlite3.c")
+        before = self.choose()
+        self.assertEqual(self.choose(), before)
+        os.utime(self.root / "own/sqlite3.c", (1, 1))
+        self.assertNotEqual(self.choose(), before)
+
+    def test_a_useless_or_ambiguous_folder_or_jar_is_refused(self) -> None:
+        with self.assertRaisesRegex(class_parts.ChoiceError, "NativeDB.c, sqlite3.c"):
+            self.choose()
+        self.write("own/a/sqlite3.c")
+        with self.assertRaisesRegex(class_parts.ChoiceError, "neither is nor holds"):
+            self.choose(self.root / "own/a/sqlite3.c")
+        self.write("own/b/sqlite3.c")
+        with self.assertRaisesRegex(class_parts.ChoiceError, "keep one"):
+            self.choose()
 
 
 class LayersTest(InTemporaryFolder):

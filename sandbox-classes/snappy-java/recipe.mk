@@ -1,10 +1,8 @@
-.PHONY: snappy-java
-snappy-java: build/sandboxed/libsnappyjava.so jar ## Build the sandbox class for snappy-java
+$(call class_jars,snappy-java): build/sandboxed/libsnappyjava.so
 
-# The library for Linux on x86-64 in snappy-java-1.1.10.8.jar.
-build/sandboxed/libsnappyjava.so: private REPLACES = \
-  --replaces=sha256:1b6b9db29b2603be5bb69bf76af473731499a92db3defab605ef98d4656583e4
+build/%/snappy/libsnappy.a: $(call parts,snappy-java) $(COMPILER)
+	$(call cmake_archive,$(PARTS)/snappy,snappy,-DSNAPPY_BUILD_TESTS=OFF -DSNAPPY_BUILD_BENCHMARKS=OFF)
 
-build/%/libsnappyjava.so: build/%/snappy/libsnappy.a
-	$(ANNOUNCE) && $(CXX_$*) -w -shared $(REPLACES) -I$(<D) -I$(call source,snappy) \
-	  $(call source,snappy-java)/org/xerial/snappy/SnappyNative.cpp $< -o $@
+build/%/libsnappyjava.so: build/%/snappy/libsnappy.a $(call parts,snappy-java)
+	$(ANNOUNCE) && $(CXX_$*) -w -shared $(REPLACED) -I$(<D) -I$(PARTS)/snappy \
+	  $(PARTS)/glue/SnappyNative.cpp $< -o $@

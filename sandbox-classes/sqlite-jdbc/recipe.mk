@@ -1,14 +1,13 @@
-.PHONY: sqlite-jdbc
-sqlite-jdbc: build/sandboxed/libsqlitejdbc.so jar ## Build the sandbox class for sqlite-jdbc
+$(call class_jars,sqlite-jdbc): build/sandboxed/libsqlitejdbc.so
 
-# The sources jar lacks the header that `javac -h` makes. All the glue needs of it is jni.h.
-build/sqlite-jdbc/NativeDB.h:
-	mkdir -p $(@D) && echo '#include <jni.h>' >$@
+# What `PRAGMA compile_options` shows of the jar's own library.
+SQLITE_JDBC_FLAGS := -DHAVE_ISNAN -DHAVE_USLEEP $(addprefix -DSQLITE_, \
+  DEFAULT_FILE_PERMISSIONS=0666 DEFAULT_MEMSTATUS=0 DISABLE_PAGECACHE_OVERFLOW_STATS \
+  $(addprefix ENABLE_,COLUMN_METADATA DBSTAT_VTAB FTS3 FTS3_PARENTHESIS FTS5 LOAD_EXTENSION \
+    MATH_FUNCTIONS RTREE STAT4) \
+  $(addprefix MAX_,ATTACHED=125 COLUMN=32767 FUNCTION_ARG=127 LENGTH=2147483647 \
+    MMAP_SIZE=1099511627776 PAGE_COUNT=4294967294 SQL_LENGTH=1073741824 VARIABLE_NUMBER=250000))
 
-# The library for Linux on x86-64 in sqlite-jdbc-3.50.2.0.jar.
-build/sandboxed/libsqlitejdbc.so: private REPLACES = \
-  --replaces=sha256:4c3e96207dbd5370f101af7bbc1bf8dd2599a42a47e145c709464b654df37fa4
-
-build/%/libsqlitejdbc.so: build/sqlite-jdbc/NativeDB.h build/%/sqlite.a
-	$(LINK) -w -shared $(REPLACES) -I$(<D) -I$(call source,sqlite) \
-	  $(call source,sqlite-jdbc)/org/sqlite/core/NativeDB.c $(INPUTS) -lm -o $@
+build/%/libsqlitejdbc.so: $(call parts,sqlite-jdbc) build/headers/NativeDB.h $(COMPILER)
+	$(LINK) -w -shared $(REPLACED) $(SQLITE_JDBC_FLAGS) -Ibuild/headers -I$(PARTS)/sqlite \
+	  $(PARTS)/glue/NativeDB.c $(PARTS)/sqlite/sqlite3.c -lm -o $@

@@ -1,5 +1,4 @@
-.PHONY: turbojpeg
-turbojpeg: build/sandboxed/libturbojpeg.so build/turbojpeg.jar jar ## Build the sandbox class for TurboJPEG
+$(call class_jars,turbojpeg): build/sandboxed/libturbojpeg.so
 
 build/turbojpeg.jar: tools/sources.lock | setup-build
 	mkdir -p $(@D) && cp $(call source,turbojpeg-java)/turbojpeg.jar $@
@@ -11,5 +10,9 @@ $(TURBOJPEG_HEADER).h: build/turbojpeg.jar
 	javap -constants -cp $< org.libjpegturbo.turbojpeg.TJ | \
 	  sed -n 's/.* int \(\w*\) = \(.*\);/#define $(basename $(@F))_\1 \2/p' >$@
 
-build/%/libturbojpeg.so: build/%/jpeg/libturbojpeg.a $(TURBOJPEG_HEADER).h
-	$(LINK) -w -shared -I$(<D) -Ibuild/turbojpeg $(call source,libjpeg-turbo)/turbojpeg-jni.c $< -o $@
+# Its SIMD code is assembly.
+build/%/jpeg/libturbojpeg.a: $(call parts,turbojpeg) $(COMPILER)
+	$(call cmake_archive,$(PARTS)/glue,turbojpeg-static,-DWITH_SIMD=OFF -DENABLE_SHARED=OFF)
+
+build/%/libturbojpeg.so: build/%/jpeg/libturbojpeg.a $(TURBOJPEG_HEADER).h $(call parts,turbojpeg)
+	$(LINK) -w -shared $(REPLACED) -I$(<D) -Ibuild/turbojpeg $(PARTS)/glue/turbojpeg-jni.c $< -o $@

@@ -9,15 +9,11 @@ final class Checkout {
   static final Path SANDBOXED = BUILD.resolve("sandboxed");
   static final Path JAR = BUILD.resolve("stage/share/java/cheri-jni.jar");
   static final Path CLASSES = BUILD.resolveSibling("sandbox-classes");
+  static final String AGENT = "-javaagent:" + JAR + "=strict";
 
   private Checkout() {}
 
-  /** The options that each class's README gives. */
-  static String[] agentOptions(Path policy) {
-    return new String[] {
-      "-javaagent:" + JAR + "=strict",
-      "-Djava.library.path=" + SANDBOXED,
-      "-Dcherijni.policy=" + policy
-    };
+  static Path readyMadeJar(String name) {
+    return SANDBOXED.resolve("cheri-jni-" + name + ".jar");
   }
 }

@@ -20,7 +20,10 @@ final class ChildJvm {
   final String output;
   final String errors;
 
-  /** Runs {@code main} in {@code folder}, with the tests' class path and TurboJPEG's jar. */
+  /**
+   * Runs {@code main} in {@code folder}, with the tests' class path, TurboJPEG's jar, and the
+   * ready-made jars, which do nothing without the agent.
+   */
   ChildJvm(Path folder, Class<?> main, String... options) throws IOException, InterruptedException {
     List<String> command = new ArrayList<>();
     command.add(Paths.get(System.getProperty("java.home"), "bin", "java").toString());
@@ -28,6 +31,9 @@ final class ChildJvm {
     Collections.addAll(command, options);
     Path turboJpeg = Checkout.BUILD.resolve("turbojpeg.jar");
     String classPath = System.getProperty("java.class.path") + File.pathSeparator + turboJpeg;
+    for (String name : new String[] {"snappy-java", "sqlite-jdbc", "turbojpeg"}) {
+      classPath += File.pathSeparator + Checkout.readyMadeJar(name);
+    }
     Collections.addAll(command, "-cp", classPath, main.getName());
 
     Path outputFile = folder.resolve("stdout");

@@ -16,15 +16,13 @@ import org.sqlite.SQLiteConnection;
 import org.sqlite.SQLiteJDBCLoader;
 import org.sqlite.core.NativeDB;
 
-/** Sandboxed sqlite-jdbc under the shipped policy, with its grant moved to a test's folder. */
+/** Sandboxed sqlite-jdbc with a grant of a test's folder. */
 final class SqliteFixture {
   private SqliteFixture() {}
 
   /** Writes the policy into the folder that it grants. */
   static Path writePolicy(Path granted) throws IOException {
-    Path shipped = Checkout.CLASSES.resolve("sqlite-jdbc/sqlitejdbc.policy");
-    String text = new String(Files.readAllBytes(shipped), UTF_8);
-    text = text.replace("/var/db", granted.toString());
+    String text = "sqlitejdbc.read = " + granted + "\nsqlitejdbc.write = " + granted;
     return Files.write(granted.resolve("policy"), text.getBytes(UTF_8));
   }
 
@@ -60,6 +58,22 @@ final class SqliteFixture {
       assertTrue(rows.next(), sql);
       return rows.getString(1);
     }
+  }
+
+  /** Prints how SQLite was compiled, less the options that describe the compiler. */
+  static final class CompileOptions {
+    public static void main(String[] args) throws Exception {
+      try (Connection connection = DriverManager.getConnection("jdbc:sqlite::memory:")) {
+        System.out.println(
+            query(
+                connection,
+                "SELECT group_concat(compile_options, ' ') FROM pragma_compile_options"
+                    + " WHERE compile_options NOT LIKE 'COMPILER=%'"
+                    + " AND compile_options NOT LIKE 'ATOMIC_INTRINSICS=%'"));
+      }
+    }
+
+    private CompileOptions() {}
   }
 
   /** Checks test.db from another process. Its exclusive transaction fails if a lock is left. */

@@ -13,8 +13,6 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class TurboJpegTest {
-  private static final Path POLICY = Checkout.CLASSES.resolve("turbojpeg/turbojpeg.policy");
-
   @TempDir Path folder;
 
   private ChildJvm run(String mode, String... options) throws Exception {
@@ -30,7 +28,7 @@ class TurboJpegTest {
     assertTrue(plain.errors.contains("sandboxed: false"), plain.errors);
     assertTrue(plain.output.split("Passed", -1).length > 100, plain.output + plain.errors);
 
-    ChildJvm sandboxed = run(mode, Checkout.agentOptions(POLICY));
+    ChildJvm sandboxed = run(mode, Checkout.AGENT);
     assertTrue(sandboxed.errors.contains("sandboxed: true"), sandboxed.errors);
     sandboxed.assertPrinted(plain.output.trim());
   }

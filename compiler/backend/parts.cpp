@@ -3,6 +3,7 @@
 #include "support/ir.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Errno.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Signals.h>

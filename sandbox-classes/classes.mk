@@ -5,8 +5,8 @@ READY_MADE := $(shell sed -n 's/^\[\(.*\)\]$$/\1/p' $(CLASSES)/catalog.ini)
 # $(call class_jars,NAMES)
 class_jars = $(patsubst %,build/sandboxed/cheri-jni-%.jar,$1)
 SHIPPED_JARS := $(call class_jars,$(filter-out sum matrix,$(READY_MADE)))
-TESTED_CLASSES := $(patsubst %,build/sandboxed/lib%.so,sum matrix zlib) \
-  $(call class_jars,sqlite-jdbc snappy-java turbojpeg) build/reference/libturbojpeg.so build/turbojpeg.jar
+TESTED_CLASSES := $(patsubst %,build/sandboxed/lib%.so,sum matrix zlib) build/sandboxed/small/libsqlitejdbc.so \
+  $(call class_jars,snappy-java turbojpeg) build/reference/libturbojpeg.so build/turbojpeg.jar
 
 # Only the command line sets these: a folder with another version's sources, and that version's jar.
 SOURCE :=
@@ -45,13 +45,10 @@ build/%/libsum.so: $(CLASSES)/sum/sum.c $(COMPILER)
 build/%/libmatrix.so: $(CLASSES)/matrix/matrix.c $(CLASSES)/matrix/multiply.h $(COMPILER)
 	$(LINK) $(STRICT) -shared $< -o $@
 
-build/%/libzlib.so: $(CLASSES)/zlib/zlib_jni.c build/%/zlib-class.a
+build/%/libzlib.so: $(CLASSES)/zlib/zlib_jni.c build/%/zlib.a
 	$(LINK) $(STRICT) -shared -isystem build/parts/zlib/zlib $^ -o $@
 
-build/%/zlib-class.a: $(call parts,zlib) $(COMPILER)
-	$(call archive,-DHAVE_UNISTD_H "$(CURDIR)"/$(PARTS)/zlib/*.c)
-
-build/%/libchecksum.so: $(CLASSES)/demo/checksum.c build/%/zlib-class.a
+build/%/libchecksum.so: $(CLASSES)/demo/checksum.c build/%/zlib.a
 	$(LINK) $(STRICT) -shared -isystem build/parts/zlib/zlib $^ -o $@
 
 # The demo's second JVM calls the same C from a class that has no @Sandbox.

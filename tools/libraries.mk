@@ -16,8 +16,9 @@ CMAKE_POLICY_VERSION_MINIMUM=3.5 $(STEP) "Configuring $(@D)" \
 $(STEP) "Building $@" $(NINJA) -C $(@D) $2
 endef
 
-build/%/zlib.a: $(COMPILER)
-	$(call archive,-DHAVE_UNISTD_H $(call source,zlib)/*.c)
+# The ready-made class links this too, so `make zlib SOURCE=folder` can choose its sources.
+build/%/zlib.a: build/parts/zlib/choice.json $(COMPILER)
+	$(call archive,-DHAVE_UNISTD_H "$(CURDIR)"/build/parts/zlib/zlib/*.c)
 
 build/%/zlib-1.2.11.a: $(COMPILER)
 	$(call archive,-DHAVE_UNISTD_H $(call source,zlib-1.2.11)/*.c)

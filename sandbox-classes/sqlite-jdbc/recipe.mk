@@ -11,3 +11,8 @@ SQLITE_JDBC_FLAGS := -DHAVE_ISNAN -DHAVE_USLEEP $(addprefix -DSQLITE_, \
 build/%/libsqlitejdbc.so: $(call parts,sqlite-jdbc) build/headers/NativeDB.h $(COMPILER)
 	$(LINK) -w -shared $(REPLACED) $(SQLITE_JDBC_FLAGS) -Ibuild/headers -I$(PARTS)/sqlite \
 	  $(PARTS)/glue/NativeDB.c $(PARTS)/sqlite/sqlite3.c -lm -o $@
+
+# `make test` links the SQLite that it has compiled already, which lacks those extensions.
+build/%/small/libsqlitejdbc.so: $(call parts,sqlite-jdbc) build/headers/NativeDB.h build/%/sqlite.a
+	mkdir -p $(@D)
+	$(LINK) -w -shared $(REPLACED) -Ibuild/headers -I$(PARTS)/sqlite $(PARTS)/glue/NativeDB.c $(INPUTS) -lm -o $@

@@ -31,7 +31,7 @@ $(OLD_NATIVES)/sandboxed/libconformance.so: build/format-1/compiler.stamp \
 	  build/tests/checked-jni/cxx_style.cpp -o $@
 
 .PHONY: test-format-1
-test-format-1: build/format-1/libdb.so build/format-1/libsqlitejdbc.so
+test-format-1: build/format-1/libdb.so build/format-1/small/libsqlitejdbc.so
 test-format-1: test-builds $(OLD_NATIVES)/sandboxed/libconformance.so
 test-format-1: ## Run sandbox classes from the released compiler on today's runtime
 	$(MVN_TEST) -Pformat-1 -pl tests/format-1,tests/checked-jni -am -fae \

@@ -43,7 +43,7 @@ class ReleasedSqliteTest {
     policy = policy.replace("/var/db", granted.toString());
     Path moved = Files.write(granted.resolve("policy"), policy.getBytes(UTF_8));
     System.setProperty("cherijni.policy", moved.toString());
-    System.setProperty("org.sqlite.lib.path", Release.CLASSES.toString());
+    System.setProperty("org.sqlite.lib.path", Release.CLASSES.resolve("small").toString());
     SQLiteJDBCLoader.initialize();
     assertTrue(Sandboxes.isSandboxed(NativeDB.class));
   }

@@ -11,6 +11,14 @@ final class Checkout {
   static final Path CLASSES = BUILD.resolveSibling("sandbox-classes");
   static final String AGENT = "-javaagent:" + JAR + "=strict";
 
+  /**
+   * {@code make test-classes} tests the SQLite that is shipped, and {@code make test} a smaller
+   * one.
+   */
+  static final boolean HAS_SQLITE_JAR = Boolean.getBoolean("tests.sqliteJar");
+
+  static final Path SQLITE = HAS_SQLITE_JAR ? SANDBOXED : SANDBOXED.resolve("small");
+
   private Checkout() {}
 
   static Path readyMadeJar(String name) {

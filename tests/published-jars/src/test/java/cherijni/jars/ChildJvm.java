@@ -31,8 +31,10 @@ final class ChildJvm {
     Collections.addAll(command, options);
     Path turboJpeg = Checkout.BUILD.resolve("turbojpeg.jar");
     String classPath = System.getProperty("java.class.path") + File.pathSeparator + turboJpeg;
-    for (String name : new String[] {"snappy-java", "sqlite-jdbc", "turbojpeg"}) {
-      classPath += File.pathSeparator + Checkout.readyMadeJar(name);
+    classPath += File.pathSeparator + Checkout.readyMadeJar("snappy-java");
+    classPath += File.pathSeparator + Checkout.readyMadeJar("turbojpeg");
+    if (Checkout.HAS_SQLITE_JAR) {
+      classPath += File.pathSeparator + Checkout.readyMadeJar("sqlite-jdbc");
     }
     Collections.addAll(command, "-cp", classPath, main.getName());
 

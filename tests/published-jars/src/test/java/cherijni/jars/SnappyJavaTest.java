@@ -72,8 +72,7 @@ class SnappyJavaTest {
 
   @Test
   void underTheAgentTheOverflowThrowsAndTheNextCallWorks() throws Exception {
-    new ChildJvm(folder, Overflow.class, Checkout.AGENT)
-        .assertPrinted("BOUNDS, then 1000016");
+    new ChildJvm(folder, Overflow.class, Checkout.AGENT).assertPrinted("BOUNDS, then 1000016");
   }
 
   @Test

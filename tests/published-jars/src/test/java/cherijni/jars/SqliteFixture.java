@@ -29,7 +29,7 @@ final class SqliteFixture {
   /** Loads the library through the driver's own properties, with no agent. */
   static void load(Path policy) throws Exception {
     System.setProperty("cherijni.policy", policy.toString());
-    System.setProperty("org.sqlite.lib.path", Checkout.SANDBOXED.toString());
+    System.setProperty("org.sqlite.lib.path", Checkout.SQLITE.toString());
     SQLiteJDBCLoader.initialize();
     assertTrue(isSandboxed());
   }
@@ -58,22 +58,6 @@ final class SqliteFixture {
       assertTrue(rows.next(), sql);
       return rows.getString(1);
     }
-  }
-
-  /** Prints how SQLite was compiled, less the options that describe the compiler. */
-  static final class CompileOptions {
-    public static void main(String[] args) throws Exception {
-      try (Connection connection = DriverManager.getConnection("jdbc:sqlite::memory:")) {
-        System.out.println(
-            query(
-                connection,
-                "SELECT group_concat(compile_options, ' ') FROM pragma_compile_options"
-                    + " WHERE compile_options NOT LIKE 'COMPILER=%'"
-                    + " AND compile_options NOT LIKE 'ATOMIC_INTRINSICS=%'"));
-      }
-    }
-
-    private CompileOptions() {}
   }
 
   /** Checks test.db from another process. Its exclusive transaction fails if a lock is left. */

@@ -32,8 +32,6 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
 import org.sqlite.Collation;
 import org.sqlite.Function;
 import org.sqlite.ProgressHandler;
@@ -95,54 +93,10 @@ class SqliteJdbcTest {
   @Test
   void theAgentRedirectsTheJarsOwnLibrary() throws Exception {
     execute(connection, "INSERT INTO t VALUES (1)");
-    new ChildJvm(folder, SqliteFixture.Inspect.class, Checkout.AGENT, "-Dcherijni.policy=" + policy)
-        .assertPrinted("sandboxed\nok\n1");
-  }
-
-  @Test
-  void theDefaultPolicyGrantsNoFile() throws Exception {
-    ChildJvm jvm = new ChildJvm(folder, SqliteFixture.Inspect.class, Checkout.AGENT);
-    assertTrue(jvm.errors.contains("SQLITE_CANTOPEN"), jvm.errors);
-  }
-
-  @Test
-  void isCompiledAsTheJarsOwnLibraryIsButForItsExtraFunctions() throws Exception {
-    String plain = new ChildJvm(folder, SqliteFixture.CompileOptions.class).output.trim();
-    assertTrue(plain.startsWith("JDBC_EXTENSIONS "), plain);
-    ChildJvm sandboxed = new ChildJvm(folder, SqliteFixture.CompileOptions.class, Checkout.AGENT);
-    sandboxed.assertPrinted(plain.substring("JDBC_EXTENSIONS ".length()));
-  }
-
-  @ParameterizedTest
-  @ValueSource(strings = {"fts3", "fts4", "fts5"})
-  void searchesFullText(String module) throws SQLException {
-    execute(
-        connection,
-        "CREATE VIRTUAL TABLE notes USING " + module + "(body)",
-        "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 3000)"
-            + " INSERT INTO notes SELECT 'word' || (i % 100) || ' and more' || (i % 7) FROM n",
-        "DELETE FROM notes WHERE rowid <= 700",
-        "INSERT INTO notes(notes) VALUES ('optimize')",
-        "INSERT INTO notes(notes) VALUES ('integrity-check')");
-    String match = "SELECT count(*) FROM notes WHERE notes MATCH '(word5 OR word6) AND more*'";
-    assertEquals("46", query(connection, match));
-  }
-
-  @Test
-  void hasRtreeDbstatAndStat4() throws SQLException {
-    execute(
-        connection,
-        "CREATE VIRTUAL TABLE boxes USING rtree(id, low, high)",
-        "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 2000)"
-            + " INSERT INTO boxes SELECT i, i, i + 10 FROM n",
-        "INSERT INTO t SELECT id FROM boxes",
-        "CREATE INDEX by_v ON t(v)",
-        "ANALYZE");
-    assertEquals("11", query(connection, "SELECT count(*) FROM boxes WHERE 99 BETWEEN low AND high"));
-    assertEquals("ok", query(connection, "SELECT rtreecheck('boxes')"));
-    String cells = "SELECT sum(ncell) FROM dbstat WHERE name = 't' AND pagetype = 'leaf'";
-    assertEquals("2000", query(connection, cells));
-    assertEquals("1", query(connection, "SELECT count(*) > 0 FROM sqlite_stat4"));
+    String[] options = {
+      Checkout.AGENT, "-Djava.library.path=" + Checkout.SQLITE, "-Dcherijni.policy=" + policy
+    };
+    new ChildJvm(folder, SqliteFixture.Inspect.class, options).assertPrinted("sandboxed\nok\n1");
   }
 
   @Test

@@ -68,12 +68,18 @@ def licences(entry: configparser.SectionProxy, choice: Choice) -> dict[str, Path
     return files
 
 
+def off_heap_index(sandbox_class: str, policy: Path) -> dict[str, bytes]:
+    """The agent must know of that key before the library allocates, which may be before it loads."""
+    has_key = f"\n{sandbox_class}.off-heap " in "\n" + policy.read_text(encoding="utf-8")
+    return {"META-INF/cherijni/off-heap": f"{sandbox_class}\n".encode()} if has_key else {}
+
+
 def contents(entry: configparser.SectionProxy, version: str) -> dict[str, bytes]:
     name, sandbox_class = entry.name, entry["class"]
     choice = Choice(**json.loads((PARTS / name / "choice.json").read_text(encoding="utf-8")))
     folder = ROOT / "sandbox-classes" / name
-    paths = [SANDBOXED / f"lib{sandbox_class}.so", folder / f"{sandbox_class}.policy"]
-    files = {path.name: path for path in paths}
+    policy = folder / f"{sandbox_class}.policy"
+    files = {path.name: path for path in (SANDBOXED / f"lib{sandbox_class}.so", policy)}
     for title, path in licences(entry, choice).items():
         files[f"META-INF/licenses/{sandbox_class}/{title}"] = path
     # A class with a Java API of its own brings that too.
@@ -86,6 +92,7 @@ def contents(entry: configparser.SectionProxy, version: str) -> dict[str, bytes]
     return {
         "META-INF/MANIFEST.MF": manifest.encode(),
         f"META-INF/cherijni/{sandbox_class}.replaces": "".join(f"{x}\n" for x in replaced).encode(),
+        **off_heap_index(sandbox_class, policy),
         **maven_files(name, version, choice),
         **{title: path.read_bytes() for title, path in files.items()},
     }

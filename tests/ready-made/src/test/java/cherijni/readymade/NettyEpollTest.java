@@ -19,7 +19,6 @@ import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.DefaultFileRegion;
 import io.netty.channel.EventLoopGroup;
@@ -160,8 +159,7 @@ class NettyEpollTest {
     Channel client = connectNetty(replies);
     byte[] data = Samples.noise(1, 20_000);
     for (int at = 0; at < data.length; at += 100) {
-      ByteBuf piece =
-          at % 200 == 0 ? client.alloc().directBuffer(100) : Unpooled.directBuffer(100);
+      ByteBuf piece = at % 200 == 0 ? client.alloc().directBuffer(100) : Unpooled.directBuffer(100);
       client.write(piece.writeBytes(data, at, 100), client.voidPromise());
     }
     client.flush();
@@ -173,7 +171,9 @@ class NettyEpollTest {
     byte[] data = Samples.noise(2, 300_000);
     Path file = Files.write(folder.resolve("file"), data);
     BlockingQueue<Byte> replies = new LinkedBlockingQueue<>();
-    connectNetty(replies).writeAndFlush(new DefaultFileRegion(file.toFile(), 0, data.length)).sync();
+    connectNetty(replies)
+        .writeAndFlush(new DefaultFileRegion(file.toFile(), 0, data.length))
+        .sync();
     assertReplies(data, replies);
   }
 

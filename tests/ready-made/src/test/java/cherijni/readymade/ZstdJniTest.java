@@ -1,5 +1,8 @@
 package cherijni.readymade;
 
+import static cherijni.SandboxFault.Kind.BOUNDS;
+import static cherijni.SandboxFault.Kind.REVOKED;
+import static cherijni.SandboxFault.Kind.TAG;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -16,6 +19,7 @@ import com.github.luben.zstd.ZstdDictTrainer;
 import com.github.luben.zstd.ZstdException;
 import com.github.luben.zstd.ZstdInputStream;
 import com.github.luben.zstd.ZstdOutputStream;
+import io.netty.util.internal.PlatformDependent;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
@@ -24,6 +28,7 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -39,7 +44,18 @@ class ZstdJniTest {
 
   /** The hashes are of what the jar's own library writes, with one level for each strategy. */
   @ParameterizedTest
-  @CsvSource({"-5, 1853915415", "1, -351056998", "3, 1647638975", "5, 1788216720", "7, -1728649566", "9, -1550548627", "13, -432524937", "16, -856747441", "17, -460687980", "19, 119525035"})
+  @CsvSource({
+    "-5, 1853915415",
+    "1, -351056998",
+    "3, 1647638975",
+    "5, 1788216720",
+    "7, -1728649566",
+    "9, -1550548627",
+    "13, -432524937",
+    "16, -856747441",
+    "17, -460687980",
+    "19, 119525035"
+  })
   void writesThePlainLibrarysBytes(int level, int hash) {
     byte[] packed = Zstd.compress(TEXT, level);
     assertEquals(hash, Arrays.hashCode(packed));
@@ -106,11 +122,59 @@ class ZstdJniTest {
     assertThrows(ZstdException.class, () -> Zstd.decompress(damaged, TEXT.length));
   }
 
+  private static ByteBuffer offHeap(byte[] contents) {
+    ByteBuffer buffer = Sandboxes.allocate("zstd-jni", contents.length);
+    buffer.duplicate().put(contents);
+    return buffer;
+  }
+
+  private static long compressUnsafe(ByteBuffer target, long room, long source, long size) {
+    return Zstd.compressUnsafe(Sandboxes.address(target), room, source, size, 3);
+  }
+
+  private static void assertFaults(SandboxFault.Kind kind, Executable call) {
+    assertEquals(kind, assertThrows(SandboxFault.class, call).kind());
+    assertArrayEquals(TEXT, Zstd.decompress(Zstd.compress(TEXT), TEXT.length));
+  }
+
+  @Test
+  void roundTripsOffHeapMemoryByItsAddress() {
+    byte[] expected = Zstd.compress(TEXT, 3);
+    ByteBuffer text = offHeap(TEXT);
+    ByteBuffer packed = offHeap(new byte[TEXT.length]);
+    long size = compressUnsafe(packed, TEXT.length, Sandboxes.address(text), TEXT.length);
+
+    ByteBuffer restored = offHeap(new byte[TEXT.length]);
+    assertEquals(
+        TEXT.length,
+        Zstd.decompressUnsafe(
+            Sandboxes.address(restored), TEXT.length, Sandboxes.address(packed), size));
+    assertEquals(text, restored);
+    assertEquals(ByteBuffer.wrap(expected), packed.limit((int) size));
+  }
+
+  @Test
+  void overflowingOffHeapMemoryFaults() {
+    ByteBuffer text = offHeap(TEXT);
+    ByteBuffer small = offHeap(new byte[100]);
+    ByteBuffer large = offHeap(new byte[TEXT.length]);
+    long source = Sandboxes.address(text);
+    assertFaults(BOUNDS, () -> compressUnsafe(small, TEXT.length, source, TEXT.length));
+    assertFaults(BOUNDS, () -> compressUnsafe(large, TEXT.length, source, TEXT.length + 1));
+    assertEquals(ByteBuffer.wrap(TEXT), text);
+  }
+
+  @Test
+  void usingFreedOffHeapMemoryFaults() {
+    ByteBuffer text = offHeap(TEXT);
+    ByteBuffer packed = offHeap(new byte[TEXT.length]);
+    long source = Sandboxes.address(text);
+    PlatformDependent.freeDirectBuffer(text);
+    assertFaults(REVOKED, () -> compressUnsafe(packed, TEXT.length, source, TEXT.length));
+  }
+
   @Test
   void anAddressThatTheSandboxNeverIssuedFaults() {
-    SandboxFault fault =
-        assertThrows(SandboxFault.class, () -> Zstd.compressUnsafe(0x10000, 500, 0x20000, 100, 3));
-    assertEquals(SandboxFault.Kind.TAG, fault.kind());
-    assertArrayEquals(TEXT, Zstd.decompress(Zstd.compress(TEXT), TEXT.length));
+    assertFaults(TAG, () -> Zstd.compressUnsafe(0x10000, 500, 0x20000, 100, 3));
   }
 }

@@ -83,6 +83,7 @@
               <Main-Class>cherijni.ScanCommand</Main-Class>
               <Premain-Class>cherijni.Agent</Premain-Class>
               <Can-Retransform-Classes>true</Can-Retransform-Classes>
+              <Can-Set-Native-Method-Prefix>true</Can-Set-Native-Method-Prefix>
               <Multi-Release>true</Multi-Release>
             </manifestEntries>
           </archive>

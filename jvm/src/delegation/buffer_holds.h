@@ -40,7 +40,7 @@ private:
 
 [[noreturn]] void refuseFreedBuffer();
 
-/// As the constants of `CleanerHook`.
+/// As the constants of `NativeMemory`.
 enum class Release : uint8_t {
   Free,
   Wait,

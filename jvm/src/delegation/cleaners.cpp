@@ -177,8 +177,14 @@ void addCleaner(JNIEnv *env, jobject buffer, jobject action) {
 }
 
 void markFreed(JNIEnv *env, jobject buffer) {
-  if (cleaners.attachment != nullptr)
-    env->SetObjectField(buffer, cleaners.attachment, cleaners.unsafeMemory);
+  if (cleaners.attachment == nullptr)
+    return;
+  // One whose cleaner has run is refused already, and `invokeCleaner` would take it for a slice.
+  if (cleaners.cleanerField != nullptr && cleaners.next != nullptr)
+    if (const Local<> cleaner(env, env->GetObjectField(buffer, cleaners.cleanerField));
+        cleaner.get() != nullptr && hasRun(env, cleaner.get()))
+      return;
+  env->SetObjectField(buffer, cleaners.attachment, cleaners.unsafeMemory);
 }
 
 } // namespace cheri::jvm

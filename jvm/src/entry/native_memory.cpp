@@ -21,13 +21,16 @@ LoadedClass &classAt(jlong handle) { return reinterpret_cast<Bindings *>(handle)
 
 jint releaseMemory(JNIEnv *env, jlong address, jboolean byHand) {
   try {
-    if (const std::shared_ptr<OffHeapArena> arena = OffHeapArena::at(address))
-      arena->close(address);
     return static_cast<jint>(releaseBuffer(env, bytesAt(address), byHand != 0));
   } catch (const std::exception &) {
     // The JVM ends if a cleaner throws.
     return static_cast<jint>(Release::Wait);
   }
+}
+
+void closeBlock(JNIEnv * /*env*/, jlong address) {
+  if (const std::shared_ptr<OffHeapArena> arena = OffHeapArena::at(address))
+    arena->close(address);
 }
 
 jboolean describeAction(JNIEnv *env, jobject action, jlongArray into) {
@@ -109,6 +112,7 @@ void initializeNativeMemory(JNIEnv *env) {
   initializeDirectMemory(env);
   const std::array methods{
       native<releaseMemory>("release", "(JZ)I"),
+      native<closeBlock>("close", "(J)V"),
       native<describeAction>("describe", "(Ljava/lang/Runnable;[J)Z"),
       native<reserveDirect>("reserve", "(JI)V"),
       native<unreserveDirect>("unreserve", "(JI)V"),

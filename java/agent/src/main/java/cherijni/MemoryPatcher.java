@@ -23,14 +23,21 @@ import org.objectweb.asm.Opcodes;
  */
 final class MemoryPatcher implements ClassFileTransformer {
   /** {@code sun.misc.Unsafe} calls this. JDK 8 lacks it, and has only native methods. */
-  private static final String UNSAFE = "jdk.internal.misc.Unsafe";
+  private static final String INNER_UNSAFE = "jdk.internal.misc.Unsafe";
 
-  static final boolean SEES_FREES = Jdk.has(UNSAFE);
+  private static final boolean WRAPS_NATIVES = !Jdk.has(INNER_UNSAFE);
+  private static final String UNSAFE = WRAPS_NATIVES ? "sun.misc.Unsafe" : INNER_UNSAFE;
+
+  /** The JVM links a native method with this prefix as if it had none. */
+  private static final String NATIVE_PREFIX = "cheriJni$";
 
   private static final String DIRECT_BUFFER = "java.nio.DirectByteBuffer";
   private static final String[] ELEMENTS = {
     "Byte", "Char", "Short", "Int", "Long", "Float", "Double"
   };
+
+  private static final List<String> ALLOCATORS =
+      Arrays.asList("allocateMemory", "reallocateMemory", "freeMemory");
 
   /** The methods that read a buffer and that belong to an interface or to {@code Object}. */
   private static final List<String> READERS =
@@ -54,6 +61,13 @@ final class MemoryPatcher implements ClassFileTransformer {
     MemoryHook.define();
     MemoryPatcher patcher = new MemoryPatcher();
     instrumentation.addTransformer(patcher, true);
+    if (WRAPS_NATIVES) {
+      if (!instrumentation.isNativeMethodPrefixSupported()) {
+        throw new LinkageError(
+            "add Can-Set-Native-Method-Prefix: true to the manifest that starts it");
+      }
+      instrumentation.setNativeMethodPrefix(patcher, NATIVE_PREFIX);
+    }
     instrumentation.retransformClasses(patcher.targets.toArray(new Class<?>[0]));
     // The JVM ignores a transformer's exceptions.
     if (patcher.patched.size() != patcher.targets.size()) {
@@ -81,6 +95,14 @@ final class MemoryPatcher implements ClassFileTransformer {
           @Override
           public MethodVisitor visitMethod(
               int access, String name, String descriptor, String signature, String[] thrown) {
+            if (WRAPS_NATIVES && old.getName().equals(UNSAFE) && ALLOCATORS.contains(name)) {
+              int wrapper = access & ~Opcodes.ACC_NATIVE;
+              MethodVisitor code = super.visitMethod(wrapper, name, descriptor, signature, thrown);
+              callNative(patch(UNSAFE, name, descriptor, code), name, descriptor);
+              // A class that is loaded can gain only methods that are private and final.
+              int hidden = Opcodes.ACC_PRIVATE | Opcodes.ACC_FINAL | Opcodes.ACC_NATIVE;
+              return super.visitMethod(hidden, NATIVE_PREFIX + name, descriptor, signature, thrown);
+            }
             MethodVisitor code = super.visitMethod(access, name, descriptor, signature, thrown);
             return (access & (Opcodes.ACC_STATIC | Opcodes.ACC_BRIDGE)) != 0
                 ? code
@@ -91,6 +113,37 @@ final class MemoryPatcher implements ClassFileTransformer {
     byte[] result = writer.toByteArray();
     patched.add(old);
     return result;
+  }
+
+  /** Writes the body that one of the {@link #ALLOCATORS} has from JDK 9 on. */
+  private static void callNative(MethodVisitor code, String name, String descriptor) {
+    String owner = UNSAFE.replace('.', '/');
+    boolean resizes = name.equals("reallocateMemory");
+    code.visitCode();
+    if (resizes) {
+      // Resizing to nothing is a free, which the hook must see.
+      Label hasSize = new Label();
+      code.visitVarInsn(Opcodes.LLOAD, 3);
+      code.visitInsn(Opcodes.LCONST_0);
+      code.visitInsn(Opcodes.LCMP);
+      code.visitJumpInsn(Opcodes.IFNE, hasSize);
+      code.visitVarInsn(Opcodes.ALOAD, 0);
+      code.visitVarInsn(Opcodes.LLOAD, 1);
+      code.visitMethodInsn(Opcodes.INVOKEVIRTUAL, owner, "freeMemory", "(J)V", false);
+      code.visitInsn(Opcodes.LCONST_0);
+      code.visitInsn(Opcodes.LRETURN);
+      code.visitLabel(hasSize);
+      code.visitFrame(Opcodes.F_SAME, 0, null, 0, null);
+    }
+    code.visitVarInsn(Opcodes.ALOAD, 0);
+    code.visitVarInsn(Opcodes.LLOAD, 1);
+    if (resizes) {
+      code.visitVarInsn(Opcodes.LLOAD, 3);
+    }
+    code.visitMethodInsn(Opcodes.INVOKESPECIAL, owner, NATIVE_PREFIX + name, descriptor, false);
+    code.visitInsn(descriptor.endsWith("V") ? Opcodes.RETURN : Opcodes.LRETURN);
+    code.visitMaxs(0, 0);
+    code.visitEnd();
   }
 
   private static MethodVisitor patch(

@@ -85,7 +85,8 @@ final class OffHeapRedirector implements ClassFileTransformer {
 
   /** A class stands for its nested classes too. Returns zero if the pattern does not fit. */
   private static int lengthOfMatch(String pattern, String className) {
-    String prefix = pattern.endsWith(".*") ? pattern.substring(0, pattern.length() - 1) : pattern + "$";
+    String prefix =
+        pattern.endsWith(".*") ? pattern.substring(0, pattern.length() - 1) : pattern + "$";
     return (className + "$").startsWith(prefix) ? prefix.length() : 0;
   }
 
@@ -148,8 +149,7 @@ final class OffHeapRedirector implements ClassFileTransformer {
     public void visitMethodInsn(
         int opcode, String owner, String name, String descriptor, boolean isInterface) {
       boolean isUnsafe =
-          MemoryPatcher.SEES_FREES
-              && (owner.equals("sun/misc/Unsafe") || owner.equals("jdk/internal/misc/Unsafe"));
+          owner.equals("sun/misc/Unsafe") || owner.equals("jdk/internal/misc/Unsafe");
       if (owner.equals("java/nio/ByteBuffer") && name.equals("allocateDirect")) {
         call(name, "(I" + CONTEXT + "Ljava/nio/ByteBuffer;");
         return;

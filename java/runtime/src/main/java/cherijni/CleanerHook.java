@@ -5,6 +5,7 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 
 /**
@@ -17,6 +18,9 @@ final class CleanerHook implements Runnable {
       Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<Object, Boolean>()));
 
   private static final Queue<CleanerHook> POSTPONED = new ConcurrentLinkedQueue<>();
+
+  /** A free can run another hook, which must not go on through the queue in ever deeper calls. */
+  private static final AtomicBoolean IS_CATCHING_UP = new AtomicBoolean();
 
   /** The size of the buffers that are hollow, and so no longer count as direct memory. */
   private static final AtomicLong HOLLOW_BYTES = new AtomicLong();
@@ -74,9 +78,18 @@ final class CleanerHook implements Runnable {
 
   @Override
   public void run() {
+    if (kind != Kind.WRAPPED) {
+      NativeMemory.close(address);
+    }
     // Two for each one keep the queue short, however fast buffers are freed.
-    freeOldest();
-    freeOldest();
+    if (!POSTPONED.isEmpty() && IS_CATCHING_UP.compareAndSet(false, true)) {
+      try {
+        freeOldest();
+        freeOldest();
+      } finally {
+        IS_CATCHING_UP.set(false);
+      }
+    }
     freeOrPostpone();
   }
 

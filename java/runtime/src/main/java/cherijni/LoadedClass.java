@@ -46,8 +46,8 @@ final class LoadedClass implements NativeRuntime.Callbacks {
         exports == null
             ? NativeRuntime.open(this, path, anchor)
             : NativeRuntime.openPrebuilt(this, path, anchor, name, exports);
-    OffHeap.adopt(this);
     NativeRuntime.configure(handle, name, policy.text());
+    OffHeap.adopt(this);
   }
 
   /** Runs {@code JNI_OnLoad}, if there is one and it has not run. */

@@ -21,6 +21,9 @@ final class NativeMemory {
    */
   static native int release(long address, boolean byHand);
 
+  /** If a block of an arena starts there, keeps every later cast from finding it. */
+  static native void close(long address);
+
   /**
    * Returns whether a cleaner's action is the JDK's own for an allocated buffer.
    *
@@ -43,7 +46,7 @@ final class NativeMemory {
    */
   static native long openArena(Object owner, long sandboxClass);
 
-  /** Makes it the arena of a sandbox class that has yet to be configured. */
+  /** Makes it the arena of a sandbox class that has yet to start a sandbox. */
   static native void giveArena(long arena, long sandboxClass);
 
   static native long allocateIn(Object owner, long arena, long size);

@@ -33,7 +33,7 @@ final class OffHeap {
   /** Returns the arena of the sandbox class that the classes of {@code user} mean by this name. */
   static OffHeap of(String name, ClassLoader user) {
     synchronized (LoadedClasses.INSTANCE) {
-      LoadedClass loaded = LoadedClasses.INSTANCE.visibleTo(user, name);
+      LoadedClass loaded = classFor(name, user);
       for (OffHeap next : named(name)) {
         ClassLoader own = next.loader.get();
         if (loaded != null ? next.hasClass && own == loaded.loader() : next.awaits(user)) {
@@ -44,6 +44,17 @@ final class OffHeap {
       ALL.add(made);
       return made;
     }
+  }
+
+  /** The nearest one above the user, or else the first below it. Null if neither is loaded. */
+  private static LoadedClass classFor(String name, ClassLoader user) {
+    LoadedClass found = LoadedClasses.INSTANCE.visibleTo(user, name);
+    for (LoadedClass next : LoadedClasses.INSTANCE.named(name)) {
+      if (found == null && Privileged.isAncestor(user, next.loader())) {
+        found = next;
+      }
+    }
+    return found;
   }
 
   /** Gives a sandbox class that is being opened the arena that has been waiting for it, if any. */

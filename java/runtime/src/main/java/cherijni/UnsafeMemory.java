@@ -9,8 +9,9 @@ import java.util.concurrent.ConcurrentNavigableMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 
 /**
- * The live blocks of {@code Unsafe.allocateMemory}, which the agent reports, and of {@link OffHeap}.
- * A buffer over one may have no cleaner, so only this can tell the sandboxes that it is going.
+ * The live blocks of {@code Unsafe.allocateMemory}, which the agent reports, and of {@link
+ * OffHeap}. A buffer over one may have no cleaner, so only this can tell the sandboxes that it is
+ * going.
  */
 final class UnsafeMemory {
   private static final ConcurrentNavigableMap<Long, Block> BLOCKS = new ConcurrentSkipListMap<>();

@@ -6,7 +6,6 @@ import static jnitests.Faults.assertSays;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
@@ -27,7 +26,6 @@ class FreedMemoryTest {
 
   @Test
   void noSandboxReachesMemoryThatJavaHasFreed() throws Exception {
-    assumeTrue(Jvm.VERSION >= 9);
     Jvm.run(FreedMemoryTest.class, "runCases", Jvm.agent(), Raw.OPENS);
   }
 

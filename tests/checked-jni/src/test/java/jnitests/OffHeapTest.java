@@ -10,20 +10,20 @@ import static jnitests.Faults.assertSays;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import cherijni.Sandbox;
 import cherijni.Sandboxes;
 import java.io.File;
-import java.lang.reflect.Method;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.FutureTask;
 import java.util.jar.JarEntry;
 import java.util.jar.JarOutputStream;
+import javax.tools.ToolProvider;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -156,6 +156,29 @@ class OffHeapTest {
     Jvm.run(OffHeapTest.class, "dropBuffers", "-XX:MaxDirectMemorySize=16m");
   }
 
+  static void freeManyBuffersThatHaveViews() throws Throwable {
+    List<ByteBuffer> buffers = new ArrayList<>();
+    List<ByteBuffer> views = new ArrayList<>();
+    for (int i = 0; i < 3000; i++) {
+      buffers.add(allocate(4096));
+      views.add(wrap(Sandboxes.address(buffers.get(i)), 1));
+    }
+    buffers.forEach(CleanerTest::clean);
+    assertEquals(0, views.get(0).get(0));
+    views.clear();
+    System.gc();
+    // Its free finds all the others ready, and has little stack.
+    FutureTask<Boolean> last = new FutureTask<>(() -> CleanerTest.clean(allocate(8)), true);
+    new Thread(null, last, "last", 256 << 10).start();
+    assertTrue(last.get());
+    assertEquals(0, allocate(15 * MIB).get(0));
+  }
+
+  @Test
+  void anyNumberOfPostponedFreesComeBack() throws Exception {
+    Jvm.run(OffHeapTest.class, "freeManyBuffersThatHaveViews", "-XX:MaxDirectMemorySize=16m");
+  }
+
   static void dropABuffer() throws Throwable {
     long address = Sandboxes.address(allocate(8));
     Threads.awaitCollecting("the block has been freed", () -> lengthAt(address) == 0);
@@ -168,12 +191,10 @@ class OffHeapTest {
 
   @Test
   void theAgentSharesTheMemoryOfThePackagesThatAPolicyNames(@TempDir Path folder) throws Exception {
-    assumeTrue(Jvm.VERSION >= 9);
     Path source = folder.resolve("Allocator.java");
     Files.write(source, Redirected.SOURCE.getBytes(UTF_8));
-    Method javac = Class.forName("com.sun.tools.javac.Main").getMethod("compile", String[].class);
     String[] arguments = {"-XDignore.symbol.file", "-nowarn", "-d", "" + folder, "" + source};
-    assertEquals(0, javac.invoke(null, (Object) arguments));
+    assertEquals(0, ToolProvider.getSystemJavaCompiler().run(null, null, null, arguments));
 
     byte[] policy = "probe.off-heap = pool.*".getBytes(UTF_8);
     String classPath = Jvm.classPath() + File.pathSeparator + folder;

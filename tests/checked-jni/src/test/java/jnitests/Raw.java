@@ -7,8 +7,9 @@ import java.util.Arrays;
 
 /** Memory from {@code Unsafe}, and buffers over it with no cleaner, as Netty makes them. */
 final class Raw {
-  /** The option that {@link #wrap} needs. */
-  static final String OPENS = "--add-opens=java.base/java.nio=ALL-UNNAMED";
+  /** The option that {@link #wrap} needs. On JDK 8 it is one with no effect. */
+  static final String OPENS =
+      Jvm.VERSION == 8 ? "-Dsuites.unused" : "--add-opens=java.base/java.nio=ALL-UNNAMED";
 
   private Raw() {}
 

@@ -66,6 +66,11 @@ final class Redirected {
     assertEquals(0, reallocate.applyAsLong(fresh, 0));
     assertFaults(() -> Keeping.read(fresh, 0), REVOKED);
 
+    // As with any direct buffer, a second clean does nothing.
+    CleanerTest.clean(buffer);
+    CleanerTest.clean(buffer);
+    assertFaults(() -> Keeping.firstByte(buffer), REVOKED);
+
     long unshared = Raw.allocate(8);
     assertFaults(() -> Keeping.read(unshared, 0), TAG);
   }

@@ -114,6 +114,7 @@ public final class ApplicationJar {
     main.putIfAbsent(Attributes.Name.MANIFEST_VERSION, "1.0");
     main.putValue(LAUNCHER_AGENT, AGENT);
     main.putValue("Can-Retransform-Classes", "true");
+    main.putValue("Can-Set-Native-Method-Prefix", "true");
     main.putIfAbsent(new Attributes.Name("Premain-Class"), AGENT);
     main.putIfAbsent(new Attributes.Name("Enable-Native-Access"), "ALL-UNNAMED");
     return manifest;

@@ -21,6 +21,7 @@ add_library(cheri-channel STATIC
   memory_file.cpp
   memory_requests.cpp
   merge.cpp
+  off_heap_watches.cpp
   open_buffers.cpp
   report.cpp
   requests.cpp

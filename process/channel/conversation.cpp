@@ -48,11 +48,13 @@ Word Conversation::call(const Target &target, const Word *arguments) {
     const uint64_t word = isNamed ? thread_.nameSealed(argument) : argument.address();
     if (isNamed && parameter.isArrayOfPrimitives && head.previews < mailbox.previews.size())
       preview(mailbox.previews[head.previews++], argument, word, crossings);
+    requests_.watches().add(word);
     mailbox.down.words[parameter.place] = word;
   }
   mailbox.down.words[0] = std::bit_cast<uint64_t>(head);
   send(wire::Order::Call);
   const uint64_t result = finish();
+  requests_.watches().check();
   return target.signature[0] == 'p' ? thread_.findSealed(result).word() : integer(result);
 }
 

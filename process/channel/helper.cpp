@@ -24,7 +24,7 @@ constexpr std::chrono::seconds kGrace{10};
 Helper::Helper(Library &library, Sandbox &proxy, std::shared_ptr<const policy::ClassPolicy> policy,
                std::vector<std::string> environment, OffHeap offHeap)
     : library_(library), proxy_(proxy), policy_(std::move(policy)),
-      environment_(std::move(environment)), offHeap_(offHeap) {}
+      environment_(std::move(environment)), offHeap_(std::move(offHeap)) {}
 
 uint64_t Helper::mostMemory(const policy::ClassPolicy &policy) {
   const uint64_t quota = std::min(policy.memory, SandboxOptions::kMostMemory);

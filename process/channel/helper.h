@@ -43,6 +43,7 @@ public:
   [[nodiscard]] const policy::ClassPolicy &policy() const { return *policy_; }
   [[nodiscard]] Child &child() const { return *child_; }
   [[nodiscard]] SharedMemory &memory() { return *memory_; }
+  [[nodiscard]] const OffHeap &offHeap() const { return offHeap_; }
   [[nodiscard]] OpenBuffers &buffers() { return buffers_; }
 
   /// Has the helper start a thread for a new lane. Throws `Exhausted` or `Fault`.

@@ -69,6 +69,7 @@ void Keeper::run() {
   lock.unlock();
   crew_->changed.notify_all();
   helper_.memory().freeUnlent();
+  helper_.offHeap().blocks->dropStrayPages();
   helper_.proxy().refund(charged_);
   if (untold)
     helper_.host().supervisor().threadFaulted(*untold);
@@ -176,6 +177,7 @@ void Keeper::grantLane(uint64_t cookie) {
 }
 
 void Keeper::checkMemory() {
+  helper_.offHeap().blocks->dropStrayPages();
   const uint64_t used = helper_.child().memoryUsed();
   if (used > Helper::mostMemory(helper_.policy()))
     return helper_.kill(

@@ -73,8 +73,9 @@ std::shared_ptr<Sandbox> Library::createSandbox(SandboxOptions options,
   options.memory = Helper::mostMemory(*policy) + kProxyMemory;
   options.firstStack = options.otherStacks = kProxyStack;
   std::shared_ptr<Sandbox> sandbox = Sandbox::create(sandboxClass(), options);
-  sandbox->attach(Layer::Helper, std::make_unique<Helper>(*this, *sandbox, std::move(policy),
-                                                          std::move(environment), offHeap));
+  sandbox->attach(Layer::Helper,
+                  std::make_unique<Helper>(*this, *sandbox, std::move(policy),
+                                           std::move(environment), std::move(offHeap)));
   return sandbox;
 }
 

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "helper.h"
+#include "off_heap_watches.h"
 
 namespace cheri::process {
 
@@ -14,11 +15,13 @@ public:
   using Reply = wire::Words;
 
   Requests(Thread &thread, Helper &helper, Pointer taggedScratch)
-      : thread_(thread), helper_(helper), taggedScratch_(taggedScratch) {}
+      : thread_(thread), helper_(helper), taggedScratch_(taggedScratch),
+        watches_(helper.offHeap()) {}
 
   /// Throws `Fault`.
   Reply serve(const Message &message);
   void readArray(Pointer array, Host::ArrayShape shape, Pointer into);
+  [[nodiscard]] OffHeapWatches &watches() { return watches_; }
 
 private:
   using Operation = jni::Operation;
@@ -55,6 +58,7 @@ private:
   Thread &thread_;
   Helper &helper_;
   Pointer taggedScratch_;
+  OffHeapWatches watches_;
 };
 
 } // namespace cheri::process

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -29,6 +30,8 @@ constexpr uint64_t kSmallArena = uint64_t{4} << 30;
 /// catch older stale addresses, but its page tables are never freed.
 constexpr uint64_t kLeastRound = 256 << 20;
 constexpr uint64_t kFileStep = 4 << 20;
+constexpr uint64_t kLargestDecoy = 4096;
+constexpr std::byte kPattern{0xa5};
 
 struct Arenas {
   std::mutex mutex;
@@ -40,8 +43,8 @@ Arenas &arenas = *new Arenas;
 
 uint64_t roundUp(uint64_t value, uint64_t step) { return (value + step - 1) / step * step; }
 
-/// The padding keeps one past the end from being another block's address.
-uint64_t roomFor(uint64_t size) { return roundUp(size + 1, kBlockAlignment); }
+/// The padding keeps one past the end from being another block's address, and shows an overflow.
+uint64_t roomFor(uint64_t size) { return roundUp(size, kBlockAlignment) + kBlockAlignment; }
 
 [[noreturn]] void failToShare(const char *what) {
   throw Exhausted(cheri::format("cannot {} for off-heap memory: {}", what, std::strerror(errno)));
@@ -135,6 +138,33 @@ std::optional<uint64_t> OffHeapArena::findRoom(uint64_t from, uint64_t to, uint6
   return std::nullopt;
 }
 
+OffHeapArena::Blocks::iterator OffHeapArena::add(uint64_t offset, uint64_t size,
+                                                 Block::State state) {
+  const auto added = blocks_.emplace(offset, Block{size, ++lastSerial_, state}).first;
+  usedBytes_ += roomFor(size);
+  if (self_ == nullptr)
+    self_ = shared_from_this();
+  return added;
+}
+
+void OffHeapArena::remove(Blocks::iterator block) {
+  const uint64_t offset = block->first;
+  const uint64_t room = roomFor(block->second.size);
+  blocks_.erase(block);
+  usedBytes_ -= room;
+  trim(offset, offset + room);
+  if (blocks_.empty())
+    self_.reset();
+}
+
+OffHeapArena::Blocks::iterator OffHeapArena::blockAt(uint64_t offset) {
+  const auto above = blocks_.upper_bound(offset);
+  if (above == blocks_.begin())
+    return blocks_.end();
+  const auto below = std::prev(above);
+  return offset - below->first < roomFor(below->second.size) ? below : blocks_.end();
+}
+
 std::byte *OffHeapArena::allocate(uint64_t size) {
   const std::scoped_lock lock(mutex_);
   map();
@@ -152,10 +182,7 @@ std::byte *OffHeapArena::allocate(uint64_t size) {
       failToShare("extend the file");
     fileSize_ = needed;
   }
-  blocks_.emplace(*offset, Block{size});
-  usedBytes_ += room;
-  if (self_ == nullptr)
-    self_ = shared_from_this();
+  add(*offset, size, Block::State::Open);
   if (const uint64_t before = std::exchange(cursor_, *offset + room);
       before / kArenaPage != cursor_ / kArenaPage)
     trim(before, before + 1);
@@ -164,19 +191,16 @@ std::byte *OffHeapArena::allocate(uint64_t size) {
 
 std::optional<std::span<std::byte>> OffHeapArena::find(uint64_t address) {
   const std::scoped_lock lock(mutex_);
-  const auto above = blocks_.upper_bound(address - base_);
-  if (above == blocks_.begin())
+  const auto block = blockAt(address - base_);
+  if (block == blocks_.end() || block->second.state != Block::State::Open)
     return std::nullopt;
-  const auto &[offset, block] = *std::prev(above);
-  if (block.isClosed || address - base_ - offset >= roomFor(block.size))
-    return std::nullopt;
-  return std::span(reinterpret_cast<std::byte *>(base_ + offset), block.size);
+  return std::span(reinterpret_cast<std::byte *>(base_ + block->first), block->second.size);
 }
 
 void OffHeapArena::close(uint64_t address) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = blocks_.find(address - base_); found != blocks_.end())
-    found->second.isClosed = true;
+    found->second.state = Block::State::Closed;
 }
 
 void OffHeapArena::discard(uint64_t address) {
@@ -187,16 +211,67 @@ void OffHeapArena::discard(uint64_t address) {
 
 void OffHeapArena::free(uint64_t address) {
   const std::scoped_lock lock(mutex_);
-  const auto found = blocks_.find(address - base_);
-  if (found == blocks_.end())
+  if (const auto found = blocks_.find(address - base_); found != blocks_.end())
+    remove(found);
+}
+
+std::span<std::byte> OffHeapArena::patternOf(Blocks::const_iterator block) const {
+  const auto &[offset, record] = *block;
+  return std::span(reinterpret_cast<std::byte *>(base_ + offset), roomFor(record.size))
+      .subspan(record.state == Block::State::Decoy ? 0 : record.size);
+}
+
+std::optional<OffHeapArena::Watch> OffHeapArena::watch(uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  const uint64_t offset = (address - base_) / kBlockAlignment * kBlockAlignment;
+  if (offset >= fileSize_)
+    return std::nullopt;
+  auto block = blockAt(offset);
+  if (block == blocks_.end()) {
+    const auto next = blocks_.upper_bound(offset);
+    const uint64_t gap = (next != blocks_.end() ? next->first : fileSize_) - offset;
+    block = add(offset, std::min(gap, kLargestDecoy) - kBlockAlignment, Block::State::Decoy);
+  }
+  if (block->second.watches++ == 0)
+    std::ranges::fill(patternOf(block), kPattern);
+  return Watch{block->first, block->second.serial};
+}
+
+std::optional<Fault> OffHeapArena::endWatch(Watch watch) {
+  const std::scoped_lock lock(mutex_);
+  const auto block = blocks_.find(watch.offset);
+  if (block == blocks_.end() || block->second.serial != watch.serial)
+    return std::nullopt;
+  const bool isDecoy = block->second.state == Block::State::Decoy;
+  const uint64_t size = block->second.size;
+  const std::span pattern = patternOf(block);
+  const bool isIntact =
+      std::ranges::all_of(pattern, [](std::byte each) { return each == kPattern; });
+  // The other calls that are watching it must not fault as well.
+  if (!isIntact)
+    std::ranges::fill(pattern, kPattern);
+  if (--block->second.watches == 0 && isDecoy)
+    remove(block);
+  if (isIntact)
+    return std::nullopt;
+  return isDecoy
+             ? Fault(FaultKind::Revoked, "store to off-heap memory that Java has freed")
+             : Fault(FaultKind::Bounds,
+                     cheri::format("store past the end of an off-heap block of {} bytes", size));
+}
+
+void OffHeapArena::dropStrayPages() {
+  constexpr uint64_t kSector = 512;
+  const std::scoped_lock lock(mutex_);
+  struct stat status{};
+  // A block can share a page at each end. The margin makes each pass pay for itself.
+  if (fileSize_ == 0 || syscall(SYS_fstat, descriptor_, &status) != 0 ||
+      status.st_blocks * kSector <= usedBytes_ + 2 * kArenaPage * blocks_.size() + kFileStep)
     return;
-  const uint64_t offset = found->first;
-  const uint64_t room = roomFor(found->second.size);
-  blocks_.erase(found);
-  usedBytes_ -= room;
-  trim(offset, offset + room);
-  if (blocks_.empty())
-    self_.reset();
+  uint64_t from = 0;
+  for (const auto &[offset, block] : blocks_)
+    removePages(std::exchange(from, offset + roomFor(block.size)), offset);
+  removePages(from, fileSize_);
 }
 
 void OffHeapArena::trim(uint64_t from, uint64_t to) const {

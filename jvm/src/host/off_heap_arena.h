@@ -9,16 +9,19 @@
 #include <optional>
 #include <span>
 
+#include "cheri/process/off_heap.h"
+
 namespace cheri::jvm {
 
 /// It is one shared mapping of a file in memory, which a helper process can map too. The file is
 /// sealed against shrinking, and grows as blocks need it. The records of blocks are kept elsewhere.
 /// Thread-safe, and always owned by a `shared_ptr`; while it has blocks, it keeps itself.
-class OffHeapArena : public std::enable_shared_from_this<OffHeapArena> {
+class OffHeapArena final : public process::OffHeapBlocks,
+                           public std::enable_shared_from_this<OffHeapArena> {
 public:
   /// Takes no file and no address space until it is used.
   OffHeapArena() = default;
-  ~OffHeapArena();
+  ~OffHeapArena() override;
   OffHeapArena(const OffHeapArena &) = delete;
   OffHeapArena &operator=(const OffHeapArena &) = delete;
 
@@ -48,14 +51,28 @@ public:
   /// Does nothing unless a block starts there. The caller must share ownership of the arena.
   void free(uint64_t address);
 
+  [[nodiscard]] std::optional<Watch> watch(uint64_t address) override;
+  [[nodiscard]] std::optional<Fault> endWatch(Watch watch) override;
+  void dropStrayPages() override;
+
 private:
   struct Block {
     uint64_t size;
-    bool isClosed = false;
+    uint64_t serial;
+    /// A decoy keeps freed memory out of use while it is watched.
+    enum class State : uint8_t { Open, Closed, Decoy } state;
+    uint32_t watches = 0;
   };
+  using Blocks = std::map<uint64_t, Block>;
 
   // These need the lock, and take offsets.
   void map();
+  Blocks::iterator add(uint64_t offset, uint64_t size, Block::State state);
+  void remove(Blocks::iterator block);
+  /// The block whose room holds `offset`, or the end.
+  [[nodiscard]] Blocks::iterator blockAt(uint64_t offset);
+  /// The bytes that a watch fills.
+  [[nodiscard]] std::span<std::byte> patternOf(Blocks::const_iterator block) const;
   [[nodiscard]] std::optional<uint64_t> findRoom(uint64_t from, uint64_t to, uint64_t room) const;
   /// Gives back those pages of a range that no block touches.
   void trim(uint64_t from, uint64_t to) const;
@@ -68,7 +85,8 @@ private:
 
   std::mutex mutex_;
   /// By offset.
-  std::map<uint64_t, Block> blocks_;
+  Blocks blocks_;
+  uint64_t lastSerial_ = 0;
   uint64_t usedBytes_ = 0;
   uint64_t fileSize_ = 0;
   /// Where the search for room starts.

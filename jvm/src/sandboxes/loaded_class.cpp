@@ -47,7 +47,7 @@ std::shared_ptr<Sandbox> LoadedClass::createSandbox(const SandboxOptions &option
   if (prebuilt_ == nullptr)
     return Sandbox::create(code_, options);
   return prebuilt_->createSandbox(options, settings.policy, settings.gate.environment(),
-                                  {offHeap_->descriptor(), offHeap_->memory()});
+                                  {offHeap_->descriptor(), offHeap_->memory(), offHeap_});
 }
 
 const abi::Function &LoadedClass::typed(const abi::Function &function,

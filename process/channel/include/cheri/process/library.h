@@ -14,16 +14,11 @@
 
 #include "cheri/policy/policy.h"
 #include "cheri/process/host.h"
+#include "cheri/process/off_heap.h"
 
 namespace cheri::process {
 
 struct Target;
-
-/// Memory that the JVM has mapped from a file, and that a helper maps at the same address.
-struct OffHeap {
-  int file = -1;
-  std::span<std::byte> memory;
-};
 
 /// Thread-safe.
 class Library : public std::enable_shared_from_this<Library> {

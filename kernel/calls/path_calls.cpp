@@ -39,7 +39,7 @@ bool exposesHost(const Caller &caller, const OpenFile &file, bool writes) {
   // `Target::demand` has chosen among the files of a sandbox that is a process itself.
   if (const std::optional<ProcessPath> own = splitProcessPath(path);
       own && caller.remote != nullptr && own->process == caller.remote->processNumber())
-    return writes;
+    return writes && !(own->rest.starts_with("/task/") && own->rest.ends_with("/comm"));
   if (!caller.isProgram())
     return writes || isPrivateInProc(path);
   // Linux appends " (deleted)" once the thread that the path names has ended.

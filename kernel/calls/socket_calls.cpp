@@ -1,5 +1,6 @@
 // Making, naming and connecting sockets.
 
+#include <linux/filter.h>
 #include <netinet/in.h>
 
 #include "gate/addresses.h"
@@ -14,6 +15,21 @@ constexpr int kTypeFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 constexpr policy::IpAddress kLoopback4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1};
 constexpr policy::IpAddress kLoopback6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 
+/// Linux gives a UDP socket a port on every interface when it tries to send, even with no address.
+/// So in a sandbox that may send to nobody, such a socket drops all that arrives until it is bound.
+bool startsDeaf(const Caller &caller) {
+  const policy::ClassPolicy &policy = caller.authority().policy();
+  return policy.connect.empty() && policy.securityManager != policy::SecurityManagerRole::Decides &&
+         caller.authority().learner() == nullptr && !caller.isProgram();
+}
+
+void deafen(const HostFile &socket) {
+  sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+  const sock_fprog program{.len = 1, .filter = &drop};
+  orThrow(hostCall(SYS_setsockopt, socket.number(), SOL_SOCKET, SO_ATTACH_FILTER, &program,
+                   sizeof program));
+}
+
 Result makeSocket(Caller &caller, int family, int type, int protocol) {
   const int kind = type & ~kTypeFlags;
   const bool isTcp = kind == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP);
@@ -24,8 +40,10 @@ Result makeSocket(Caller &caller, int family, int type, int protocol) {
     return -EAFNOSUPPORT;
   if (!isIp && family != AF_UNIX)
     caller.deny(EACCES, "denied a socket that is not TCP or UDP; no policy can grant it");
-  return caller.install(HostFile(hostCall(SYS_socket, family, type | SOCK_CLOEXEC, protocol)),
-                        Right::Use, (type & SOCK_CLOEXEC) != 0);
+  HostFile socket(hostCall(SYS_socket, family, type | SOCK_CLOEXEC, protocol));
+  if (isUdp && startsDeaf(caller))
+    deafen(socket);
+  return caller.install(std::move(socket), Right::Use, (type & SOCK_CLOEXEC) != 0);
 }
 
 Result makePair(Caller &caller, int family, int type, int protocol, Out<std::array<int, 2>> ends) {
@@ -80,6 +98,8 @@ Result bind(Caller &caller, const OwnFile &socket, const InAddress &local) {
   demandListen(caller, local);
   orThrow(hostCall(SYS_bind, socket.host(), local.data(), local.size));
   socket.open->mayListen = true;
+  if (const int unused = 0; startsDeaf(caller))
+    hostCall(SYS_setsockopt, socket.host(), SOL_SOCKET, SO_DETACH_FILTER, &unused, sizeof unused);
   return 0;
 }
 

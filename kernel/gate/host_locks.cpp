@@ -103,7 +103,8 @@ void closeKeepingHostLocks(HostFile file, Inode inode, Sharing sharing) noexcept
 bool areFileDescriptorsKept() { return store().isUsed; }
 
 Result takeKeptFileDescriptor(int object, int flags) {
-  if ((flags & (O_EXCL | O_PATH | O_DIRECTORY)) != 0)
+  // Alone, `O_EXCL` means nothing for a regular file.
+  if ((flags & (O_PATH | O_DIRECTORY)) != 0 || (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL))
     return -ENOENT;
   const bool truncates = (flags & O_TRUNC) != 0;
   const int mode = flags & O_ACCMODE;

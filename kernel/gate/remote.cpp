@@ -81,7 +81,7 @@ Result RemoteCall::run(uint32_t number, const Arguments &arguments) {
     // Nothing tells when a socket is closed, so the oldest is forgotten.
     const size_t most = size_t{4} * state_.authority->policy().fileDescriptors;
     const std::scoped_lock lock(state_.remote.mutex);
-    state_.remote.boundSockets.push_back(cookieOf(*fetched_.back()));
+    state_.remote.boundSockets.push_back(cookieOf(*fetched_));
     if (state_.remote.boundSockets.size() > std::min<size_t>(most, 1 << 16))
       state_.remote.boundSockets.pop_front();
   }
@@ -129,11 +129,14 @@ Caller::Caller(RemoteCall &call)
     : thread(call.thread_), process(call.state_), remote(&call), usesRemoteFiles(true) {}
 
 std::shared_ptr<OpenFile> Caller::findRemote(int number, Right wanted) {
+  if (remote->fetched_ != nullptr && remote->fetchedNumber_ == number && wanted != Right::Modify)
+    return remote->fetched_;
   HostFile fetched = remote->fetch(number);
   if (fetched.number() < 0)
     return nullptr;
   auto file = std::make_shared<OpenFile>(std::move(fetched), Right::Use, Sharing::Shared);
-  remote->fetched_.push_back(file);
+  remote->fetchedNumber_ = number;
+  remote->fetched_ = file;
   if (wanted == Right::Modify && mayModify(*this, *file))
     file->right = Right::Modify;
   if (const uint64_t cookie = S_ISSOCK(file->type) ? cookieOf(*file) : 0; cookie != 0) {

@@ -27,7 +27,7 @@ bool Target::isExempt(Need need, bool granted) const {
   case Exemption::None:
     break;
   case Exemption::Hidden:
-    if (!granted && !grants.leadsToGrant(path))
+    if (reads && !granted && !grants.mayWrite(path) && !grants.leadsToGrant(path))
       throw Errno{EACCES};
     break;
   case Exemption::LookUp:

@@ -10,7 +10,6 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "cheri/kernel/gate.h"
 #include "cheri/kernel/host.h"
@@ -110,8 +109,9 @@ private:
 
   Thread &thread_;
   ProcessState &state_;
-  /// Paths lead through these, so they stay open until the call ends.
-  std::vector<std::shared_ptr<OpenFile>> fetched_;
+  /// The last file that the call has named. `sendmmsg` names its socket for each message.
+  int fetchedNumber_ = -1;
+  std::shared_ptr<OpenFile> fetched_;
 };
 
 } // namespace cheri::kernel

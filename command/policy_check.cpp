@@ -19,6 +19,8 @@ constexpr auto kProcessTwins = std::to_array<std::pair<const char *, const char 
     {"read", "copy_file_range"},
     {"write", "pwritev2"},
     {"write", "copy_file_range"},
+    {"close", "close_range"},
+    {"futex", "futex_waitv"},
     {"getdents64", "getdents"},
     {"utimensat", "utime"},
     {"utimensat", "utimes"},
@@ -47,13 +49,18 @@ std::vector<std::string> findWarnings(const policy::ClassPolicy &policy) {
 int checkPolicy(const std::string &path, bool printsFilters) {
   const policy::Policy policy = policy::Policy::load(path, kernel::findSystemCall);
   std::string filters;
-  for (const std::string &name : policy.classNames()) {
+  std::vector<std::string> names = policy.classNames();
+  names.emplace_back(policy::Policy::kOthers);
+  for (const std::string &name : names) {
     const std::shared_ptr<const policy::ClassPolicy> settings = policy.forClass(name);
     if (settings->isolation != policy::Isolation::Process)
       continue;
     try {
       const process::Filter filter(process::merge(process::defaultCalls(*settings), *settings));
-      filters += "The seccomp filter of " + policy::escapeItem(name) + "\n" + filter.listing();
+      filters +=
+          "The seccomp filter of " +
+          (name == policy::Policy::kOthers ? "every other library" : policy::escapeItem(name)) +
+          "\n" + filter.listing();
     } catch (const process::FilterError &error) {
       throw policy::PolicyError(path + ": " + policy::escapeItem(name) + ": " + error.what());
     }

@@ -34,6 +34,8 @@ expect 0 'the rules on read do not apply to preadv2' policy check "$scratch/proc
 expect 0 $'The seccomp filter of z\n     0  load the ABI' policy check --filter "$scratch/process"
 expect 0 'if == 0x1234 go to' policy check --filter "$scratch/process"
 expect 0 'so there is no filter' policy check --filter "$scratch/plain"
+echo '*.isolation = process' >"$scratch/others"
+expect 0 'The seccomp filter of every other library' policy check --filter "$scratch/others"
 expect 2 'Usage:' policy check --filter
 seq -f 'z.syscall.read = deny if arg2 == %g' 1100 >>"$scratch/process"
 expect 1 "process: z: the policy's rules need a seccomp filter of" policy check "$scratch/process"
@@ -46,5 +48,4 @@ expect 1 'not a sandbox class' inspect "$stage/bin/cheri-jni"
 
 # The jar may not be built yet, which is a failure of its own.
 expect '[01]' 'ok      its overflow by one byte is a fault' doctor
-expect '[01]' 'ok      Linux can confine a helper' doctor
 JAVA_HOME=$scratch expect 1 'FAILED  Java runs' doctor

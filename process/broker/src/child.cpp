@@ -58,8 +58,8 @@ void Child::setRuntimeThreads(unsigned count) { state_->quotas.setRuntimeThreads
 
 uint64_t Child::memoryUsed() const {
   const std::optional<uint64_t> used = state_->quotas.memoryUsed();
-  // Either it is ending, or it has ended its first thread and could now use any amount unseen.
-  if (!used)
+  // With no figure, it is ending, or has ended its first thread and could use any amount unseen.
+  if (!used || state_->porter.hasSpokenOutOfTurn())
     state_->spawned.sendKill();
   return used.value_or(0);
 }

@@ -46,6 +46,7 @@ ChildState::ChildState(const Launch &launch, const kernel::Process &process)
   const Result read = hostCall(SYS_process_vm_readv, spawned.id(), &here, 1, &nowhere, 1, 0);
   if (read == -EPERM || read == -ENOSYS)
     failToStart(launch.name, "its memory could not be read", static_cast<int>(-read));
+  proc.offerToMemoryKiller();
   for (const int file : launch.files)
     orThrow(hostCall(SYS_fstat, file, &launchFiles_.emplace_back()));
 }

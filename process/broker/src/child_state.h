@@ -1,6 +1,7 @@
 // All that the host keeps for one helper.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <list>
 

@@ -3,7 +3,9 @@
 #include "cheri/process/defaults.h"
 
 #include <asm/ioctls.h>
+#include <asm/termbits.h>
 #include <linux/fs.h>
+#include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -25,7 +27,7 @@ using Conditions = std::vector<Condition>;
 /// They act only on the helper itself, or on file descriptors that it has.
 constexpr std::string_view kOwnAffairs =
     // File descriptors.
-    "read readv pread64 preadv preadv2 pwrite64 pwritev pwritev2 lseek close close_range dup dup2 "
+    "read readv pread64 preadv preadv2 pwrite64 pwritev pwritev2 lseek close dup dup2 "
     "dup3 fstat fstatfs fsync fdatasync syncfs sync sync_file_range ftruncate fallocate fadvise64 "
     "readahead flock getdents getdents64 fgetxattr flistxattr sendfile splice tee copy_file_range "
     "pipe pipe2 eventfd eventfd2 signalfd signalfd4 timerfd_create timerfd_settime timerfd_gettime "
@@ -33,7 +35,7 @@ constexpr std::string_view kOwnAffairs =
     "epoll_pwait2 recvfrom recvmsg recvmmsg shutdown getsockname getpeername "
     // Memory.
     "brk munmap mremap mprotect msync mincore mlock mlock2 munlock mlockall munlockall mbind "
-    "get_mempolicy set_mempolicy membarrier pkey_alloc pkey_free pkey_mprotect "
+    "get_mempolicy set_mempolicy membarrier pkey_alloc pkey_free pkey_mprotect mseal "
     // Threads.
     "futex futex_waitv set_robust_list set_tid_address rseq arch_prctl gettid getcpu sched_yield "
     "sched_get_priority_min sched_get_priority_max "
@@ -45,8 +47,10 @@ constexpr std::string_view kOwnAffairs =
     "getpid getppid getpgrp getuid geteuid getgid getegid getresuid getresgid getgroups getrlimit "
     "getrusage getcwd sysinfo getrandom wait4 waitid";
 
+/// From version 2.42, glibc uses the forms that end in 2.
 constexpr auto kKnownRequests = std::to_array<uint32_t>(
-    {TCGETS, TCSETS, TCSETSW, TCSETSF, TCSBRK, TCXONC, TCFLSH, TIOCEXCL, TIOCNXCL, TIOCGPGRP,
+    {TCGETS,   TCSETS,     TCSETSW,    TCSETSF,  TCGETS2,  TCSETS2,  TCSETSW2,
+     TCSETSF2, TCSBRK,     TCXONC,     TCFLSH,   TIOCEXCL, TIOCNXCL, TIOCGPGRP,
      TIOCOUTQ, TIOCGWINSZ, TIOCSWINSZ, TIOCMGET, TIOCMSET, TIOCMBIS, TIOCMBIC});
 
 Condition equals(uint8_t argument, int64_t value) {
@@ -109,6 +113,10 @@ private:
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
       addAll("write writev", Verdict::broker(), {equals(0, stream)});
     addAll("write writev", Verdict::allow());
+    // With a table of its own, each thread could open `descriptors` more files, unseen.
+    constexpr uint64_t kUnshare = 2;
+    addAll("close_range", Verdict::allow(), {masked(2, kUnshare, 0)});
+    addAll("close_range", Verdict::deny(EINVAL));
     // A file that is open only for reading would do for these.
     addAll("fchmod fchown utime utimes futimesat", Verdict::broker());
     addAll("setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr getxattr lgetxattr "
@@ -131,18 +139,20 @@ private:
     for (const uint32_t request : kKnownRequests)
       table_.add(SYS_ioctl, {equals(1, request)}, Verdict::allow(), Standing::ByRule);
     // Every libc asks this of its streams, and takes the answer for "not a terminal".
-    for (const uint32_t request : {TCGETS, TIOCGWINSZ})
+    for (const uint32_t request : std::to_array<uint32_t>({TCGETS, TCGETS2, TIOCGWINSZ}))
       addAll("ioctl", Verdict::fail(ENOTTY), {equals(1, request)});
     addAll("ioctl", Verdict::broker());
   }
 
   void addSockets() {
     constexpr uint64_t kKind = ~uint64_t{SOCK_CLOEXEC | SOCK_NONBLOCK};
-    for (const int family : {AF_INET, AF_INET6}) {
+    // The gate makes a UDP socket, since one can come by a port with no `bind`.
+    for (const int family : {AF_INET, AF_INET6})
       allowEach(SYS_socket, 2, {0, IPPROTO_TCP},
                 {equals(0, family), masked(1, kKind, SOCK_STREAM)});
-      allowEach(SYS_socket, 2, {0, IPPROTO_UDP}, {equals(0, family), masked(1, kKind, SOCK_DGRAM)});
-    }
+    // glibc's `getaddrinfo` asks for the machine's addresses, and manages without.
+    addAll("socket", Verdict::fail(EAFNOSUPPORT),
+           {equals(0, AF_NETLINK), equals(2, NETLINK_ROUTE)});
     allowEach(SYS_socketpair, 0, {AF_UNIX});
     addAll("socketpair", Verdict::fail(EOPNOTSUPP));
     allowEach(SYS_sendto, 4, {0});
@@ -223,11 +233,16 @@ private:
   }
 
   void addProcess() {
+    // Older headers lack these.
+    constexpr int kGetWriteOrExecute = 66;
+    constexpr int kGetAuxiliaryVector = 0x41555856;
     constexpr int kNameMapping = 0x53564d41;
     allowEach(SYS_prctl, 0,
-              {PR_SET_NAME, PR_GET_NAME, PR_GET_DUMPABLE, PR_GET_PDEATHSIG, PR_GET_SECCOMP,
-               PR_SET_NO_NEW_PRIVS, PR_GET_NO_NEW_PRIVS, PR_SET_TIMERSLACK, PR_GET_TIMERSLACK,
-               PR_SET_THP_DISABLE, PR_GET_THP_DISABLE, PR_CAPBSET_READ, kNameMapping});
+              {PR_SET_NAME,        PR_GET_NAME,         PR_GET_DUMPABLE,     PR_GET_PDEATHSIG,
+               PR_GET_SECCOMP,     PR_SET_NO_NEW_PRIVS, PR_GET_NO_NEW_PRIVS, PR_SET_TIMERSLACK,
+               PR_GET_TIMERSLACK,  PR_SET_THP_DISABLE,  PR_GET_THP_DISABLE,  PR_CAPBSET_READ,
+               PR_CAP_AMBIENT,     PR_GET_KEEPCAPS,     PR_GET_SECUREBITS,   PR_GET_TSC,
+               PR_GET_TID_ADDRESS, kGetWriteOrExecute,  kGetAuxiliaryVector, kNameMapping});
     addAll("prctl", Verdict::deny(EINVAL));
     // A further filter can only refuse more, unless it has a listener.
     allowEach(SYS_seccomp, 0, {SECCOMP_SET_MODE_FILTER},
@@ -237,7 +252,7 @@ private:
     // The limits are the policy's, so they can only be read.
     allowEach(SYS_prlimit64, 0, {0}, {equals(2, 0)});
     addAll("prlimit64 setrlimit", Verdict::fail(EPERM));
-    // It gives the machine's name.
+    // Without a rule, the broker answers and leaves out the machine's name.
     table_.add(SYS_uname, {}, Verdict::allow(), Standing::ByRule);
     addAll("uname", Verdict::broker());
   }

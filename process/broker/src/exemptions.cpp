@@ -28,20 +28,32 @@ constexpr std::string_view kLoaderCache = "/etc/ld.so.cache";
 
 /// These, and all below them, describe the machine or hold its locales, and tell nothing of a user.
 constexpr auto kReadable = namesOf(
-    kLoaderCache, "/dev/random", "/dev/urandom", "/dev/zero", "/etc/locale.alias", "/proc/cpuinfo",
-    "/proc/meminfo", "/proc/stat", "/proc/sys/crypto/fips_enabled", "/proc/sys/kernel/ngroups_max",
-    "/proc/sys/kernel/random/uuid", "/proc/sys/vm/overcommit_memory", "/sys/devices/system/cpu",
-    "/sys/devices/system/node", "/sys/kernel/mm/transparent_hugepage", "/usr/lib/gconv",
-    "/usr/lib/locale", "/usr/lib/x86_64-linux-gnu/gconv", "/usr/lib64/gconv", "/usr/share/locale",
-    "/usr/share/locale-langpack");
+    kLoaderCache, "/dev/random", "/dev/urandom", "/dev/zero", "/etc/locale.alias", "/etc/timezone",
+    "/proc/cpuinfo", "/proc/filesystems", "/proc/loadavg", "/proc/meminfo", "/proc/stat",
+    "/proc/sys/crypto/fips_enabled", "/proc/sys/kernel/cap_last_cap",
+    "/proc/sys/kernel/ngroups_max", "/proc/sys/kernel/osrelease", "/proc/sys/kernel/random/uuid",
+    "/proc/sys/net/core/somaxconn", "/proc/sys/net/ipv4/tcp_fastopen", "/proc/sys/vm/max_map_count",
+    "/proc/sys/vm/mmap_min_addr", "/proc/sys/vm/overcommit_memory", "/proc/uptime", "/proc/version",
+    "/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/kernel/mm/transparent_hugepage",
+    "/usr/lib/gconv", "/usr/lib/locale", "/usr/lib/x86_64-linux-gnu/gconv", "/usr/lib64/gconv",
+    "/usr/share/locale", "/usr/share/locale-langpack");
 
-/// Libraries look here to tune themselves, and manage without.
-constexpr auto kHidden = namesOf("/sys/block", "/sys/dev", "/sys/devices");
+/// Libraries size their pools of threads, and their caches, by a container's limits.
+constexpr std::string_view kControlGroups = "/sys/fs/cgroup";
+constexpr auto kLimitFiles = namesOf("cpu.cfs_period_us", "cpu.cfs_quota_us", "cpu.max",
+                                     "memory.high", "memory.limit_in_bytes", "memory.max");
+
+/// Libraries look here, or follow links from here, to tune themselves, and manage without. Other
+/// devices are not hidden, since a library that needs one must be told of the grant.
+constexpr auto kHidden = namesOf("/etc/malloc.conf", "/etc/selinux", "/selinux", "/sys/block",
+                                 "/sys/dev", "/sys/devices/cpu_atom", "/sys/devices/cpu_core",
+                                 "/sys/devices/system", "/sys/fs/selinux", "/sys/kernel/mm");
 
 /// Of the helper's own files in `/proc`. The host opens them, perhaps as root, so those that would
 /// then show something of Linux's own are not here.
-constexpr auto kOwnFiles = namesOf("", "auxv", "cmdline", "comm", "exe", "fd", "limits", "maps",
-                                   "smaps", "stat", "statm", "status", "task");
+constexpr auto kOwnFiles =
+    namesOf("", "auxv", "cgroup", "cmdline", "comm", "exe", "fd", "limits", "maps", "smaps",
+            "smaps_rollup", "stat", "statm", "status", "task");
 
 bool isAtOrBelow(std::string_view path, std::string_view folder) {
   return path.starts_with(folder) &&
@@ -78,11 +90,15 @@ bool isNamedAsLibrary(std::string_view path) {
 }
 
 /// `rest` is what follows the number of the process.
-bool isOwnFile(std::string_view rest) {
+Exemption findOwnFile(std::string_view rest) {
   constexpr std::string_view kThreads = "/task/";
-  if (rest.starts_with(kThreads))
+  if (rest.starts_with(kThreads)) {
     rest.remove_prefix(std::min(rest.find('/', kThreads.size()), rest.size()));
-  return isAnyOf(rest.substr(rest.empty() ? 0 : 1), kOwnFiles);
+    // This is how `pthread_setname_np` names another thread.
+    if (rest == "/comm")
+      return Exemption::ReadAndWrite;
+  }
+  return isAnyOf(rest.substr(rest.empty() ? 0 : 1), kOwnFiles) ? Exemption::Read : Exemption::None;
 }
 
 /// The host may be root, and a few files in `/sys` then show addresses of Linux's own.
@@ -181,8 +197,9 @@ Exemption Exemptions::find(const std::string &path, std::span<const std::string>
   if (path == "/dev/null")
     return Exemption::ReadAndWrite;
   if (const std::string own = "/proc/" + std::to_string(self); isAtOrBelow(path, own))
-    return isOwnFile(std::string_view(path).substr(own.size())) ? Exemption::Read : Exemption::None;
-  if (isBelowAny(path, kReadable))
+    return findOwnFile(std::string_view(path).substr(own.size()));
+  if (isBelowAny(path, kReadable) ||
+      (isAtOrBelow(path, kControlGroups) && isAnyOf(lastName(path), kLimitFiles)))
     return isForSomeUsers(path) ? Exemption::Hidden : Exemption::Read;
   if (isLibrary(path) ||
       (isNamedAsLibrary(path) &&
@@ -190,9 +207,14 @@ Exemption Exemptions::find(const std::string &path, std::span<const std::string>
     return Exemption::SharedObject;
   if (isBelowAny(path, kSystemFolders) || isSearched(path, libraryFolders_) ||
       leadsToAny(path, kSystemFolders) || leadsToAny(path, libraryFolders_) ||
-      leadsToAny(path, kReadable) || path == "/proc/self" || path == "/proc/thread-self")
+      leadsToAny(path, kReadable) || isAtOrBelow(path, kControlGroups) || path == "/proc/self" ||
+      path == "/proc/thread-self")
     return Exemption::LookUp;
-  if (isBelowAny(path, kHidden) || isSearched(path, missingFolders_) ||
+  // `/proc/self/exe` leads to such a name, which no grant could open.
+  if (path.starts_with("/memfd:"))
+    return Exemption::Hidden;
+  const auto isHidden = [](const std::string &each) { return isBelowAny(each, kHidden); };
+  if (isHidden(path) || std::ranges::any_of(links, isHidden) || isSearched(path, missingFolders_) ||
       (isNamedAsLibrary(path) && isSearched(folderOf(path), missingFolders_)))
     return Exemption::Hidden;
   return Exemption::None;

@@ -3,6 +3,7 @@
 #include "src/handlers.h"
 
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include "cheri/format.h"
 
@@ -48,9 +49,12 @@ const policy::Rule *ruleAgainstThreads(const policy::ClassPolicy &policy) {
 Answer startThread(BrokerCall &call) {
   // A thread that has been joined stays in Linux's count for a moment.
   constexpr std::chrono::milliseconds kEndingTime{100};
-  if (!call.helper.quotas.claimRuntimeThread())
+  const bool isForRuntime = call.helper.quotas.startsRuntimeThread(call.notification.thread);
+  if (!isForRuntime)
     call.askSecurityManager();
-  const auto deadline = std::chrono::steady_clock::now() + kEndingTime;
+  // A helper cannot go on without such a thread.
+  const auto deadline =
+      std::chrono::steady_clock::now() + (isForRuntime ? kHelperPatience : kEndingTime);
   const policy::Rule *rule = ruleAgainstThreads(*call.helper.policy);
   const uint32_t quota = rule != nullptr ? 0 : call.helper.policy->threads;
   for (;; call.pause()) {
@@ -101,18 +105,31 @@ Result makeMemoryFile(BrokerCall &call) {
   std::optional<HostFile> file =
       call.helper.quotas.makeMemoryFile(call.readString(call.word(0)), flags);
   if (!file)
-    call.deny(ENOMEM, "denied memfd_create: the sandbox has made too many memory files");
+    call.exceed("memory files", "descriptors", call.helper.policy->fileDescriptors, EMFILE);
   return call.install(std::move(*file), (flags & MFD_CLOEXEC) != 0);
 }
 
-/// The filter has allowed it already if there is a rule for it, so this is for the log or a
-/// learner.
-Answer runByRule(BrokerCall &call, const Verdict &verdict) {
-  const uint32_t number = call.notification.number;
+/// Libraries ask for Linux's version, and seldom look for an error. The machine gets the name that
+/// Java gives it when a security manager hides the real one.
+Result describeSystem(const BrokerCall &call) {
+  utsname real{};
+  orThrow(hostCall(SYS_uname, &real));
+  utsname shown{};
+  std::ranges::copy(real.sysname, shown.sysname);
+  std::ranges::copy(real.release, shown.release);
+  std::ranges::copy(real.version, shown.version);
+  std::ranges::copy(real.machine, shown.machine);
+  std::ranges::copy("localhost", shown.nodename);
+  std::ranges::copy("(none)", shown.domainname);
+  call.write(call.word(0), std::as_bytes(std::span(&shown, 1)));
+  return 0;
+}
+
+/// The filter has allowed a known request that has a rule, so this is for the log or a learner.
+Answer controlDevice(BrokerCall &call, const Verdict &verdict) {
   if (verdict.rule.empty())
-    call.demandRule(number, call.notification.arguments);
-  if (const auto request = static_cast<uint32_t>(call.word(1));
-      number == SYS_ioctl && !isKnownRequest(request))
+    call.demandRule(SYS_ioctl, call.notification.arguments);
+  if (const auto request = static_cast<uint32_t>(call.word(1)); !isKnownRequest(request))
     call.deny(ENOTTY, cheri::format("ioctl {:#x} is not available in a sandbox", request));
   return kLetThrough;
 }
@@ -174,8 +191,9 @@ Answer runHandler(BrokerCall &call, const Verdict &verdict) {
   case SYS_memfd_create:
     return makeMemoryFile(call);
   case SYS_ioctl:
+    return controlDevice(call, verdict);
   case SYS_uname:
-    return runByRule(call, verdict);
+    return describeSystem(call);
   default:
     return runOnCopies(call);
   }

@@ -89,6 +89,13 @@ bool ProcFolder::hasRoom(int limit) const {
          std::ranges::count_if(files(), [&](int number) { return number < limit; }) < limit;
 }
 
+void ProcFolder::offerToMemoryKiller() const {
+  constexpr std::string_view kFirst = "1000";
+  const Result file = hostCall(SYS_openat, folder_.number(), "oom_score_adj", O_WRONLY | O_CLOEXEC);
+  if (file >= 0)
+    hostCall(SYS_write, HostFile(file).number(), kFirst.data(), kFirst.size());
+}
+
 uint64_t ProcFolder::threads() const {
   struct stat status{};
   orThrow(hostCall(SYS_newfstatat, folder_.number(), "task", &status, 0));

@@ -29,6 +29,9 @@ public:
   /// Whether a number below `limit` is free.
   [[nodiscard]] bool hasRoom(int limit) const;
 
+  /// Has Linux kill it sooner than the host when memory runs out, if `/proc` can be written.
+  void offerToMemoryKiller() const;
+
   /// Throws `Errno`.
   [[nodiscard]] uint64_t threads() const;
   /// Anonymous pages, in memory or swapped, and page tables. Nothing once the first thread has

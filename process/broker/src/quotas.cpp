@@ -8,9 +8,6 @@
 namespace cheri::process {
 namespace {
 
-/// Each takes one of the host's file descriptors.
-constexpr size_t kMostMemoryFiles = 32;
-
 struct stat statusOfOwn(const HostFile &file) {
   struct stat status{};
   hostCall(SYS_fstat, file.number(), &status);
@@ -23,6 +20,7 @@ Quotas::Quotas(const Launch &launch, pid_t process, const ProcFolder &proc)
     : policy_(launch.policy), process_(process), proc_(proc) {
   if (launch.sharedMemory >= 0)
     memoryFiles_.emplace_back(hostCall(SYS_fcntl, launch.sharedMemory, F_DUPFD_CLOEXEC, 0));
+  mostMemoryFiles_ = memoryFiles_.size() + policy_->fileDescriptors;
   orThrow(limitPrivateMappings());
 }
 
@@ -40,18 +38,15 @@ Result Quotas::limitPrivateMappings() const {
 
 void Quotas::setRuntimeThreads(unsigned count) {
   const std::scoped_lock lock(mutex_);
-  unclaimed_ = std::max(unclaimed_ + count, runtimeThreads_) - runtimeThreads_;
+  announced_ += count - std::min<uint64_t>(count, runtimeThreads_);
   runtimeThreads_ = count;
   // It fails only if the helper has gone.
   limitPrivateMappings();
 }
 
-bool Quotas::claimRuntimeThread() {
+bool Quotas::startsRuntimeThread(int creator) const {
   const std::scoped_lock lock(mutex_);
-  if (unclaimed_ == 0)
-    return false;
-  --unclaimed_;
-  return true;
+  return creator == process_ && announced_ > 0;
 }
 
 Quotas::Room Quotas::takeThread(int creator, uint32_t quota) {
@@ -63,13 +58,16 @@ Quotas::Room Quotas::takeThread(int creator, uint32_t quota) {
   std::erase_if(starting_, [&](const auto &entry) {
     return entry.first == creator || now - entry.second > kStartingTime;
   });
-  const uint64_t limit = quota + runtimeThreads_ + kPorter;
+  const bool isForRuntime = creator == process_ && announced_ > 0;
+  const uint64_t reserved = isForRuntime ? 0 : std::min(announced_, runtimeThreads_);
+  const uint64_t limit = quota + runtimeThreads_ - reserved + kPorter;
   const uint64_t running = proc_.threads();
   if (running >= limit)
     return Room::Full;
   if (running + starting_.size() >= limit)
     return Room::Uncertain;
   starting_[creator] = now;
+  announced_ -= isForRuntime ? 1 : 0;
   return Room::Taken;
 }
 
@@ -85,7 +83,7 @@ bool Quotas::takeSharedMapping(uint64_t size) {
 
 std::optional<HostFile> Quotas::makeMemoryFile(const std::string &name, unsigned flags) {
   const std::scoped_lock lock(mutex_);
-  if (memoryFiles_.size() >= kMostMemoryFiles)
+  if (memoryFiles_.size() >= mostMemoryFiles_)
     return std::nullopt;
   HostFile file(hostCall(SYS_memfd_create, name.c_str(), flags | MFD_CLOEXEC));
   memoryFiles_.emplace_back(

@@ -1,7 +1,6 @@
 // The policy's `threads` and `memory`, for a helper.
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -18,9 +17,9 @@ public:
 
   void setRuntimeThreads(unsigned count);
 
-  /// Whether `setRuntimeThreads` has announced a thread that has not been asked for yet. Each is
-  /// claimed once. A library that takes the runtime's claim gains one thread within its quota.
-  bool claimRuntimeThread();
+  /// Whether the next thread that `creator` starts is one that `setRuntimeThreads` has announced.
+  /// The helper's first thread starts those, and runs none of a correct library's code.
+  [[nodiscard]] bool startsRuntimeThread(int creator) const;
 
   enum class Room : uint8_t {
     Taken,
@@ -55,11 +54,14 @@ private:
 
   mutable std::mutex mutex_;
   uint64_t runtimeThreads_ = 1;
-  uint64_t unclaimed_ = 0;
+  /// The runtime's threads that have yet to be started.
+  uint64_t announced_ = 0;
   /// When each creator was last allowed a thread.
   std::map<int, Clock::time_point> starting_;
   uint64_t sharedMappings_ = 0;
+  /// Each takes one of the host's file descriptors.
   std::vector<HostFile> memoryFiles_;
+  size_t mostMemoryFiles_ = 0;
 };
 
 } // namespace cheri::process

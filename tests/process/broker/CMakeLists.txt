@@ -20,10 +20,11 @@ add_unit_test(broker-tests
   SOURCES file_test.cpp guard_test.cpp life_test.cpp limit_test.cpp loading_test.cpp
     random_test.cpp socket_test.cpp
   LIBRARIES cheri-broker)
-add_dependencies(broker-tests broker-puppet broker-outer)
+add_dependencies(broker-tests broker-puppet broker-outer cheri-jni-command)
 target_include_directories(broker-tests PRIVATE "${PROJECT_SOURCE_DIR}/tests")
 target_compile_definitions(broker-tests PRIVATE
   PROBE_CLASS="${PROJECT_BINARY_DIR}/tests/kernel/libprobe.so"
+  COMMAND="$<TARGET_FILE:cheri-jni-command>"
   PUPPET="$<TARGET_FILE:broker-puppet>"
   INNER_LIBRARY="$<TARGET_FILE:broker-inner>"
   OUTER_LIBRARY="$<TARGET_FILE:broker-outer>")

@@ -2,6 +2,7 @@
 
 #include <linux/seccomp.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -159,8 +160,8 @@ TEST_F(Files, ProcSelfIsTheHelper) {
 TEST_F(Files, AGrantInProcSelfIsForTheHelpersFile) {
   Puppet puppet("probe.read = /proc/self/mountinfo");
   EXPECT_GE(puppet.call(SYS_open, "/proc/self/mountinfo", O_RDONLY), 0);
-  EXPECT_EQ(puppet.call(SYS_open, "/proc/self/cgroup", O_RDONLY), -EACCES);
-  EXPECT_LOGGED(puppet, "probe.read = /proc/self/cgroup");
+  EXPECT_EQ(puppet.call(SYS_open, "/proc/self/mounts", O_RDONLY), -EACCES);
+  EXPECT_LOGGED(puppet, "probe.read = /proc/self/mounts");
 }
 
 TEST_F(Files, TheHelperOwnsItsLocksUntilItIsClosedDown) {
@@ -187,7 +188,7 @@ TEST_F(Files, TheHostKeepsItsLocksAndFewFileDescriptors) {
   const auto before = countOpen();
   for (int round = 0; round < 10; ++round) {
     const int64_t file = puppet.call(SYS_open, at("open/file"), O_RDWR | O_NOFOLLOW);
-    const int64_t other = puppet.call(SYS_open, at("open/file"), O_RDWR);
+    const int64_t other = puppet.call(SYS_open, at("open/file"), O_RDWR | O_EXCL);
     EXPECT_EQ(puppet.read(file), "open/file");
     EXPECT_EQ(puppet.read(other), "open/file");
     EXPECT_EQ(puppet.call(SYS_flock, file, LOCK_EX | LOCK_NB), 0);
@@ -223,6 +224,40 @@ TEST_F(Files, ADelegatedFileAppearsAndIsTakenBack) {
   EXPECT_EQ(process.adopt(file.number()).number, -EIO);
 }
 
+TEST_F(Files, ADelegatedFileGainsNothingByItsNumber) {
+  Puppet puppet(grantBoth("open"));
+  const auto delegate = [&](int flags) {
+    return puppet.probe.process().adopt(openFile(at("secret/file"), flags).number()).number;
+  };
+  const int writing = delegate(O_WRONLY | O_APPEND);
+  const std::string toWrite = "/proc/self/fd/" + std::to_string(writing);
+  EXPECT_EQ(puppet.call(SYS_open, toWrite, O_RDONLY), -EACCES);
+  EXPECT_EQ(puppet.call(SYS_fchmod, writing, 0777), -EACCES);
+  EXPECT_EQ(puppet.call(SYS_linkat, writing, "", AT_FDCWD, at("open/link"), AT_EMPTY_PATH),
+            -EINVAL);
+  EXPECT_EQ(
+      puppet.call(SYS_linkat, AT_FDCWD, toWrite, AT_FDCWD, at("open/link"), AT_SYMLINK_FOLLOW),
+      -EACCES);
+
+  const int reading = delegate(O_RDONLY);
+  const std::string toRead = "/proc/self/fd/" + std::to_string(reading);
+  EXPECT_EQ(puppet.call(SYS_open, toRead, O_RDONLY | O_TRUNC), -EACCES);
+  EXPECT_EQ(puppet.call(SYS_truncate, toRead, 0), -EACCES);
+  EXPECT_EQ(puppet.call(SYS_utimensat, reading, 0, 0, 0), -EACCES);
+  EXPECT_EQ(puppet.read(puppet.call(SYS_open, toRead, O_RDONLY)), "secret/file");
+}
+
+TEST_F(Files, AnErrorDoesNotTellWhatExistsOutsideTheGrants) {
+  Puppet puppet(grant("read", "open"));
+  const uint64_t status = puppet.allocate(sizeof(struct stat));
+  for (const std::string name : {"secret/file", "secret/none", "secret/file/below", "none/none"}) {
+    EXPECT_EQ(puppet.call(SYS_stat, at(name), status), -EACCES) << name;
+    EXPECT_EQ(puppet.call(SYS_open, at(name + ".so"), O_RDONLY), -EACCES) << name;
+  }
+  for (const std::string name : {"secret", "none"})
+    EXPECT_EQ(puppet.call(SYS_stat, at(name + "/../open/file"), status), 0) << name;
+}
+
 TEST_F(Files, StandardOutputCanOnlyBeAddedTo) {
   Puppet puppet(grant("write", "open"));
   const HostFile saved(dup(STDOUT_FILENO));
@@ -255,9 +290,9 @@ TEST_F(Files, StandardOutputCanOnlyBeAddedTo) {
 TEST_F(Files, ALearnerRecordsWhatWouldBeDenied) {
   Puppet puppet("", {.learner = std::make_shared<policy::Learner>(at("learned"))});
   EXPECT_EQ(puppet.call(SYS_fchmod, puppet.call(SYS_open, at("secret/file"), O_RDONLY), 0600), 0);
-  EXPECT_EQ(puppet.call(SYS_uname, puppet.allocate(512)), 0);
+  EXPECT_EQ(puppet.call(SYS_ioctl, kOrderSocket, TIOCOUTQ, puppet.allocate(4)), 0);
   for (const std::string &line : {grant("read", "secret/file"), grant("write", "secret/file"),
-                                  std::string("probe.syscall.uname = allow\n")})
+                                  std::string("probe.syscall.ioctl = allow if arg0 == 257")})
     EXPECT_NE(contents("learned").find(line), std::string::npos) << contents("learned");
 }
 

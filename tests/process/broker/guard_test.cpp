@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 #include <csignal>
 #include <thread>
@@ -106,9 +107,8 @@ TEST(Guards, ItInheritsNothing) {
     for (const auto &file : fs::directory_iterator(folder + "/fd"))
       files.insert(std::stoi(file.path().filename()));
     // No other file can replace the porter's socket.
-    const int porter = kOrderSocket - 1;
-    EXPECT_EQ(files, (std::set{0, 1, 2, porter, kOrderSocket, kArenaFile}));
-    EXPECT_EQ(puppet.call(SYS_dup2, kOrderSocket, porter), -EBADF);
+    EXPECT_EQ(files, (std::set{0, 1, 2, kPorterSocket, kOrderSocket, kArenaFile}));
+    EXPECT_EQ(puppet.call(SYS_dup2, kOrderSocket, kPorterSocket), -EBADF);
     EXPECT_EQ(getpgid(puppet.child->pid()), puppet.child->pid());
     const std::string status = puppet.read(puppet.call(SYS_open, "/proc/self/status", O_RDONLY));
     for (const char *line : {"SigBlk:\t0000000000000000", "CapEff:\t0000000000000000",
@@ -133,14 +133,27 @@ TEST(Guards, ADeviceRequestNeedsARuleAndMustBeKnown) {
   EXPECT_EQ(plain.call(SYS_ioctl, kOrderSocket, TCGETS, room), -ENOTTY);
   EXPECT_EQ(plain.log(), "");
   EXPECT_EQ(plain.call(SYS_ioctl, kOrderSocket, TIOCOUTQ, room), -EACCES);
-  EXPECT_EQ(plain.call(SYS_uname, room), -EACCES);
   EXPECT_LOGGED(plain, "probe.syscall.ioctl = allow if arg0 == 257 and arg1 == 0x5411");
 
-  Puppet ruled("probe.syscall.ioctl = allow\nprobe.syscall.uname = allow");
+  Puppet ruled("probe.syscall.ioctl = allow");
   EXPECT_EQ(ruled.call(SYS_ioctl, kOrderSocket, TIOCOUTQ, room), 0);
-  EXPECT_EQ(ruled.call(SYS_uname, room), 0);
   EXPECT_EQ(ruled.call(SYS_ioctl, kOrderSocket, FIOASYNC, room), -ENOTTY);
   EXPECT_LOGGED(ruled, "ioctl 0x5452 is not available");
+}
+
+TEST(Guards, TheMachinesNameNeedsARule) {
+  utsname real{};
+  uname(&real);
+  for (const auto &[rule, name] : {std::pair<std::string, std::string>("", "localhost"),
+                                   {"probe.syscall.uname = allow", real.nodename}}) {
+    Puppet puppet(rule);
+    const uint64_t room = puppet.allocate(sizeof real);
+    ASSERT_EQ(puppet.call(SYS_uname, room), 0);
+    const auto shown = puppet.load<utsname>(room);
+    EXPECT_STREQ(shown.release, real.release);
+    EXPECT_EQ(shown.nodename, name);
+    EXPECT_EQ(puppet.probe.denials, 0);
+  }
 }
 
 TEST(Guards, RulesRefuseAndFault) {

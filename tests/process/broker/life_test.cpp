@@ -56,6 +56,20 @@ TEST_F(Life, ItEndsWithTheThreadThatStartedIt) {
   EXPECT_EQ(puppet->child->ending(), "was killed by SIGKILL");
 }
 
+TEST_F(Life, ItEndsWithItsHostEvenWithoutItsFirstThread) {
+  std::optional<Puppet> puppet;
+  std::thread([&] {
+    ASSERT_EQ(puppet.emplace().call(kStartThread, SYS_pause), 0);
+    puppet->start(SYS_exit, 0);
+    // Linux shows no program for a thread that has ended.
+    const fs::path program = "/proc/" + std::to_string(puppet->child->pid()) + "/exe";
+    for (std::error_code error; !fs::read_symlink(program, error).empty();)
+      usleep(1000);
+    EXPECT_FALSE(isReadable(puppet->child->exitFile()));
+  }).join();
+  EXPECT_TRUE(isReadable(puppet->child->exitFile(), 30'000));
+}
+
 TEST_F(Life, AWaitingCallEndsWithTheHelperAndHoldsUpNoOther) {
   ASSERT_EQ(mkfifo(at("open/fifo").c_str(), 0600), 0);
   Puppet puppet(grant("read", "open"));
@@ -93,6 +107,24 @@ TEST_F(Life, WhatLinuxLacksIsNamed) {
     EXPECT_NE(message.find(name), std::string::npos) << message;
   }
   EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
+}
+
+TEST_F(Life, TheDoctorNamesWhatLinuxLacks) {
+  // A copy finds no compiler and no Java, and so is quick.
+  fs::copy_file(COMMAND, at("open/cheri-jni"));
+  const auto runDoctor = [&] {
+    const std::string command =
+        "JAVA_HOME=" + at("open") + " " + at("open/cheri-jni") + " doctor >" + at("report");
+    // NOLINTNEXTLINE(bugprone-command-processor): the test has made these names.
+    EXPECT_NE(std::system(command.c_str()), 0);
+  };
+  runDoctor();
+  EXPECT_NE(contents("report").find("ok      Linux can confine a helper"), std::string::npos);
+  withoutCall(SYS_seccomp, ENOSYS, runDoctor);
+  EXPECT_NE(contents("report").find("FAILED  Linux can confine a helper, for isolation = process\n"
+                                    "        This machine lacks seccomp filters"),
+            std::string::npos)
+      << contents("report");
 }
 
 TEST_F(Life, ItRunsWithoutLandlock) {

@@ -1,5 +1,9 @@
 // The policy's `threads`, `descriptors` and `memory`.
 
+#include <sys/resource.h>
+
+#include <csignal>
+
 #include "harness.h"
 
 namespace cheri::process {
@@ -39,6 +43,51 @@ TEST_F(Limits, ARuleOnStartThreadSparesTheThreadsThatServeJava) {
   faulting.start(kStartThread, SYS_pause);
   const Notification notification = faulting.awaitNotification();
   EXPECT_EQ(faultOf([&] { faulting.serve(notification); }), "PERMISSION");
+}
+
+TEST_F(Limits, TheLibraryCannotTakeTheRoomOfAThreadThatServesJava) {
+  constexpr int kThread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
+  Puppet puppet("probe.threads = 0");
+  puppet.child->setRuntimeThreads(3);
+  ASSERT_EQ(puppet.call(kStartThread, SYS_clone, kThread), 0);
+  EXPECT_EQ(puppet.call(kJoinThread), -EAGAIN);
+  EXPECT_EQ(puppet.call(kStartThread, SYS_pause), 0);
+}
+
+TEST_F(Limits, AThreadThatServesJavaStartsEvenIfAnotherHasJustLeft) {
+  Puppet puppet;
+  puppet.probe.securityManager = [](const std::string &) { return false; };
+  puppet.child->setRuntimeThreads(2);
+  ASSERT_EQ(puppet.call(kStartThread, SYS_getpid), 0);
+  puppet.child->setRuntimeThreads(3);
+  puppet.child->setRuntimeThreads(2);
+  EXPECT_EQ(puppet.call(kStartThread, SYS_getpid), 0);
+  EXPECT_EQ(puppet.call(kStartThread, SYS_getpid), EACCES);
+}
+
+TEST_F(Limits, NoThreadGetsATableOfFileDescriptorsOfItsOwn) {
+  Puppet puppet;
+  EXPECT_EQ(puppet.call(SYS_close_range, 3, 3, CLOSE_RANGE_UNSHARE), -EINVAL);
+  EXPECT_EQ(puppet.call(SYS_unshare, CLONE_FILES), -ENOSYS);
+  EXPECT_EQ(puppet.call(SYS_close_range, 3, 3, 0), 0);
+}
+
+TEST_F(Limits, ItCannotParkFilesInThePortersSocket) {
+  Puppet puppet;
+  ASSERT_EQ(puppet.probe.process().adopt(STDERR_FILENO).number, 3);
+  std::ignore = puppet.child->memoryUsed();
+  struct Rights {
+    size_t length = CMSG_LEN(sizeof(int));
+    std::array<int, 3> rest{SOL_SOCKET, SCM_RIGHTS, 3};
+  };
+  msghdr message{};
+  message.msg_control = reinterpret_cast<void *>(puppet.copy(Rights()));
+  message.msg_controllen = CMSG_LEN(sizeof(int));
+  ASSERT_EQ(puppet.call(SYS_sendmsg, kPorterSocket, puppet.copy(message), 0), 0);
+  EXPECT_EQ(puppet.probe.process().adopt(STDERR_FILENO).number, -EIO);
+  std::ignore = puppet.child->memoryUsed();
+  ASSERT_TRUE(isReadable(puppet.child->exitFile(), 30'000));
+  EXPECT_EQ(puppet.child->ending(), "was killed by SIGKILL");
 }
 
 TEST_F(Limits, AnOpenPastTheLastDescriptorMakesNoFile) {
@@ -91,10 +140,43 @@ TEST_F(Limits, EveryKindOfMemoryIsCounted) {
   EXPECT_EQ(mapPages(puppet, 60 * kMebibyte, MAP_SHARED), -ENOMEM);
   EXPECT_EQ(mapPages(puppet, -1, MAP_SHARED), -ENOMEM);
   EXPECT_EQ(puppet.call(SYS_open, "/dev/zero", O_RDWR), -EACCES);
-  int64_t last = 0;
-  for (int count = 0; count < 100 && last >= 0; ++count)
-    last = puppet.call(SYS_memfd_create, "more", 0);
-  EXPECT_EQ(last, -ENOMEM);
+}
+
+TEST_F(Limits, MemoryFilesCountEvenOnceTheyAreClosed) {
+  Puppet puppet("probe.descriptors = 40");
+  for (int count = 0; count < 40; ++count)
+    ASSERT_EQ(puppet.call(SYS_close, puppet.call(SYS_memfd_create, "own", 0)), 0);
+  EXPECT_EQ(puppet.call(SYS_memfd_create, "own", 0), -EMFILE);
+  EXPECT_LOGGED(puppet,
+                "40 memory files; to allow more, set in the policy: probe.descriptors = 80");
+}
+
+TEST_F(Limits, APipeHasTheSizeLimitOfAnyUser) {
+  int most = 0;
+  std::ifstream("/proc/sys/fs/pipe-max-size") >> most;
+  EXPECT_EQ(Puppet().call(SYS_fcntl, STDOUT_FILENO, F_SETPIPE_SZ, 2 * most), -EPERM);
+}
+
+TEST_F(Limits, ItIsTheFirstToGoWhenMemoryRunsOut) {
+  const Puppet puppet;
+  int score = 0;
+  std::ifstream("/proc/" + std::to_string(puppet.child->pid()) + "/oom_score_adj") >> score;
+  EXPECT_EQ(score, 1000);
+}
+
+TEST_F(Limits, ItLeavesTheHostMostOfTheUsersQueuedSignals) {
+  rlimit before{};
+  getrlimit(RLIMIT_SIGPENDING, &before);
+  const rlimit lower{.rlim_cur = 400, .rlim_max = before.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_SIGPENDING, &lower), 0);
+  Puppet puppet;
+  setrlimit(RLIMIT_SIGPENDING, &before);
+  // Each timer takes one. Other tests of the same user may have some.
+  int timers = 0;
+  while (timers < 400 && puppet.call(SYS_timer_create, CLOCK_MONOTONIC, 0, puppet.allocate(8)) == 0)
+    ++timers;
+  EXPECT_LE(timers, 100);
+  EXPECT_EQ(puppet.call(SYS_timer_create, CLOCK_MONOTONIC, 0, puppet.allocate(8)), -EAGAIN);
 }
 
 TEST_F(Limits, ItCannotHideByEndingItsFirstThread) {

@@ -1,5 +1,9 @@
 // What the loader and the C library may read with no grant, and what they may not.
 
+#include <linux/netlink.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
 #include "harness.h"
 
 namespace cheri::process {
@@ -83,6 +87,12 @@ TEST_F(Loading, WhatItCanWriteIsNotReadableAsALibrary) {
   EXPECT_EQ(puppet.call(SYS_rename, inner, at("opener/moved")), -EACCES);
 }
 
+TEST_F(Loading, AGrantBelowItsFolderDoesNotHideItsNeighbours) {
+  const std::string outer = place(OUTER_LIBRARY, "open/libouter.so");
+  place(INNER_LIBRARY, "open/libinner.so");
+  EXPECT_EQ(Puppet(grantBoth("open/sub"), {.library = outer}).call(kLoad, outer), 42);
+}
+
 TEST_F(Loading, ALibraryBesideItIsRealAndCannotBeChanged) {
   const std::string inner = place(INNER_LIBRARY, "bin/libinner.so");
   Puppet puppet("", {.library = place(OUTER_LIBRARY, "bin/libouter.so")});
@@ -104,6 +114,64 @@ TEST_F(Loading, TheCLibraryLooksAroundQuietly) {
     EXPECT_EQ(puppet.probe.denials, 0);
   }
   EXPECT_EQ(contents("learned"), before);
+}
+
+TEST_F(Loading, RoutineCallsWorkQuietly) {
+  Puppet puppet(grantBoth("open"));
+  const uint64_t room = puppet.allocate(4096);
+  const int64_t file = puppet.call(SYS_creat, at("open/new"), 0600);
+  const std::vector<std::array<uint64_t, 5>> calls{
+      {SYS_uname, room},
+      {SYS_sysinfo, room},
+      {SYS_getrusage, RUSAGE_THREAD, room},
+      {SYS_getrandom, room, 16},
+      {SYS_statfs, puppet.toWord(at("open")), room},
+      {SYS_fstatfs, puppet.toWord(file), room},
+      {SYS_fallocate, puppet.toWord(file), 0, 0, 4096},
+      {SYS_sync_file_range, puppet.toWord(file), 0, 4096, SYNC_FILE_RANGE_WRITE},
+      {SYS_fadvise64, puppet.toWord(file), 0, 0, POSIX_FADV_DONTNEED},
+      {SYS_prctl, PR_SET_NAME, puppet.toWord("worker")},
+      {SYS_prctl, PR_GET_NAME, room},
+      {SYS_prctl, PR_GET_SECUREBITS},
+      {SYS_prctl, PR_CAP_AMBIENT, PR_CAP_AMBIENT_IS_SET},
+      {SYS_sched_getaffinity, 0, 1024, room},
+      {SYS_sched_setaffinity, 0, 1024, room},
+      {SYS_sched_getscheduler, puppet.toWord(puppet.child->pid())},
+      {SYS_prlimit64, 0, RLIMIT_NOFILE, 0, room}};
+  for (const auto &[number, a, b, c, d] : calls)
+    EXPECT_GE(puppet.call(number, a, b, c, d), 0) << callName(number);
+  EXPECT_EQ(puppet.call(SYS_socket, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE), -EAFNOSUPPORT);
+  ASSERT_EQ(puppet.call(kStartThread, SYS_pause), 0);
+  EXPECT_EQ(puppet.call(kNameThread, "pool-1"), 0);
+  EXPECT_EQ(puppet.log(), "");
+}
+
+TEST_F(Loading, DescriptionsOfTheMachineReadAsInTheHost) {
+  Puppet puppet;
+  for (const char *path :
+       {"/etc/localtime", "/etc/timezone", "/proc/self/cgroup", "/proc/sys/kernel/osrelease",
+        "/proc/sys/net/ipv4/tcp_fastopen", "/sys/devices/system/cpu/online",
+        "/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us"})
+    EXPECT_EQ(std::min<int64_t>(puppet.call(SYS_open, path, O_RDONLY), 0),
+              kernel::hostCall(SYS_access, path, R_OK))
+        << path;
+  EXPECT_EQ(puppet.log(), "");
+}
+
+TEST_F(Loading, OnlyWhatALibraryCanDoWithoutIsHidden) {
+  Puppet puppet;
+  std::error_code none;
+  for (const fs::path &disk : fs::directory_iterator("/sys/block", none))
+    EXPECT_EQ(puppet.call(SYS_open, disk / "queue/rotational", O_RDONLY), -EACCES);
+  // Only root may read it, and it holds an address of Linux's own.
+  EXPECT_LT(puppet.call(SYS_open, "/sys/devices/system/cpu/cpu0/crash_notes", O_RDONLY), 0);
+  EXPECT_EQ(puppet.log(), "");
+  for (const std::string path : {"/sys/devices/virtual/gpio/gpio1/value", "/sys/fs/cgroup/tasks"}) {
+    EXPECT_EQ(puppet.call(SYS_open, path, O_RDONLY), -EACCES);
+    EXPECT_LOGGED(puppet, "probe.read = " + path);
+  }
+  EXPECT_EQ(puppet.call(SYS_access, "/sys/block/none", W_OK), -EACCES);
+  EXPECT_LOGGED(puppet, "probe.write = /sys/block/none");
 }
 
 TEST_F(Loading, ADamagedLibraryDoesNotUpsetTheHost) {

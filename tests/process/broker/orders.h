@@ -7,6 +7,7 @@
 namespace cheri::process {
 
 /// The puppet's files with the default `descriptors`.
+inline constexpr int kPorterSocket = 256;
 inline constexpr int kOrderSocket = 257;
 /// Both sides map the start of this file, the puppet at `kArena`.
 inline constexpr int kArenaFile = 258;
@@ -18,6 +19,7 @@ enum Trick : int64_t {
   kLoad = -100,  ///< `dlopen` a path, and call `outer`. Gives -1 if it cannot.
   kStartThread,  ///< Gives `pthread_create`'s error. The thread makes the call in the arguments.
   kJoinThread,   ///< Joins the last one, and gives the result of its call.
+  kNameThread,   ///< Names the last one, and gives the error.
   kFill,         ///< Writes to each page of a range.
   kCatchSignal,  ///< Raises a signal that has a handler, and gives what that saw.
   kRunNewCode,   ///< Writes a function that returns its argument, and runs it.

@@ -103,6 +103,8 @@ int64_t obey(const Order &order) {
     pthread_join(threads[--threadCount], &result);
     return reinterpret_cast<int64_t>(result);
   }
+  case kNameThread:
+    return pthread_setname_np(threads[threadCount - 1], textAt(first));
   case kFill:
     std::memset(textAt(first), 1, second);
     return 0;

@@ -32,6 +32,7 @@ constexpr auto kCalls = std::to_array<std::pair<int, std::string_view>>({
     {SYS_close, "f"},          {SYS_close, "f"},         {SYS_write, "foz"},
 });
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): `run` seeds it, so that a failure repeats.
 class RandomNotifications : public kernel::Scratch {
 protected:
   void run(unsigned seed) {

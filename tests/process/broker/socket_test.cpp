@@ -80,6 +80,50 @@ TEST_F(Sockets, EachDatagramsAddressIsChecked) {
   EXPECT_FALSE(isReadable(other.file.number()));
 }
 
+TEST_F(Sockets, WithNoGrantToSendOnlyABoundSocketHears) {
+  Puppet puppet("probe.listen = 127.0.0.1:0");
+  const Loopback sender(SOCK_DGRAM);
+  const auto sendTo = [&](int64_t socket) {
+    const uint64_t name = puppet.allocate(kAddressSize);
+    puppet.call(SYS_getsockname, socket, name, puppet.copy(socklen_t{kAddressSize}));
+    const sockaddr_in address = loopbackAt(ntohs(puppet.load<sockaddr_in>(name).sin_port));
+    EXPECT_EQ(sendto(sender.file.number(), "hi", 2, 0, reinterpret_cast<const sockaddr *>(&address),
+                     kAddressSize),
+              2);
+  };
+  // The call fails, but Linux has given the socket a port by then.
+  const int64_t unbound = puppet.call(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0);
+  ASSERT_EQ(puppet.call(SYS_write, unbound, "a", 1), -EDESTADDRREQ);
+  sendTo(unbound);
+  const int64_t bound = puppet.call(SYS_socket, AF_INET, SOCK_DGRAM, 0);
+  ASSERT_EQ(puppet.call(SYS_bind, bound, puppet.copy(loopbackAt(0)), kAddressSize), 0);
+  sendTo(bound);
+  EXPECT_EQ(puppet.read(bound), "hi");
+  EXPECT_EQ(puppet.call(SYS_setsockopt, unbound, SOL_SOCKET, SO_DETACH_FILTER, puppet.copy(0), 4),
+            -ENOPROTOOPT);
+  EXPECT_EQ(puppet.read(unbound), "error " + std::to_string(EAGAIN));
+}
+
+TEST_F(Sockets, ManyMessagesTakeOneOfTheHostsFileDescriptors) {
+  const Loopback granted(SOCK_DGRAM);
+  Puppet puppet(granted.grant());
+  const int64_t socket = puppet.call(SYS_socket, AF_INET, SOCK_DGRAM, 0);
+  std::set<ptrdiff_t> counts;
+  puppet.probe.securityManager = [&](const std::string &asked) {
+    if (asked.ends_with("connect"))
+      counts.insert(
+          std::ranges::count_if(fs::directory_iterator("/proc/self/fd"), [](const auto &entry) {
+            std::error_code closed;
+            return entry.is_socket(closed);
+          }));
+    return true;
+  };
+  std::array<mmsghdr, 8> messages{};
+  messages.fill({messageOf(puppet, "a", puppet.copy(granted.address), kAddressSize), 0});
+  EXPECT_EQ(puppet.call(SYS_sendmmsg, socket, puppet.copy(messages), messages.size(), 0), 8);
+  EXPECT_EQ(counts.size(), 1U);
+}
+
 TEST_F(Sockets, ADatagramCanBeCutIntoSegments) {
   const Loopback granted(SOCK_DGRAM);
   Puppet puppet(granted.grant());

@@ -73,9 +73,10 @@ public:
   void refuse(const Notification &notification, int error);
 
   /// How many threads, the first included, do not count towards `threads`. It starts as 1. Raise it
-  /// before such a thread is started, and no security manager is asked about that thread.
+  /// before the first thread starts another, and no security manager is asked about that one.
   void setRuntimeThreads(unsigned count);
-  /// Private memory, page tables, and shared memory that no file on a disk stands behind.
+  /// Private memory, page tables, and shared memory that no file on a disk stands behind. Call it
+  /// now and then: it also kills a helper that has put memory or files out of sight.
   [[nodiscard]] uint64_t memoryUsed() const;
 
 private:

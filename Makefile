@@ -43,7 +43,7 @@ all: jar ## Build the compiler, the runtime and the jar in build/stage
 
 include tools/variants.mk tools/libraries.mk tools/sanitizers.mk sandbox-classes/classes.mk
 include tests/programs/programs.mk tests/format-1/format-1.mk bench/bench.mk
-include java/gradle-plugin/gradle.mk tests/ready-made/ready-made.mk examples/examples.mk
+include tests/published-jars/published-jars.mk java/gradle-plugin/gradle.mk tests/ready-made/ready-made.mk examples/examples.mk
 
 help: ## List these targets
 	sed -n 's/^\([a-z0-9-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18

@@ -55,10 +55,12 @@ build/%/libchecksum.so: $(CLASSES)/demo/checksum.c build/%/zlib.a
 build/plain/libsum.so: SUM_FLAGS = \
   -DJava_cherijni_sum_Sum_sumArray=Java_cherijni_demo_PlainSum_sumArray
 
-demo: $(patsubst %,build/sandboxed/lib%.so,zlib sum checksum) build/plain/libsum.so ## Run zlib in a sandbox, and survive an overflow
+demo: $(patsubst %,build/sandboxed/lib%.so,zlib sum checksum) build/plain/libsum.so ## Survive an overflow in rebuilt C, and a crash in a prebuilt jar
 	$(call package,$(CLASSES)/demo)
 	"$(LAUNCHER)" -Djava.library.path=build/sandboxed \
 	  -cp $(JAR):$(CLASSES)/sum/target/classes:$(CLASSES)/zlib/target/classes:$(CLASSES)/demo/target/classes \
 	  cherijni.demo.Demo $(call source,zlib)/zlib.h build/plain
+	"$(LAUNCHER)" -javaagent:$(JAR) -Dcherijni.policy=$(CLASSES)/demo/demo.policy \
+	  -cp $(CLASSES)/demo/target/classes:$(CLASSES)/demo/target/dependency/zstd-jni.jar cherijni.demo.Prebuilt
 
 include $(wildcard $(CLASSES)/*/recipe.mk)

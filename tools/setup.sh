@@ -36,6 +36,7 @@ survey() {
     ;;
   test)
     need libclang-rt-22-dev clang_finds -print-file-name=libclang_rt.fuzzer-x86_64.a
+    need libpcre2-dev has_header pcre2.h
     need spin has spin
     need csmith has csmith
     need libcsmith-dev has_header csmith/csmith.h

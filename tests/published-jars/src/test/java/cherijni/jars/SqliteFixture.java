@@ -18,16 +18,27 @@ import org.sqlite.core.NativeDB;
 
 /** Sandboxed sqlite-jdbc with a grant of a test's folder. */
 final class SqliteFixture {
+  /** Whether the jar's own library runs in a helper process, in place of the sandbox class. */
+  static final boolean IN_PROCESS = Boolean.getBoolean("tests.process");
+
   private SqliteFixture() {}
 
   /** Writes the policy into the folder that it grants. */
   static Path writePolicy(Path granted) throws IOException {
     String text = "sqlitejdbc.read = " + granted + "\nsqlitejdbc.write = " + granted;
+    text += IN_PROCESS ? "\nsqlitejdbc.isolation = process" : "";
     return Files.write(granted.resolve("policy"), text.getBytes(UTF_8));
   }
 
-  /** Loads the library through the driver's own properties, with no agent. */
+  /** The sandbox class is loaded through the driver's own properties, with no agent. */
   static void load(Path policy) throws Exception {
+    if (IN_PROCESS) {
+      Helpers.confine("sqlitejdbc", policy.getParent());
+      SQLiteJDBCLoader.initialize();
+      open(":memory:").close();
+      Helpers.assertRunsOutsideTheJvm(NativeDB.class, "libsqlitejdbc");
+      return;
+    }
     System.setProperty("cherijni.policy", policy.toString());
     System.setProperty("org.sqlite.lib.path", Checkout.SQLITE.toString());
     SQLiteJDBCLoader.initialize();

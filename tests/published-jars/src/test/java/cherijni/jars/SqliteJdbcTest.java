@@ -31,6 +31,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.sqlite.Collation;
 import org.sqlite.Function;
@@ -42,6 +43,7 @@ import org.sqlite.core.CoreStatement;
 import org.sqlite.core.DB;
 
 @Timeout(120)
+@Tag("process")
 class SqliteJdbcTest {
   @TempDir static Path granted;
 
@@ -237,6 +239,7 @@ class SqliteJdbcTest {
   }
 
   @Test
+  @Tag("capability-only")
   void aUseAfterFreeLeavesDatabasesInMemoryAlone() throws SQLException {
     connection.close();
     connection = open(":memory:");
@@ -249,6 +252,7 @@ class SqliteJdbcTest {
   }
 
   @Test
+  @Tag("capability-only")
   void aUseAfterFreeBesideAnOpenFileRollsBackItsTransaction() throws SQLException {
     execute(connection, "INSERT INTO t VALUES (1)", "BEGIN", "INSERT INTO t VALUES (2)");
 

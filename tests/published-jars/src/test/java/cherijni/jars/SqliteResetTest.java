@@ -22,12 +22,14 @@ import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.sqlite.SQLiteConnection;
 
 /** A fault that restarts the sandbox is, to SQLite, the death of its process. */
+@Tag("process")
 class SqliteResetTest {
   @TempDir static Path granted;
 
@@ -107,6 +109,8 @@ class SqliteResetTest {
     /** Those that it did not cause. */
     int failures;
 
+    private boolean isPoisoned;
+
     Writer(Path file, int number, AtomicInteger restarts) {
       this.file = file;
       this.number = number;
@@ -127,21 +131,28 @@ class SqliteResetTest {
           insert(connection, id);
           committed.add(id);
         } catch (SandboxFault fault) {
-          boolean isOwn = fault.kind() == SandboxFault.Kind.TAG;
-          failures += isOwn ? 0 : 1;
+          failures += isPoisoned ? 0 : 1;
           restarts.addAndGet(fault.restarted() ? 1 : 0);
-          assertTrue(isOwn || !fault.restarted(), fault.toString());
+          // A crash ends every call in the process, and the first of them to return says so.
+          assertTrue(
+              fault.kind() == (SqliteFixture.IN_PROCESS ? SandboxFault.Kind.CRASH : SandboxFault.Kind.TAG) || !fault.restarted(), fault.toString());
+          isPoisoned = false;
           connection = null;
         }
       }
       return committed;
     }
 
+    private void poison(SQLiteConnection connection) throws SQLException {
+      isPoisoned = true;
+      connection.getDatabase().step(0xdead0);
+    }
+
     private void insert(SQLiteConnection connection, int id) throws SQLException {
       int poisonedStep = random.nextInt(60);
       execute(connection, "BEGIN IMMEDIATE");
       if (poisonedStep == 0) {
-        connection.getDatabase().step(0xdead0);
+        poison(connection);
       }
       try (PreparedStatement insert =
           connection.prepareStatement("INSERT INTO t VALUES (?, randomblob(3000))")) {
@@ -149,7 +160,7 @@ class SqliteResetTest {
         insert.executeUpdate();
       }
       if (poisonedStep == 1) {
-        connection.getDatabase().step(0xdead0);
+        poison(connection);
       }
       execute(connection, "COMMIT");
     }

@@ -18,6 +18,7 @@ add_library(cheri-channel STATIC
   keeper.cpp
   lane.cpp
   library.cpp
+  loans.cpp
   memory_file.cpp
   memory_requests.cpp
   merge.cpp

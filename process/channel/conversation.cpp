@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 /// No signal interrupts a wait for a letter, so it wakes this often to look for a stop.
 constexpr auto kTimedSlice = 4ms;
 constexpr auto kUntimedSlice = 100ms;
+/// An attendant is in no call that could be stopped. The end of the helper rouses it.
+constexpr auto kAttendantSlice = 1h;
 /// How long a helper has to say where a thread is.
 constexpr auto kLongestReport = 1s;
 
@@ -34,7 +36,8 @@ void addFrames(Fault &fault, const wire::Report &shared) {
 
 Conversation::Conversation(Thread &thread, Pointer taggedScratch)
     : thread_(thread), helper_(Helper::of(thread.sandbox())), lane_(usableLane(thread, helper_)),
-      requests_(thread, helper_, taggedScratch) {
+      requests_(thread, helper_, taggedScratch),
+      slice_(thread.sandbox().options().timeout.count() > 0 ? kTimedSlice : kUntimedSlice) {
   lane_->countCall(1);
 }
 
@@ -80,6 +83,7 @@ void Conversation::quit() {
 }
 
 void Conversation::attend() {
+  slice_ = kAttendantSlice;
   lane_->listen();
   finish();
   closeLane();
@@ -102,9 +106,8 @@ void Conversation::send(wire::Order order) {
 }
 
 Message Conversation::receive(unsigned &riders, Clock::time_point deadline) {
-  const bool isTimed = thread_.sandbox().options().timeout.count() > 0;
   for (;;) {
-    thread_.outside([&] { lane_->wait(isTimed ? kTimedSlice : kUntimedSlice); });
+    thread_.outside([&] { lane_->wait(slice_); });
     if (const std::unique_ptr<const Notification> offered = lane_->stopListening())
       serveSystemCall(thread_, *offered);
     if (deadline != Clock::time_point::max() && Clock::now() > deadline)
@@ -125,6 +128,8 @@ uint64_t Conversation::serveUntil(wire::Request last, Clock::time_point deadline
     turn_ = isLast ? Turn::Returned : Turn::Asking;
     for (unsigned index = 0; index < riders; ++index)
       requests_.serve(lane_->rider(index));
+    if (riders != 0 || !isLast)
+      helper_.checkMemoryNowAndThen();
     if (isLast)
       return message.words[0];
     if (last == wire::Request::Return)
@@ -161,6 +166,7 @@ uint64_t Conversation::finish() {
 void Conversation::abandon(Fault &fault) {
   wire::Report &report = lane_->mailbox().report;
   report.isWritten = 0;
+  slice_ = kTimedSlice;
   bool isSound = false;
   try {
     send(wire::Order::Abandon);

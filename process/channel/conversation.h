@@ -51,6 +51,8 @@ private:
   Helper &helper_;
   const std::shared_ptr<Lane> lane_;
   Requests requests_;
+  /// How long it sleeps at a time.
+  std::chrono::nanoseconds slice_;
   /// What the helper's thread is doing, if it is honest.
   enum class Turn : uint8_t { Running, Asking, Returned } turn_ = Turn::Running;
 };

@@ -120,11 +120,15 @@ void Helper::closeLane(const Lane &lane) {
   lanes_.erase(lane.number());
 }
 
+bool Helper::tryToPost(const wire::Notice &notice) {
+  // A socket that is closed is the keeper's to notice.
+  return send(control_.number(), &notice, sizeof notice, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 ||
+         errno != EAGAIN;
+}
+
 void Helper::post(const wire::Notice &notice) {
   const Clock::time_point deadline = Clock::now() + kGrace;
-  // A socket that is closed is the keeper's to notice.
-  while (send(control_.number(), &notice, sizeof notice, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
-         errno == EAGAIN) {
+  while (!tryToPost(notice)) {
     if (Clock::now() >= deadline)
       return kill({FaultKind::Crash, "the helper process has stopped answering"});
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -152,8 +156,8 @@ void Helper::condemn() {
 void Helper::checkAlive(const Lane &lane) {
   if (state_ == State::Ended) {
     Fault fault = faultFor(&lane);
-    fault.aftermath = {.supersededSandbox =
-                           lane.isOfJavaThread && hasUntoldRestart_.exchange(false)};
+    const bool mayTell = culprit_ != nullptr ? culprit_ == &lane : lane.isOfJavaThread;
+    fault.aftermath = {.supersededSandbox = mayTell && hasUntoldRestart_.exchange(false)};
     throw std::move(fault);
   }
   if (const Clock::time_point limit = condemnedUntil_;
@@ -161,6 +165,32 @@ void Helper::checkAlive(const Lane &lane) {
     kill({FaultKind::Reset,
           "the sandbox was restarted, and this call may need a lock that an abandoned call held: " +
               proxy_.reason()});
+}
+
+void Helper::checkMemory() {
+  offHeap_.blocks->dropStrayPages();
+  const uint64_t used = child_->memoryUsed();
+  if (used > mostMemory(*policy_))
+    return kill(
+        {FaultKind::Abort,
+         cheri::format("the helper process used {} MiB of memory; to allow more, raise {}.memory",
+                       used >> 20, library_.name())});
+  // This is how the counters come to show it.
+  const std::scoped_lock lock(mutex_);
+  if (used < charged_)
+    proxy_.refund(charged_ - used);
+  if (used <= charged_ || (isRunning() && proxy_.charge(used - charged_)))
+    charged_ = used;
+}
+
+void Helper::checkMemoryNowAndThen() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  const auto now = std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  if (now >= nextMemoryCheck_.load(std::memory_order_relaxed)) [[unlikely]] {
+    nextMemoryCheck_ = now + kMemoryCheckPeriod;
+    checkMemory();
+  }
 }
 
 Fault Helper::faultFor(const Lane *lane) const {
@@ -186,9 +216,15 @@ std::optional<Fault> Helper::noteEnd() {
   const Fault fault = faultFor(nullptr);
   hasUntoldRestart_ =
       proxy_.supersede(cheri::format("{} fault: {}", name(fault.kind()), fault.message()));
-  const bool isUntold = hasUntoldRestart_ && std::ranges::none_of(lanes_, [](const auto &each) {
-                          return each.second->isOfJavaThread && each.second->isInCall();
-                        });
+  bool isUntold = hasUntoldRestart_;
+  for (const auto &[number, lane] : lanes_) {
+    if (!lane->isOfJavaThread || !lane->isInCall())
+      continue;
+    isUntold = false;
+    if (crash_ && crash_->thread == lane->helperThread())
+      culprit_ = lane.get();
+  }
+  proxy_.refund(std::exchange(charged_, 0));
   state_ = State::Ended;
   for (const auto &[number, lane] : lanes_)
     lane->rouse();

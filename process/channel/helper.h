@@ -22,6 +22,10 @@ namespace cheri::process {
 /// sandbox ends; until then its keeper keeps the proxy alive.
 class Helper final : public Attachment {
 public:
+  using Clock = std::chrono::steady_clock;
+  /// In the processor time of the helper, or while the JVM serves it.
+  static constexpr std::chrono::milliseconds kMemoryCheckPeriod{20};
+
   Helper(Library &library, Sandbox &proxy, std::shared_ptr<const policy::ClassPolicy> policy,
          std::vector<std::string> environment, OffHeap offHeap);
 
@@ -32,8 +36,8 @@ public:
   /// variables and copies.
   static uint64_t mostMemory(const policy::ClassPolicy &policy);
 
-  /// Returns once it is confined. Throws `LoadError`. Only `isRunning` and the first three of the
-  /// rest may come before this.
+  /// Returns once it is confined. Throws `LoadError`. Until then it has no `child` and no
+  /// `memory`.
   void start(Thread &thread);
   [[nodiscard]] bool isRunning() const { return state_ == State::Running; }
 
@@ -57,6 +61,10 @@ public:
   void condemn();
   /// Throws the fault that ends a call on `lane`, if the process has ended or its time is up.
   void checkAlive(const Lane &lane);
+  /// Kills it if it has too much.
+  void checkMemory();
+  /// The same, if that is due. A request can fill the helper's pages on the JVM's time.
+  void checkMemoryNowAndThen();
 
   /// Runs `body` on a new thread of the JVM's process, which acts as one that the sandbox started.
   /// False if there can be no more threads.
@@ -65,10 +73,11 @@ public:
 private:
   friend class Keeper;
   enum class State : uint8_t { New, Running, Ended };
-  using Clock = std::chrono::steady_clock;
 
   /// Null if there are too many.
   [[nodiscard]] std::shared_ptr<Lane> addLane(bool isOfJavaThread);
+  /// False if the socket is full.
+  [[nodiscard]] bool tryToPost(const wire::Notice &notice);
   /// Kills the helper if it does not read its socket.
   void post(const wire::Notice &notice);
   /// False unless the thread that made the call has a lane whose thread will serve it.
@@ -95,17 +104,23 @@ private:
   std::atomic<Clock::time_point> condemnedUntil_ = Clock::time_point::max();
   /// Whether the end of the process superseded the proxy, and no fault has said so yet.
   std::atomic<bool> hasUntoldRestart_ = false;
+  /// On the coarse clock.
+  std::atomic<std::chrono::nanoseconds> nextMemoryCheck_{};
 
   std::mutex mutex_;
+  /// What the proxy has been charged for it.
+  uint64_t charged_ = 0;
   std::map<uint32_t, std::shared_ptr<Lane>> lanes_;
   std::vector<uint32_t> freeLanes_;
   /// The helper's first thread, and one for each lane of a Java thread.
   unsigned runtimeThreads_ = 1;
   /// Why the JVM killed it.
   std::optional<Fault> verdict_;
-  /// Both are set before the state is `Ended`.
+  // These are set before the state is `Ended`.
   std::string ending_;
   std::optional<Report> crash_;
+  /// The lane whose call crashed, if one did. Its fault is the one that tells of the restart.
+  const Lane *culprit_ = nullptr;
 };
 
 } // namespace cheri::process

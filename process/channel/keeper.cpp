@@ -14,9 +14,9 @@ namespace {
 
 /// It is sent to the keeper's thread alone, which blocks it.
 constexpr int kTickSignal = SIGVTALRM;
-constexpr long kTickNanoseconds = 20'000'000;
-/// The JVM also fills the helper's pages, when it is asked to.
-constexpr int kLongestSleepMilliseconds = 2000;
+constexpr long kTickNanoseconds = std::chrono::nanoseconds(Helper::kMemoryCheckPeriod).count();
+/// A helper that is ending closes its socket first, and its own end is the better report.
+constexpr std::chrono::milliseconds kLongestExit{2000};
 
 constexpr size_t kLongestQueue = 4096;
 constexpr unsigned kSpareWorkers = 4;
@@ -70,7 +70,6 @@ void Keeper::run() {
   crew_->changed.notify_all();
   helper_.memory().freeUnlent();
   helper_.offHeap().blocks->dropStrayPages();
-  helper_.proxy().refund(charged_);
   if (untold)
     helper_.host().supervisor().threadFaulted(*untold);
 }
@@ -82,9 +81,10 @@ void Keeper::watch() {
                                {helper_.control_.number(), POLLIN, 0},
                                {ticks_.number(), POLLIN, 0}}};
   auto &[exit, listener, control, ticks] = files;
+  auto deadline = Helper::Clock::time_point::max();
   while (exit.revents == 0) {
-    const int ready = poll(files.data(), files.size(), kLongestSleepMilliseconds);
-    if (ready < 0)
+    control.events = unsent_ ? POLLOUT : POLLIN;
+    if (poll(files.data(), files.size(), control.fd < 0 ? kLongestExit.count() : -1) < 0)
       continue;
     if ((listener.revents & POLLIN) != 0) {
       if (const std::optional<Notification> notification = child.receive())
@@ -92,10 +92,16 @@ void Keeper::watch() {
     } else if (listener.revents != 0) {
       listener.fd = -1;
     }
-    if (control.revents != 0 && !readNotice())
+    if (control.revents != 0 && !unsent_ && !readNotice()) {
       control.fd = -1;
-    if (signalfd_siginfo tick{}; ready == 0 || read(ticks.fd, &tick, sizeof tick) > 0)
-      checkMemory();
+      deadline = Helper::Clock::now() + kLongestExit;
+    }
+    if (unsent_ && helper_.tryToPost(*unsent_))
+      unsent_.reset();
+    if (Helper::Clock::now() >= deadline)
+      helper_.kill({FaultKind::Crash, "the helper process broke its socket to the JVM"});
+    if (signalfd_siginfo tick{}; ticks.revents != 0 && read(ticks.fd, &tick, sizeof tick) > 0)
+      helper_.checkMemory();
   }
 }
 
@@ -138,13 +144,8 @@ bool Keeper::readNotice() {
   const ssize_t size = recv(helper_.control_.number(), &notice, sizeof notice, MSG_DONTWAIT);
   if (size < 0 && (errno == EAGAIN || errno == EINTR))
     return true;
-  if (size != sizeof notice) {
-    // A helper that is ending closes it, and its own end is the better report.
-    pollfd exit{helper_.child().exitFile(), POLLIN, 0};
-    if (size > 0 || poll(&exit, 1, kLongestSleepMilliseconds) <= 0)
-      helper_.kill({FaultKind::Crash, "the helper process broke its socket to the JVM"});
+  if (size != sizeof notice)
     return false;
-  }
   if (notice.kind == wire::Notice::Kind::WantLane)
     grantLane(notice.cookie);
   else if (const auto log = helper_.proxy().options().memoryFull;
@@ -172,23 +173,8 @@ void Keeper::grantLane(uint64_t cookie) {
       helper_.closeLane(*std::exchange(lane, nullptr));
     }
   }
-  helper_.post(
-      {wire::Notice::Kind::GrantLane, lane != nullptr ? lane->number() : wire::kMostLanes, cookie});
-}
-
-void Keeper::checkMemory() {
-  helper_.offHeap().blocks->dropStrayPages();
-  const uint64_t used = helper_.child().memoryUsed();
-  if (used > Helper::mostMemory(helper_.policy()))
-    return helper_.kill(
-        {FaultKind::Abort,
-         cheri::format("the helper process used {} MiB of memory; to allow more, raise {}.memory",
-                       used >> 20, helper_.library().name())});
-  // This is how the counters come to show it.
-  if (used < charged_)
-    helper_.proxy().refund(charged_ - used);
-  if (used <= charged_ || helper_.proxy().charge(used - charged_))
-    charged_ = used;
+  unsent_ = {wire::Notice::Kind::GrantLane, lane != nullptr ? lane->number() : wire::kMostLanes,
+             cookie};
 }
 
 } // namespace cheri::process

@@ -12,7 +12,8 @@
 namespace cheri::process {
 
 /// It passes on the helper's system calls, gives lanes to the library's own threads, holds the
-/// helper to its memory, and notices its end. It sleeps while the helper does.
+/// helper to its memory, and notices its end. It sleeps while the helper does, and never waits for
+/// it.
 class Keeper {
 public:
   /// On the thread that will run it. Throws `LoadError`.
@@ -42,7 +43,6 @@ private:
   /// False if the socket has been closed.
   bool readNotice();
   void grantLane(uint64_t cookie);
-  void checkMemory();
 
   static void work(Helper &helper, Crew &crew);
 
@@ -51,7 +51,8 @@ private:
   /// Readable each time that the helper has used a little more processor time.
   OwnedFile ticks_;
   timer_t timer_{};
-  uint64_t charged_ = 0;
+  /// It reads no further notice until this has gone.
+  std::optional<wire::Notice> unsent_;
 };
 
 } // namespace cheri::process

@@ -31,7 +31,8 @@ void Lane::wait(std::chrono::nanoseconds patience) {
   const auto isWanted = [this] { return offered_ != &kListening || isRoused_; };
   if (spinner_.spin(sharesCore_, [&] { return hasLetter() || isWanted(); }))
     return;
-  const timespec timeout{0, patience.count()};
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(patience);
+  const timespec timeout{seconds.count(), (patience - seconds).count()};
   mailbox_.up.bell.sleep(received_, &timeout, isWanted);
   spinner_.slept();
 }

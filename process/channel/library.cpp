@@ -80,9 +80,7 @@ std::shared_ptr<Sandbox> Library::createSandbox(SandboxOptions options,
 }
 
 bool Library::isSamePointer(const Sandbox &proxy, uint64_t earlier, uint64_t now) {
-  // Linux puts libraries and mappings at the top of the address space, on any page.
-  constexpr wire::Range kMappings{uint64_t{7} << 44, uint64_t{1} << 44};
-  constexpr uint64_t kPage = 4096;
+  using wire::kMappings, wire::kPage;
   return Helper::of(proxy).memory().isInArena(now) ||
          (kMappings.contains(earlier) && kMappings.contains(now) && earlier % kPage == now % kPage);
 }

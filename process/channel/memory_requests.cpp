@@ -1,8 +1,10 @@
 // The requests that move the contents of arrays, strings and direct buffers. The JVM's memory is
 // held only while one is served, so a helper that stops holds up no collection.
 #include <jni.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "merge.h"
 #include "requests.h"
@@ -36,9 +38,11 @@ uint64_t Requests::readString(const wire::Words &words) {
 
 void Requests::writeArray(const wire::Words &words) {
   const Word array = sealed(words[0]);
+  if (helper_.host().copiesCritical(thread_, Pointer(array)))
+    return writeRegions(words);
   const Pointer elements(call(Operation::GetPrimitiveArrayCritical, {array, Word{}}));
   if (elements.isNull())
-    return;
+    throw Fault(FaultKind::Abort, "the JVM could not pin an array to write the library's stores");
   const auto release = [&] {
     call(Operation::ReleasePrimitiveArrayCritical, {array, elements.word(), integer(0)});
   };
@@ -49,6 +53,31 @@ void Requests::writeArray(const wire::Words &words) {
     throw;
   }
   release();
+}
+
+/// For when a pin would cost a copy of the whole array. It stores each run of changed elements.
+void Requests::writeRegions(const wire::Words &words) {
+  const auto [array, offset, address, size, mask, unused, alsoUnused] = words;
+  const Host::ArrayShape shape = helper_.host().shapeOf(thread_, Pointer(sealed(array)));
+  const uint64_t unit = wire::kElementSizes[shape.element];
+  const uint64_t arraySize = shape.length * unit;
+  if (offset > arraySize || size > arraySize - offset || (offset | size) % unit != 0)
+    throw Fault(FaultKind::Bounds, "the helper process wrote outside a Java array");
+  const auto setRegion = static_cast<Operation>(
+      static_cast<unsigned>(Operation::SetBooleanArrayRegion) + shape.element);
+  const auto isChanged = [&](uint64_t place) {
+    return mask == 0 || (thread_.load<uint8_t>(pointer(mask) + place / 8) >> place % 8 &
+                         ((1U << unit) - 1)) != 0;
+  };
+  for (uint64_t start = 0; start < size; start += unit) {
+    uint64_t end = start;
+    while (end < size && isChanged(end))
+      end += unit;
+    if (end != start)
+      call(setRegion, {sealed(array), integer((offset + start) / unit),
+                       integer((end - start) / unit), (pointer(address) + start).word()});
+    start = end;
+  }
 }
 
 void Requests::merge(Pointer into, const wire::Words &words) const {
@@ -71,7 +100,7 @@ Requests::Reply Requests::openBuffer(uint64_t buffer) {
     return {kInHelper, *shared};
   const OpenBuffers::Opened opened = helper_.buffers().open(thread_, memory);
   return {static_cast<uint64_t>(wire::Place::Jvm),
-          opened.memory.address(),
+          opened.memory.address() % wire::kPage,
           opened.number,
           opened.size,
           memory.address() - opened.memory.address(),
@@ -85,15 +114,28 @@ void Requests::readBuffer(const wire::Words &words) {
   std::ranges::copy(source, thread_.writable(pointer(words[2]), size).begin());
 }
 
+uint64_t Requests::syncBuffer(const wire::Words &words) {
+  const std::span bytes = thread_.readable(helper_.buffers().find(words[0]) + words[1], words[2]);
+  const auto address = reinterpret_cast<uintptr_t>(bytes.data());
+  const uint64_t lead = address % wire::kPage;
+  const auto sync = [&] {
+    return msync(reinterpret_cast<void *>(address - lead), lead + bytes.size(), MS_SYNC) == 0
+               ? 0
+               : errno;
+  };
+  // It touches no memory, so it does no harm if Java unmaps the file meanwhile.
+  return bytes.empty() ? 0 : thread_.outside(sync);
+}
+
 uint64_t Requests::lendShared(uint64_t address, uint64_t size) {
   // The handler refuses a bad size, and uses no memory for an empty buffer.
   if (size == 0 || size > INT32_MAX)
     return newBuffer(Pointer(integer(address)), size);
-  return newBuffer(helper_.memory().lend(thread_, address, size), size);
+  return newBuffer(helper_.memory().lend(thread_, address), size);
 }
 
-uint64_t Requests::lendCopy(uint64_t address, uint64_t size) {
-  const Pointer copy = helper_.host().shareCopy(thread_, pointer(address), size);
+uint64_t Requests::lendCopy(uint64_t address, uint64_t size, uint64_t original) {
+  const Pointer copy = helper_.memory().lendCopy(thread_, address, size, original);
   const uint64_t buffer = newBuffer(copy, size);
   thread_.sandbox().revoke(copy);
   return buffer;

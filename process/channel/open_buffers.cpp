@@ -9,20 +9,22 @@ OpenBuffers::Opened OpenBuffers::open(Thread &thread, Pointer memory) {
   const uint64_t size = thread.remaining(memory);
   const std::optional<Delegated> part = thread.delegated(memory, size);
   const bool isWritable = part && part->access == Access::ReadWrite;
-  const Place place{isWritable, memory.address()};
+  const Thread *owner = thread.delegationOf(memory) == nullptr ? &thread : nullptr;
+  const Place place{owner, isWritable, memory.address()};
 
   const std::scoped_lock lock(mutex_);
   if (const auto after = byPlace_.upper_bound(place); after != byPlace_.begin()) {
     Opened &earlier = byNumber_.at(std::prev(after)->second);
     const uint64_t offset = memory.address() - earlier.memory.address();
     const bool isLive = thread.remaining(earlier.memory) == earlier.size;
-    if (!isLive && offset == 0 && earlier.size == size && earlier.isWritable == isWritable) {
+    const bool isAlike = earlier.owner == owner && earlier.isWritable == isWritable;
+    if (!isLive && isAlike && offset == 0 && earlier.size == size) {
       // Another buffer has taken the memory of one that was freed.
       thread.expose(memory.word());
       earlier.memory = memory;
       return earlier;
     }
-    if (isLive && earlier.isWritable == isWritable && offset + size <= earlier.size)
+    if (isLive && isAlike && offset + size <= earlier.size)
       return earlier;
   }
   if (byNumber_.size() == wire::kMostOpenBuffers)
@@ -32,7 +34,7 @@ OpenBuffers::Opened OpenBuffers::open(Thread &thread, Pointer memory) {
   // Nothing in the proxy's memory names it, so a sweep would take it for a leak.
   thread.expose(memory.word());
   byPlace_[place] = ++lastNumber_;
-  return byNumber_[lastNumber_] = {lastNumber_, memory, size, isWritable};
+  return byNumber_[lastNumber_] = {lastNumber_, memory, size, isWritable, owner};
 }
 
 Pointer OpenBuffers::find(uint64_t number) {
@@ -43,17 +45,22 @@ Pointer OpenBuffers::find(uint64_t number) {
   return found->second.memory;
 }
 
-void OpenBuffers::close(Sandbox &proxy, uint64_t number) {
+bool OpenBuffers::close(Thread &thread, uint64_t number, bool onlyIfFreed) {
   std::unique_lock lock(mutex_);
-  const auto closed = byNumber_.extract(number);
-  if (closed.empty())
-    return;
-  const Opened &buffer = closed.mapped();
-  if (const auto found = byPlace_.find({buffer.isWritable, buffer.memory.address()});
+  const auto open = byNumber_.find(number);
+  if (open == byNumber_.end())
+    return true;
+  const Opened buffer = open->second;
+  if (onlyIfFreed && thread.remaining(buffer.memory) == buffer.size)
+    return false;
+  byNumber_.erase(open);
+  if (const auto found = byPlace_.find({buffer.owner, buffer.isWritable, buffer.memory.address()});
       found != byPlace_.end() && found->second == number)
     byPlace_.erase(found);
   lock.unlock();
-  proxy.revoke(buffer.memory);
+  if (buffer.owner == nullptr)
+    thread.sandbox().revoke(buffer.memory);
+  return true;
 }
 
 } // namespace cheri::process

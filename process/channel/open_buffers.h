@@ -19,21 +19,24 @@ public:
     Pointer memory;
     uint64_t size;
     bool isWritable;
+    /// Null unless the capability is private to a call of that thread's, as a segment's is.
+    const Thread *owner;
   };
 
   /// Gives an earlier one if that holds all of `memory`, so that a slice lies inside its parent.
   [[nodiscard]] Opened open(Thread &thread, Pointer memory);
   /// Faults unless it is open.
   [[nodiscard]] Pointer find(uint64_t number);
-  void close(Sandbox &proxy, uint64_t number);
+  /// False if it stays open.
+  bool close(Thread &thread, uint64_t number, bool onlyIfFreed);
 
 private:
-  using Place = std::tuple<bool, uint64_t>;
+  using Place = std::tuple<const Thread *, bool, uint64_t>;
 
   std::mutex mutex_;
   uint64_t lastNumber_ = 0;
   std::unordered_map<uint64_t, Opened> byNumber_;
-  /// The latest at each address, by whether it is writable.
+  /// The latest at each address, by its owner and whether it is writable.
   std::map<Place, uint64_t> byPlace_;
 };
 

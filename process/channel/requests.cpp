@@ -61,15 +61,16 @@ Requests::Reply Requests::serve(const Message &message) {
   case Request::WriteBuffer:
     merge(helper_.buffers().find(words[0]), words);
     return {};
+  case Request::SyncBuffer:
+    return {syncBuffer(words)};
   case Request::CloseBuffer:
-    helper_.buffers().close(thread_.sandbox(), words[0]);
-    return {};
+    return {helper_.buffers().close(thread_, words[0], words[1] != 0) ? 1U : 0U};
   case Request::LendBuffer:
     return {newBuffer(helper_.buffers().find(words[0]) + words[1], words[2])};
   case Request::LendShared:
     return {lendShared(words[0], words[1])};
   case Request::LendCopy:
-    return {lendCopy(words[0], words[1])};
+    return {lendCopy(words[0], words[1], words[2])};
   default:
     refuseNonsense(message.subject);
   }
@@ -101,7 +102,7 @@ uint64_t Requests::forward(Operation operation, const wire::Words &words) {
 /// They end where the scratch does, since the handler counts them by their bounds.
 Pointer Requests::methodArguments(uint64_t values, uint64_t count, uint64_t kinds) const {
   if (count > kMostArguments)
-    refuseNonsense(count);
+    throw Fault(FaultKind::JniMisuse, cheri::format("no method has {} parameters", count));
   const Pointer first = taggedScratch_ + (kTaggedScratchSize - count * sizeof(uint64_t));
   for (uint64_t index = 0; index < count; ++index) {
     const auto value = thread_.load<uint64_t>(pointer(values) + index * sizeof(uint64_t));

@@ -36,12 +36,14 @@ private:
   // In memory_requests.cpp.
   uint64_t readString(const wire::Words &words);
   void writeArray(const wire::Words &words);
+  void writeRegions(const wire::Words &words);
   Reply openBuffer(uint64_t buffer);
   void readBuffer(const wire::Words &words);
+  uint64_t syncBuffer(const wire::Words &words);
   /// Takes the words of `WriteArray` from the offset on.
   void merge(Pointer into, const wire::Words &words) const;
   uint64_t lendShared(uint64_t address, uint64_t size);
-  uint64_t lendCopy(uint64_t address, uint64_t size);
+  uint64_t lendCopy(uint64_t address, uint64_t size, uint64_t original);
   uint64_t newBuffer(Pointer memory, uint64_t size);
 
   Word call(Operation operation, std::initializer_list<Word> arguments) {

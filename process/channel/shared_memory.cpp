@@ -1,6 +1,5 @@
 #include "shared_memory.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -15,7 +14,7 @@ namespace {
 /// buffer that starts in its first half.
 constexpr uint64_t kViewStep = uint64_t{2} << 30;
 constexpr size_t kMostViews = 64;
-constexpr uint64_t kLentGranule = 256 << 10;
+constexpr size_t kLeastCopies = 64;
 constexpr uint64_t kArenaAlignment = 2 << 20;
 
 /// Arenas follow one another from a random start, so that no recent two overlap.
@@ -38,6 +37,10 @@ void placeArena(wire::Setup &setup, uint64_t size) {
 
 SharedMemory::SharedMemory(Thread &thread, const Library &library, uint64_t quota, OffHeap offHeap)
     : host_(library.host()), offHeap_(offHeap), file_(sparseFile(wire::kMemoryFileSize)) {
+  if (Loans::wantCollection()) {
+    host_.collectGarbage(thread);
+    Loans::noteCollection();
+  }
   quota = std::min(quota, SandboxOptions::kMostMemory);
   // There is room for fragmentation, and for the copies of the largest arrays.
   const uint64_t size = (wire::kHeapOffset + 2 * quota + 2 * kViewStep) & -kArenaAlignment;
@@ -61,17 +64,21 @@ SharedMemory::View SharedMemory::map(Thread &thread, uint64_t address, uint64_t 
   madvise(mapped, size, MADV_DONTDUMP);
   std::shared_ptr<const void> mapping(mapped, [size](void *start) { munmap(start, size); });
   auto *bytes = static_cast<std::byte *>(mapped);
-  const Pointer whole = host_.share(thread, {bytes, size}, mapping);
+  const Pointer whole = host_.share(
+      thread, {bytes, size}, [loans = loans_, address, bytes, mapping](std::span<std::byte> part) {
+        return loans->lend(address + (part.data() - bytes), part, mapping);
+      });
   thread.expose(whole.word());
   return {address, size, bytes, whole, std::move(mapping)};
 }
 
-Pointer SharedMemory::lend(Thread &thread, uint64_t address, uint64_t size) {
+Pointer SharedMemory::lend(Thread &thread, uint64_t address) {
+  if (isOffHeap(address))
+    return thread.castHandle(address);
   if (address >= wire::kMemoryFileSize - 2 * kViewStep)
     throw Fault(FaultKind::Bounds, cheri::format("{:#x} is no address of the helper's", address));
   const std::scoped_lock lock(mutex_);
   const View &view = isInArena(address) ? arena_ : viewOutsideArena(thread, address);
-  noteLent(address & -kLentGranule, (address + size + kLentGranule - 1) & -kLentGranule);
   return view.whole + (address - view.address);
 }
 
@@ -85,20 +92,22 @@ const SharedMemory::View &SharedMemory::viewOutsideArena(Thread &thread, uint64_
   return views_.emplace(start, map(thread, start, 2 * kViewStep)).first->second;
 }
 
-void SharedMemory::noteLent(uint64_t start, uint64_t end) {
-  auto range = lent_.upper_bound(start);
-  if (range != lent_.begin() && std::prev(range)->second >= start)
-    --range;
-  else
-    range = lent_.emplace(start, end).first;
-  for (auto next = std::next(range); next != lent_.end() && next->first <= end;
-       next = lent_.erase(next))
-    end = std::max(end, next->second);
-  range->second = std::max(range->second, end);
+Pointer SharedMemory::lendCopy(Thread &thread, uint64_t address, uint64_t size, uint64_t original) {
+  const auto [memory, life] = host_.shareCopy(thread, pointerTo(address), size);
+  const std::scoped_lock lock(mutex_);
+  if (copies_.size() >= mostCopies_) {
+    std::erase_if(copies_, [](const auto &each) { return each.second.life.expired(); });
+    mostCopies_ = kLeastCopies + 2 * copies_.size();
+  }
+  // Whatever started in its place is dead.
+  copies_.erase(copies_.lower_bound(memory.address()),
+                copies_.lower_bound(memory.address() + size));
+  copies_.insert_or_assign(memory.address(), Copy{{original, size}, life});
+  return memory;
 }
 
 std::optional<uint64_t> SharedMemory::helperAddressOf(uint64_t address) {
-  if (address - reinterpret_cast<uintptr_t>(offHeap_.memory.data()) < offHeap_.memory.size())
+  if (isOffHeap(address))
     return address;
   if (const uint64_t offset = address - arena_.whole.address(); offset < arena_.size)
     return arena_.address + offset;
@@ -106,20 +115,16 @@ std::optional<uint64_t> SharedMemory::helperAddressOf(uint64_t address) {
   for (const auto &[start, view] : views_)
     if (const uint64_t offset = address - view.whole.address(); offset < view.size)
       return start + offset;
+  if (const auto after = copies_.upper_bound(address); after != copies_.begin())
+    if (const auto &[start, copy] = *std::prev(after);
+        address - start < copy.original.size && !copy.life.expired())
+      return copy.original.start + (address - start);
   return std::nullopt;
 }
 
 void SharedMemory::freeUnlent() {
-  const std::scoped_lock lock(mutex_);
   // Threads may still be reading their mailboxes.
-  noteLent(arena_.address, arena_.address + wire::kWindowsOffset);
-  noteLent(wire::kMemoryFileSize, wire::kMemoryFileSize);
-  uint64_t from = 0;
-  for (const auto &[start, end] : lent_) {
-    fallocate(file(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(from),
-              static_cast<off_t>(start - from));
-    from = end;
-  }
+  loans_->freeTheRest(file(), {arena_.address, wire::kWindowsOffset});
 }
 
 } // namespace cheri::process

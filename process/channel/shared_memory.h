@@ -8,6 +8,7 @@
 
 #include "cheri/process/library.h"
 #include "cheri/process/wire.h"
+#include "loans.h"
 #include "memory_file.h"
 
 namespace cheri::process {
@@ -39,12 +40,15 @@ public:
     return arena_.whole + (place - arena_.bytes);
   }
 
-  /// For a direct buffer over any part of the file. `size` is at most `INT32_MAX`.
-  [[nodiscard]] Pointer lend(Thread &thread, uint64_t address, uint64_t size);
-  /// The helper's address for one of the JVM's, if both have the memory.
+  /// For a direct buffer over any part of the file, or over off-heap memory.
+  [[nodiscard]] Pointer lend(Thread &thread, uint64_t address);
+  /// For one over a copy of what is at `address`, which stands for the helper's `original`.
+  [[nodiscard]] Pointer lendCopy(Thread &thread, uint64_t address, uint64_t size,
+                                 uint64_t original);
+  /// The helper's address for one of the JVM's, if both have the memory or it is such a copy.
   [[nodiscard]] std::optional<uint64_t> helperAddressOf(uint64_t address);
 
-  /// Once the helper has ended: frees the pages that no direct buffer was made over.
+  /// Once the helper has ended: frees the pages that no direct buffer needs.
   void freeUnlent();
 
 private:
@@ -56,20 +60,28 @@ private:
     Pointer whole;
     std::shared_ptr<const void> mapping;
   };
+  struct Copy {
+    wire::Range original;
+    std::weak_ptr<const void> life;
+  };
 
   [[nodiscard]] View map(Thread &thread, uint64_t address, uint64_t size) const;
   [[nodiscard]] const View &viewOutsideArena(Thread &thread, uint64_t address);
-  void noteLent(uint64_t start, uint64_t end);
+  [[nodiscard]] bool isOffHeap(uint64_t address) const {
+    return address - reinterpret_cast<uintptr_t>(offHeap_.memory.data()) < offHeap_.memory.size();
+  }
 
   Host &host_;
   const OffHeap offHeap_;
   const OwnedFile file_;
+  const std::shared_ptr<Loans> loans_ = std::make_shared<Loans>();
   View arena_;
 
   std::mutex mutex_;
   std::map<uint64_t, View> views_;
-  /// Disjoint ranges of the file: the end of each, by its start.
-  std::map<uint64_t, uint64_t> lent_;
+  /// By the JVM's address. Dead ones are dropped when there are `mostCopies_`.
+  std::map<uint64_t, Copy> copies_;
+  size_t mostCopies_ = 0;
 };
 
 } // namespace cheri::process

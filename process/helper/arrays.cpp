@@ -76,6 +76,7 @@ bool makeRoom(Lane &lane, ArrayCopy &copy) {
   const size_t size = copy.shape.bytes();
   const size_t padded = roundUp(size, kAlignment);
   if (size > kLargestCopied) {
+    lane.sendRiders();
     copy.window = Window::open({&lane, copy.array, copy.shape.element, true, copy.isCritical}, size,
                                -padded % kPage);
     copy.elements = copy.window != nullptr ? copy.window->bytes() : nullptr;

@@ -1,5 +1,7 @@
 #include "buffers.h"
 
+#include <sys/mman.h>
+
 #include <deque>
 #include <span>
 #include <unordered_map>
@@ -14,7 +16,7 @@ namespace {
 /// A buffer up to this size is fetched at once, which saves a signal.
 constexpr size_t kLargestFetchedAtOnce = 64 << 10;
 /// The library may keep an address for as long as it likes, so a window is closed only when there
-/// are this many that have been used since.
+/// are this many that have been used since. One that it is known to keep waits for Java to free it.
 constexpr size_t kMostWindows = wire::kMostOpenBuffers / 2;
 
 struct Buffers {
@@ -34,7 +36,7 @@ constinit std::atomic<bool> hasStrays = false;
 /// Held while they are settled, so that no other thread crosses before that is done.
 constinit Mutex straysMutex;
 
-void unlist(Window &window, const void *lister) {
+void unlist(Window &window, const Lane *lister) {
   window.lister.compare_exchange_strong(lister, nullptr);
 }
 
@@ -43,13 +45,17 @@ bool closeOne(Lane &lane, Buffers &all) {
   for (size_t tried = 0; tried < 2 * all.queue.size(); ++tried) {
     std::shared_ptr<Window> window = std::move(all.queue.front());
     all.queue.pop_front();
-    if (window->wasUsed.exchange(false) || window->lister != nullptr) {
+    const auto closesInJvm = [&] {
+      const auto closed = lane.tryRequest({Request::CloseBuffer, {window->name(), window->isKept}});
+      return !closed || closed->front() != 0;
+    };
+    if (window->wasUsed.exchange(false) || window->lister != nullptr || window->isStray ||
+        !closesInJvm()) {
       all.queue.push_back(std::move(window));
       continue;
     }
     all.byNumber.erase(window->name());
     window->close();
-    std::ignore = lane.tryRequest({Request::CloseBuffer, {window->name()}});
     return true;
   }
   return false;
@@ -57,7 +63,7 @@ bool closeOne(Lane &lane, Buffers &all) {
 
 /// Takes the words that `OpenBuffer` gave. Null if there is no room.
 std::shared_ptr<Window> windowFor(Lane &lane, const Words &opened) {
-  const auto [place, address, number, size, offset, isWritable, ownSize] = opened;
+  const auto [place, lead, number, size, offset, isWritable, ownSize] = opened;
   Buffers &all = buffers();
   const std::scoped_lock lock(all.mutex);
   if (const auto found = all.byNumber.find(number); found != all.byNumber.end())
@@ -66,11 +72,19 @@ std::shared_ptr<Window> windowFor(Lane &lane, const Words &opened) {
     closeOne(lane, all);
   std::shared_ptr<Window> window;
   do
-    window = Window::open({nullptr, number, 0, isWritable != 0, true}, size, address % kPage);
+    window = Window::open({nullptr, number, 0, isWritable != 0, true}, size, lead);
   while (window == nullptr && closeOne(lane, all));
   if (window != nullptr)
     all.queue.push_back(all.byNumber[number] = window);
   return window;
+}
+
+void noteStray(const std::shared_ptr<Window> &window) {
+  Buffers &all = buffers();
+  const std::scoped_lock lock(all.mutex);
+  if (!window->isStray.exchange(true))
+    all.strays.push_back(window);
+  hasStrays = true;
 }
 
 enum class Outcome : uint8_t { Done, Faulted, Overflowed, NoRoom };
@@ -98,7 +112,7 @@ bool conclude(Outcome outcome) {
 }
 
 Outcome openWindow(Lane &lane, const Words &opened, void *&bytes) {
-  const auto [place, address, number, size, offset, isWritable, ownSize] = opened;
+  const auto [place, lead, number, size, offset, isWritable, ownSize] = opened;
   const std::shared_ptr<Window> window = windowFor(lane, opened);
   if (window == nullptr)
     return Outcome::NoRoom;
@@ -107,7 +121,11 @@ Outcome openWindow(Lane &lane, const Words &opened, void *&bytes) {
   if (window->lister != &lane)
     if (const Outcome outcome = settle(*window); outcome != Outcome::Done)
       return outcome;
-  noteBufferUsed(window);
+  window->wasUsed = true;
+  if (lane.call != nullptr && window->lister.exchange(&lane) != &lane)
+    lane.buffers.push_back(window);
+  if (lane.call == nullptr || window->isKept)
+    noteStray(window);
   if (ownSize <= kLargestFetchedAtOnce && !window->fetch(addressOf(bytes), ownSize))
     return Outcome::Faulted;
   Window::freeIdlePages();
@@ -120,9 +138,13 @@ Outcome settleStrays() {
   std::unique_lock lock(all.mutex);
   const std::vector strays = std::exchange(all.strays, {});
   for (const std::shared_ptr<Window> &window : strays)
-    unlist(*window, &all);
+    window->isStray = false;
   lock.unlock();
   const Outcome outcome = settleAll(strays);
+  // A system call still has pages of these.
+  for (const std::shared_ptr<Window> &window : strays)
+    if (window->isHeld())
+      noteStray(window);
   lock.lock();
   hasStrays = !all.strays.empty();
   return outcome;
@@ -161,25 +183,20 @@ jobject newDirectByteBuffer(JNIEnv * /*env*/, void *start, jlong capacity) {
     if (Window::isInView(address))
       message = lendWindow(address, size);
     else if (!shareForGood(address, size))
-      message = Message(Request::LendCopy, {lane.stage(start, size), size});
+      message = Message(Request::LendCopy, {lane.stage(start, size), size, address});
   }
   if (!message)
     abandonCall();
   return at<_jobject>(lane.request(*message)[0]);
 }
 
-void noteBufferUsed(const std::shared_ptr<Window> &window) {
+void noteBufferTouched(const std::shared_ptr<Window> &window) {
   window->wasUsed = true;
-  if (Lane *lane = Lane::find(); lane != nullptr && lane->call != nullptr) {
-    if (window->lister.exchange(lane) != lane)
-      lane->buffers.push_back(window);
-    return;
-  }
-  Buffers &all = buffers();
-  const std::scoped_lock lock(all.mutex);
-  if (window->lister.exchange(&all) != &all)
-    all.strays.push_back(window);
-  hasStrays = true;
+  const Lane *lane = Lane::find();
+  if (lane == nullptr || std::ranges::find(lane->buffers, window) == lane->buffers.end())
+    window->isKept = true;
+  if (window->isKept)
+    noteStray(window);
 }
 
 bool publishBuffers(Lane &lane, bool isLeaving) {
@@ -197,5 +214,28 @@ bool publishBuffers(Lane &lane, bool isLeaving) {
 }
 
 bool publishStrayBuffers() { return !hasStrays || conclude(settleStrays()); }
+
+/// A window may be on a file that Java has mapped.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+CHERI_EXPORT int msync(void *start, size_t size, int flags) {
+  std::shared_ptr<Window> window = Window::find(addressOf(start));
+  if (window == nullptr || !window->isOfBuffer())
+    return static_cast<int>(syscall(SYS_msync, start, size, flags));
+  // `start` is that of a page, so it may come before the buffer's.
+  const uint64_t first = addressOf(window->bytes());
+  const uint64_t from = std::clamp(addressOf(start), first, first + window->size());
+  const uint64_t to = std::clamp(addressOf(start) + size, from, first + window->size());
+  std::optional<Words> error;
+  if (window->settle())
+    error =
+        Lane::get().tryRequest({Request::SyncBuffer, {window->name(), from - first, to - from}});
+  window.reset();
+  if (!error)
+    abandonCall();
+  if (error->front() == 0)
+    return 0;
+  errno = static_cast<int>(error->front());
+  return -1;
+}
 
 } // namespace cheri::helper

@@ -13,15 +13,16 @@ namespace cheri::helper {
 void *getDirectBufferAddress(JNIEnv *env, jobject buffer);
 jobject newDirectByteBuffer(JNIEnv *env, void *address, jlong capacity);
 
-/// Says that the calling thread has fetched pages of a buffer.
-void noteBufferUsed(const std::shared_ptr<Window> &window);
+/// Says that the calling thread has fetched pages of a buffer through its address.
+void noteBufferTouched(const std::shared_ptr<Window> &window);
 
 // These return false after a fault.
 
 /// Settles the buffers that the lane's calls have used, and the stray ones. With `isLeaving`, they
 /// are then no longer the lane's.
 [[nodiscard]] bool publishBuffers(Lane &lane, bool isLeaving);
-/// Settles those that threads have used outside any call, so that whoever crosses next must.
+/// Settles those whose addresses the library keeps. Any thread may be using one unnoticed, so
+/// whoever crosses next must.
 [[nodiscard]] bool publishStrayBuffers();
 
 } // namespace cheri::helper

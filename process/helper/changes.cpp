@@ -40,6 +40,16 @@ bool isCanary(const std::byte *bytes, size_t size) {
          (bytes[0] == std::byte{kCanary} && std::memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
+void takeChanges(const std::byte *latest, std::byte *copy, std::byte *twin, size_t size) {
+  for (size_t block = 0; block < size; block += kBlock) {
+    const size_t end = std::min(block + kBlock, size);
+    if (std::memcmp(latest + block, twin + block, end - block) != 0)
+      for (size_t offset = block; offset < end; ++offset)
+        if (latest[offset] != twin[offset])
+          *static_cast<volatile std::byte *>(copy + offset) = twin[offset] = latest[offset];
+  }
+}
+
 bool sendChanges(Lane &lane, Request request, uint64_t target, uint64_t offset,
                  const std::byte *copy, std::byte *twin, size_t size) {
   // What has not changed at either end is passed over at the speed of `memcmp`.

@@ -19,4 +19,7 @@ bool isCanary(const std::byte *bytes, size_t size);
 [[nodiscard]] bool sendChanges(Lane &lane, Request request, uint64_t target, uint64_t offset,
                                const std::byte *copy, std::byte *twin, size_t size);
 
+/// Stores the bytes in which `latest` differs from the twin, in both the twin and the copy.
+void takeChanges(const std::byte *latest, std::byte *copy, std::byte *twin, size_t size);
+
 } // namespace cheri::helper

@@ -19,8 +19,7 @@ wire::Mailbox &mailboxOf(uint32_t number) {
 
 } // namespace
 
-Lane::Lane(uint32_t number, bool isOfJavaThread)
-    : mailbox(mailboxOf(number)), isOfJavaThread(isOfJavaThread), isAttached(isOfJavaThread) {
+Lane::Lane(uint32_t number, bool isAttached) : mailbox(mailboxOf(number)), isAttached(isAttached) {
   mailbox.thread = static_cast<int32_t>(syscall(SYS_gettid));
   awaitThreadEnd();
 }
@@ -32,7 +31,7 @@ void Lane::serve(uint32_t number) {
   for (wire::Order order{}; (order = lane.receive()) != wire::Order::Quit;) {
     const Message end = runCall(lane, order, turn);
     turn.lock();
-    lane.send(end, true);
+    lane.send(end, Mode::InFlow);
   }
   // The thread's destructors come next, and then `closeCurrent` answers.
   lane.isAttached = false;
@@ -64,16 +63,16 @@ void Lane::closeCurrent() {
   if (!leaveCall(*current, nullptr))
     abandonCall();
   // The mailbox may be another thread's as soon as this is sent.
-  current->send({Request::Return, {}}, true);
+  current->send({Request::Return, {}}, Mode::InFlow);
   current->clearScratch();
   delete std::exchange(current, nullptr);
 }
 
-void Lane::send(const Message &message, bool withRiders) {
+void Lane::send(const Message &message, Mode mode) {
   mailbox.up.words = message.words;
   mailbox.up.subject = message.subject;
   mailbox.up.core = static_cast<uint8_t>(sched_getcpu());
-  mailbox.up.detail = withRiders ? std::exchange(riders_, 0) : 0;
+  mailbox.up.detail = mode == Mode::InFlow ? std::exchange(riders_, 0) : 0;
   mailbox.up.bell.ring(++sent_);
 }
 
@@ -91,12 +90,12 @@ wire::Order Lane::receive() {
   return static_cast<wire::Order>(mailbox.down.subject);
 }
 
-std::optional<Words> Lane::converse(Message message, bool isRequest) {
+std::optional<Words> Lane::converse(Message message, Mode mode) {
   std::unique_lock turn(turn_);
   for (;;) {
-    send(message, isRequest);
+    send(message, mode);
     const wire::Order order = receive();
-    if (isRequest)
+    if (mode == Mode::InFlow)
       hasException = mailbox.down.detail != 0;
     if (order == wire::Order::Abandon)
       return std::nullopt;
@@ -106,14 +105,14 @@ std::optional<Words> Lane::converse(Message message, bool isRequest) {
       return reply;
     }
     message = runCall(*this, order, turn);
-    isRequest = true;
+    mode = Mode::InFlow;
     turn.lock();
   }
 }
 
 Words Lane::request(const Message &message) {
   newArray = {};
-  const std::optional<Words> reply = converse(message, true);
+  const std::optional<Words> reply = converse(message, Mode::InFlow);
   if (!reply)
     abandonCall();
   spendScratch();
@@ -127,9 +126,14 @@ void Lane::ride(const Message &message) {
     mailbox.riders[riders_++] = {message.subject, message.words};
 }
 
+void Lane::sendRiders() {
+  if (riders_ != 0)
+    request({Operation::ExceptionCheck, {}});
+}
+
 void Lane::sayLastWords(const Message &message) {
   turn_.lock();
-  send(message, false);
+  send(message, Mode::Aside);
   stopForGood();
 }
 

@@ -65,10 +65,12 @@ public:
   Words request(const Message &message);
   /// Any thread may use this, even in a signal handler. It leaves the riders and the scratch alone.
   /// After a fault it gives nothing, and the call must be abandoned.
-  std::optional<Words> tryRequest(const Message &message) { return converse(message, false); }
+  std::optional<Words> tryRequest(const Message &message) { return converse(message, Mode::Aside); }
   /// For a request with no result, which cannot throw and which no other thread could be waiting
   /// for.
   void ride(const Message &message);
+  /// Has the JVM serve the riders now, so that a `tryRequest` cannot overtake them.
+  void sendRiders();
   /// Sends it, and stops the thread for good.
   [[noreturn]] void sayLastWords(const Message &message);
 
@@ -82,7 +84,6 @@ public:
   uint64_t stage(const char *text);
 
   wire::Mailbox &mailbox;
-  const bool isOfJavaThread;
   bool isAttached;
   bool hasException = false;
   CallFrame *call = nullptr;
@@ -100,14 +101,17 @@ public:
   std::unordered_map<uint64_t, std::string> methods;
 
 private:
+  /// Only the lane's own flow of requests carries its riders and learns of exceptions.
+  enum class Mode : bool { Aside, InFlow };
+
   /// Between calls, the JVM's thread may be slow to wake from the last one.
   static constexpr std::chrono::microseconds kLongestSpin{250};
 
-  Lane(uint32_t number, bool isOfJavaThread);
+  Lane(uint32_t number, bool isAttached);
   static Lane &obtain();
 
-  std::optional<Words> converse(Message message, bool isRequest);
-  void send(const Message &message, bool withRiders);
+  std::optional<Words> converse(Message message, Mode mode);
+  void send(const Message &message, Mode mode);
   wire::Order receive();
   void clearScratch();
 

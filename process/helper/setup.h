@@ -15,7 +15,7 @@ namespace cheri::helper {
 
 namespace wire = process::wire;
 
-inline constexpr size_t kPage = 4096;
+using wire::kPage;
 
 constexpr uint64_t roundUp(uint64_t number, uint64_t unit) { return (number + unit - 1) & -unit; }
 inline uint64_t addressOf(const void *pointer) { return reinterpret_cast<uintptr_t>(pointer); }
@@ -28,6 +28,8 @@ void readSetup();
 /// Confinement changes it.
 extern int firstFile;
 inline int numberOf(wire::File file) { return firstFile + static_cast<int>(file); }
+
+inline int porterSocket() { return firstFile - 1; }
 
 inline wire::ArenaHead &arenaHead() { return *at<wire::ArenaHead>(setup.arena.start); }
 /// Whether it is in another helper's heap.

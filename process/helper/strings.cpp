@@ -18,16 +18,19 @@ struct alignas(16) Header {
 };
 
 const void *getCharacters(Operation get, jstring string, jboolean *isCopy) {
-  constexpr size_t kUsualSize = 240;
+  constexpr size_t kUsualSize = 238;
   Lane &lane = Lane::get();
   for (size_t room = kUsualSize;;) {
-    auto *header = static_cast<Header *>(allocate(sizeof(Header) + room, Quota::Obey));
+    auto *header =
+        static_cast<Header *>(allocate(sizeof(Header) + room + sizeof(jchar), Quota::Obey));
     if (header == nullptr)
       break;
     const uint64_t size = lane.request(
         {Request::ReadString,
          {static_cast<uint64_t>(get), addressOf(string), addressOf(header + 1), room}})[0];
     if (size <= room) {
+      // HotSpot ends UTF-16 with a zero too.
+      std::memset(reinterpret_cast<std::byte *>(header + 1) + size, 0, sizeof(jchar));
       header->mark = get == Operation::GetStringUTFChars ? Header::kOfUtf8 : Header::kOfUtf16;
       if (isCopy != nullptr)
         *isCopy = JNI_TRUE;

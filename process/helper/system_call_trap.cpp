@@ -36,6 +36,9 @@ namespace {
 /// Marks the SIGSYS of this filter.
 constexpr int kTrapCode = 0xc4e1;
 
+constexpr int kFaccessat2 = 439;
+constexpr int kEpollPwait2 = 441;
+
 /// Their second argument is a buffer, and their third is its size.
 constexpr std::array kSized{SYS_read,   SYS_write,    SYS_pread64,   SYS_pwrite64,
                             SYS_sendto, SYS_recvfrom, SYS_getdents64};
@@ -44,11 +47,16 @@ constexpr std::array kVectored{SYS_readv,    SYS_writev,  SYS_preadv,  SYS_pwrit
                                SYS_pwritev2, SYS_sendmsg, SYS_recvmsg, SYS_sendmmsg, SYS_recvmmsg};
 /// Any of their arguments may be a buffer or a path.
 constexpr std::array kOthers{
-    SYS_getrandom, SYS_poll,        SYS_ppoll,       SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_ctl,
-    SYS_ioctl,     SYS_getsockopt,  SYS_setsockopt,  SYS_connect,    SYS_bind,        SYS_accept,
-    SYS_accept4,   SYS_getsockname, SYS_getpeername, SYS_open,       SYS_openat,      SYS_stat,
-    SYS_lstat,     SYS_fstat,       SYS_newfstatat,  SYS_statx,      SYS_access,      SYS_readlink,
-    SYS_mkdir,     SYS_rmdir,       SYS_unlink,      SYS_rename,     SYS_getcwd};
+    SYS_getrandom,   SYS_poll,       SYS_ppoll,     SYS_select,     SYS_pselect6,  SYS_epoll_wait,
+    SYS_epoll_pwait, kEpollPwait2,   SYS_epoll_ctl, SYS_ioctl,      SYS_fcntl,     SYS_getsockopt,
+    SYS_setsockopt,  SYS_connect,    SYS_bind,      SYS_accept,     SYS_accept4,   SYS_getsockname,
+    SYS_getpeername, SYS_open,       SYS_creat,     SYS_openat,     SYS_stat,      SYS_lstat,
+    SYS_fstat,       SYS_newfstatat, SYS_statx,     SYS_statfs,     SYS_fstatfs,   SYS_access,
+    SYS_faccessat,   kFaccessat2,    SYS_readlink,  SYS_readlinkat, SYS_mkdir,     SYS_mkdirat,
+    SYS_rmdir,       SYS_unlink,     SYS_unlinkat,  SYS_rename,     SYS_renameat,  SYS_renameat2,
+    SYS_link,        SYS_linkat,     SYS_symlink,   SYS_symlinkat,  SYS_chmod,     SYS_fchmodat,
+    SYS_chown,       SYS_lchown,     SYS_fchownat,  SYS_truncate,   SYS_utimensat, SYS_fgetxattr,
+    SYS_flistxattr,  SYS_getcwd};
 
 std::vector<sock_filter> buildFilter() {
   const auto load = [](size_t offset) {
@@ -62,7 +70,9 @@ std::vector<sock_filter> buildFilter() {
   constexpr size_t kArguments = std::size(seccomp_data{}.args);
   constexpr size_t kPerArgument = 3;
   constexpr size_t kAtArguments = 1 + kSized.size() + kOthers.size() + kVectored.size() + 1;
-  constexpr size_t kAtCaller = kAtArguments + kArguments * kPerArgument + 1;
+  constexpr size_t kAtFile = kAtArguments + kArguments * kPerArgument + 1;
+  constexpr size_t kAtCaller = kAtFile + 3;
+  static_assert(kAtCaller <= UINT8_MAX);
 
   std::vector<sock_filter> filter{load(offsetof(seccomp_data, nr))};
   const auto goTo = [&](size_t target, uint64_t value) {
@@ -72,7 +82,7 @@ std::vector<sock_filter> buildFilter() {
     for (const int number : calls)
       goTo(kAtArguments, number);
   for (const int number : kVectored)
-    goTo(kAtCaller, number);
+    goTo(kAtFile, number);
   filter.push_back(allow);
 
   for (size_t index = 0; index < kArguments; ++index) {
@@ -82,6 +92,10 @@ std::vector<sock_filter> buildFilter() {
     goTo(kAtCaller, Window::kView.start >> 32);
   }
   filter.push_back(allow);
+
+  // The porter takes no signal.
+  filter.insert(filter.end(),
+                {load(offsetof(seccomp_data, args)), jumpIf(porterSocket(), 0, 1), allow});
 
   const uint64_t exempt = addressOf(cheriUntrappedCallEnd);
   filter.insert(filter.end(),
@@ -98,10 +112,10 @@ public:
   Holds(const Holds &) = delete;
   Holds &operator=(const Holds &) = delete;
   ~Holds() {
-    for (const std::shared_ptr<Window> &window : windows_) {
-      window->hold(-1);
+    for (const auto &[window, range] : held_) {
+      window->letGo(range);
       if (window->isOfBuffer())
-        noteBufferUsed(window);
+        noteBufferTouched(window);
     }
   }
 
@@ -109,9 +123,12 @@ public:
     std::shared_ptr<Window> window = hasFaulted ? nullptr : Window::find(addressOf(start));
     if (window == nullptr)
       return;
-    window->hold(1);
-    hasFaulted = !window->fetch(addressOf(start), size);
-    windows_.push_back(std::move(window));
+    const wire::Range range{addressOf(start), std::min(size, Window::kView.size)};
+    window->hold(range);
+    hasFaulted = !window->fetch(range.start, range.size);
+    if (window->isOfBuffer())
+      noteBufferTouched(window);
+    held_.emplace_back(std::move(window), range);
   }
 
   void addVector(const iovec *parts, size_t count) {
@@ -134,7 +151,7 @@ public:
   bool hasFaulted = false;
 
 private:
-  std::vector<std::shared_ptr<Window>> windows_;
+  std::vector<std::pair<std::shared_ptr<Window>, wire::Range>> held_;
 };
 
 void holdBuffers(Holds &holds, int number, const std::array<uint64_t, 6> &arguments) {

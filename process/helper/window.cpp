@@ -112,26 +112,26 @@ std::shared_ptr<Window> Window::find(uint64_t address) {
 }
 
 bool Window::serveAccess(uint64_t address, bool isStore) {
-  bool isReadOnly = false;
-  if (const std::shared_ptr<Window> window = find(address)) {
-    const size_t place = address - kView.start - window->offset_;
-    std::unique_lock lock(window->mutex_);
-    if (window->isClosed_ || place >= window->span())
-      return false;
-    isReadOnly = isStore && !window->source_.isWritable;
-    const bool isFetched = !isReadOnly && window->fetchAround(place);
-    lock.unlock();
-    if (isFetched) {
-      if (window->isOfBuffer())
-        noteBufferUsed(window);
-      freeIdlePages();
-      return true;
-    }
-    if (!isReadOnly && &window->lane() != Lane::find())
-      die("a thread touched a Java array that another thread's call no longer had");
-  } else {
+  std::shared_ptr<Window> window = find(address);
+  if (window == nullptr)
     return false;
+  const size_t place = address - kView.start - window->offset_;
+  std::unique_lock lock(window->mutex_);
+  if (window->isClosed_ || place >= window->span())
+    return false;
+  const bool isReadOnly = isStore && !window->source_.isWritable;
+  const bool isFetched = !isReadOnly && window->fetchAround(place);
+  lock.unlock();
+  if (isFetched) {
+    if (window->isOfBuffer())
+      noteBufferTouched(window);
+    freeIdlePages();
+    return true;
   }
+  if (!isReadOnly && &window->lane() != Lane::find())
+    die("a thread touched a Java array that another thread's call no longer had");
+  // What follows leaves by a jump.
+  window.reset();
   if (isReadOnly)
     fail(FaultKind::Permission, "store", "the direct buffer is read-only");
   abandonCall();
@@ -173,14 +173,24 @@ bool Window::isIntact() {
   return std::exchange(isIntact_, true);
 }
 
-void Window::hold(int change) {
+void Window::hold(wire::Range range) {
   const std::scoped_lock lock(mutex_);
-  holds_ += change;
+  holds_.push_back(range);
+}
+
+void Window::letGo(wire::Range range) {
+  const std::scoped_lock lock(mutex_);
+  holds_.erase(std::ranges::find(holds_, range));
+}
+
+bool Window::isHeld() {
+  const std::scoped_lock lock(mutex_);
+  return !holds_.empty();
 }
 
 bool Window::fetchAround(size_t place) {
   place &= -kPage;
-  if (source_.writesThrough && !isComplete_ && holds_ == 0 &&
+  if (source_.writesThrough && !isComplete_ && holds_.empty() &&
       (fetchedBytes_ > kMostFetched || pieces_.size() > kMostPieces)) {
     if (!settlePieces())
       return false;
@@ -214,17 +224,21 @@ bool Window::fetchPages(size_t from, size_t to) {
   return true;
 }
 
+bool Window::read(size_t first, size_t end, std::byte *into) {
+  const size_t unit = wire::kElementSizes[source_.element];
+  return lane()
+      .tryRequest(
+          isOfBuffer()
+              ? Message(Request::ReadBuffer, {name(), first - lead_, addressOf(into), end - first})
+              : Message(operationFor(Operation::GetBooleanArrayRegion, source_.element),
+                        {name(), (first - lead_) / unit, (end - first) / unit, addressOf(into)}))
+      .has_value();
+}
+
 bool Window::fetchPiece(size_t from, size_t to) {
   const size_t first = std::max(from, lead_);
   const size_t end = std::min(to, lead_ + size_);
-  const uint64_t into = addressOf(inArenaAt(first));
-  const size_t unit = wire::kElementSizes[source_.element];
-  const auto getRegion = static_cast<Operation>(
-      static_cast<unsigned>(Operation::GetBooleanArrayRegion) + source_.element);
-  if (!lane().tryRequest(
-          isOfBuffer()
-              ? Message(Request::ReadBuffer, {name(), first - lead_, into, end - first})
-              : Message(getRegion, {name(), (first - lead_) / unit, (end - first) / unit, into})))
+  if (!read(first, end, inArenaAt(first)))
     return false;
   std::memset(inArenaAt(from), kCanary, first - from);
   std::memset(inArenaAt(end), kCanary, to - end);
@@ -245,22 +259,57 @@ bool Window::fetchPiece(size_t from, size_t to) {
   return true;
 }
 
+bool Window::send(Lane &lane, uint64_t target, size_t from, const Piece &piece) {
+  const size_t first = std::max(from, lead_);
+  const size_t end = std::min(from + piece.size, lead_ + size_);
+  return !source_.isWritable ||
+         sendChanges(lane, isOfBuffer() ? Request::WriteBuffer : Request::WriteArray, target,
+                     first - lead_, inArenaAt(first), piece.twin.get() + (first - from),
+                     end - first);
+}
+
 bool Window::sendPieces(Lane &lane, uint64_t target) {
-  const Request request = isOfBuffer() ? Request::WriteBuffer : Request::WriteArray;
-  return !source_.isWritable || std::ranges::all_of(pieces_, [&](const auto &each) {
-    const auto &[from, piece] = each;
-    const size_t first = std::max(from, lead_);
-    const size_t end = std::min(from + piece.size, lead_ + size_);
-    return sendChanges(lane, request, target, first - lead_, inArenaAt(first),
-                       piece.twin.get() + (first - from), end - first);
-  });
+  return std::ranges::all_of(
+      pieces_, [&](const auto &each) { return send(lane, target, each.first, each.second); });
+}
+
+/// Takes in the bytes that Java has changed, and leaves the others to whoever is writing them.
+bool Window::refresh(size_t from, const Piece &piece) {
+  const size_t first = std::max(from, lead_);
+  const size_t end = std::min(from + piece.size, lead_ + size_);
+  if (!source_.isWritable)
+    return read(first, end, inArenaAt(first));
+  const auto latest = std::make_unique_for_overwrite<std::byte[]>(end - first);
+  if (!read(first, end, latest.get()))
+    return false;
+  takeChanges(latest.get(), inArenaAt(first), piece.twin.get() + (first - from), end - first);
+  return true;
+}
+
+bool Window::settleAroundHolds() {
+  checkMargins();
+  for (auto next = pieces_.begin(); next != pieces_.end();) {
+    const auto &[from, piece] = *next;
+    const wire::Range pages{kView.start + offset_ + from, piece.size};
+    const bool isHeld = std::ranges::any_of(holds_, [&](const wire::Range &held) {
+      return held.contains(pages.start) || pages.contains(held.start);
+    });
+    if (!isHeld)
+      mprotect(at(pages.start), pages.size, PROT_NONE);
+    const bool isSettled = send(lane(), name(), from, piece) && (!isHeld || refresh(from, piece));
+    fetchedBytes_ -= isHeld ? 0 : piece.size;
+    next = isHeld ? std::next(next) : pieces_.erase(next);
+    if (!isSettled)
+      return false;
+  }
+  return true;
 }
 
 bool Window::settlePieces() {
   if (pieces_.empty())
     return true;
-  if (holds_ != 0)
-    return sendPieces(lane(), name());
+  if (!holds_.empty())
+    return settleAroundHolds();
   // A thread that stores from now on waits for the mutex.
   hidePieces();
   checkMargins();

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "lane.h"
 
@@ -14,7 +15,7 @@ namespace cheri::helper {
 /// A member that returns false has met a fault: let go of everything, and call `abandonCall`.
 class Window : public std::enable_shared_from_this<Window> {
 public:
-  static constexpr wire::Range kView{uint64_t{8} << 40, wire::kWindowsSize};
+  static constexpr wire::Range kView{wire::kWindowView, wire::kWindowsSize};
 
   struct Source {
     /// The thread that has the array, or null for a direct buffer.
@@ -60,13 +61,19 @@ public:
   /// False if the library has stored just outside the bytes.
   [[nodiscard]] bool isIntact();
 
-  /// While it is held, fetched pages stay. A system call needs that.
-  void hold(int change);
+  /// While a range is held, its fetched pages stay. A system call needs that.
+  void hold(wire::Range range);
+  void letGo(wire::Range range);
+  [[nodiscard]] bool isHeld();
 
   /// The last lane to have listed it, which only saves repeats.
-  std::atomic<const void *> lister = nullptr;
+  std::atomic<const Lane *> lister = nullptr;
+  /// Whether the next thread to cross must settle it.
+  std::atomic<bool> isStray = false;
   /// Whether it has been used since the search for one to close last passed it.
   std::atomic<bool> wasUsed = true;
+  /// Whether the library has used it in a call that did not ask for its address.
+  std::atomic<bool> isKept = false;
 
   Window(const Source &source, uint64_t offset, size_t size, size_t lead)
       : source_(source), offset_(offset), size_(size), lead_(lead) {}
@@ -87,6 +94,10 @@ private:
   [[nodiscard]] bool fetchAround(size_t place);
   [[nodiscard]] bool fetchPages(size_t from, size_t to);
   [[nodiscard]] bool fetchPiece(size_t from, size_t to);
+  [[nodiscard]] bool read(size_t first, size_t end, std::byte *into);
+  [[nodiscard]] bool send(Lane &lane, uint64_t target, size_t from, const Piece &piece);
+  [[nodiscard]] bool refresh(size_t from, const Piece &piece);
+  [[nodiscard]] bool settleAroundHolds();
   [[nodiscard]] bool sendPieces(Lane &lane, uint64_t target);
   [[nodiscard]] bool settlePieces();
   void hidePieces();
@@ -106,7 +117,7 @@ private:
   size_t fetchedBytes_ = 0;
   /// At most this much of it has memory.
   size_t warmBytes_ = 0;
-  int holds_ = 0;
+  std::vector<wire::Range> holds_;
   std::atomic<bool> isComplete_ = false;
   bool isClosed_ = false;
   bool isIntact_ = true;

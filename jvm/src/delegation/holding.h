@@ -32,7 +32,7 @@ private:
 class Lendable : public Holding {
 public:
   /// Runs no Java.
-  [[nodiscard]] virtual Keeper lend(JNIEnv *env) const = 0;
+  [[nodiscard]] virtual Keeper lend(JNIEnv *env, std::span<std::byte> part) const = 0;
 
 protected:
   using Holding::Holding;
@@ -42,7 +42,9 @@ protected:
 class DelegatedCopy : public Lendable {
 public:
   [[nodiscard]] std::span<std::byte> memory() const { return copy_->bytes(); }
-  [[nodiscard]] Keeper lend(JNIEnv * /*env*/) const override { return ChargedMemory::lend(copy_); }
+  [[nodiscard]] Keeper lend(JNIEnv * /*env*/, std::span<std::byte> /*part*/) const override {
+    return ChargedMemory::lend(copy_);
+  }
   void hollow(bool wasLeaked) noexcept override {
     if (!wasLeaked)
       ChargedMemory::hollow(copy_);
@@ -52,6 +54,7 @@ protected:
   DelegatedCopy(Thread &thread, size_t size)
       : Lendable(Instance::of(thread.sandbox()), size),
         copy_(std::make_shared<ChargedMemory>(thread, size)) {}
+  [[nodiscard]] std::weak_ptr<const void> life() const { return copy_; }
 
 private:
   std::shared_ptr<ChargedMemory> copy_;

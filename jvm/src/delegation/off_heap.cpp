@@ -20,7 +20,9 @@ public:
   }
 
   [[nodiscard]] const BufferHold &hold() const { return *hold_; }
-  [[nodiscard]] Keeper lend(JNIEnv * /*env*/) const override { return hold_->lend(); }
+  [[nodiscard]] Keeper lend(JNIEnv * /*env*/, std::span<std::byte> /*part*/) const override {
+    return hold_->lend();
+  }
   void hollow(bool /*wasLeaked*/) noexcept override { hold_->hollow(); }
 
 private:

@@ -45,15 +45,19 @@ constexpr uint32_t kMostPins = 1024;
 
 std::vector<Pin> &Pins::stack() { return call_.stack().pins; }
 
-Pin &Pins::acquire(Reference &array, Kind kind) {
-  if (count_ == kMostPins) [[unlikely]]
-    makeRoom();
+bool Pins::copies(Kind kind) {
   const std::atomic<LoadedClass::Criticals> &criticals = call_.loaded().criticals;
   if (criticals == LoadedClass::Criticals::NoneYet) [[unlikely]]
     prepareCriticals(call_);
   // In the array itself, a boolean could be given a value that is neither true nor false.
-  const bool isCopied = call_.instance().copiesArrays || kind == Kind::Boolean ||
-                        criticals != LoadedClass::Criticals::InPlace;
+  return call_.instance().copiesArrays || kind == Kind::Boolean ||
+         criticals != LoadedClass::Criticals::InPlace;
+}
+
+Pin &Pins::acquire(Reference &array, Kind kind) {
+  if (count_ == kMostPins) [[unlikely]]
+    makeRoom();
+  const bool isCopied = copies(kind);
   const bool readsLength = !isCopied && hotSpot.knowsLengths();
   Pin &pin =
       stack().emplace_back(array.get(), ArrayShape{kind, readsLength ? 0 : array.arrayLength()});

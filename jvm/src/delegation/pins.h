@@ -45,6 +45,8 @@ public:
 
   [[nodiscard]] uint32_t count() const { return count_; }
 
+  /// Whether a critical array of this kind is a copy.
+  [[gnu::always_inline]] bool copies(Kind kind);
   /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
   [[gnu::always_inline]] Pin &acquire(Reference &array, Kind kind);
   /// Serves `Get<T>ArrayElements` with the array itself. Null if it is held already.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gate/supervisor.h"
+#include "host/collector.h"
 #include "jni/functions.h"
 
 namespace cheri::jvm {
@@ -11,17 +12,20 @@ namespace {
 /// Memory that a helper has too. It keeps nothing of the JVM's, so it has no weight.
 class SharedWithHelper final : public Lendable {
 public:
-  SharedWithHelper(Instance &instance, std::shared_ptr<const void> owner)
-      : Lendable(instance, 0), owner_(std::move(owner)) {}
+  SharedWithHelper(Instance &instance, process::Host::Lender lender)
+      : Lendable(instance, 0), lender_(std::move(lender)) {}
 
-  [[nodiscard]] Keeper lend(JNIEnv * /*env*/) const override { return keeperOf(owner_); }
+  [[nodiscard]] Keeper lend(JNIEnv * /*env*/, std::span<std::byte> part) const override {
+    return keeperOf(lender_(part));
+  }
 
 private:
-  std::shared_ptr<const void> owner_;
+  process::Host::Lender lender_;
 };
 
 struct CopyForJava final : DelegatedCopy {
   CopyForJava(Thread &thread, size_t size) : DelegatedCopy(thread, size) {}
+  using DelegatedCopy::life;
 };
 
 /// What `serveJni` does before any handler, and after it.
@@ -74,20 +78,32 @@ public:
             static_cast<uint32_t>(array.arrayLength())};
   }
 
-  Pointer share(Thread &thread, std::span<std::byte> memory,
-                std::shared_ptr<const void> owner) override {
-    return thread.delegateShared(
-        memory, Access::ReadWrite, "helper's memory",
-        std::make_unique<SharedWithHelper>(Instance::of(thread.sandbox()), std::move(owner)));
+  bool copiesCritical(Thread &thread, Pointer array) override {
+    const Attached attached(thread);
+    const ScratchFrame frame(attached.call.env());
+    return attached.call.pins().copies(Reference(attached.call, array).elementKind());
   }
 
-  Pointer shareCopy(Thread &thread, Pointer from, uint64_t size) override {
+  Pointer share(Thread &thread, std::span<std::byte> memory, Lender lender) override {
+    return thread.delegateShared(
+        memory, Access::ReadWrite, "helper's memory",
+        std::make_unique<SharedWithHelper>(Instance::of(thread.sandbox()), std::move(lender)));
+  }
+
+  Copy shareCopy(Thread &thread, Pointer from, uint64_t size) override {
     const Attached attached(thread);
     std::ignore = thread.readable(from, size);
     auto delegation = std::make_unique<CopyForJava>(thread, size);
     const std::span memory = delegation->memory();
+    std::weak_ptr<const void> life = delegation->life();
     std::ranges::copy(thread.readable(from, size), memory.begin());
-    return thread.delegateShared(memory, Access::Read, "copy", std::move(delegation));
+    return {thread.delegateShared(memory, Access::Read, "copy", std::move(delegation)),
+            std::move(life)};
+  }
+
+  void collectGarbage(Thread &thread) override {
+    const Attached attached(thread);
+    attached.call.inJava([&] { jvm::collectGarbage(attached.call.env()); });
   }
 
   kernel::Supervisor &supervisor() override { return jvm::supervisor(); }

@@ -39,7 +39,7 @@ public:
       hold_->hollow();
   }
 
-  [[nodiscard]] Keeper lend(JNIEnv *env) const override {
+  [[nodiscard]] Keeper lend(JNIEnv *env, std::span<std::byte> /*part*/) const override {
     if (hold_ != nullptr)
       return hold_->lend();
     auto parent = std::make_shared<Global>(Global::strong(env, buffer_.get()));
@@ -175,8 +175,8 @@ Backing backingOf(Call &call, Pointer start, uint64_t size) {
     return {&mirror->bytes()[offset], part->access, mirror->lend()};
   }
   const auto *delegation = dynamic_cast<const Lendable *>(thread.delegationOf(part->whole));
-  Keeper keeper =
-      delegation != nullptr ? delegation->lend(call.env()) : lendSegment(call, part->whole);
+  Keeper keeper = delegation != nullptr ? delegation->lend(call.env(), part->bytes)
+                                        : lendSegment(call, part->whole);
   if (!keeper)
     misuse("the memory is held by another call, and could go while the buffer lives; make the "
            "buffer in that call, or copy the memory into a heap block");

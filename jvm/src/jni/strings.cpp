@@ -19,7 +19,7 @@ struct DelegatedString final : DelegatedCopy {
   Encoding encoding;
 };
 
-Pointer newJavaString(Call &call, const std::u16string &chars) {
+Pointer newJavaString(Call &call, std::u16string_view chars) {
   if (chars.size() > INT32_MAX)
     throw Exhausted("a Java string cannot be that long");
   JNIEnv *env = call.env();
@@ -34,10 +34,12 @@ Pointer newJavaString(Call &call, const std::u16string &chars) {
 Pointer newStringUtf16(Call &call, Pointer chars, jsize length) {
   if (length < 0)
     misuse("the length is {}", length);
-  const std::span bytes = call.thread().readable(chars, sizeof(jchar) * length);
-  std::u16string copy(length, u'\0');
-  std::ranges::copy(bytes, reinterpret_cast<std::byte *>(copy.data()));
-  return newJavaString(call, copy);
+  const size_t size = call.thread().readable(chars, sizeof(jchar) * length).size();
+  // Memory that has never been touched costs the sandbox nothing, so its copy must count.
+  const ChargedMemory copy(call.thread(), size);
+  std::ranges::copy(call.thread().readable(chars, size), copy.bytes().begin());
+  return newJavaString(
+      call, {reinterpret_cast<const char16_t *>(copy.bytes().data()), static_cast<size_t>(length)});
 }
 
 Pointer newStringUtf8(Call &call, Pointer bytes) {

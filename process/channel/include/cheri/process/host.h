@@ -3,6 +3,7 @@
 
 #include <cheri/jni_operations.h>
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -21,6 +22,14 @@ public:
     uint32_t length;
   };
 
+  /// Gives what keeps part of some memory alive, for a direct buffer over that part to own.
+  using Lender = std::function<std::shared_ptr<const void>(std::span<std::byte> part)>;
+  struct Copy {
+    Pointer memory;
+    /// It expires before the memory is freed.
+    std::weak_ptr<const void> life;
+  };
+
   Host() = default;
   Host(const Host &) = delete;
   Host &operator=(const Host &) = delete;
@@ -36,12 +45,14 @@ public:
   virtual std::string signatureOf(Thread &thread, Pointer method) = 0;
   /// Faults unless it is an array of primitives.
   virtual ArrayShape shapeOf(Thread &thread, Pointer array) = 0;
+  /// Whether `GetPrimitiveArrayCritical` would copy the whole array.
+  virtual bool copiesCritical(Thread &thread, Pointer array) = 0;
 
-  /// Delegates memory that `owner` keeps mapped. A direct buffer over it shares `owner`.
-  virtual Pointer share(Thread &thread, std::span<std::byte> memory,
-                        std::shared_ptr<const void> owner) = 0;
-  /// Likewise for a read-only copy, which counts against the quota.
-  virtual Pointer shareCopy(Thread &thread, Pointer from, uint64_t size) = 0;
+  /// Delegates memory that `lender` keeps mapped.
+  virtual Pointer share(Thread &thread, std::span<std::byte> memory, Lender lender) = 0;
+  /// Delegates a read-only copy, which counts against the quota.
+  virtual Copy shareCopy(Thread &thread, Pointer from, uint64_t size) = 0;
+  virtual void collectGarbage(Thread &thread) = 0;
 
   virtual kernel::Supervisor &supervisor() = 0;
 };

@@ -27,6 +27,7 @@ struct Range {
   uint64_t size;
 
   [[nodiscard]] bool contains(uint64_t address) const { return address - start < size; }
+  bool operator==(const Range &) const = default;
 };
 
 struct Setup {
@@ -64,9 +65,16 @@ struct ArenaHead {
   alignas(64) Report crash;
 };
 
+// A helper's addresses. Off-heap memory lies below all these.
+
+/// The helper's second mapping of its windows starts here.
+inline constexpr uint64_t kWindowView = uint64_t{8} << 40;
 /// Each helper's arena lies elsewhere in this range.
 inline constexpr uint64_t kFirstArena = uint64_t{16} << 40;
 inline constexpr uint64_t kArenasEnd = uint64_t{80} << 40;
+/// Linux puts libraries and other mappings here, on any page.
+inline constexpr Range kMappings{uint64_t{112} << 40, uint64_t{16} << 40};
+inline constexpr uint64_t kPage = 4096;
 
 inline constexpr uint32_t kMostLanes = 16384;
 inline constexpr uint64_t kMailboxSize = 32 << 10;
@@ -166,20 +174,22 @@ enum class Request : uint16_t {
   ReadBuffer,
   /// As `WriteArray`, with a number for the array.
   WriteBuffer,
-  /// (number).
+  /// (number, offset, size) -> 0 or errno. Writes a mapped file's pages to its disk.
+  SyncBuffer,
+  /// (number, only if Java has freed it) -> whether it was closed.
   CloseBuffer,
   /// (number, offset, size) -> a new buffer over part of that one.
   LendBuffer,
-  /// (address, size) -> a new buffer over the memory file, in the arena or out of it.
+  /// (address, size) -> a new buffer over the memory file, or over off-heap memory.
   LendShared,
-  /// (address, size) -> a new read-only buffer over a copy.
+  /// (address, size, original) -> a new read-only buffer over a copy.
   LendCopy,
 };
 
 /// Where a direct buffer's bytes are.
 enum class Place : uint8_t {
   Helper, ///< At the address, which is null if it is no direct buffer.
-  Jvm,    ///< At the offset in the numbered memory, whose address and size these are.
+  Jvm,    ///< At the offset in the numbered memory, with this size and offset in a page.
 };
 
 inline constexpr uint32_t kMostOpenBuffers = 1 << 16;

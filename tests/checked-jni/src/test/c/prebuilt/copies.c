@@ -98,6 +98,67 @@ NATIVE(jbyte, Prebuilt_incrementKept, jobject between) {
   return ++*keptBytes;
 }
 
+/// Waits for Linux to read one byte into the buffer.
+NATIVE(void, Prebuilt_readInto, jobject buffer, jint offset, jint file) {
+  if (read(file, (jbyte *)JNI(GetDirectBufferAddress, buffer) + offset, 1) != 1) {
+    abort();
+  }
+}
+
+/// Returns the end to read. The other is the next number.
+NATIVE(jint, Prebuilt_openPipe) {
+  int ends[2];
+  return pipe(ends) == 0 ? ends[0] : -1;
+}
+
+NATIVE(void, Prebuilt_writeByte, jint file, jbyte value) {
+  if (write(file, &value, 1) != 1) {
+    abort();
+  }
+}
+
+NATIVE(jint, Prebuilt_storeAndSync, jobject mapped, jbyte value) {
+  jbyte *bytes = JNI(GetDirectBufferAddress, mapped);
+  *bytes = value;
+  return msync(bytes, 1, MS_SYNC);
+}
+
+/// Sets the first element to 1 as a region, and then adds 1 to it in place.
+NATIVE(jbyteArray, Prebuilt_setThenIncrement, jint length) {
+  jbyteArray array = JNI(NewByteArray, length);
+  JNI(SetByteArrayRegion, array, 0, 1, &(jbyte){1});
+  jbyte *bytes = JNI(GetPrimitiveArrayCritical, array, NULL);
+  ++*bytes;
+  JNI(ReleasePrimitiveArrayCritical, array, bytes, 0);
+  return array;
+}
+
+NATIVE(void, Prebuilt_negateEveryThird, jlongArray array, jint offset, jint count) {
+  jlong *longs = JNI(GetPrimitiveArrayCritical, array, NULL);
+  for (jint i = 0; i < count; ++i) {
+    longs[offset + 3 * i] *= -1;
+  }
+  JNI(ReleasePrimitiveArrayCritical, array, longs, 0);
+}
+
+NATIVE(jlong, Prebuilt_addressOf, jobject buffer) {
+  return (jlong)JNI(GetDirectBufferAddress, buffer);
+}
+
+NATIVE(jobject, Prebuilt_wrap, jlong address, jint size) {
+  return JNI(NewDirectByteBuffer, (void *)address, size);
+}
+
+NATIVE(jboolean, Prebuilt_aConstantKeepsItsAddress) {
+  static const char kText[] = "constant";
+  return JNI(GetDirectBufferAddress, JNI(NewDirectByteBuffer, (void *)kText, sizeof kText)) ==
+         kText;
+}
+
+NATIVE(jobject, Prebuilt_lendFilled, jint size) {
+  return JNI(NewDirectByteBuffer, memset(malloc(size), 1, size), size);
+}
+
 // As jnitests.Prebuilt.Place.
 enum Place { Heap, Variable, Stack, Mapping };
 

@@ -6,11 +6,17 @@ import static jnitests.Faults.assertFaults;
 import static jnitests.Faults.assertSays;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import cherijni.Sandboxes;
+import java.io.FileInputStream;
+import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.util.Arrays;
 import java.util.Random;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -128,7 +134,98 @@ class HelperMemoryTest {
 
   @Test
   @Policy
-  void aLongRunOfNewBuffersDoesNotFillTheHelper() {
+  void aThreadThatWaitsInASystemCallHidesNoChangeToItsBuffer() throws Exception {
+    ByteBuffer buffer = ByteBuffer.allocateDirect(1 << 20);
+    int pipe = Prebuilt.openPipe();
+    Thread reader = new Thread(() -> Prebuilt.readInto(buffer, 0, pipe));
+    reader.start();
+    Threads.await("it waits", () -> Processes.hasThreadInRead(Prebuilt.pid(), pipe));
+    for (int offset : new int[] {1, 500_000}) {
+      for (byte value = 10; value < 40; value += 10) {
+        buffer.put(offset, value);
+        Prebuilt.useBuffer(INCREMENT, buffer, offset, 1);
+        assertEquals(value + 1, buffer.get(offset));
+      }
+    }
+    Prebuilt.writeByte(pipe + 1, (byte) 7);
+    reader.join();
+    assertEquals(7, buffer.get(0));
+  }
+
+  @Test
+  @Policy
+  void aFileDescriptorCanBeDelegatedAfterABufferHasBeenUsed() throws Exception {
+    Prebuilt.useBuffer(INCREMENT, ByteBuffer.allocateDirect(1), 0, 1);
+    try (FileInputStream input = new FileInputStream(Folder.current().expand("@/secret"))) {
+      assertEquals('s', Prebuilt.readDescriptor(input.getFD()));
+    }
+  }
+
+  @Test
+  @Policy
+  void aFileThatJavaHasMappedCanBeSynced() throws Exception {
+    try (RandomAccessFile file = new RandomAccessFile(Folder.current().expand("@/output/file"), "rw")) {
+      ByteBuffer mapped = file.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, 1);
+      assertEquals(0, Prebuilt.storeAndSync(mapped, (byte) 'x'));
+      assertEquals('x', file.read());
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 200_000})
+  @Policy
+  void storesToANewArrayKeepTheirOrder(int length) {
+    assertEquals(2, Prebuilt.setThenIncrement(length)[0]);
+  }
+
+  @Test
+  @Policy("arrays = copy; memory = 8m")
+  void aSliceIsWrittenBackWithNoCopyOfTheWholeArray() {
+    long[] array = new long[28 << 20];
+    Arrays.fill(array, 1000, 1006, 5);
+    Prebuilt.negateEveryThird(array, 1000, 2);
+    assertArrayEquals(new long[] {0, -5, 5, 5, -5, 5, 5, 0}, Arrays.copyOfRange(array, 999, 1007));
+  }
+
+  @Test
+  @Policy
+  void aBufferOverOffHeapMemoryIsThatMemory() {
+    Prebuilt.count();
+    ByteBuffer block = Sandboxes.allocate("prebuilt", 100);
+    Prebuilt.wrap(Sandboxes.address(block) + 10, 90).put(0, (byte) 3);
+    assertEquals(3, block.get(10));
+    assertFaults(() -> Prebuilt.wrap(Sandboxes.address(block) + 10, 91), BOUNDS);
+  }
+
+  @Test
+  @Policy
+  void aBufferOverAConstantGivesItsAddressBack() {
+    assertTrue(Prebuilt.aConstantKeepsItsAddress());
+  }
+
+  @Test
+  @Policy
+  void oneLiveBufferKeepsOnlyItsOwnPartOfAnEndedHelper() throws Exception {
+    ByteBuffer small = Prebuilt.lendFilled(100);
+    ByteBuffer[] large = {Prebuilt.lendFilled(32 << 20)};
+    try (RandomAccessFile memory = Processes.openMemoryOf(Prebuilt.pid())) {
+      long address = Prebuilt.addressOf(large[0]) + (16 << 20);
+      assertFaults(() -> Prebuilt.crash(Prebuilt.Crash.STORE), CRASH);
+      assertEquals(1, large[0].get(16 << 20));
+      assertEquals(1, Processes.byteAt(memory, address));
+      large[0] = null;
+      Threads.awaitCollecting("it is freed", () -> Processes.byteAt(memory, address) == 0);
+    }
+    assertEquals(1, small.get(99));
+  }
+
+  @Test
+  @Tag("stress")
+  @Policy
+  void aLongRunOfNewBuffersDoesNotFillTheHelperOrCloseAKeptOne() {
+    ByteBuffer kept = ByteBuffer.allocateDirect(1);
+    Prebuilt.keepBuffer(kept);
+    Prebuilt.incrementKept(null);
     ByteBuffer whole = ByteBuffer.allocateDirect(70_000);
     for (int i = 0; i < whole.capacity(); i++) {
       ByteBuffer rest = whole.duplicate();
@@ -138,6 +235,7 @@ class HelperMemoryTest {
     byte[] ones = new byte[whole.capacity()];
     Arrays.fill(ones, (byte) 1);
     assertArrayEquals(ones, contents(whole));
+    assertEquals(4, Prebuilt.incrementKept(null));
   }
 
   @ParameterizedTest

@@ -93,6 +93,26 @@ final class Prebuilt {
   /** Increments the kept buffer's first byte before the task and after it. */
   static native byte incrementKept(Runnable between);
 
+  static native void readInto(ByteBuffer buffer, int offset, int file);
+
+  static native int openPipe();
+
+  static native void writeByte(int file, byte value);
+
+  static native int storeAndSync(ByteBuffer mapped, byte value);
+
+  static native byte[] setThenIncrement(int length);
+
+  static native void negateEveryThird(long[] array, int offset, int count);
+
+  static native long addressOf(ByteBuffer buffer);
+
+  static native ByteBuffer wrap(long address, int size);
+
+  static native boolean aConstantKeepsItsAddress();
+
+  static native ByteBuffer lendFilled(int size);
+
   static native ByteBuffer lend(int place, byte value);
 
   static void doubleLast(ByteBuffer buffer) {

@@ -5,6 +5,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.io.File;
 import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 
@@ -29,6 +31,39 @@ final class Processes {
   static boolean hasEnded(int pid) {
     String[] status = status(pid);
     return status.length == 0 || status[0].equals("Z");
+  }
+
+  static boolean hasThreadInRead(int pid, int file) {
+    for (File thread : new File("/proc/" + pid + "/task").listFiles()) {
+      try {
+        String call = new String(Files.readAllBytes(thread.toPath().resolve("syscall")), UTF_8);
+        if (call.startsWith("0 0x" + Integer.toHexString(file) + " ")) {
+          return true;
+        }
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+    return false;
+  }
+
+  /** The file that a helper shares with the JVM. Its offsets are the helper's addresses. */
+  static RandomAccessFile openMemoryOf(int pid) throws IOException {
+    for (File file : new File("/proc/" + pid + "/fd").listFiles()) {
+      if (Files.readSymbolicLink(file.toPath()).toString().contains("cheri-jni-memory")) {
+        return new RandomAccessFile(file, "r");
+      }
+    }
+    throw new AssertionError("the helper has no memory file");
+  }
+
+  static int byteAt(RandomAccessFile file, long offset) {
+    try {
+      file.seek(offset);
+      return file.read();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   static int threads(int pid) {

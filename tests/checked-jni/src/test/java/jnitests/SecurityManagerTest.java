@@ -144,6 +144,25 @@ class SecurityManagerTest extends PolicyTest {
   }
 
   @Test
+  @Policy("read = @/input")
+  void itVetoesTheFilesOfAHelperProcessAndSeesItsCallers() {
+    String path = Folder.current().resolve("input/file").toString();
+    assertEquals(3, Prebuilt.openFile(path, false));
+    assertEquals(Posix.DENIED, asRestrictedCaller(() -> Prebuilt.openFile(path, false)));
+    assertEquals(
+        Posix.DENIED, without(file("input/file", "read"), () -> Prebuilt.openFile(path, false)));
+    assertEquals(4, Prebuilt.openFile(path, false));
+  }
+
+  @Test
+  @Policy("security-manager = decides")
+  void itGrantsFilesToAHelperProcessWhenItDecides() {
+    String path = Folder.current().resolve("secret").toString();
+    assertEquals(3, Prebuilt.openFile(path, false));
+    assertEquals(Posix.DENIED, without(file("secret", "read"), () -> Prebuilt.openFile(path, false)));
+  }
+
+  @Test
   @Policy("security-manager = decides")
   void aThreadsDestructorsBorrowNoAuthority() throws InterruptedException {
     Path file = Folder.current().resolve("output/made");

@@ -149,7 +149,7 @@ class RocksDbProcessTest {
       RocksDB database = RocksDB.open(options(), path);
       database.put(key(1), key(1));
       database.close();
-      database.get(key(1));
+      database.getLatestSequenceNumber();
     }
 
     private UseAfterClose() {}

@@ -96,8 +96,10 @@ Requests::Reply Requests::openBuffer(uint64_t buffer) {
   // An empty buffer has no memory, and its address may be a handle of the library's.
   if (thread_.remaining(memory) == 0)
     return {kInHelper, memory.address()};
-  if (const std::optional<uint64_t> shared = helper_.memory().helperAddressOf(memory.address()))
+  if (const std::optional<uint64_t> shared = helper_.memory().helperAddressOf(memory.address())) {
+    watches_.add(*shared);
     return {kInHelper, *shared};
+  }
   const OpenBuffers::Opened opened = helper_.buffers().open(thread_, memory);
   return {static_cast<uint64_t>(wire::Place::Jvm),
           opened.memory.address() % wire::kPage,

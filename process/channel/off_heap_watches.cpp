@@ -5,7 +5,7 @@
 namespace cheri::process {
 
 void OffHeapWatches::watch(uint64_t address) {
-  // Each watch can keep a page, and costs two turns at the arena's lock.
+  // A helper can ask for buffers without end.
   constexpr size_t kMostWatches = 32;
   watches_.reserve(kMostWatches);
   if (watches_.size() < kMostWatches)

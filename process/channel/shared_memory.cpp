@@ -35,7 +35,8 @@ void placeArena(wire::Setup &setup, uint64_t size) {
 
 } // namespace
 
-SharedMemory::SharedMemory(Thread &thread, const Library &library, uint64_t quota, OffHeap offHeap)
+SharedMemory::SharedMemory(Thread &thread, const Library &library, uint64_t quota,
+                           const OffHeap &offHeap)
     : host_(library.host()), offHeap_(offHeap), file_(sparseFile(wire::kMemoryFileSize)) {
   if (Loans::wantCollection()) {
     host_.collectGarbage(thread);
@@ -73,7 +74,7 @@ SharedMemory::View SharedMemory::map(Thread &thread, uint64_t address, uint64_t 
 }
 
 Pointer SharedMemory::lend(Thread &thread, uint64_t address) {
-  if (isOffHeap(address))
+  if (offHeap_.contains(address))
     return thread.castHandle(address);
   if (address >= wire::kMemoryFileSize - 2 * kViewStep)
     throw Fault(FaultKind::Bounds, cheri::format("{:#x} is no address of the helper's", address));
@@ -107,7 +108,7 @@ Pointer SharedMemory::lendCopy(Thread &thread, uint64_t address, uint64_t size, 
 }
 
 std::optional<uint64_t> SharedMemory::helperAddressOf(uint64_t address) {
-  if (isOffHeap(address))
+  if (offHeap_.contains(address))
     return address;
   if (const uint64_t offset = address - arena_.whole.address(); offset < arena_.size)
     return arena_.address + offset;

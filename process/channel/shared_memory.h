@@ -16,8 +16,8 @@ namespace cheri::process {
 /// Thread-safe.
 class SharedMemory {
 public:
-  /// Delegates the arena to the thread's sandbox. Throws `LoadError`.
-  SharedMemory(Thread &thread, const Library &library, uint64_t quota, OffHeap offHeap);
+  /// Delegates the arena to the thread's sandbox. `offHeap` must outlive it. Throws `LoadError`.
+  SharedMemory(Thread &thread, const Library &library, uint64_t quota, const OffHeap &offHeap);
 
   [[nodiscard]] int file() const { return file_.number(); }
   [[nodiscard]] wire::Mailbox &mailbox(uint32_t lane) const {
@@ -67,12 +67,9 @@ private:
 
   [[nodiscard]] View map(Thread &thread, uint64_t address, uint64_t size) const;
   [[nodiscard]] const View &viewOutsideArena(Thread &thread, uint64_t address);
-  [[nodiscard]] bool isOffHeap(uint64_t address) const {
-    return address - reinterpret_cast<uintptr_t>(offHeap_.memory.data()) < offHeap_.memory.size();
-  }
 
   Host &host_;
-  const OffHeap offHeap_;
+  const OffHeap &offHeap_;
   const OwnedFile file_;
   const std::shared_ptr<Loans> loans_ = std::make_shared<Loans>();
   View arena_;

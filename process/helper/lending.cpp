@@ -135,7 +135,8 @@ CHERI_EXPORT int munmap(void *start, size_t size) noexcept {
 /// Private pages read as zeroes after `MADV_DONTNEED`, and allocators count on that. The heap's
 /// pages and the moved ones are shared, so they need more.
 CHERI_EXPORT int madvise(void *start, size_t size, int advice) noexcept {
-  if (advice == MADV_DONTNEED && setup.arena.contains(addressOf(start)))
+  if (advice == MADV_DONTNEED &&
+      (setup.arena.contains(addressOf(start)) || setup.offHeap.contains(addressOf(start))))
     advice = MADV_REMOVE;
   else if (advice == MADV_DONTNEED && addressOf(start) % kPage == 0)
     clear(addressOf(start), size);

@@ -141,14 +141,6 @@ NATIVE(void, Prebuilt_negateEveryThird, jlongArray array, jint offset, jint coun
   JNI(ReleasePrimitiveArrayCritical, array, longs, 0);
 }
 
-NATIVE(jlong, Prebuilt_addressOf, jobject buffer) {
-  return (jlong)JNI(GetDirectBufferAddress, buffer);
-}
-
-NATIVE(jobject, Prebuilt_wrap, jlong address, jint size) {
-  return JNI(NewDirectByteBuffer, (void *)address, size);
-}
-
 NATIVE(jboolean, Prebuilt_aConstantKeepsItsAddress) {
   static const char kText[] = "constant";
   return JNI(GetDirectBufferAddress, JNI(NewDirectByteBuffer, (void *)kText, sizeof kText)) ==

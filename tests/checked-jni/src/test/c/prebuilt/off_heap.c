@@ -24,6 +24,10 @@ NATIVE(jlong, Addresses_addressOf, jobject buffer) {
   return (jlong)JNI(GetDirectBufferAddress, buffer);
 }
 
+NATIVE(jobject, Addresses_wrap, jlong address, jint size) {
+  return JNI(NewDirectByteBuffer, (void *)address, size);
+}
+
 NATIVE(void, Addresses_free, jlong address) { free((void *)address); }
 
 NATIVE(jboolean, Addresses_dropPage, jlong address) {

@@ -30,6 +30,8 @@ final class Addresses {
 
   static native long addressOf(ByteBuffer buffer);
 
+  static native ByteBuffer wrap(long address, int size);
+
   static native void free(long address);
 
   /** Takes the page out of the file behind it. Returns whether Linux did so. */

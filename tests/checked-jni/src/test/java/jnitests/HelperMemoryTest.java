@@ -8,7 +8,6 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import cherijni.Sandboxes;
 import java.io.FileInputStream;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
@@ -189,16 +188,6 @@ class HelperMemoryTest {
 
   @Test
   @Policy
-  void aBufferOverOffHeapMemoryIsThatMemory() {
-    Prebuilt.count();
-    ByteBuffer block = Sandboxes.allocate("prebuilt", 100);
-    Prebuilt.wrap(Sandboxes.address(block) + 10, 90).put(0, (byte) 3);
-    assertEquals(3, block.get(10));
-    assertFaults(() -> Prebuilt.wrap(Sandboxes.address(block) + 10, 91), BOUNDS);
-  }
-
-  @Test
-  @Policy
   void aBufferOverAConstantGivesItsAddressBack() {
     assertTrue(Prebuilt.aConstantKeepsItsAddress());
   }
@@ -209,7 +198,7 @@ class HelperMemoryTest {
     ByteBuffer small = Prebuilt.lendFilled(100);
     ByteBuffer[] large = {Prebuilt.lendFilled(32 << 20)};
     try (RandomAccessFile memory = Processes.openMemoryOf(Prebuilt.pid())) {
-      long address = Prebuilt.addressOf(large[0]) + (16 << 20);
+      long address = Addresses.addressOf(large[0]) + (16 << 20);
       assertFaults(() -> Prebuilt.crash(Prebuilt.Crash.STORE), CRASH);
       assertEquals(1, large[0].get(16 << 20));
       assertEquals(1, Processes.byteAt(memory, address));

@@ -57,6 +57,20 @@ class HelperOffHeapTest {
 
   @Test
   @Policy
+  void aBufferThatCMakesOverABlockSharesAndKeepsIt() {
+    ByteBuffer buffer = Addresses.allocate(MIB).put(MIB / 2, (byte) 9);
+    long address = Sandboxes.address(buffer);
+    ByteBuffer part = Addresses.wrap(address + MIB / 2, 2).put(1, (byte) 4);
+    assertEquals(4, buffer.get(MIB / 2 + 1));
+    assertEquals(address + MIB / 2, Addresses.addressOf(part));
+    assertFaults(() -> Addresses.wrap(address + 1, MIB), BOUNDS);
+    CleanerTest.clean(buffer);
+    assertFaults(() -> Addresses.wrap(address, 1), REVOKED);
+    assertEquals(9, part.get(0));
+  }
+
+  @Test
+  @Policy
   void aStorePastTheEndFaultsWhenTheCallReturns() {
     for (int size : new int[] {0, 100, 4096}) {
       ByteBuffer buffer = Addresses.allocate(size);
@@ -66,6 +80,7 @@ class HelperOffHeapTest {
       assertSays(fault.getMessage(), "off-heap block of " + size + " bytes");
       assertFalse(fault.restarted());
       assertEquals(0, next.get(0));
+      assertFaults(() -> Prebuilt.useBuffer(0, next, 0, 2), BOUNDS);
       Addresses.fill(address, size, (byte) 2);
       assertEquals(size, buffer.capacity());
     }

@@ -105,10 +105,6 @@ final class Prebuilt {
 
   static native void negateEveryThird(long[] array, int offset, int count);
 
-  static native long addressOf(ByteBuffer buffer);
-
-  static native ByteBuffer wrap(long address, int size);
-
   static native boolean aConstantKeepsItsAddress();
 
   static native ByteBuffer lendFilled(int size);

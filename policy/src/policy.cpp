@@ -150,6 +150,15 @@ public:
       known.set(*entry.policy, item);
   }
 
+  /// A grant must not move a library out of the process that `*.isolation` gives it.
+  void finish() {
+    if (policy_.forClass(kOthers)->isolation != Isolation::Process)
+      return;
+    for (const auto &[name, entry] : policy_.entries_)
+      if (!settings_.contains(name + ".isolation"))
+        entry.policy->isolation = Isolation::Process;
+  }
+
 private:
   struct Setting {
     size_t line;
@@ -192,6 +201,7 @@ Policy Policy::parse(std::string_view text, std::string_view source, FindSystemC
   }
   if (count > 0)
     throw PolicyError(mistakes.substr(0, mistakes.size() - 1));
+  parser.finish();
   return policy;
 }
 

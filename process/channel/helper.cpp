@@ -43,10 +43,11 @@ void Helper::start(Thread &thread) {
                 .policy = policy_,
                 .environment = environment_,
                 .program = helperProgram(),
-                .libraryPath = library_.path(),
-                .libraryFile = library_.file(),
+                .libraries = {},
                 .files = {farEnd.number(), memory_->file()},
                 .sharedMemory = memory_->file()};
+  for (const auto &[path, file] : library_.images())
+    launch.libraries.push_back({path, file->number()});
   if (offHeap_.file >= 0)
     launch.files.push_back(offHeap_.file);
 

@@ -1,6 +1,6 @@
 #include "cheri/process/library.h"
 
-#include <cstring>
+#include <algorithm>
 
 #include "cheri/format.h"
 #include "helper.h"
@@ -24,9 +24,14 @@ constexpr const char *kNoLocalName = "";
 
 } // namespace
 
-Library::Library(Host &host, std::string name, std::string path, std::vector<std::string> exports)
-    : host_(host), name_(std::move(name)), path_(std::move(path)),
-      file_(sealedCopyOfFile(path_).release()) {
+Library::Library(Host &host, std::string name, const std::string &path,
+                 std::vector<std::string> exports, std::span<const Library *const> dependencies)
+    : host_(host), name_(std::move(name)) {
+  for (const Library *dependency : dependencies)
+    for (const Image &image : dependency->images_)
+      if (std::ranges::find(images_, image.file, &Image::file) == images_.end())
+        images_.push_back(image);
+  images_.push_back({path, std::make_shared<OwnedFile>(sealedCopyOfFile(path))});
   for (std::string &symbol : exports)
     functions_.push_back({this, nullptr, keys_.emplace_back(std::move(symbol)).c_str(), "?", 1});
   // A helper stands in for either if the library lacks it.
@@ -52,7 +57,7 @@ Library::Library(Host &host, std::string name, std::string path, std::vector<std
   class_ = SandboxClass::adopt(layout_);
 }
 
-Library::~Library() { close(file_); }
+Library::~Library() = default;
 
 std::shared_ptr<SandboxClass> Library::sandboxClass() { return {shared_from_this(), class_.get()}; }
 

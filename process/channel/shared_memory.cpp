@@ -51,7 +51,12 @@ SharedMemory::SharedMemory(Thread &thread, const Library &library, uint64_t quot
 
   setup.quota = quota;
   setup.offHeap = {reinterpret_cast<uintptr_t>(offHeap.memory.data()), offHeap.memory.size()};
-  library.path().copy(setup.libraryPath.data(), setup.libraryPath.size() - 1);
+  std::string paths;
+  for (const Library::Image &image : library.images())
+    paths += image.path + '\0';
+  if (paths.size() >= setup.libraryPaths.size())
+    throw LoadError("the paths of the library and of those that it needs are too long");
+  std::ranges::copy(paths, setup.libraryPaths.begin());
   if (pwrite(file(), &setup, sizeof setup, 0) != sizeof setup)
     failToLoad("write to a memfd");
 }

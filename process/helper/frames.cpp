@@ -85,9 +85,9 @@ _Unwind_Reason_Code visitFrame(_Unwind_Context *frame, void *argument) {
 
 } // namespace
 
-void readSymbols(void *library) {
+void readSymbols(void *library, const char *path) {
   link_map *file = nullptr;
-  const int opened = open(setup.libraryPath.data(), O_RDONLY | O_CLOEXEC);
+  const int opened = open(path, O_RDONLY | O_CLOEXEC);
   if (opened < 0)
     return;
   const auto size = static_cast<uint64_t>(lseek(opened, 0, SEEK_END));

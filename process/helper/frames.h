@@ -8,7 +8,7 @@
 namespace cheri::helper {
 
 /// Maps the library's full symbol table, if it has one, so that static functions have names too.
-void readSymbols(void *library);
+void readSymbols(void *library, const char *path);
 
 /// Writes the calling thread's frames: from where `signal` came, if that is not null, and up to the
 /// frame that holds `outermost`. The helper's own are left out.

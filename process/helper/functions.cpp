@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t kMostFunctions = 1 << 17;
 
+constinit const char *latestPath = nullptr;
 constinit void *library = nullptr;
 /// By number. Only the pages that are used have memory.
 constinit std::atomic<void *> *functions = nullptr;
@@ -31,9 +32,8 @@ void refuse(Lane &lane, const char *reason) {
 void *resolve(const char *key) {
   if (key[0] != '+' && key[0] != '@') {
     // A constructor may call Java, which calls back before `dlopen` has returned.
-    void *symbol = dlsym(
-        library != nullptr ? library : dlopen(setup.libraryPath.data(), RTLD_LAZY | RTLD_NOLOAD),
-        key);
+    void *symbol =
+        dlsym(library != nullptr ? library : dlopen(latestPath, RTLD_LAZY | RTLD_NOLOAD), key);
     const bool isLifecycle = std::string_view(key).starts_with("JNI_On");
     return symbol == nullptr && isLifecycle ? reinterpret_cast<void *>(standInForOnLoad) : symbol;
   }
@@ -69,11 +69,15 @@ void loadLibrary(Lane &lane) {
            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   if (functions == MAP_FAILED)
     die("there is no memory for the table of functions");
-  // As HotSpot does, so that a symbol which is never used may be missing.
-  library = dlopen(setup.libraryPath.data(), RTLD_LAZY);
-  if (library == nullptr)
-    return refuse(lane, dlerror());
-  readSymbols(library);
+  void *loaded = nullptr;
+  for (const char *path = setup.libraryPaths.data(); *path != '\0'; path += std::strlen(path) + 1) {
+    // As HotSpot does, so that a symbol which is never used may be missing.
+    loaded = dlopen(latestPath = path, RTLD_LAZY);
+    if (loaded == nullptr)
+      return refuse(lane, dlerror());
+  }
+  library = loaded;
+  readSymbols(library, latestPath);
 }
 
 void *findFunction(Lane &lane, uint32_t number) {

@@ -124,13 +124,17 @@ jlong open(JNIEnv *env, jobject javaHalf, jstring path, jobjectArray anchorRoot)
 }
 
 jlong openPrebuilt(JNIEnv *env, jobject javaHalf, jstring path, jobjectArray anchorRoot,
-                   jstring name, jobjectArray exports) {
-  std::vector<std::string> symbols;
-  for (jsize i = 0; i < env->GetArrayLength(exports); ++i)
-    symbols.push_back(
-        toUtf8(env, Local<jstring>(env, env->GetObjectArrayElement(exports, i)).get()));
-  const auto library = std::make_shared<process::Library>(hostOfHelpers(), toUtf8(env, name),
-                                                          toUtf8(env, path), std::move(symbols));
+                   jstring name, jobjectArray exports, jlongArray dependencies) {
+  std::vector<std::string> symbols(env->GetArrayLength(exports));
+  for (jsize i = 0; std::string &symbol : symbols)
+    symbol = toUtf8(env, Local<jstring>(env, env->GetObjectArrayElement(exports, i++)).get());
+  std::vector<jlong> handles(env->GetArrayLength(dependencies));
+  env->GetLongArrayRegion(dependencies, 0, static_cast<jsize>(handles.size()), handles.data());
+  std::vector<const process::Library *> earlier(handles.size());
+  std::ranges::transform(handles, earlier.begin(),
+                         [](jlong handle) { return bindingsOf(handle).loaded().prebuilt(); });
+  const auto library = std::make_shared<process::Library>(
+      hostOfHelpers(), toUtf8(env, name), toUtf8(env, path), std::move(symbols), earlier);
   return handleFor(env, std::make_shared<LoadedClass>(env, library->sandboxClass(), javaHalf,
                                                       anchorRoot, library.get()));
 }
@@ -239,7 +243,7 @@ bool registerRuntime(JNIEnv *env) {
                    "(Lcherijni/NativeRuntime$Callbacks;Ljava/lang/String;[Ljava/lang/Object;)J"),
       native<openPrebuilt>("openPrebuilt",
                            "(Lcherijni/NativeRuntime$Callbacks;Ljava/lang/String;"
-                           "[Ljava/lang/Object;Ljava/lang/String;[Ljava/lang/String;)J"),
+                           "[Ljava/lang/Object;Ljava/lang/String;[Ljava/lang/String;[J)J"),
       native<defineInLoader>("defineClass", "(Ljava/lang/ClassLoader;[B)Ljava/lang/Class;"),
       native<isExported>("isExported", "(Ljava/lang/String;)Z"),
       native<revokeFileDescriptor>("revokeFileDescriptor", "(Ljava/io/FileDescriptor;)V"),

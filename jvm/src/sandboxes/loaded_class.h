@@ -41,6 +41,8 @@ public:
   [[nodiscard]] bool isSameHandle(const Sandbox &sandbox, uint64_t earlier, uint64_t now) const;
 
   [[nodiscard]] const std::shared_ptr<SandboxClass> &code() const { return code_; }
+  /// Null for a sandbox class.
+  [[nodiscard]] const process::Library *prebuilt() const { return prebuilt_; }
   [[nodiscard]] Anchor &anchor() { return anchor_; }
   [[nodiscard]] Catalog &catalog() { return catalog_; }
   [[nodiscard]] OffHeapArena &offHeap() { return *offHeap_; }

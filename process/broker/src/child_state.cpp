@@ -23,8 +23,11 @@ std::shared_ptr<const Filter> filterFor(const std::shared_ptr<const policy::Clas
   return found->second.get(policy);
 }
 
-HostFile duplicateIfAny(int file) {
-  return file < 0 ? HostFile() : HostFile(hostCall(SYS_fcntl, file, F_DUPFD_CLOEXEC, 0));
+std::map<std::string, HostFile, std::less<>> copyLibraries(const Launch &launch) {
+  std::map<std::string, HostFile, std::less<>> copies;
+  for (const auto &[path, file] : launch.libraries)
+    copies.insert_or_assign(path, HostFile(hostCall(SYS_fcntl, file, F_DUPFD_CLOEXEC, 0)));
+  return copies;
 }
 
 void interruptWaiter(pid_t thread) { hostCall(SYS_tgkill, getpid(), thread, stopSignal()); }
@@ -32,8 +35,7 @@ void interruptWaiter(pid_t thread) { hostCall(SYS_tgkill, getpid(), thread, stop
 } // namespace
 
 ChildState::ChildState(const Launch &launch, const kernel::Process &process)
-    : policy(launch.policy), libraryPath(launch.libraryPath),
-      libraryFile(duplicateIfAny(launch.libraryFile)), fileLimit(fileLimitOf(*policy)),
+    : policy(launch.policy), libraries(copyLibraries(launch)), fileLimit(fileLimitOf(*policy)),
       exemptions(launch, process), spawned(launch, exemptions.environment(), relay.takeEnds()),
       filter(filterFor(policy)), proc(spawned.pidfd()), quotas(launch, spawned.id(), proc),
       confined_(spawned.confine(launch, filter->instructions())),

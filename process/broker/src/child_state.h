@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <list>
+#include <map>
 
 #include "cheri/process/filter.h"
 #include "src/exemptions.h"
@@ -34,8 +35,7 @@ public:
 
   // In the order in which they are made: the filter is compiled while the program loads.
   const std::shared_ptr<const policy::ClassPolicy> policy;
-  const std::string libraryPath;
-  const HostFile libraryFile;
+  const std::map<std::string, HostFile, std::less<>> libraries;
   const int fileLimit;
   const Exemptions exemptions;
   Relay relay;

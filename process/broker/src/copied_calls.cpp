@@ -167,11 +167,11 @@ std::optional<Result> openLibrary(BrokerCall &call, const Copies &copies) {
     return std::nullopt;
   const size_t path = number == SYS_open ? 0 : 1;
   const int flags = call.number(path + 1);
-  const ChildState &helper = call.helper;
-  if (helper.libraryFile.number() < 0 || copies.text(path) != helper.libraryPath ||
+  const auto library = call.helper.libraries.find(copies.text(path));
+  if (library == call.helper.libraries.end() ||
       (flags & ~(O_CLOEXEC | O_NOCTTY | O_NONBLOCK)) != O_RDONLY)
     return std::nullopt;
-  const std::string link = kernel::magicLink(helper.libraryFile.number());
+  const std::string link = kernel::magicLink(library->second.number());
   return call.install(HostFile(hostCall(SYS_open, link.c_str(), O_RDONLY | O_CLOEXEC)),
                       (flags & O_CLOEXEC) != 0);
 }

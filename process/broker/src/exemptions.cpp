@@ -119,8 +119,8 @@ std::string plainFolder(const std::string &path) {
 
 Exemptions::Exemptions(const Launch &launch, const kernel::Process &process) {
   chooseEnvironment(launch, process);
-  if (launch.libraryPath.starts_with('/'))
-    addLibraryFolders(launch, process);
+  for (const Launch::Library &library : launch.libraries)
+    addLibraryFolders(library, process);
   libraryFolders_.erase("");
   missingFolders_.erase("");
 }
@@ -158,10 +158,10 @@ void Exemptions::chooseEnvironment(const Launch &launch, const kernel::Process &
     environment_.push_back(prefix + kept);
 }
 
-void Exemptions::addLibraryFolders(const Launch &launch, const kernel::Process &process) {
-  const std::string origin(folderOf(launch.libraryPath));
+void Exemptions::addLibraryFolders(const Launch::Library &library, const kernel::Process &process) {
+  const std::string origin(folderOf(library.path));
   libraryFolders_.insert(plainFolder(origin));
-  for (const std::string &entry : runPathOf(launch.libraryFile)) {
+  for (const std::string &entry : runPathOf(library.file)) {
     const std::string_view first = std::string_view(entry).substr(0, entry.find('/'));
     const bool isRelative = first == "$ORIGIN" || first == "${ORIGIN}";
     const std::string folder = isRelative ? origin + entry.substr(first.size()) : entry;

@@ -28,7 +28,7 @@ private:
   using Folders = std::set<std::string, std::less<>>;
 
   void chooseEnvironment(const Launch &launch, const kernel::Process &process);
-  void addLibraryFolders(const Launch &launch, const kernel::Process &process);
+  void addLibraryFolders(const Launch::Library &library, const kernel::Process &process);
   [[nodiscard]] bool isLibrary(const std::string &path) const;
 
   std::vector<std::string> environment_;

@@ -48,13 +48,15 @@ public:
         mmap(nullptr, kArenaSize, PROT_READ | PROT_WRITE, MAP_SHARED, arenaFile_.number(), 0));
     const HostFile program = openFile(PUPPET);
     const HostFile library = extras.library.empty() ? HostFile() : openFile(extras.library);
+    std::vector<Launch::Library> libraries;
+    if (!extras.library.empty())
+      libraries.push_back({extras.library, library.number()});
     child.emplace(Launch{.name = "probe",
                          .policy = policy::Policy::parse(policyText, "test", kernel::findSystemCall)
                                        .forClass("probe"),
                          .environment = extras.environment,
                          .program = program.number(),
-                         .libraryPath = extras.library,
-                         .libraryFile = library.number(),
+                         .libraries = libraries,
                          .files = {theirs.number(), arenaFile_.number()},
                          .sharedMemory = arenaFile_.number()},
                   probe.process());

@@ -17,6 +17,12 @@ class ChildState;
 
 /// The file descriptors stay the caller's, who may close them once the `Child` exists.
 struct Launch {
+  /// Opening this absolute path gives the file, whatever is there now.
+  struct Library {
+    std::string path;
+    int file;
+  };
+
   std::string name;
   std::shared_ptr<const policy::ClassPolicy> policy;
   /// The loader runs before `confine`, so of its variables only `LD_LIBRARY_PATH` is passed on,
@@ -24,9 +30,7 @@ struct Launch {
   std::vector<std::string> environment;
   /// The helper's executable, which calls `confine`.
   int program = -1;
-  /// Opening this absolute path gives `libraryFile`, whatever is there now.
-  std::string libraryPath;
-  int libraryFile = -1;
+  std::vector<Library> libraries;
   /// They start as 3, 4 and so on, until `confine` moves them. There may be 16. They do not count
   /// towards `descriptors`, and no rule applies to reading, writing or allocating them.
   std::vector<int> files;

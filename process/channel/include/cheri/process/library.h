@@ -18,14 +18,22 @@
 
 namespace cheri::process {
 
+class OwnedFile;
 struct Target;
 
 /// Thread-safe.
 class Library : public std::enable_shared_from_this<Library> {
 public:
+  /// A sealed copy of the file that was at `path`.
+  struct Image {
+    std::string path;
+    std::shared_ptr<const OwnedFile> file;
+  };
+
   /// Copies the file and runs none of it. `exports` are its `Java_` functions, which come first in
-  /// the class's table. Throws `LoadError`.
-  Library(Host &host, std::string name, std::string path, std::vector<std::string> exports);
+  /// the class's table. Each helper loads the `dependencies` before it. Throws `LoadError`.
+  Library(Host &host, std::string name, const std::string &path, std::vector<std::string> exports,
+          std::span<const Library *const> dependencies);
   ~Library();
   Library(const Library &) = delete;
   Library &operator=(const Library &) = delete;
@@ -49,9 +57,8 @@ public:
 
   [[nodiscard]] Host &host() const { return host_; }
   [[nodiscard]] const std::string &name() const { return name_; }
-  [[nodiscard]] const std::string &path() const { return path_; }
-  /// A sealed copy of the library.
-  [[nodiscard]] int file() const { return file_; }
+  /// In the order in which they are loaded, which ends with the library's own.
+  [[nodiscard]] const std::vector<Image> &images() const { return images_; }
 
   /// The entry that stands for whatever a helper calls `key`. Faults when the table is full.
   [[nodiscard]] Pointer functionWithKey(const std::string &key);
@@ -61,8 +68,7 @@ public:
 private:
   Host &host_;
   const std::string name_;
-  const std::string path_;
-  int file_;
+  std::vector<Image> images_;
   std::vector<abi::Function> functions_;
   abi::Class layout_{};
   std::shared_ptr<SandboxClass> class_;

@@ -38,7 +38,8 @@ struct Setup {
   uint64_t quota;
   /// Where the JVM has mapped `File::OffHeap`.
   Range offHeap;
-  std::array<char, 4096> libraryPath;
+  /// What to load, in order. Each has a terminator, and an empty one ends the list.
+  std::array<char, 16 << 10> libraryPaths;
 };
 
 /// Why a thread stopped, and where. The texts may lack their terminators.

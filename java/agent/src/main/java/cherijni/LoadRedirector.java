@@ -204,7 +204,7 @@ final class LoadRedirector {
       String stem = LibraryNames.stemOf(fileName);
       LoadedClass namesake = stem == null || caller == null ? null : namesake(stem);
       if (namesake != null) {
-        if (namesake.isPrebuilt()) {
+        if (namesake.prebuilt() != null) {
           return inProcess(namesake.name());
         }
         NativeRuntime.learn(namesake.name(), "isolation", "capability");

@@ -65,22 +65,25 @@ final class OffHeapRedirector implements ClassFileTransformer {
     return className.lastIndexOf('/') == "cherijni".length() && className.startsWith("cherijni/");
   }
 
-  /** Returns the sandbox class whose pattern fits best, or null. */
+  /** Returns the sandbox class whose pattern fits best, or null. Equals share their memory. */
   private String sandboxClassOf(String className, ClassLoader loader) throws IOException {
     List<String> names = policies.names();
     names.addAll(namesInJars(loader));
-    String best = null;
-    int longest = 0;
+    List<String> best = new ArrayList<>();
+    int longest = 1;
     for (String name : names) {
       for (String pattern : policies.of(name, loader).values(name, "off-heap")) {
-        int length = lengthOfMatch(pattern, className);
-        if (length > longest && !policies.isPlain(name)) {
-          best = name;
+        int length = policies.isPlain(name) ? 0 : lengthOfMatch(pattern, className);
+        if (length > longest) {
+          best.clear();
           longest = length;
+        }
+        if (length == longest) {
+          best.add(name);
         }
       }
     }
-    return best;
+    return best.isEmpty() ? null : OffHeap.join(best);
   }
 
   /** A class stands for its nested classes too. Returns zero if the pattern does not fit. */

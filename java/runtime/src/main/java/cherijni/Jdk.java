@@ -12,7 +12,7 @@ final class Jdk {
   private static final Set<String> HARMLESS_CLASSES =
       names(
           "java.lang.: Object String CharSequence StringBuilder StringBuffer Enum Iterable",
-          "java.lang.: Number Boolean Byte Character Short Integer Long Float Double",
+          "java.lang.: Number Boolean Byte Character Short Integer Long Float Double Void",
           "java.util.: Collection List Set Queue Deque Map Map$Entry Iterator ListIterator",
           "java.util.: ArrayList LinkedList ArrayDeque HashSet LinkedHashSet TreeSet",
           "java.util.: HashMap LinkedHashMap TreeMap",
@@ -43,6 +43,10 @@ final class Jdk {
       names(
           "java.: lang.Class lang.Module lang.ModuleLayer util.ServiceLoader",
           ": sun.misc.Unsafe jdk.internal.misc.Unsafe");
+
+  /** These only describe a type, so a grant can cover them. JNA needs them. */
+  private static final Set<String> DESCRIBING_MEMBERS =
+      names("java.lang.: Class#getComponentType", "java.lang.reflect.Method#: getParameterTypes getReturnType");
 
   private static final Set<String> FORBIDDEN_MEMBERS =
       names("java.lang.: System#load System#loadLibrary Runtime#load Runtime#loadLibrary");
@@ -120,6 +124,7 @@ final class Jdk {
       return true;
     }
     return (isForbidden(type) || FORBIDDEN_MEMBERS.contains(member.toString()))
+        && !DESCRIBING_MEMBERS.contains(member.toString())
         && !isHarmless(type, member);
   }
 

@@ -21,7 +21,7 @@ final class LoadedClass implements NativeRuntime.Callbacks {
   private final DeniedLookUps deniedLookUps = new DeniedLookUps();
   private final List<Runnable> restartActions = new CopyOnWriteArrayList<>();
   private volatile long handle;
-  private volatile boolean isPrebuilt;
+  private volatile Prebuilt prebuilt;
 
   LoadedClass(
       String name,
@@ -38,20 +38,35 @@ final class LoadedClass implements NativeRuntime.Callbacks {
     linker = new Linker(this, functions, policy.scope(name), access, bindings);
   }
 
-  /** {@code exports} are those of a plain library, or null for a sandbox class. */
-  void open(String path, boolean permanent, String[] exports) {
-    isPrebuilt = exports != null;
-    Object[] anchor = permanent ? null : Anchors.add(loader);
+  void open(String path, boolean permanent) {
+    handle = NativeRuntime.open(this, path, permanent ? null : Anchors.add(loader));
+    configure();
+  }
+
+  void openPrebuilt(
+      String path, boolean permanent, Prebuilt library, List<LoadedClass> dependencies) {
+    prebuilt = library;
+    long[] handles = new long[dependencies.size()];
+    for (int i = 0; i < handles.length; i++) {
+      handles[i] = dependencies.get(i).handle;
+    }
+    String[] exports = library.functions.toArray(new String[0]);
     handle =
-        exports == null
-            ? NativeRuntime.open(this, path, anchor)
-            : NativeRuntime.openPrebuilt(this, path, anchor, name, exports);
+        NativeRuntime.openPrebuilt(
+            this, path, permanent ? null : Anchors.add(loader), name, exports, handles);
+    configure();
+  }
+
+  private void configure() {
     NativeRuntime.configure(handle, name, policy.text());
     OffHeap.adopt(this);
   }
 
   /** Runs {@code JNI_OnLoad}, if there is one and it has not run. */
   void start() {
+    if (prebuilt != null && !prebuilt.hasJni()) {
+      return;
+    }
     try {
       NativeRuntime.start(handle);
     } finally {
@@ -63,9 +78,9 @@ final class LoadedClass implements NativeRuntime.Callbacks {
     return name;
   }
 
-  /** Whether it is a plain library, which runs in helper processes. */
-  boolean isPrebuilt() {
-    return isPrebuilt;
+  /** Null for a sandbox class. */
+  Prebuilt prebuilt() {
+    return prebuilt;
   }
 
   long handle() {

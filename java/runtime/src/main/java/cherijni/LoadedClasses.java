@@ -10,7 +10,6 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
-import java.util.Set;
 
 /**
  * The one registry: the loaded sandbox classes, by class loader and name in any case. It holds each
@@ -125,14 +124,9 @@ final class LoadedClasses {
    * nothing. The caller holds the privileges.
    */
   LoadedClass openPrebuilt(String name, File file, Class<?> caller) {
-    Set<String> functions = new PlainLibrary(file).jniFunctions();
-    if (functions == null) {
-      throw new UnsatisfiedLinkError(
-          Text.printable(file + " is not a library for x86-64 Linux, or has no section headers"));
-    }
-    functions.remove("JNI_OnLoad");
+    Prebuilt prebuilt = new Prebuilt(file);
     return openOnce(
-        file.getAbsolutePath(), name, new ArrayList<>(functions), Privileged.loaderOf(caller), true);
+        file.getAbsolutePath(), name, prebuilt.functions, Privileged.loaderOf(caller), prebuilt);
   }
 
   /** Does for the sandbox class in this file what {@code System.load} does for a library. */
@@ -163,11 +157,11 @@ final class LoadedClasses {
               + "; link it again under its present name");
     }
     List<String> functions = Arrays.asList(description).subList(1, description.length);
-    return openOnce(path, name, functions, loader, false);
+    return openOnce(path, name, functions, loader, null);
   }
 
   private LoadedClass openOnce(
-      final String path, final String name, final List<String> functions, final ClassLoader loader, final boolean isPrebuilt) {
+      final String path, final String name, final List<String> functions, final ClassLoader loader, final Prebuilt prebuilt) {
     if (!SandboxNames.isValid(name)) {
       throw new UnsatisfiedLinkError(Text.printable(path + ": " + SandboxNames.complaint(name)));
     }
@@ -177,7 +171,7 @@ final class LoadedClasses {
             new PrivilegedAction<LoadedClass>() {
               @Override
               public LoadedClass run() {
-                return add(path, name, functions, loader, inForce, isPrebuilt);
+                return add(path, name, functions, loader, inForce, prebuilt);
               }
             });
     if (!opened.name().equals(name) || !opened.linker().defines(functions)) {
@@ -229,13 +223,32 @@ final class LoadedClasses {
     return null;
   }
 
+  /** The earlier libraries that it links against. The JVM's own loader would have them already. */
+  private List<LoadedClass> dependenciesOf(Prebuilt prebuilt, ClassLoader loader) {
+    List<LoadedClass> found = new ArrayList<>();
+    for (WeakReference<LoadedClass> reference : loaded) {
+      LoadedClass next = reference.get();
+      if (next != null
+          && next.prebuilt() != null
+          && prebuilt.needs(next.prebuilt())
+          && Privileged.isAncestor(next.loader(), loader)) {
+        found.add(next);
+      }
+    }
+    return found;
+  }
+
   private synchronized LoadedClass add(
-      String path, String name, List<String> functions, ClassLoader loader, Policies inForce, boolean isPrebuilt) {
+      String path, String name, List<String> functions, ClassLoader loader, Policies inForce, Prebuilt prebuilt) {
     LoadedClass added = loadedBy(loader, name);
     if (added == null) {
       boolean isPermanent = Privileged.isAncestor(loader, ClassLoader.getSystemClassLoader());
       added = new LoadedClass(name, loader, functions, inForce, bindings);
-      added.open(path, isPermanent, isPrebuilt ? functions.toArray(new String[0]) : null);
+      if (prebuilt == null) {
+        added.open(path, isPermanent);
+      } else {
+        added.openPrebuilt(path, isPermanent, prebuilt, dependenciesOf(prebuilt, loader));
+      }
       loaded.add(new WeakReference<>(added));
       if (isPermanent) {
         permanent.add(added);

@@ -202,9 +202,10 @@ final class NativeRuntime {
    * The same for a plain library, which will run in helper processes. It copies the file.
    *
    * @param exports its {@code Java_} functions, whose indexes are their positions
+   * @param dependencies the handles of plain libraries that each helper must load first
    */
   static native long openPrebuilt(
-      Callbacks callbacks, String path, Object[] anchor, String name, String[] exports);
+      Callbacks callbacks, String path, Object[] anchor, String name, String[] exports, long[] dependencies);
 
   /** The JNI's {@code DefineClass}, which needs no access to the loader. */
   static native Class<?> defineClass(ClassLoader loader, byte[] classFile);

@@ -5,6 +5,8 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 
 /**
  * The arena of one sandbox class: memory that Java owns, and that C can reach by its address. Java
@@ -13,6 +15,9 @@ import java.util.List;
 final class OffHeap {
   /** The lock of {@link LoadedClasses} guards it, and the fields that change. */
   private static final List<OffHeap> ALL = new ArrayList<>();
+
+  /** For each sandbox class that uses another's arena, the name of the other. */
+  private static final Map<String, String> LEADERS = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
 
   private final String name;
   private final long handle;
@@ -31,8 +36,9 @@ final class OffHeap {
   }
 
   /** Returns the arena of the sandbox class that the classes of {@code user} mean by this name. */
-  static OffHeap of(String name, ClassLoader user) {
+  static OffHeap of(String given, ClassLoader user) {
     synchronized (LoadedClasses.INSTANCE) {
+      String name = leaderOf(given);
       LoadedClass loaded = classFor(name, user);
       for (OffHeap next : named(name)) {
         ClassLoader own = next.loader.get();
@@ -44,6 +50,34 @@ final class OffHeap {
       ALL.add(made);
       return made;
     }
+  }
+
+  /**
+   * Gives these sandbox classes one arena, and returns the name that it goes by. Two that have each
+   * been used already keep their own.
+   */
+  static String join(List<String> names) {
+    synchronized (LoadedClasses.INSTANCE) {
+      String leader = leaderOf(names.get(0));
+      for (String name : names) {
+        leader = !isInUse(leader) && isInUse(leaderOf(name)) ? leaderOf(name) : leader;
+      }
+      for (String name : names) {
+        String own = leaderOf(name);
+        if (!own.equalsIgnoreCase(leader) && !isInUse(own)) {
+          LEADERS.put(own, leader);
+        }
+      }
+      return leader;
+    }
+  }
+
+  private static String leaderOf(String name) {
+    return LEADERS.containsKey(name) ? leaderOf(LEADERS.get(name)) : name;
+  }
+
+  private static boolean isInUse(String name) {
+    return !named(name).isEmpty() || !LoadedClasses.INSTANCE.named(name).isEmpty();
   }
 
   /** The nearest one above the user, or else the first below it. Null if neither is loaded. */
@@ -60,6 +94,10 @@ final class OffHeap {
   /** Gives a sandbox class that is being opened the arena that has been waiting for it, if any. */
   static void adopt(LoadedClass loaded) {
     synchronized (LoadedClasses.INSTANCE) {
+      if (LEADERS.containsKey(loaded.name())) {
+        NativeMemory.giveArena(of(loaded.name(), loaded.loader()).handle, loaded.handle());
+        return;
+      }
       for (OffHeap next : named(loaded.name())) {
         if (next.awaits(loaded.loader())) {
           NativeMemory.giveArena(next.handle, loaded.handle());

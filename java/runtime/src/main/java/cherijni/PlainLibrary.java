@@ -12,6 +12,8 @@ import java.nio.ByteOrder;
 import java.nio.charset.Charset;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Locale;
 import java.util.SortedSet;
 import java.util.TreeSet;
@@ -25,8 +27,14 @@ final class PlainLibrary {
   private static final int X86_64 = 62;
   private static final int SECTION_BYTES = 64;
   private static final int SYMBOL_BYTES = 24;
+  private static final int DYNAMIC = 6;
   private static final int NOTES = 7;
   private static final int DYNAMIC_SYMBOLS = 11;
+  private static final int DYNAMIC_ENTRY_BYTES = 16;
+  private static final long NEEDED = 1;
+  private static final long SONAME = 14;
+  private static final int MOST_NEEDED = 1024;
+  private static final int LONGEST_FILE_NAME = 4096;
   private static final long MAX_TABLE_BYTES = 64 << 20;
   private static final int MOST_NOTES = 32;
   private static final long MAX_NOTE_BYTES = 1 << 16;
@@ -40,6 +48,12 @@ final class PlainLibrary {
 
     /** As {@link PlainLibrary#jniFunctions()} returns them. */
     SortedSet<String> jniFunctions;
+
+    /** The name by which other libraries ask the loader for it, or null. */
+    String soname;
+
+    /** The names by which it asks for others. */
+    final List<String> needed = new ArrayList<>();
   }
 
   /** Opens the bytes from their start. */
@@ -111,6 +125,7 @@ final class PlainLibrary {
       }
       ByteBuffer sections = read(header.getLong(40), (long) header.getChar(60) * SECTION_BYTES);
       int symbols = -1;
+      int dynamic = -1;
       for (int at = 0, notes = 0; at < sections.limit(); at += SECTION_BYTES) {
         int type = sections.getInt(at + 4);
         if (type == NOTES && notes++ < MOST_NOTES && isOurNote(sections, at)) {
@@ -118,17 +133,41 @@ final class PlainLibrary {
           return contents;
         }
         symbols = type == DYNAMIC_SYMBOLS ? at : symbols;
+        dynamic = type == DYNAMIC ? at : dynamic;
       }
       if (symbols >= 0) {
         contents.dynamicNames =
             textOf(section(sections, sections.getInt(symbols + 40) * SECTION_BYTES));
         contents.jniFunctions = jniFunctions(section(sections, symbols), contents.dynamicNames);
+        if (dynamic >= 0) {
+          readLinks(section(sections, dynamic), contents);
+        }
       }
       return contents;
     } catch (IOException unreadable) {
       return new Contents();
     } catch (IndexOutOfBoundsException damaged) {
       return new Contents();
+    }
+  }
+
+  private static void readLinks(ByteBuffer entries, Contents contents) throws IOException {
+    for (int at = 0; at < entries.limit(); at += DYNAMIC_ENTRY_BYTES) {
+      long tag = entries.getLong(at);
+      if (tag != NEEDED && tag != SONAME) {
+        continue;
+      }
+      int start = entries.getInt(at + 8);
+      int end = contents.dynamicNames.indexOf('\0', start);
+      if (end - start > LONGEST_FILE_NAME || contents.needed.size() == MOST_NEEDED) {
+        throw new EOFException();
+      }
+      String name = contents.dynamicNames.substring(start, end);
+      if (tag == NEEDED) {
+        contents.needed.add(name);
+      } else {
+        contents.soname = name;
+      }
     }
   }
 

@@ -24,7 +24,7 @@ class ManualTest {
   @TempDir Path folder;
 
   @ParameterizedTest
-  @ValueSource(strings = {"tutorial.md", "own-code.md", "faults.md"})
+  @ValueSource(strings = {"tutorial.md", "own-code.md", "faults.md", "prebuilt.md"})
   void pageGivesTheOutputThatItShows(String page) throws Exception {
     follow(new Shell(folder), "docs/guide/" + page);
   }

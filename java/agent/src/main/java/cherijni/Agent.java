@@ -60,6 +60,8 @@ public final class Agent {
       throw new LinkageError("cannot intercept System.load on this JVM");
     }
     MemoryPatcher.install(instrumentation);
+    // It comes first, since the others must change the classes that it chooses.
+    instrumentation.addTransformer(new JniVersionChooser(file -> redirector.keepsOut(file)));
     instrumentation.addTransformer(new OffHeapRedirector(LoadedClasses.INSTANCE.policies()));
     instrumentation.addTransformer(new BindInserter());
     Requirement.noteAgent();

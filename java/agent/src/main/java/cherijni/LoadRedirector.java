@@ -38,6 +38,14 @@ final class LoadRedirector {
     return strict;
   }
 
+  /** Whether the JDK would not get to load a library, as far as the name of its file tells. */
+  boolean keepsOut(String fileName) {
+    String name = new Load(null, fileName, Collections.emptyList()).nameInPolicy();
+    return name != null
+        ? !policies.isPlain(name)
+        : strict || (policies.exists() && !policies.isPlain(Policies.OTHERS));
+  }
+
   boolean load(Class<?> caller, String path) {
     File file = new File(path);
     // The JDK refuses a relative path, and says why.

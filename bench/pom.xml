@@ -17,12 +17,13 @@
     <dependency>
       <groupId>com.github.luben</groupId>
       <artifactId>zstd-jni</artifactId>
-      <version>1.5.7-4</version>
+      <version>1.6.0-1</version>
     </dependency>
     <dependency>
       <groupId>org.rocksdb</groupId>
       <artifactId>rocksdbjni</artifactId>
-      <version>10.2.1</version>
+      <version>11.8.1</version>
+      <classifier>linux64</classifier>
     </dependency>
   </dependencies>
 

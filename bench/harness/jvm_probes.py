@@ -34,6 +34,8 @@ def start_jvm(key: object, contender: str, session: Session, is_pinned: bool) ->
     command += ["-Xms256m", f"-Djava.io.tmpdir={session.scratch}", "-XX:-UsePerfData"]
     # A loop waits to be compiled, and standard output is for the answers.
     command += ["-Xbatch", "-XX:+DisplayVMOutputToStderr"]
+    # From JDK 22, plain zstd-jni would use the foreign function API instead of the JNI.
+    command += ["-Djdk.util.jar.version=21"]
     env = {}
     if contender in ("sandboxed", "process"):
         command += ["-Dbench.sandboxed=true"]

@@ -210,6 +210,8 @@ SECTIONS = [
     Section("process", "A prebuilt library in a process", [
         helper("empty", "An empty call, with a core free", "Calls.empty"),
         helper("slices", "Summing 4 KiB of a 64 MiB array", "Slices.sum", 64 << 20, 6),
+        helper("zstd-slices", "zstd-jni: compress 4 KiB of a 64 MiB array", "ZstdSlices.compress",
+               64 << 20, 6),
         helper("zstd-64k", "zstd-jni: compress 64 KiB", "ZstdJni.compress", 1 << 16, 6),
         helper("unzstd-64k", "zstd-jni: decompress 64 KiB", "ZstdJni.decompress", 1 << 16, 6),
         helper("zstd-1m", "zstd-jni: compress 1 MiB", "ZstdJni.compress", 1 << 20, 6),

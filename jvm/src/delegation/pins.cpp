@@ -5,7 +5,6 @@
 
 #include "delegation/call.h"
 #include "delegation/reference.h"
-#include "host/hotspot.h"
 #include "sandboxes/errands.h"
 
 namespace cheri::jvm {
@@ -58,9 +57,7 @@ Pin &Pins::acquire(Reference &array, Kind kind) {
   if (count_ == kMostPins) [[unlikely]]
     makeRoom();
   const bool isCopied = copies(kind);
-  const bool readsLength = !isCopied && hotSpot.knowsLengths();
-  Pin &pin =
-      stack().emplace_back(array.get(), ArrayShape{kind, readsLength ? 0 : array.arrayLength()});
+  Pin &pin = stack().emplace_back(array.get(), ArrayShape{kind, array.arrayLength()});
   ++count_;
   try {
     if (array.isTransient()) [[unlikely]]
@@ -72,8 +69,6 @@ Pin &Pins::acquire(Reference &array, Kind kind) {
       if (pin.elements == nullptr)
         throw Exhausted("the JVM could not pin an array");
       pin.isPinned = true;
-      if (readsLength) [[likely]]
-        pin.shape.length = hotSpot.lengthOfPinned(pin.elements, sizeOf(kind));
     }
     pin.capability = call_.thread().delegatePrivate({pin.elements, pin.shape.bytes()},
                                                     Access::ReadWrite, "Java array");

@@ -7,6 +7,7 @@
 #include "delegation/call.h"
 #include "delegation/handles.h"
 #include "delegation/holding.h"
+#include "host/hotspot.h"
 #include "types/facts.h"
 
 namespace cheri::jvm {
@@ -76,6 +77,8 @@ public:
   }
   /// The reference must be to an array, or to a string.
   [[gnu::always_inline]] jsize arrayLength() {
+    if (hotSpot.getIntField != nullptr) [[likely]]
+      return hotSpot.getIntField(call_->env(), handle_, hotSpot.arrayLength);
     if (!facts_.length())
       facts_ = copy().learn(facts_.withLength(call_->env()->GetArrayLength(get<jarray>())));
     return *facts_.length();

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 
 namespace cheri::jvm {
 
@@ -34,33 +35,51 @@ void findIdentityHash(JNIEnv *env) {
     hotSpot.identityHash = hash;
 }
 
-/// The length comes last in the header, which may be padded to 8 bytes. Zero if it is not found.
-template <typename Create> uint8_t findLengthOffset(JNIEnv *env, Create create) {
-  const auto holdsLength = [&](uint8_t offset) {
-    return std::ranges::all_of(std::array{0, 1, 7, 259, 4099}, [&](jsize length) {
-      const Local<jarray> array(env, (env->*create)(length));
-      jboolean isCopy = JNI_TRUE;
-      auto *elements = static_cast<char *>(env->GetPrimitiveArrayCritical(array.get(), &isCopy));
-      if (elements == nullptr)
-        return false;
-      const bool holds = !isCopy && std::memcmp(elements - offset, &length, sizeof length) == 0;
-      env->ReleasePrimitiveArrayCritical(array.get(), elements, JNI_ABORT);
-      return holds;
-    });
-  };
-  return holdsLength(4) ? 4 : holdsLength(8) ? 8 : 0;
+/// A debugger that watches any field makes HotSpot look up each one that the JNI reads, and an array
+/// has none. Only a native agent that starts with the JVM can get that right.
+bool mayWatchFields(JNIEnv *env) {
+  // JDK 8 generates no accessor beside such an agent.
+  if (java.version <= JNI_VERSION_1_8)
+    return false;
+  const Local<jclass> vm(env, orNull(env, env->FindClass("jdk/internal/misc/VM")));
+  if (vm.get() == nullptr)
+    return true;
+  jmethodID getter =
+      orNull(env, env->GetStaticMethodID(vm.get(), "getRuntimeArguments", "()[Ljava/lang/String;"));
+  if (getter == nullptr)
+    return true;
+  const Local<jobjectArray> options(env, env->CallStaticObjectMethod(vm.get(), getter));
+  const jsize count = options.get() != nullptr ? env->GetArrayLength(options.get()) : 0;
+  for (jsize i = 0; i < count; ++i) {
+    const std::string option =
+        toUtf8(env, Local<jstring>(env, env->GetObjectArrayElement(options.get(), i)).get());
+    if (option.starts_with("-agent") || option.starts_with("-Xrun"))
+      return true;
+  }
+  return false;
 }
 
-void findLengths(JNIEnv *env) {
-  const uint8_t bytes = findLengthOffset(env, &JNIEnv::NewByteArray);
-  const uint8_t shorts = findLengthOffset(env, &JNIEnv::NewShortArray);
-  const uint8_t ints = findLengthOffset(env, &JNIEnv::NewIntArray);
-  const uint8_t longs = findLengthOffset(env, &JNIEnv::NewLongArray);
-  if (bytes != 0 && shorts != 0 && ints != 0 && longs != 0 &&
-      shorts == findLengthOffset(env, &JNIEnv::NewCharArray) &&
-      ints == findLengthOffset(env, &JNIEnv::NewFloatArray) &&
-      longs == findLengthOffset(env, &JNIEnv::NewDoubleArray))
-    hotSpot.lengthOffsets = {0, bytes, shorts, 0, ints, 0, 0, 0, longs};
+/// An instance field's ID is only an offset, and an `Integer` has its value where an array has its
+/// length. HotSpot's generated accessor reads that safely beside any collector.
+void findArrayLength(JNIEnv *env) {
+  // The accessors that check their arguments, or belong to an agent, are in some library.
+  const auto getIntField = env->functions->GetIntField;
+  if (Dl_info found{};
+      dladdr(reinterpret_cast<void *>(getIntField), &found) != 0 || mayWatchFields(env))
+    return;
+  const Local<jclass> integer(env, env->FindClass("java/lang/Integer"));
+  jfieldID value = orNull(env, env->GetFieldID(integer.get(), "value", "I"));
+  const auto readsLength = [&](jsize length) {
+    const auto agrees = [&](jarray array) {
+      return getIntField(env, Local<>(env, array).get(), value) == length;
+    };
+    return agrees(env->NewLongArray(length)) && agrees(env->NewByteArray(length)) &&
+           agrees(env->NewObjectArray(length, java.object, nullptr));
+  };
+  if (value != nullptr && std::ranges::all_of(std::array{4099, 259, 1, 0}, readsLength)) {
+    hotSpot.arrayLength = value;
+    hotSpot.getIntField = getIntField;
+  }
 }
 
 } // namespace
@@ -70,8 +89,7 @@ void initializeHotSpot(JNIEnv *env) {
   if (java.isLax || findInJvm("gHotSpotVMStructs") == nullptr)
     return;
   findIdentityHash(env);
-  if (java.pinning != Pinning::Copies)
-    findLengths(env);
+  findArrayLength(env);
 }
 
 } // namespace cheri::jvm

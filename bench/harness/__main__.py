@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help=f"@tables or rows, of: {' '.join(names)}")
     parser.add_argument("--quick", action="store_true", help="leave out the rivals' tables")
     parser.add_argument("--rounds", type=int, default=9, help="the most that a row gets")
-    parser.add_argument("--seconds", type=float, help="the time for all rounds; 270 with --quick")
+    parser.add_argument("--seconds", type=float, help="the time for all rounds")
     parser.add_argument("--build-only", action="store_true", help="and count; time nothing")
     parser.add_argument("--no-build", action="store_true", help="use what is built and counted")
     parser.add_argument("--page", action="store_true", help=f"put whole tables in {PAGE}")
@@ -99,6 +100,7 @@ def write_page(report: Report, machine: str) -> None:
 
 
 def main() -> bool:
+    start = time.monotonic()
     arguments = parse_arguments()
     sections = choose(arguments.names, arguments.quick)
     rows = [row for section in sections for row in section.rows]
@@ -108,7 +110,9 @@ def main() -> bool:
         return is_built
 
     machine = describe_machine(arguments.java)
-    seconds = arguments.seconds or (270 if arguments.quick else 900)
+    # Even with nothing to build, make and Maven have taken some of the five minutes.
+    quick_seconds = max(240, 280 - (time.monotonic() - start))
+    seconds = arguments.seconds or (quick_seconds if arguments.quick else 900)
     measured: Measured = {}
     with tempfile.TemporaryDirectory(prefix="bench") as scratch:
         session = Session(arguments.java, corpus, Path(scratch))

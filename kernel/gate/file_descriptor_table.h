@@ -101,7 +101,10 @@ public:
   [[nodiscard]] bool isPristine() const;
   /// Nothing can be opened from now until `reset`.
   void closeAll() { clear(State::Closed); }
-  void reset() { clear(State::Standard); }
+  void reset() {
+    if (state_ != State::Standard)
+      clear(State::Standard);
+  }
 
 private:
   enum class State : uint8_t { Standard, Changed, Closed };
@@ -128,7 +131,8 @@ private:
   uint32_t limit_;
   mutable std::mutex mutex_;
   /// A new sandbox shares `standardEntries` until it changes something.
-  State state_ = State::Standard;
+  /// Only `reset` reads it without the lock.
+  std::atomic<State> state_ = State::Standard;
   Entries entries_;
   /// Each file that was added has a copy.
   std::shared_ptr<const void> ticket_;

@@ -2,6 +2,7 @@
 // can test for life. Linux's own list of robust mutexes belongs to the host's C library.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <set>
@@ -22,7 +23,10 @@ public:
   void endCaller();
   /// Ends every owner. None can be named from now until `reset`.
   void close() { endAll(true); }
-  void reset() { endAll(false); }
+  void reset() {
+    if (prefix_ != 0 || isClosed_)
+      endAll(false);
+  }
 
 private:
   void startWitness();
@@ -31,10 +35,10 @@ private:
   mutable std::mutex mutex_;
   std::jthread witness_;
   /// What the names of this sandbox start with, or zero while there is no witness.
-  int64_t prefix_ = 0;
+  std::atomic<int64_t> prefix_ = 0;
   /// Threads that have called `endCaller`, and that Linux may still know.
   std::set<pid_t> ending_;
-  bool isClosed_ = false;
+  std::atomic<bool> isClosed_ = false;
 };
 
 } // namespace cheri::kernel

@@ -48,8 +48,10 @@ void __cheri_entry_thread(void) {
   __cheri_self = &visitor.musl;
 }
 
+/// Null stands for an empty environment, which then needs no heap.
 void __cheri_entry_start(char **environment) {
-  __environ = environment;
+  static char *none[1];
+  __environ = environment ? environment : none;
   __progname = __progname_full = "";
   if (!__cheri_is_program) {
     __cheri_enable_locks();

@@ -40,6 +40,9 @@ Pointer allocate(Thread &thread, size_t size) {
 }
 
 Word copyEnvironment(Thread &thread, const std::vector<std::string> &variables) {
+  // A Method sandbox is reset twice as quickly if its heap is unused. Format 1 needs an array.
+  if (variables.empty() && thread.sandbox().sandboxClass().layout().formatVersion > 1)
+    return {};
   const Pointer array = allocate(thread, (variables.size() + 1) * sizeof(char *));
   for (size_t i = 0; i < variables.size(); ++i) {
     const std::span bytes = std::as_bytes(std::span(variables[i]));

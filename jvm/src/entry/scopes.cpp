@@ -59,7 +59,7 @@ void Scopes::recycle(std::shared_ptr<Instance> instance) {
     if (instance->sandbox.reset()) {
       instance->process().reset();
       const std::scoped_lock lock(mutex_);
-      if (pool_.size() < kMostPooled && instance->settings == loaded_->settings())
+      if (pool_.size() < kMostPooled && loaded_->hasSettings(*instance->settings))
         return pool_.push_back(std::move(instance));
     }
   }

@@ -40,6 +40,7 @@ LoadedClass::LoadedClass(JNIEnv *env, std::shared_ptr<SandboxClass> code, jobjec
       javaHalf_(anchor_.keep(env, javaHalf)), catalog_(env, anchor_) {
   auto policy = std::make_shared<const policy::ClassPolicy>();
   settings_ = std::make_shared<Settings>(policy, kernel::Gate(std::string(code_->name()), policy));
+  latest_ = settings_.get();
 }
 
 std::shared_ptr<Sandbox> LoadedClass::createSandbox(const SandboxOptions &options,
@@ -84,6 +85,7 @@ void LoadedClass::configure(std::shared_ptr<const Settings> settings) {
   catalog_.forgetDecisions();
   const std::scoped_lock lock(mutex_);
   settings_.swap(settings);
+  latest_ = settings_.get();
 }
 
 void LoadedClass::throwFault(JNIEnv *env, const Fault &fault, jobject pending,

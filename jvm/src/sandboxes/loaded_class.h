@@ -58,6 +58,8 @@ public:
   void outlive(JNIEnv *env, jclass type);
 
   [[nodiscard]] std::shared_ptr<const Settings> settings();
+  /// Whether those are still its settings. It takes no lock.
+  [[nodiscard]] bool hasSettings(const Settings &settings) const { return latest_ == &settings; }
   void configure(std::shared_ptr<const Settings> settings);
 
   /// Throws a `SandboxFault` in the JVM, or a `StackOverflowError` if the call never entered.
@@ -95,6 +97,7 @@ private:
 
   std::mutex mutex_;
   std::shared_ptr<const Settings> settings_;
+  std::atomic<const Settings *> latest_;
   Global root_;
 };
 

@@ -302,6 +302,8 @@ bool SharedCapabilities::reset() {
     const std::lock_guard guard(mutex_);
     if (snapshotBroken_)
       return false;
+    if (std::exchange(serialAtReset_, serial_) == serial_)
+      return true;
     for (uint32_t index = 0; index < size_; ++index) {
       const Entry &found = entry(index);
       if (found.state == State::Live && !found.inSnapshot && found.lifetime != Lifetime::Permanent)

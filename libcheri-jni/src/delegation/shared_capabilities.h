@@ -194,6 +194,8 @@ private:
   bool snapshotBroken_ = false;
   bool anyWatched_ = false;
   uint64_t serial_ = 0;
+  /// If `serial_` is still this, a reset has nothing to undo.
+  uint64_t serialAtReset_ = 0;
   uint64_t unwatchedBytes_ = 0;
   int64_t nextSearch_ = 0;
   /// Sealed addresses are this plus a count, and so differ from those of any recent sandbox.

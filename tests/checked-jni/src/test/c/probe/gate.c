@@ -52,7 +52,7 @@ CASE_UNDER(DEFAULTS, theDescriptorsOfTheJvmAreOutOfReach) {
 CASE_UNDER(DEFAULTS, theEnvironmentHasOnlyTheTimeZone) {
   extern char **environ;
   const int zones = getenv("TZ") != NULL;
-  EXPECT(environ == NULL || environ[zones] == NULL);
+  EXPECT(environ != NULL && environ[zones] == NULL);
 }
 
 // Maven sets both variables.

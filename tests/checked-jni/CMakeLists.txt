@@ -23,9 +23,11 @@ target_link_libraries(suites-plain PRIVATE JNI::JNI)
 target_compile_options(suites-plain PRIVATE -O0)
 set_target_properties(suites-plain PROPERTIES OUTPUT_NAME conformance LIBRARY_OUTPUT_DIRECTORY plain)
 
-add_library(suites-ending MODULE "${c}/plain/ending.c")
-target_link_libraries(suites-ending PRIVATE JNI::JNI)
-set_target_properties(suites-ending PROPERTIES OUTPUT_NAME ending LIBRARY_OUTPUT_DIRECTORY plain)
+foreach(name ending watcher)
+  add_library(suites-${name} MODULE "${c}/plain/${name}.c")
+  target_link_libraries(suites-${name} PRIVATE JNI::JNI)
+  set_target_properties(suites-${name} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY plain)
+endforeach()
 
 # suites_class(NAME SOURCES file... [FLAGS flag...] [OBJECTS file...] [HARDENED])
 # Builds sandboxed/libNAME.so, and with HARDENED also hardened/libNAME.so under -fspectre. Each link
@@ -92,7 +94,7 @@ endforeach()
 
 add_custom_target(jvm-suites ALL
   DEPENDS ${classes} suites-plain suites-plain-probe suites-plain-other suites-prebuilt suites-ending
-          cheri-jni-runtime)
+          suites-watcher cheri-jni-runtime)
 add_dependencies(jvm-suites as-if-unaffected without-membarrier cheri-cc sysroot)
 
 # Never built: it tells clang-tidy how to read the sources that only cheri-cc compiles.

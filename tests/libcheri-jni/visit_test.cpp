@@ -45,6 +45,35 @@ TEST_F(Visits, NoneIsUsualIfItIsNestedOrTimedOrTheSandboxIsRetired) {
   EXPECT_TRUE(sandbox->sweep());
 }
 
+TEST_F(Visits, TheShortCutNeedsAReservedSeatAndAUsualVisit) {
+  const auto takesShortCut = [](Sandbox &entered) {
+    Thread *thread = UsualVisit::begin(entered);
+    return thread != nullptr && UsualVisit(*thread).thread().sandbox().threadsInside() == 1;
+  };
+  const auto reserve = [](Sandbox &entered) {
+    for (int visits = 0; visits < 5000; ++visits)
+      const Visit idle(entered);
+  };
+  reserve(*sandbox);
+  EXPECT_FALSE(takesShortCut(*sandbox));
+  runOnce(*sandbox);
+  EXPECT_TRUE(takesShortCut(*sandbox));
+  std::thread([&] { EXPECT_FALSE(takesShortCut(*sandbox)); }).join();
+
+  const auto timed = create({.timeout = std::chrono::hours(1)});
+  runOnce(*timed);
+  reserve(*timed);
+  EXPECT_FALSE(takesShortCut(*timed));
+  {
+    const Visit outer(*timed);
+    EXPECT_FALSE(takesShortCut(*sandbox));
+  }
+  EXPECT_TRUE(takesShortCut(*sandbox));
+  sandbox->supersede("a test");
+  EXPECT_FALSE(takesShortCut(*sandbox));
+  EXPECT_EQ(sandbox->threadsInside(), 0);
+}
+
 TEST_F(Visits, PrivateCapabilitiesLastForAUsualOneAndNoLonger) {
   runOnce(*sandbox);
   Pointer array;

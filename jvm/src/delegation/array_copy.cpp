@@ -7,7 +7,10 @@
 
 namespace cheri::jvm {
 
-void readRegion(JNIEnv *env, jobject array, Kind kind, jsize start, std::span<std::byte> into) {
+// These two are inlined, since most callers know the kind.
+
+[[gnu::always_inline]] void readRegion(JNIEnv *env, jobject array, Kind kind, jsize start,
+                                       std::span<std::byte> into) {
   withPrimitive(kind, [&]<typename T>() {
     (env->*Arrays<T>::kGetRegion)(static_cast<Arrays<T>::Handle>(array), start,
                                   static_cast<jsize>(into.size() / sizeof(T)),
@@ -15,8 +18,8 @@ void readRegion(JNIEnv *env, jobject array, Kind kind, jsize start, std::span<st
   });
 }
 
-void writeRegion(JNIEnv *env, Thread &thread, jobject array, Kind kind, jsize start,
-                 std::span<const std::byte> from) {
+[[gnu::always_inline]] void writeRegion(JNIEnv *env, Thread &thread, jobject array, Kind kind,
+                                        jsize start, std::span<const std::byte> from) {
   std::vector<std::byte> booleans;
   if (kind == Kind::Boolean) {
     booleans.assign(from.begin(), from.end());

@@ -25,7 +25,7 @@ template <typename... Arguments>
 ///
 /// An exception that is pending for the sandbox is kept here and not in the JVM, so no order of JNI
 /// calls can reach the JVM in a state that it does not expect.
-class Call {
+class Call : Pins {
 public:
   /// It comes before its visit, and outlasts it. `env` is null for a sandbox's own thread, which
   /// has none yet.
@@ -34,7 +34,7 @@ public:
   /// For a caller that knows the innermost call already.
   Call(CallStack &stack, Call *outer, Instance &instance, JNIEnv *env)
       : depth_(outer == nullptr ? 0 : std::min<unsigned>(outer->depth_ + 1, Facts::kDeepest)),
-        pins_(*this), instance_(instance), env_(env), outer_(outer), stack_(stack) {
+        outer_(outer), instance_(instance), env_(env), stack_(stack) {
     stack.innermost = this;
   }
   Call(const Call &) = delete;
@@ -70,7 +70,7 @@ public:
   [[nodiscard]] const Call *outer() const { return outer_; }
   /// How many calls are further out, up to `Facts::kDeepest`.
   [[nodiscard]] unsigned depth() const { return depth_; }
-  [[nodiscard]] Pins &pins() { return pins_; }
+  [[nodiscard]] Pins &pins() { return *this; }
 
   void setEnv(JNIEnv *env) { env_ = env; }
   /// Comes before any use of `thread`.
@@ -111,8 +111,8 @@ public:
       Pins &pins;
       ~Suspension() { pins.resume(); }
     };
-    pins_.suspend();
-    const Suspension suspension{pins_};
+    pins().suspend();
+    const Suspension suspension{pins()};
     return thread_->outside(work);
   }
 
@@ -151,7 +151,7 @@ public:
 
 private:
   [[nodiscard]] bool holdsAnything() const {
-    return (static_cast<uint32_t>(needsCleanUp_) | smallCopies | pins_.count()) != 0;
+    return (smallCopies | static_cast<uint32_t>(needsCleanUp_) << 8 | count()) != 0;
   }
   [[gnu::noinline]] jobject finishSlowly(jobject result);
   /// Other threads must be done with the memory before it is let go.
@@ -162,17 +162,18 @@ private:
   uint16_t resources_ = 0;
   uint16_t depth_;
   enum : uint8_t { kDetached = 1, kClosing = 2 };
-  uint8_t flags_ = 0;
+  uint32_t flags_ = 0;
   const Member *acceptedMethod_ = nullptr;
+  Call *outer_;
   Global pending_;
-  Pins pins_;
 
   uint64_t acceptedReceiver_;
   Instance &instance_;
   JNIEnv *env_;
-  Call *outer_;
   CallStack &stack_;
   Thread *thread_;
+
+  friend Pins;
 };
 
 } // namespace cheri::jvm

@@ -27,7 +27,6 @@ CallStack::CallStack() {
 }
 
 CallStack::~CallStack() {
-
   const std::scoped_lock lock(threads.mutex);
   threads.all.erase(this);
 }

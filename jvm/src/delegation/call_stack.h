@@ -65,19 +65,24 @@ public:
   }
   /// Null if this thread has never been in a sandbox.
   static CallStack *find() { return PerThread<CallStack>::find(); }
+  /// As `PerThread::findInTable`.
+  static CallStack *findQuickly() { return PerThread<CallStack>::findInTable(); }
   /// For code that can run only in a call.
   static Call &currentCall() { return *find()->innermost; }
   /// The same, but quicker.
   static Call &currentCall(Thread &thread) {
-    void *&note = thread.hostNote();
-    if (note == nullptr) [[unlikely]]
-      note = find();
-    return *static_cast<CallStack *>(note)->innermost;
+    if (thread.hostNote() == nullptr) [[unlikely]]
+      thread.hostNote() = find();
+    return *notedIn(thread)->innermost;
   }
+  /// Null until that has been asked on this thread.
+  static CallStack *notedIn(Thread &thread) { return static_cast<CallStack *>(thread.hostNote()); }
 
   /// Takes a sandbox that `inUse` can no longer newly name, and frees it once no thread has
-  /// it there. With a null argument, only frees what it can.
-  [[gnu::noinline]] static void freeWhenUnused(std::shared_ptr<Instance> instance);
+  /// it there.
+  static void freeWhenUnused(std::shared_ptr<Instance> instance);
+  /// Frees those that have become unused since.
+  [[gnu::cold, gnu::noinline]] static void freeUnused() noexcept { freeWhenUnused(nullptr); }
 
   /// Sets `inUse`, ordered before the loads that follow.
   void publish(Sandbox *sandbox) {

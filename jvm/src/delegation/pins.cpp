@@ -26,6 +26,16 @@ constexpr uint32_t kMostPins = 1024;
                                       : call.env()->GetPrimitiveArrayCritical(array, nullptr));
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] void refusePin() {
+  throw Exhausted("the JVM could not pin an array");
+}
+
+[[gnu::always_inline]] inline bool suitsArrayItself(const Call &call, Kind kind) {
+  // In the array itself, a boolean could be given a value that is neither true nor false.
+  return kind != Kind::Boolean && !call.instance().copiesArrays &&
+         call.loaded().criticals == LoadedClass::Criticals::InPlace;
+}
+
 [[gnu::cold, gnu::noinline]] void prepareCriticals(Call &call) {
   using enum LoadedClass::Criticals;
   const bool stopsCollector = java.pinning == Pinning::StopsCollector;
@@ -42,36 +52,57 @@ constexpr uint32_t kMostPins = 1024;
 
 } // namespace
 
-std::vector<Pin> &Pins::stack() { return call_.stack().pins; }
+Call &Pins::call() { return static_cast<Call &>(*this); }
+std::vector<Pin> &Pins::all() { return call().stack().pins; }
 
 bool Pins::copies(Kind kind) {
-  const std::atomic<LoadedClass::Criticals> &criticals = call_.loaded().criticals;
-  if (criticals == LoadedClass::Criticals::NoneYet) [[unlikely]]
-    prepareCriticals(call_);
-  // In the array itself, a boolean could be given a value that is neither true nor false.
-  return call_.instance().copiesArrays || kind == Kind::Boolean ||
-         criticals != LoadedClass::Criticals::InPlace;
+  if (call().loaded().criticals == LoadedClass::Criticals::NoneYet)
+    prepareCriticals(call());
+  return !suitsArrayItself(call(), kind);
 }
 
-Pin &Pins::acquire(Reference &array, Kind kind) {
-  if (count_ == kMostPins) [[unlikely]]
-    makeRoom();
-  const bool isCopied = copies(kind);
-  Pin &pin = stack().emplace_back(array.get(), ArrayShape{kind, array.arrayLength()});
+inline void Pins::pinInPlace(Pin &pin) {
+  pin.elements = pinArray(call(), pin.array);
+  if (pin.elements == nullptr) [[unlikely]]
+    refusePin();
+  pin.isPinned = true;
+}
+
+inline void Pins::delegate(Pin &pin) {
+  pin.capability = call().thread().delegatePrivate({pin.elements, pin.shape.bytes()},
+                                                   Access::ReadWrite, "Java array");
+}
+
+Pin &Pins::acquire(Reference &array, ArrayShape shape) {
+  if (count_ == kMostPins || array.isTransient() || !suitsArrayItself(call(), shape.kind))
+      [[unlikely]]
+    return acquireUnusually(array.get(), array.isTransient(), shape);
+  Pin &pin = all().emplace_back(array.get(), shape);
   ++count_;
   try {
-    if (array.isTransient()) [[unlikely]]
+    pinInPlace(pin);
+    delegate(pin);
+    return pin;
+  } catch (...) {
+    remove(pin);
+    throw;
+  }
+}
+
+Pin &Pins::acquireUnusually(jobject array, bool isTransient, ArrayShape shape) {
+  if (count_ == kMostPins)
+    makeRoom();
+  const bool isCopied = copies(shape.kind);
+  Pin &pin = all().emplace_back(array, shape);
+  ++count_;
+  try {
+    if (isTransient)
       ownArray(pin);
-    if (isCopied) [[unlikely]] {
+    if (isCopied)
       fillCopy(pin);
-    } else {
-      pin.elements = pinArray(call_, pin.array);
-      if (pin.elements == nullptr)
-        throw Exhausted("the JVM could not pin an array");
-      pin.isPinned = true;
-    }
-    pin.capability = call_.thread().delegatePrivate({pin.elements, pin.shape.bytes()},
-                                                    Access::ReadWrite, "Java array");
+    else
+      pinInPlace(pin);
+    delegate(pin);
     return pin;
   } catch (...) {
     remove(pin);
@@ -90,10 +121,10 @@ void Pins::makeRoom() {
 Pointer Pins::acquireElements(Reference &array, ArrayShape shape) {
   constexpr uint32_t kMostSearched = 16;
   if (count_ >= kMostSearched || std::ranges::any_of(own(), [&](const Pin &pin) {
-        return call_.env()->IsSameObject(pin.array, array.get());
+        return call().env()->IsSameObject(pin.array, array.get());
       }))
     return {};
-  Pin &pin = acquire(array, shape.kind);
+  Pin &pin = acquire(array, shape);
   pin.isElements = true;
   return pin.capability;
 }
@@ -105,9 +136,10 @@ bool Pins::holdsElements(Pointer elements) {
 
 void Pins::displaceElements(jobject array) {
   for (Pin &pin : own()) {
-    if (pin.isElements && pin.displaced == nullptr && call_.env()->IsSameObject(pin.array, array)) {
-      pin.displaced = std::make_unique<ChargedMemory>(call_.thread(), pin.shape.bytes());
-      readRegion(call_.env(), array, pin.shape.kind, 0, pin.displaced->bytes());
+    if (pin.isElements && pin.displaced == nullptr &&
+        call().env()->IsSameObject(pin.array, array)) {
+      pin.displaced = std::make_unique<ChargedMemory>(call().thread(), pin.shape.bytes());
+      readRegion(call().env(), array, pin.shape.kind, 0, pin.displaced->bytes());
     }
   }
 }
@@ -120,11 +152,11 @@ const StandIn *Pins::mirror(Pointer capability) {
     return nullptr;
   if (pin->mirror == nullptr)
     pin->mirror = pin->copy != nullptr ? pin->copy
-                                       : std::make_shared<StandIn>(call_.env(), call_.thread(),
+                                       : std::make_shared<StandIn>(call().env(), call().thread(),
                                                                    pin->array, pin->shape);
   // This library goes to Java inside its critical regions, where its arrays could move.
   if (java.pinning == Pinning::StopsCollector)
-    call_.loaded().criticals = LoadedClass::Criticals::Copied;
+    call().loaded().criticals = LoadedClass::Criticals::Copied;
   return pin->mirror.get();
 }
 
@@ -142,11 +174,11 @@ Pointer Pins::mirrored(const void *address) {
 
 void Pins::synchronise(const Pin &pin) {
   if (pin.mirror != nullptr) [[unlikely]]
-    pin.mirror->synchronise(call_.env(), call_.thread(), pin.array);
+    pin.mirror->synchronise(call().env(), call().thread(), pin.array);
 }
 
 void Pins::ownArray(Pin &pin) {
-  Global owned = Global::strong(call_.env(), pin.array);
+  Global owned = Global::strong(call().env(), pin.array);
   if (!owned)
     throw Exhausted("the JVM has no room for another global reference");
   pin.array = owned.get();
@@ -161,23 +193,23 @@ void Pins::ownArrays(jobject handle) {
 
 void Pins::fillCopy(Pin &pin) {
   for (const Pin &other : own())
-    if (other.copy != nullptr && call_.env()->IsSameObject(other.array, pin.array))
+    if (other.copy != nullptr && call().env()->IsSameObject(other.array, pin.array))
       pin.copy = other.copy;
   if (pin.copy == nullptr)
-    pin.copy = std::make_shared<StandIn>(call_.env(), call_.thread(), pin.array, pin.shape);
+    pin.copy = std::make_shared<StandIn>(call().env(), call().thread(), pin.array, pin.shape);
   pin.elements = pin.copy->bytes().data();
 }
 
 Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
   // Nearly every release is of the latest pin, in the array itself, with nothing to write back.
   if (count_ != 0) [[likely]] {
-    Pin &latest = stack().back();
+    Pin &latest = all().back();
     if (latest.array == array && latest.capability.isExactly(elements) && latest.isPinned &&
         !latest.isElements && latest.mirror == nullptr && latest.shape.kind != Kind::Long &&
         mode != JNI_COMMIT) [[likely]] {
-      call_.thread().revokePrivate(latest.capability);
-      call_.env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(array), latest.elements, 0);
-      stack().pop_back();
+      call().thread().revokePrivate(latest.capability);
+      call().env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(array), latest.elements, 0);
+      all().pop_back();
       --count_;
       return Match::Exact;
     }
@@ -188,7 +220,7 @@ Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
 Pins::Match Pins::findAndRelease(jobject array, Pointer elements, jint mode) {
   const auto latestFirst = std::views::reverse(own());
   const auto isOfArray = [&](const Pin &pin) {
-    return pin.array == array || call_.env()->IsSameObject(pin.array, array);
+    return pin.array == array || call().env()->IsSameObject(pin.array, array);
   };
   Match match = Match::Exact;
   auto found = std::ranges::find_if(latestFirst, [&](const Pin &pin) {
@@ -215,45 +247,46 @@ Pins::Match Pins::findAndRelease(jobject array, Pointer elements, jint mode) {
 
 void Pins::end(Pin &pin) {
   if (!pin.isLost)
-    call_.thread().revokePrivate(pin.capability);
+    call().thread().revokePrivate(pin.capability);
   remove(pin);
 }
 
 void Pins::remove(Pin &pin) {
   unpin(pin);
-  if (&pin != &stack().back())
-    std::move(&pin + 1, &stack().back() + 1, &pin);
-  stack().pop_back();
+  if (&pin != &all().back())
+    std::move(&pin + 1, &all().back() + 1, &pin);
+  all().pop_back();
   --count_;
 }
 
 void Pins::commit(const Pin &pin) {
   synchronise(pin);
   if (pin.copy != nullptr)
-    pin.copy->writeBack(call_.env(), call_.thread(), pin.array);
+    pin.copy->writeBack(call().env(), call().thread(), pin.array);
   else if (pin.displaced != nullptr)
-    writeRegion(call_.env(), call_.thread(), pin.array, pin.shape.kind, 0, pin.displaced->bytes());
+    writeRegion(call().env(), call().thread(), pin.array, pin.shape.kind, 0,
+                pin.displaced->bytes());
   else if (pin.shape.kind == Kind::Long && pin.isPinned)
-    exposeLongs(call_.thread(), {pin.elements, pin.shape.bytes()});
+    exposeLongs(call().thread(), {pin.elements, pin.shape.bytes()});
 }
 
 void Pins::releaseAll(bool commit) {
   while (count_ != 0) {
-    if (commit && !stack().back().isElements)
-      this->commit(stack().back());
-    remove(stack().back());
+    if (commit && !all().back().isElements)
+      this->commit(all().back());
+    remove(all().back());
   }
 }
 
 void Pins::revokeAll() {
   for (const Pin &pin : own())
     if (!pin.isLost)
-      call_.thread().revokePrivate(pin.capability);
+      call().thread().revokePrivate(pin.capability);
 }
 
 void Pins::unpin(Pin &pin) {
   if (std::exchange(pin.isPinned, false))
-    call_.env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), pin.elements, 0);
+    call().env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), pin.elements, 0);
 }
 
 void Pins::unpinAll() {
@@ -263,30 +296,30 @@ void Pins::unpinAll() {
     return;
   for (Pin &pin : own()) {
     if (pin.isPinned) {
-      call_.thread().suspendPrivate(pin.capability);
+      call().thread().suspendPrivate(pin.capability);
       unpin(pin);
     }
   }
 }
 
 void Pins::repinAll() {
-  JNIEnv *env = call_.env();
+  JNIEnv *env = call().env();
   for (Pin &pin : own()) {
     synchronise(pin);
     if (pin.isPinned || pin.isLost || pin.copy != nullptr)
       continue;
-    std::byte *elements = pinArray(call_, pin.array);
+    std::byte *elements = pinArray(call(), pin.array);
     if (elements == pin.elements) {
       pin.isPinned = true;
-      call_.thread().resumePrivate(pin.capability);
+      call().thread().resumePrivate(pin.capability);
       continue;
     }
     if (elements != nullptr)
       env->ReleasePrimitiveArrayCritical(static_cast<jarray>(pin.array), elements, JNI_ABORT);
     pin.isLost = true;
-    call_.thread().revokePrivate(pin.capability,
-                                 "the array moved while the sandbox called Java inside a critical "
-                                 "region; release it first, or set arrays = copy in the policy");
+    call().thread().revokePrivate(pin.capability,
+                                  "the array moved while the sandbox called Java inside a critical "
+                                  "region; release it first, or set arrays = copy in the policy");
   }
 }
 

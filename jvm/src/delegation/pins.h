@@ -38,17 +38,16 @@ struct Pin {
   bool isLost = false;
 };
 
-/// One call's pins, which are the last entries of its thread's stack of them.
+/// One call's pins, which are the last entries of its thread's stack of them. It is a base of
+/// `Call`.
 class Pins {
 public:
-  explicit Pins(Call &call) : call_(call) {}
-
   [[nodiscard]] uint32_t count() const { return count_; }
 
   /// Whether a critical array of this kind is a copy.
-  [[gnu::always_inline]] bool copies(Kind kind);
+  [[nodiscard]] bool copies(Kind kind);
   /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
-  [[gnu::always_inline]] Pin &acquire(Reference &array, Kind kind);
+  [[gnu::always_inline]] Pin &acquire(Reference &array, ArrayShape shape);
   /// Serves `Get<T>ArrayElements` with the array itself. Null if it is held already.
   [[nodiscard]] Pointer acquireElements(Reference &array, ArrayShape shape);
   [[nodiscard]] bool holdsElements(Pointer elements);
@@ -84,10 +83,16 @@ public:
   }
 
 private:
-  [[nodiscard]] std::vector<Pin> &stack();
-  [[nodiscard]] std::span<Pin> own() { return std::span(stack()).last(count_); }
+  Pins() = default;
+
+  [[nodiscard]] Call &call();
+  [[nodiscard]] std::vector<Pin> &all();
+  [[nodiscard]] std::span<Pin> own() { return std::span(all()).last(count_); }
   [[gnu::noinline]] void ownArrays(jobject handle);
   [[gnu::noinline]] void ownArray(Pin &pin);
+  [[gnu::noinline]] Pin &acquireUnusually(jobject array, bool isTransient, ArrayShape shape);
+  [[gnu::always_inline]] void pinInPlace(Pin &pin);
+  [[gnu::always_inline]] void delegate(Pin &pin);
   [[gnu::cold, gnu::noinline]] void makeRoom();
   [[gnu::noinline]] void fillCopy(Pin &pin);
   [[gnu::noinline]] Match findAndRelease(jobject array, Pointer elements, jint mode);
@@ -99,9 +104,10 @@ private:
   [[gnu::noinline]] void unpinAll();
   [[gnu::noinline]] void repinAll();
 
-  uint32_t count_ = 0;
-  uint32_t suspensions_ = 0;
-  Call &call_;
+  uint16_t count_ = 0;
+  uint16_t suspensions_ = 0;
+
+  friend Call;
 };
 
 } // namespace cheri::jvm

@@ -98,13 +98,14 @@ public:
     copy().fault(expected, role);
   }
 
-private:
-  Reference(Call *call, Pointer sealed, jobject handle, Facts facts)
-      : call_(call), sealed_(sealed), handle_(handle), facts_(facts) {}
   /// A member at a time: the compiler would take a plain copy for the original.
   [[nodiscard, gnu::always_inline]] Reference copy() const {
     return {call_, sealed_ + 0, handle_, facts_};
   }
+
+private:
+  Reference(Call *call, Pointer sealed, jobject handle, Facts facts)
+      : call_(call), sealed_(sealed), handle_(handle), facts_(facts) {}
 
   [[gnu::noinline]] static Payload unsealOther(Call &call, Pointer sealed);
   /// These give the new facts, and keep them for the reference's next use.

@@ -1,7 +1,6 @@
-// One native call, from top to bottom: `enter` picks the sandbox, `callIn` runs the call there and
-// leaves, `run` visits the sandbox, and `cross` passes the arguments to C and the result back. The
-// `Unusually` functions take the same steps out of line. A fault leaves by `leaveWithFault`, and by
-// no other way.
+// One native call. `enter` picks the sandbox, `callIn` visits it, and `cross` passes the arguments
+// to C and the result back. `callUsually` is a short cut through the first two. Either way the call
+// is left by `runAndLeave`, and a fault by `leaveWithFault`.
 #include "entry/bound_method.h"
 
 #include <algorithm>
@@ -20,6 +19,9 @@ namespace {
 
 /// Nearly every method has fewer, counting its `JNIEnv` and receiver.
 constexpr size_t kFewArguments = 24;
+
+/// Never destroyed, since threads may be in sandboxes while the process exits.
+Berth &emptyBerth = *new Berth;
 
 JNIEnv *envIn(const uint64_t *words) { return reinterpret_cast<JNIEnv *>(words[0]); }
 jobject receiverIn(const uint64_t *words) { return reinterpret_cast<jobject>(words[1]); }
@@ -61,6 +63,34 @@ void leaveForGood(JNIEnv *env, CallStack &stack, Berth *berth, const Instance &i
   instance.loaded->throwFault(env, fault, call.pending(), restarted);
 }
 
+/// `run` visits the sandbox, and gives the result.
+[[gnu::always_inline]] inline Outcome runAndLeave(Call &call, Berth *berth, const auto &run) {
+  uint64_t result = 0;
+  try {
+    result = run();
+  } catch (const Fault &fault) {
+    leaveWithFault(call, berth, fault);
+    return {.faulted = true};
+  }
+  if (call.pending() != nullptr || !call.stack().monitors.empty() || needsListing(call.instance()))
+      [[unlikely]]
+    leaveWithLooseEnds(call, berth);
+  return {result};
+}
+
+/// For a parameter that is not a reference.
+[[gnu::always_inline]] inline Word passValue(const Call &call, const Parameter &parameter,
+                                             uint64_t bits) {
+  using Passing = Parameter::Passing;
+  if (parameter.passing == Passing::Number) [[likely]]
+    return integer(parameter.widening(bits));
+  if (parameter.passing == Passing::Boolean)
+    return integer(normalize(Kind::Boolean, bits));
+  const uint64_t number = call.instance().renamedHandles.current(bits);
+  return parameter.passing == Passing::Long ? integer(number)
+                                            : call.thread().castHandle(number).word();
+}
+
 } // namespace
 
 BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *function,
@@ -69,6 +99,7 @@ BoundMethod::BoundMethod(Scopes &scopes, Member method, const abi::Function *fun
       global_(scopes.global()),
       // What an object's own sandbox is told concerns no other.
       probesLeft_(scope == policy::Scope::Object ? 0 : kInitialiserProbes),
+      usualBerth_(&emptyBerth),
       parameters_(function != nullptr ? matchParameters(method_, *function)
                                       : std::vector<Parameter>()),
       result_(method_.type->kind),
@@ -79,80 +110,104 @@ EntryStub BoundMethod::makeStub() const {
   constexpr std::array kByCount{fromRegisters<1>, fromRegisters<2>, fromRegisters<3>,
                                 fromRegisters<4>};
   const bool takesFloats = std::ranges::any_of(method_.parameters, isFloat, &Type::kind);
-  if (scope_ == policy::Scope::Global && !java.isLax && !takesFloats && !isFloat(result_) &&
-      !parameters_.empty() && parameters_.size() <= kByCount.size())
-    return {kByCount[parameters_.size() - 1], this};
-  return {fromStub, this, takesFloats};
+  if (scope_ != policy::Scope::Global || java.isLax || parameters_.empty() ||
+      parameters_.size() >= kFewArguments)
+    return {enter, this, takesFloats};
+  if (takesFloats || isFloat(result_) || parameters_.size() > kByCount.size())
+    return {fromWords, this, takesFloats};
+  return {kByCount[parameters_.size() - 1], this};
 }
 
-[[gnu::flatten]] uint64_t BoundMethod::fromStub(const void *self, const uint64_t *words) noexcept {
-  return static_cast<const BoundMethod *>(self)->enter<kAny>(words);
+[[gnu::flatten]] uint64_t BoundMethod::fromWords(const void *self, const uint64_t *words) noexcept {
+  return static_cast<const BoundMethod *>(self)->callUsually<kAny>(words);
 }
 
 template <size_t kCount>
 [[gnu::flatten]] uint64_t BoundMethod::fromRegisters(uint64_t env, uint64_t receiver,
                                                      uint64_t first, uint64_t second,
                                                      uint64_t third, const void *self) noexcept {
-  const std::array all{env, receiver, first, second, third};
-  std::array<uint64_t, kCount + 1> words;
-  std::copy_n(all.begin(), words.size(), words.begin());
-  return static_cast<const BoundMethod *>(self)->enter<kCount>(words.data());
+  const std::array words{env, receiver, first, second, third};
+  return static_cast<const BoundMethod *>(self)->callUsually<kCount>(words.data());
 }
 
-template <size_t kCount> inline uint64_t BoundMethod::enter(const uint64_t *words) const noexcept {
+template <size_t kCount>
+inline uint64_t BoundMethod::callUsually(const uint64_t *words) const noexcept {
+  const auto giveUp = [&](Hazard *hazard) __attribute__((always_inline)) {
+    // With a copy, the words themselves can stay in registers.
+    std::array<uint64_t, kCount == kAny ? 0 : kCount + 1> copy;
+    std::copy_n(words, copy.size(), copy.begin());
+    if (hazard != nullptr)
+      hazard->withdraw();
+    return enter(this, kCount == kAny ? words : copy.data());
+  };
+  CallStack *stack = CallStack::findQuickly();
+  if (stack == nullptr) [[unlikely]]
+    return giveUp(nullptr);
+  Berth *berth = usualBerth_.load(std::memory_order_relaxed);
+  __builtin_assume(berth != nullptr);
+  Hazard hazard(*stack, berth);
+  Thread *thread = hazard.sandbox() != nullptr ? UsualVisit::begin(*hazard.sandbox()) : nullptr;
+  if (thread == nullptr) [[unlikely]]
+    return giveUp(&hazard);
   try {
-    CallStack &stack = CallStack::current();
-    Berth *berth = kCount == kAny ? berthFor(words) : &global_;
-    const bool isOwned = kCount == kAny && scope_ == policy::Scope::Object;
-    const Lease lease(stack, envIn(words), scopes_, berth, isOwned ? receiverIn(words) : nullptr);
-    // A class may have been initialised since the object's sandbox started.
-    if (isOwned && scopes_.initialisers().areAheadOf(lease.instance()) &&
-        !stack.isInside(lease.instance())) [[unlikely]]
-      scopes_.initialisers().catchUp(envIn(words), lease.instance());
-    if (!lease.isUsual() || probesLeft_.load(std::memory_order_relaxed) > 0) [[unlikely]]
-      return callUnusually(lease.instance(), berth, words);
-    return callIn<kCount>(stack, nullptr, lease.instance(), berth, words).result;
+    Call call(*stack, nullptr, Instance::of(*hazard.sandbox()), envIn(words));
+    const auto run = [&]() __attribute__((always_inline)) {
+      const UsualVisit visit(*thread);
+      std::array<Word, kCount == kAny ? kFewArguments : kCount + 1> arguments;
+      return cross<kCount>(call, 0, visit, words, arguments.data());
+    };
+    return runAndLeave(call, berth, run).result;
   } catch (...) {
     translateException(envIn(words));
     return 0;
   }
 }
 
-template <size_t kCount>
-inline Outcome BoundMethod::callIn(CallStack &stack, Call *outer, Instance &instance, Berth *berth,
-                                   const uint64_t *words) const {
-  Call call(stack, outer, instance, envIn(words));
-  uint64_t result = 0;
+[[gnu::flatten]] uint64_t BoundMethod::enter(const void *self, const uint64_t *words) noexcept {
+  const auto &method = *static_cast<const BoundMethod *>(self);
+  JNIEnv *env = envIn(words);
   try {
-    result = run<kCount>(call, words);
-  } catch (const Fault &fault) {
-    leaveWithFault(call, berth, fault);
-    return {.faulted = true};
+    CallStack &stack = CallStack::current();
+    Berth *berth = method.berthFor(words);
+    const bool isOwned = method.scope_ == policy::Scope::Object;
+    const Lease lease(stack, env, method.scopes_, berth, isOwned ? receiverIn(words) : nullptr);
+    Instance &instance = lease.instance();
+    // A class may have been initialised since the object's sandbox started.
+    if (Initialisers &initialisers = method.scopes_.initialisers();
+        isOwned && initialisers.areAheadOf(instance) && !stack.isInside(instance)) [[unlikely]]
+      initialisers.catchUp(env, instance);
+    if (method.probesLeft_.load(std::memory_order_relaxed) > 0) [[unlikely]]
+      return method.callAndProbe(instance, berth, words);
+    return method.callIn(stack, instance, berth, words).result;
+  } catch (...) {
+    translateException(env);
+    return 0;
   }
-  if (call.pending() != nullptr || !stack.monitors.empty() || needsListing(instance)) [[unlikely]]
-    leaveWithLooseEnds(call, berth);
-  return {result};
 }
 
-template <size_t kCount> inline uint64_t BoundMethod::run(Call &call, const uint64_t *words) const {
-  const Visit visit(call.instance().sandbox);
-  if (!visit.isUsual()) [[unlikely]]
-    return crossUnusually(call, visit, words);
-  return cross<kCount>(call, visit, words);
+[[gnu::flatten]] Outcome BoundMethod::callIn(CallStack &stack, Instance &instance, Berth *berth,
+                                             const uint64_t *words) const {
+  std::array<Word, kFewArguments> few;
+  std::unique_ptr<Word[]> many;
+  if (parameters_.size() >= few.size()) [[unlikely]]
+    many = std::make_unique_for_overwrite<Word[]>(parameters_.size() + 1);
+  Call call(stack, instance, envIn(words));
+  return runAndLeave(call, berth, [&]() __attribute__((always_inline)) {
+    const Visit visit(instance.sandbox);
+    return cross<kAny>(call, call.depth(), visit, words, many != nullptr ? many.get() : few.data());
+  });
 }
 
 template <size_t kCount>
-inline uint64_t BoundMethod::cross(Call &call, const Visit &visit, const uint64_t *words) const {
-  using Passing = Parameter::Passing;
+inline uint64_t BoundMethod::cross(Call &call, unsigned depth, const auto &visit,
+                                   const uint64_t *words, Word *arguments) const {
   Thread &thread = visit.thread();
+  call.setThread(thread);
+  arguments[0] = call.instance().env;
   const size_t count = kCount == kAny ? parameters_.size() : kCount;
-  std::array<Word, kCount == kAny ? kFewArguments : kCount + 1> few;
-  std::unique_ptr<Word[]> many;
-  if (count >= few.size()) [[unlikely]]
-    many = std::make_unique_for_overwrite<Word[]>(count + 1);
-  Word *arguments = many != nullptr ? many.get() : few.data();
   const Parameter *parameters = parameters_.data();
-  const auto seal = [&, depth = call.depth()](uint64_t handle, const Parameter &parameter) {
+  const auto seal = [&](uint64_t handle,
+                        const Parameter &parameter) __attribute__((always_inline)) {
     const Payload payload{reinterpret_cast<jobject>(handle), parameter.facts.atDepth(depth).bits()};
     return thread.sealPrivate(kReference, payload).word();
   };
@@ -162,21 +217,13 @@ inline uint64_t BoundMethod::cross(Call &call, const Visit &visit, const uint64_
   for (size_t i = 1; i < count; ++i) {
     const Parameter &parameter = parameters[i];
     const uint64_t bits = words[kCount == kAny ? parameter.place : i + 1];
-    if (parameter.passing == Passing::Reference)
-      arguments[i + 1] = bits != 0 ? seal(bits, parameter) : Word{};
-    else if (parameter.passing == Passing::Number)
-      arguments[i + 1] = integer(parameter.widening(bits));
-    else if (parameter.passing == Passing::Boolean)
-      arguments[i + 1] = integer(normalize(Kind::Boolean, bits));
-    else if (parameter.passing == Passing::Long)
-      arguments[i + 1] = integer(call.instance().renamedHandles.current(bits));
+    if (parameter.passing != Parameter::Passing::Reference)
+      arguments[i + 1] = passValue(call, parameter, bits);
     else
-      arguments[i + 1] = thread.castHandle(call.instance().renamedHandles.current(bits)).word();
+      arguments[i + 1] = bits != 0 ? seal(bits, parameter) : Word{};
   }
-  arguments[0] = call.instance().env;
-  call.setThread(thread);
   const Word result = visit.call(*function_, arguments);
-  if (!returnsNumber_)
+  if (!returnsNumber_) [[unlikely]]
     return takeResult(call, result);
   call.finish(nullptr);
   return widenResult_(result.value);
@@ -220,24 +267,12 @@ Berth *BoundMethod::berthFor(const uint64_t *words) const {
   return scope_ == policy::Scope::Global ? &global_ : nullptr;
 }
 
-Outcome BoundMethod::callIn(Instance &instance, Berth *berth, const uint64_t *words) const {
-  CallStack &stack = CallStack::current();
-  return callIn<kAny>(stack, stack.innermost, instance, berth, words);
-}
-
-[[gnu::flatten]] uint64_t BoundMethod::crossUnusually(Call &call, const Visit &visit,
-                                                      const uint64_t *words) const {
-  return cross<kAny>(call, visit, words);
-}
-
-uint64_t BoundMethod::callUnusually(Instance &instance, Berth *berth, const uint64_t *words) const {
-  if (probesLeft_.load(std::memory_order_relaxed) <= 0)
-    return callIn(instance, berth, words).result;
+uint64_t BoundMethod::callAndProbe(Instance &instance, Berth *berth, const uint64_t *words) const {
   JNIEnv *env = envIn(words);
   std::optional<RecordedCall> recorded = recordIfInitialising(env, *instance.loaded, *this, words);
-  if (!recorded)
-    --probesLeft_;
-  const Outcome outcome = callIn(instance, berth, words);
+  if (!recorded && --probesLeft_ <= 0)
+    usualBerth_ = &global_;
+  const Outcome outcome = callIn(CallStack::current(), instance, berth, words);
   if (recorded && !outcome.faulted) {
     recorded->result = outcome.result;
     const bool threw = recorded->threw = env->ExceptionCheck() != 0;

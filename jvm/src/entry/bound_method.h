@@ -30,41 +30,39 @@ public:
   [[nodiscard]] Kind resultKind() const { return result_; }
 
   /// Makes the call in a sandbox that the caller keeps. A fault is left pending in the JVM.
-  [[gnu::noinline]] Outcome callIn(Instance &instance, Berth *berth, const uint64_t *words) const;
+  [[gnu::noinline]] Outcome callIn(CallStack &stack, Instance &instance, Berth *berth,
+                                   const uint64_t *words) const;
 
 private:
   /// Asking whether a class initialiser is the caller takes a stack trace, so it stops after this
   /// many calls have come from elsewhere.
   static constexpr int kInitialiserProbes = 16;
 
-  // The steps of a call are compiled once for any method, and once for each small count of
-  // parameters of a Global method that has no floating-point values, whose words are then in order.
+  // The usual call is compiled once for any method, and once for each small count of parameters of
+  // a method that has no floating-point values, whose words are then in order.
   static constexpr size_t kAny = SIZE_MAX;
 
   [[nodiscard]] EntryStub makeStub() const;
-  static uint64_t fromStub(const void *self, const uint64_t *words) noexcept;
+  /// For any call.
+  [[gnu::noinline]] static uint64_t enter(const void *self, const uint64_t *words) noexcept;
+  /// These two are for a Global method, and try the usual call first.
+  static uint64_t fromWords(const void *self, const uint64_t *words) noexcept;
   template <size_t kCount>
   static uint64_t fromRegisters(uint64_t env, uint64_t receiver, uint64_t first, uint64_t second,
                                 uint64_t third, const void *self) noexcept;
 
-  // The steps, in order. They are flattened into one frame.
+  /// It goes to `enter` unless a `Hazard` and a `UsualVisit` suit the call.
   template <size_t kCount>
-  [[gnu::always_inline]] uint64_t enter(const uint64_t *words) const noexcept;
+  [[gnu::always_inline]] uint64_t callUsually(const uint64_t *words) const noexcept;
+  /// `arguments` is room for the C function's.
   template <size_t kCount>
-  [[gnu::always_inline]] Outcome callIn(CallStack &stack, Call *outer, Instance &instance,
-                                        Berth *berth, const uint64_t *words) const;
-  template <size_t kCount>
-  [[gnu::always_inline]] uint64_t run(Call &call, const uint64_t *words) const;
-  template <size_t kCount>
-  [[gnu::always_inline]] uint64_t cross(Call &call, const Visit &visit,
-                                        const uint64_t *words) const;
+  [[gnu::always_inline]] uint64_t cross(Call &call, unsigned depth, const auto &visit,
+                                        const uint64_t *words, Word *arguments) const;
 
   [[nodiscard]] Berth *berthFor(const uint64_t *words) const;
   /// `callIn`, which also records the call if a class initialiser is making it.
-  [[gnu::noinline]] uint64_t callUnusually(Instance &instance, Berth *berth,
-                                           const uint64_t *words) const;
-  [[gnu::noinline]] uint64_t crossUnusually(Call &call, const Visit &visit,
-                                            const uint64_t *words) const;
+  [[gnu::noinline]] uint64_t callAndProbe(Instance &instance, Berth *berth,
+                                          const uint64_t *words) const;
   /// For a result that is more than a number.
   [[gnu::noinline]] uint64_t takeResult(Call &call, Word result) const;
   [[gnu::noinline]] jobject checkResult(Call &call, Pointer result) const;
@@ -75,6 +73,8 @@ private:
   policy::Scope scope_;
   Berth &global_;
   mutable std::atomic<int> probesLeft_;
+  /// `global_` once the probes are over. Until then it is a berth that is always empty.
+  mutable std::atomic<Berth *> usualBerth_;
   std::vector<Parameter> parameters_;
   Kind result_;
   bool returnsNumber_;

@@ -26,7 +26,7 @@ void repeat(JNIEnv *env, Instance &instance, const RecordedCall &recorded) {
                                           : recorded.numbers[i];
     propagate(env);
   }
-  const Outcome outcome = method.callIn(instance, nullptr, words.data());
+  const Outcome outcome = method.callIn(CallStack::current(), instance, nullptr, words.data());
   ++instance.loaded->otherVisits;
   if (recorded.threw && !outcome.faulted)
     env->ExceptionClear();

@@ -2,71 +2,87 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "delegation/call_stack.h"
 #include "entry/scopes.h"
 
 namespace cheri::jvm {
 
+/// Keeps a berth's running sandbox alive for a thread's outermost call, with no lock and no shared
+/// count. It names the sandbox in `CallStack::inUse`, a hazard pointer.
+class Hazard {
+public:
+  [[gnu::always_inline]] Hazard(CallStack &stack, Berth *berth) : stack_(stack), berth_(berth) {
+    if (berth == nullptr || stack.innermost != nullptr ||
+        stack.inUse.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+      return;
+    Sandbox *ready = berth->ready();
+    if (ready == nullptr) [[unlikely]]
+      return;
+    stack.publish(ready);
+    isPublished_ = true;
+    // Until the berth is seen to have it still, the sandbox may be gone.
+    if (berth->ready() == ready) [[likely]]
+      sandbox_ = ready;
+  }
+  Hazard(const Hazard &) = delete;
+  Hazard &operator=(const Hazard &) = delete;
+  [[gnu::always_inline]] ~Hazard() { withdraw(); }
+
+  /// Null if it keeps none. The sandbox may be superseded.
+  [[nodiscard]] Sandbox *sandbox() const { return sandbox_; }
+
+  [[gnu::always_inline]] void withdraw() noexcept {
+    sandbox_ = nullptr;
+    if (!std::exchange(isPublished_, false))
+      return;
+    // Reading it back spares the call a register.
+    const Sandbox *kept = stack_.inUse.load(std::memory_order_relaxed);
+    stack_.publish(nullptr);
+    if (berth_->ready() != kept) [[unlikely]]
+      CallStack::freeUnused();
+  }
+
+private:
+  CallStack &stack_;
+  Berth *berth_;
+  Sandbox *sandbox_ = nullptr;
+  bool isPublished_ = false;
+};
+
 /// A lease keeps a sandbox alive, and starts it if need be. A call that is nested in another of the
-/// same berth goes to that one's sandbox, where its handles are, even after a restart.
-///
-/// The usual call, a thread's outermost to a running sandbox, takes no lock and touches no shared
-/// count: it names the sandbox in `CallStack::inUse`, a hazard pointer. Any other call takes a
-/// share.
+/// same berth goes to that one's sandbox, where its handles are, even after a restart. Where a
+/// hazard will not do, it takes a share.
 class Lease {
 public:
   /// `berth` is null for a Method sandbox. `owner` is the object of an Object sandbox, or null.
-  [[gnu::always_inline]] Lease(CallStack &stack, JNIEnv *env, Scopes &scopes, Berth *berth,
-                               jobject owner)
-      : stack_(stack), scopes_(scopes), berth_(berth), published_(publish(stack, berth)) {
-    if (published_ != nullptr) [[likely]]
-      instance_ = &Instance::of(*published_);
-    else
+  Lease(CallStack &stack, JNIEnv *env, Scopes &scopes, Berth *berth, jobject owner)
+      : stack_(stack), scopes_(scopes), hazard_(stack, berth) {
+    if (const Sandbox *kept = hazard_.sandbox(); kept != nullptr && !kept->superseded()) {
+      instance_ = &Instance::of(*kept);
+    } else {
+      hazard_.withdraw();
       instance_ = takeShare(stack, env, scopes, berth, owner);
+    }
   }
   Lease(const Lease &) = delete;
   Lease &operator=(const Lease &) = delete;
-  [[gnu::always_inline]] ~Lease() {
-    if (published_ != nullptr) [[likely]]
-      withdraw(stack_, *berth_, published_);
-    else
+  ~Lease() {
+    if (hazard_.sandbox() == nullptr)
       returnShare(stack_, scopes_);
   }
 
   [[nodiscard]] Instance &instance() const { return *instance_; }
-  [[nodiscard]] bool isUsual() const { return published_ != nullptr; }
 
 private:
-  /// The berth's sandbox, which the hazard pointer now keeps; or null.
-  [[gnu::always_inline]] static Sandbox *publish(CallStack &stack, Berth *berth) {
-    if (berth == nullptr || stack.innermost != nullptr) [[unlikely]]
-      return nullptr;
-    Sandbox *sandbox = berth->ready();
-    if (sandbox == nullptr || stack.inUse.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
-      return nullptr;
-    stack.publish(sandbox);
-    // Until the berth is seen to have it still, the sandbox may be gone.
-    if (berth->ready() == sandbox && !sandbox->superseded()) [[likely]]
-      return sandbox;
-    withdraw(stack, *berth, sandbox);
-    return nullptr;
-  }
-
-  [[gnu::always_inline]] static void withdraw(CallStack &stack, Berth &berth, Sandbox *sandbox) {
-    stack.publish(nullptr);
-    if (berth.ready() != sandbox) [[unlikely]]
-      CallStack::freeWhenUnused(nullptr);
-  }
-
   [[gnu::noinline]] static Instance *takeShare(CallStack &stack, JNIEnv *env, Scopes &scopes,
                                                Berth *berth, jobject owner);
   [[gnu::noinline]] static void returnShare(CallStack &stack, Scopes &scopes);
 
   CallStack &stack_;
   Scopes &scopes_;
-  Berth *berth_;
-  Sandbox *published_;
+  Hazard hazard_;
   Instance *instance_;
 };
 

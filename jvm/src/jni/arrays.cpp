@@ -21,10 +21,6 @@ constexpr size_t kSmallestPinned = 16 << 10;
   }
 }
 
-[[gnu::always_inline]] inline bool isSource(Call &call, Pointer source, const Reference &array) {
-  return source.address() == array.sealed().address() || namesSameArray(call, source, array.get());
-}
-
 /// The copy that `Get<T>ArrayElements` delegates.
 class DelegatedElements final : public DelegatedCopy {
 public:
@@ -35,7 +31,9 @@ public:
   }
 
   bool isOf(Call &call, const Reference &array, ArrayShape shape) const {
-    return shape == shape_ && (sourceThread_ != &call.thread() || isSource(call, source_, array));
+    return shape == shape_ &&
+           (sourceThread_ != &call.thread() || source_.address() == array.sealed().address() ||
+            namesSameArray(call, source_, array.get()));
   }
 
 private:
@@ -148,7 +146,7 @@ void setRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointe
   const Kind kind = array.elementKind();
   if (kind == Kind::Object)
     array.refuse("an array of primitives", "the argument");
-  const Pin &pin = call.pins().acquire(array, kind);
+  const Pin &pin = call.pins().acquire(array, {kind, array.arrayLength()});
   // Even a stand-in keeps its stores under `JNI_ABORT`.
   reportCopy(call, isCopy, false);
   return pin.capability;
@@ -232,10 +230,12 @@ bool suitsPin(const Call &call, ArrayShape shape) {
     misuse("another thread has released the elements");
 }
 
-template <Kind kKind> Pointer getElementsOf(Call &call, Array<kKind> array, Pointer isCopy) {
+template <Kind kKind>
+[[gnu::always_inline]] inline Pointer getElementsOf(Call &call, Array<kKind> array,
+                                                    Pointer isCopy) {
   const bool mayBeInPlace = (isCopy.address() & abi::kMayBeInPlace) != 0;
   if (!mayBeInPlace)
-    return getElements(call, array, kKind, isCopy, false);
+    return getElements(call, array.copy(), kKind, isCopy, false);
   // The same proof says that the elements do not outlast the call.
   isCopy = isCopy + -abi::kMayBeInPlace;
   const ArrayShape shape{kKind, array.arrayLength()};
@@ -243,7 +243,7 @@ template <Kind kKind> Pointer getElementsOf(Call &call, Array<kKind> array, Poin
   SmallCopies::Copy *copy =
       isSmall && !pinsElements(call) ? call.stack().smallCopies.take(call.smallCopies) : nullptr;
   if (copy == nullptr)
-    return getElements(call, array, kKind, isCopy, true);
+    return getElements(call, array.copy(), kKind, isCopy, true);
   copy->source = array.sealed();
   copy->shape = shape;
   const std::span bytes(copy->memory, shape.bytes());
@@ -253,17 +253,21 @@ template <Kind kKind> Pointer getElementsOf(Call &call, Array<kKind> array, Poin
 }
 
 template <Kind kKind>
-void releaseElementsOf(Call &call, Array<kKind> array, Pointer elements, jint mode) {
+[[gnu::always_inline]] inline void releaseElementsOf(Call &call, Array<kKind> array,
+                                                     Pointer elements, jint mode) {
   checkMode(mode);
   SmallCopies &copies = call.stack().smallCopies;
   const SmallCopies::Copy *copy = copies.find(call.smallCopies, elements);
   if (copy == nullptr)
-    return releaseElements(call, array, kKind, elements, mode);
-  const ArrayShape shape{kKind, array.arrayLength()};
-  if (shape != copy->shape || !isSource(call, copy->source, array))
+    return releaseElements(call, array.copy(), kKind, elements, mode);
+  // The very reference that was given has the same length still.
+  if (copy->shape.kind != kKind || (copy->source.address() != array.sealed().address() &&
+                                    (copy->shape.length != array.arrayLength() ||
+                                     !namesSameArray(call, copy->source, array.get()))))
     misuse("the elements are those of another array");
   if (mode != JNI_ABORT)
-    writeRegion(call.env(), call.thread(), array.get(), kKind, 0, {copy->memory, shape.bytes()});
+    writeRegion(call.env(), call.thread(), array.get(), kKind, 0,
+                {copy->memory, sizeOf(kKind) * copy->shape.length});
   if (mode != JNI_COMMIT) {
     call.thread().revokePrivate(elements);
     copies.giveBack(call.smallCopies, copy->place);

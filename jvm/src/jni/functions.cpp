@@ -22,7 +22,8 @@ bool needsAttachment(Operation operation) {
 }
 
 /// In a catch block: gives the sandbox the Java exception that stands for what was caught.
-[[gnu::cold, gnu::noinline]] Word fail(Call &call, uint32_t operation) {
+[[gnu::cold, gnu::noinline]] Word fail(Thread &thread, uint32_t operation) {
+  Call &call = CallStack::currentCall(thread);
   endGlobalUses(call);
   try {
     try {
@@ -42,11 +43,23 @@ bool needsAttachment(Operation operation) {
   return integer(toBits(functionTable.failure(operation)));
 }
 
-/// Only a sandbox's own thread can be detached. Its call learns of its `Thread` here.
-[[gnu::cold, gnu::noinline]] void admitDetached(Call &call, Thread &thread, uint32_t operation) {
-  call.setThread(thread);
-  if (needsAttachment(static_cast<Operation>(operation)))
-    misuse("{}: this thread has not called AttachCurrentThread", kNames[operation]);
+[[gnu::always_inline]] inline Word handle(Call &call, Thread &thread, uint32_t operation) {
+  try {
+    return functionTable.handler(operation)(call);
+  } catch (...) {
+    return fail(thread, operation);
+  }
+}
+
+/// For a thread's first function, and for a sandbox's own thread that is not attached.
+[[gnu::cold, gnu::noinline]] Word admitAndHandle(Thread &thread, uint32_t operation) {
+  Call &call = CallStack::currentCall(thread);
+  if (!call.isAttached()) {
+    call.setThread(thread);
+    if (needsAttachment(static_cast<Operation>(operation)))
+      misuse("{}: this thread has not called AttachCurrentThread", kNames[operation]);
+  }
+  return handle(call, thread, operation);
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuseOperation(uint32_t operation) {
@@ -69,14 +82,10 @@ void initializeFunctions() {
   if (operation >= kNames.size())
     refuseOperation(operation);
   operation = confine(operation, kNames.size());
-  Call &call = CallStack::currentCall(thread);
-  if (!call.isAttached()) [[unlikely]]
-    admitDetached(call, thread, operation);
-  try {
-    return functionTable.handler(operation)(call);
-  } catch (...) {
-    return fail(call, operation);
-  }
+  const CallStack *stack = CallStack::notedIn(thread);
+  if (stack == nullptr || !stack->innermost->isAttached()) [[unlikely]]
+    return admitAndHandle(thread, operation);
+  return handle(*stack->innermost, thread, operation);
 }
 
 Word serveJniOnLaxJvm(Thread &thread, uint32_t operation) {

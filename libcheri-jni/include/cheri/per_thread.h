@@ -19,46 +19,54 @@ template <typename T> class PerThread {
 public:
   /// Null unless this thread has set one. Safe in a signal handler.
   [[gnu::always_inline]] static T *find() {
-    const Place &place = ownPlace();
-    if (place.owner.load(std::memory_order_relaxed) == __builtin_thread_pointer()) [[likely]]
-      return place.value;
-    return askKey();
+    T *value = findInTable();
+    return value != nullptr ? value : askKey();
+  }
+  /// Calls nothing, and so is null too for a thread whose place is taken.
+  [[gnu::always_inline]] static T *findInTable() {
+    const size_t place = ownPlace();
+    if (table.owners[place].load(std::memory_order_relaxed) != __builtin_thread_pointer())
+        [[unlikely]]
+      return nullptr;
+    T *value = table.values[place];
+    __builtin_assume(value != nullptr);
+    return value;
   }
 
-  /// `kOnExit(value)` runs as the thread ends, and must call `clear`. Unlike a `thread_local`'s
-  /// destructor, it runs again if the thread comes back and sets another value.
+  /// `value` is not null. `kOnExit(value)` runs as the thread ends, and must call `clear`. Unlike a
+  /// `thread_local`'s destructor, it runs again if the thread comes back and sets another value.
   template <void (*kOnExit)(T *)> static void set(T *value) {
     [[maybe_unused]] static const bool created = createKey(end<kOnExit>);
     if (pthread_setspecific(key, value) != 0)
       throw std::bad_alloc();
-    Place &place = ownPlace();
+    const size_t place = ownPlace();
     const void *none = nullptr;
     // The place is nobody's until its value is there, even for this thread's signal handlers.
-    if (place.owner.compare_exchange_strong(none, &place)) {
-      place.value = value;
-      place.owner = __builtin_thread_pointer();
+    if (table.owners[place].compare_exchange_strong(none, &table)) {
+      table.values[place] = value;
+      table.owners[place] = __builtin_thread_pointer();
     }
   }
 
   static void clear() {
     pthread_setspecific(key, nullptr);
     const void *self = __builtin_thread_pointer();
-    ownPlace().owner.compare_exchange_strong(self, nullptr);
+    table.owners[ownPlace()].compare_exchange_strong(self, nullptr);
   }
 
 private:
   static constexpr unsigned kPlaceBits = 12;
 
-  struct Place {
-    std::atomic<const void *> owner;
-    T *value;
+  struct Table {
+    std::array<std::atomic<const void *>, size_t{1} << kPlaceBits> owners;
+    std::array<T *, size_t{1} << kPlaceBits> values;
   };
 
-  [[gnu::always_inline]] static Place &ownPlace() {
-    constexpr uint32_t kGoldenRatio = 0x9e3779b1;
-    const auto page =
-        static_cast<uint32_t>(reinterpret_cast<uintptr_t>(__builtin_thread_pointer()) >> 12);
-    return places[page * kGoldenRatio >> (32 - kPlaceBits)];
+  /// Control blocks differ only in their page, so the ratio is for the 20 bits above that.
+  [[gnu::always_inline]] static size_t ownPlace() {
+    constexpr uint32_t kGoldenRatio = 0x9e377;
+    const auto low = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(__builtin_thread_pointer()));
+    return low * kGoldenRatio >> (32 - kPlaceBits);
   }
 
   /// In glibc, `pthread_getspecific` neither locks nor allocates.
@@ -78,7 +86,7 @@ private:
     kOnExit(static_cast<T *>(value));
   }
 
-  static inline constinit std::array<Place, size_t{1} << kPlaceBits> places{};
+  static inline constinit Table table{};
   static inline constinit pthread_key_t key{};
   static inline constinit std::atomic<bool> hasKey = false;
 };

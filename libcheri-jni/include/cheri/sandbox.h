@@ -333,6 +333,30 @@ struct VisitRecord {
   bool isClosing;
 };
 
+/// A `Visit` that has nothing to save or restore: the thread is in no sandbox and has run in this
+/// one before, and the sandbox has no timeout and is not superseded.
+class UsualVisit {
+public:
+  /// Null, with nothing changed, unless the visit is such a one and the thread has made so many
+  /// that its seat is reserved. Otherwise it has begun, and the result must go to the constructor.
+  [[nodiscard]] static Thread *begin(Sandbox &entered) noexcept;
+  explicit UsualVisit(Thread &begun) : thread_(begun) {}
+  [[gnu::always_inline]] ~UsualVisit() { end(thread_); }
+  UsualVisit(const UsualVisit &) = delete;
+  UsualVisit &operator=(const UsualVisit &) = delete;
+
+  [[nodiscard]] Thread &thread() const { return thread_; }
+  /// As `Visit::call`.
+  Word call(const abi::Function &function, const Word *arguments) const;
+
+private:
+  static void end(Thread &thread) noexcept;
+
+  Thread &thread_;
+
+  friend class Visit;
+};
+
 /// While it exists, the calling thread is in the sandbox. It lives on the native stack. A visit
 /// nested in another to the same sandbox has the same `Thread`.
 class Visit {
@@ -353,8 +377,7 @@ public:
   Visit &operator=(const Visit &) = delete;
 
   [[nodiscard]] Thread &thread() const { return *thread_; }
-  /// The usual visit has nothing to save or restore: the thread is in no sandbox and has run in
-  /// this one before, and the sandbox has no timeout and is not retired.
+  /// Whether it meets the conditions of a `UsualVisit`.
   [[nodiscard]] bool isUsual() const { return isUsual_; }
 
   /// As `Thread::call`, for a caller that has already matched its arguments to the function's
@@ -365,7 +388,7 @@ private:
   /// What the thread was doing in this sandbox before.
   enum class From : uint8_t { Nothing, Service, Outside };
 
-  /// Null, with nothing changed, unless the visit is the usual one.
+  /// Null, with nothing changed, unless the visit is usual.
   static Thread *beginUsually(Sandbox &entered) noexcept;
   [[gnu::noinline]] Thread *beginUnusually(Sandbox &entered, Timed timed);
   [[gnu::noinline]] void endUnusually();

@@ -47,7 +47,32 @@ void publishDeadline(HostThread &host) {
     host.deadline = earliest;
 }
 
+/// The thread has taken `seat`, and is in no other. If the visit is not usual, it gives that back.
+[[gnu::always_inline]] inline Seat *beginUsuallyIn(Seat &seat, SandboxState &sandbox,
+                                                   HostThread &host) {
+  if (sandbox.isSuperseded || !seat.suitsUsualVisits) [[unlikely]] {
+    seat.occupancy.leave(Activity::Idle);
+    return nullptr;
+  }
+  poke(seat.epoch, sandbox.shared.epoch());
+  host.visit = &seat.usualVisit;
+  seat.privateSeals.clear();
+  return &seat;
+}
+
 } // namespace
+
+// It calls nothing, so that its caller's arguments can stay in their registers.
+[[gnu::always_inline]] Thread *UsualVisit::begin(Sandbox &entered) noexcept {
+  SandboxState &sandbox = stateOf(entered);
+  HostThread *host = PerThread<HostThread>::findInTable();
+  if (host == nullptr || host->visit != nullptr) [[unlikely]]
+    return nullptr;
+  Seat *seat = sandbox.hintFor(*host).load(std::memory_order_acquire);
+  if (seat == nullptr || !seat->occupancy.retake(Activity::Idle, *host)) [[unlikely]]
+    return nullptr;
+  return beginUsuallyIn(*seat, sandbox, *host);
+}
 
 [[gnu::always_inline]] Thread *Visit::beginUsually(Sandbox &entered) noexcept {
   SandboxState &sandbox = stateOf(entered);
@@ -55,16 +80,7 @@ void publishDeadline(HostThread &host) {
   if (host == nullptr || host->visit != nullptr || sandbox.options.timeout.count() > 0) [[unlikely]]
     return nullptr;
   Seat *seat = takeLastSeat(sandbox, *host);
-  if (seat == nullptr) [[unlikely]]
-    return nullptr;
-  if (sandbox.isRetired || !seat->resident->started) [[unlikely]] {
-    seat->occupancy.leave(Activity::Idle);
-    return nullptr;
-  }
-  poke(seat->epoch, sandbox.shared.epoch());
-  host->visit = &seat->usualVisit;
-  seat->privateSeals.clear();
-  return seat;
+  return seat != nullptr ? beginUsuallyIn(*seat, sandbox, *host) : nullptr;
 }
 
 Thread *Visit::beginUnusually(Sandbox &entered, Timed timed) {
@@ -205,10 +221,16 @@ void requireCallable(const abi::Function &function, size_t arguments) {
                                    const Word *arguments) {
   if (!seat.resident->started) [[unlikely]]
     startThread(seat);
+  seat.suitsUsualVisits = seat.owner.options.timeout.count() <= 0;
   return runFunction(seat, Surroundings::of(seat), function, arguments);
 }
 
 } // namespace
+
+[[gnu::always_inline]] Word UsualVisit::call(const abi::Function &function,
+                                             const Word *arguments) const {
+  return runFunction(seatOf(thread_), {}, function, arguments);
+}
 
 [[gnu::always_inline]] Word Visit::call(const abi::Function &function,
                                         const Word *arguments) const {
@@ -226,7 +248,10 @@ Word Thread::call(const abi::Function &function, std::span<const Word> arguments
 
 namespace {
 
-[[gnu::cold, gnu::noinline]] void collectRevoked(SharedCapabilities &shared) { shared.collect(); }
+[[gnu::always_inline]] inline void collectRevoked(SharedCapabilities &shared) {
+  if (shared.anyRevoked()) [[unlikely]]
+    [[clang::noinline]] shared.collect();
+}
 
 /// Revokes the pins that were made since `mark`, and says that the visit is over.
 [[gnu::always_inline]] inline void finishVisit(Seat &seat, uint64_t mark) {
@@ -236,18 +261,19 @@ namespace {
 
 } // namespace
 
+[[gnu::always_inline]] void UsualVisit::end(Thread &thread) noexcept {
+  Seat &seat = seatOf(thread);
+  seat.host->visit = nullptr;
+  finishVisit(seat, 0);
+  seat.occupancy.leave(Activity::Idle);
+  collectRevoked(seat.owner.shared);
+}
+
 [[gnu::always_inline]] Visit::~Visit() {
-  Seat &seat = seatOf(*thread_);
-  SharedCapabilities &shared = seat.owner.shared;
-  if (isUsual_) [[likely]] {
-    seat.host->visit = nullptr;
-    finishVisit(seat, 0);
-    seat.occupancy.leave(Activity::Idle);
-  } else {
+  if (isUsual_) [[likely]]
+    UsualVisit::end(*thread_);
+  else
     endUnusually();
-  }
-  if (shared.anyRevoked()) [[unlikely]]
-    collectRevoked(shared);
 }
 
 void Visit::endUnusually() {
@@ -261,6 +287,7 @@ void Visit::endUnusually() {
     --seat.borrowers;
   else
     seat.occupancy.leave(from_ == From::Outside ? Activity::Parked : Activity::Idle);
+  collectRevoked(seat.owner.shared);
 }
 
 } // namespace cheri

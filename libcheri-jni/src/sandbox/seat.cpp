@@ -23,6 +23,7 @@ void Seat::bind(HostThread &user, Resident &ofUser) {
   std::atomic_ref(host).store(&user);
   poke(hostId, user.id);
   resident = &ofUser;
+  suitsUsualVisits = false;
   if (Tripwires *wires = tripwires)
     wires->hideAllPins();
   context().threadLocals = ofUser.threadLocals;

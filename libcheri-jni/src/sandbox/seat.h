@@ -89,6 +89,8 @@ public:
   void emptyLocals(uint64_t from, uint64_t to);
   [[gnu::noinline]] void takeParked();
 
+  /// Its thread has run here, and the sandbox has no timeout.
+  bool suitsUsualVisits = false;
   /// Set while the locks of an abandoned call are being released.
   bool releasesLocks = false;
   /// The address that raised SIGBUS, until it is reported.

@@ -86,6 +86,7 @@ void Snapshot::restore(SandboxState &sandbox, Seat &seat) const {
   seat.context().arguments = {};
   seat.context().callee = {};
   resident->started = started_;
+  seat.suitsUsualVisits &= started_;
   resident->locks.clear();
   sandbox.hooks = hooks_;
 }

@@ -3,6 +3,7 @@ package jnitests;
 import static jnitests.Faults.assertFaults;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import cherijni.Sandbox;
 import cherijni.SandboxFault.Kind;
@@ -116,6 +117,37 @@ class ElementsTest {
       assertEquals(4, readAt(few, 3));
     }
     assertArrayEquals(new int[] {1, 2, 3, 4}, few);
+  }
+
+  /** Calls take a short cut once their thread has made 4,096 in a row. */
+  @Test
+  void hotMethodsGiveTheSameResultsAndFaults() {
+    int[] few = {1, 2, 3, 4};
+    int[][] six = new int[6][1];
+    for (int call = 1; call <= 12_000; call++) {
+      assertEquals(few[call % 4], readAt(few, call % 4));
+      incrementSix(six[0], six[1], six[2], six[3], six[4], six[5]);
+      assertEquals(call, six[call % 6][0]);
+      if (call % 3_000 == 0) {
+        assertFaults(() -> readAt(few, 4), Kind.BOUNDS);
+        assertFaults(() -> incrementSix(few, few, few, few, few, null), Kind.JNI_MISUSE);
+        assertArrayEquals(new int[] {1, 2, 3, 4}, few);
+      }
+    }
+  }
+
+  static void readToTheEnd() {
+    for (int length : new int[] {1, 7, COUNT}) {
+      int[] values = IntStream.range(0, length).toArray();
+      assertEquals(length - 1, readAt(values, length - 1));
+      assertFaults(() -> readAt(values, length), Kind.BOUNDS);
+    }
+  }
+
+  @Test
+  void lengthsAreExactWhileADebuggerWatchesAField() throws Exception {
+    String agent = "-agentpath:" + Jvm.SANDBOXED.resolveSibling("plain/libwatcher.so");
+    assertTrue(Jvm.run(ElementsTest.class, "readToTheEnd", agent).contains("watching"));
   }
 
   @Test

@@ -172,9 +172,13 @@ bool Accesses::allowsStore(StoreInst &store) {
 }
 
 bool Accesses::allowsShadowOf(CallInst &call) {
-  return !claimsCheck(call) ||
-         coverage_.isNear(coverage_.placeOf(call), terms_.of(call.getArgOperand(2)),
-                          terms_.of(call.getArgOperand(1)), kShadowReach);
+  if (!claimsCheck(call))
+    return true;
+  // The builtin's own test is a branch, which no barrier in front of it can protect.
+  const Place place = coverage_.placeOf(call);
+  return place.horizon == UINT_MAX &&
+         coverage_.isNear(place, terms_.of(call.getArgOperand(2)), terms_.of(call.getArgOperand(1)),
+                          kShadowReach);
 }
 
 bool Accesses::allowsTagStore(CallInst &call, unsigned count) {

@@ -92,7 +92,7 @@ UNSOUND_IN_THE_END = [
     ("masked", r"and i64 %index, 63", "and i64 undef, 63"),
     ("local", rf"  store volatile i64 {NAME}.*\n(?=  fence)", ""),
     ("follow", rf"({NAME}) = call ptr @cheri\.shadow_of.*\n", r"\g<0>  store i32 0, ptr \1\n"),
-    ("follow", rf"({CHECK})(.*\n)(.*@cheri\.shadow_of.*\n)", r"\3\1\2"),
+    ("follow", rf"({CHECK})(?:.*\n)+?  {NAME} =(.*@cheri\.shadow_of.*\n)", r"  %early =\2\g<0>"),
     ("sum", r"(getelementptr i8, ptr %table, i64) %\d+", r"\1 -4096"),
     ("load", "entry:\n",
      "entry:\n  %bits = and i64 %0, 3\n"
@@ -107,6 +107,8 @@ UNHARDENED = [
     ("local", r"  call void @llvm\.x86\.sse2\.lfence.*\n", ""),
     ("copy", r"  call void @llvm\.x86\.sse2\.lfence.*\n", ""),
     ("indirect", rf"select i1 {NAME}, i64 0, (i64 {NAME})", r"add \1, 0"),
+    ("follow", r"(@cheri\.shadow_of\(.*, i1) false", r"\1 true"),
+    ("attach", r"(@cheri\.store_tag\(.*, i1) false", r"\1 true"),
 ]  # fmt: skip
 SAMPLES = re.findall(r"^SAMPLE .*?(\w+)\(", (HERE / "verified.c").read_text(), re.MULTILINE)
 

@@ -314,6 +314,9 @@ class Execution:
         arguments = [self.typed(argument) for argument in split(arguments)]
         if callee in ("@cheri.opaque", "@cheri.length"):
             return arguments[0]
+        if callee == "@cheri.shadow_of":
+            # Some place that is found from the table. test_tags.py proves which.
+            return arguments[0] + fresh(64)
         for name, meaning in INTRINSICS.items():
             if callee.startswith(f"@llvm.{name}.i"):
                 return meaning(*arguments)

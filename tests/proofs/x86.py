@@ -76,11 +76,13 @@ class Run:
     `edits` replaces instructions, by address. Loads that `is_stable` refuses give arbitrary values.
     If it `mispredicts`, each conditional jump goes both ways whatever the flags say.
     `reports` has the condition, address, tag and table of each fault of a cached check.
+    A path also ends at a call, whose condition and target are in `calls`.
     """
 
     def __init__(self, listing, name, registers, is_stable, edits=None, mispredicts=False):
         self.listing, self.is_stable, self.edits = listing, is_stable, edits or {}
         self.accesses, self.returns, self.faults, self.reports = [], [], [], []
+        self.calls = []
         self.mispredicts = mispredicts
         self.visited = set()
         self._walk(listing.symbols[name], dict(registers), z3.BoolVal(True))
@@ -97,6 +99,9 @@ class Run:
             if mnemonic == "retq":
                 self.returns.append(when)
                 return
+            if mnemonic == "callq":
+                self.calls.append((when, int(rest, 16)))
+                return
             if mnemonic == "jmp":
                 at = int(rest, 16)
             elif mnemonic in JUMPS:
@@ -111,7 +116,7 @@ class Run:
             elif mnemonic == "leaq" and (record := re.fullmatch(r"(\S+)\(%rsp\), %rdi", rest)):
                 words = (f"{int(record[1], 16) + 8 * index:#x}(%rsp)" for index in range(3))
                 self.reports.append((when, *(registers[word] for word in words)))
-            # Only the way to a fault pushes, to pass on the operands of its check.
+            # Only the way to a fault or a call pushes, to pass on the operands.
             elif mnemonic != "pushq" and not (mnemonic == "leaq" and "(%rip)" in rest):
                 self._step(mnemonic, split(rest), registers, when)
         self.faults.append(when)
@@ -121,7 +126,7 @@ class Run:
             offset, parts = re.fullmatch(r"(.*)\((.*)\)", operand).groups()
             base, index, scale = [*parts.split(","), "", ""][:3]
             scaled = read(index, 64) * int(scale or 1) if index else 0
-            return read(base, 64) + scaled + int(offset or "0", 16)
+            return (read(base, 64) if base else 0) + scaled + int(offset or "0", 16)
 
         def read(operand, width):
             if operand.startswith("$"):

@@ -30,7 +30,7 @@ final class InClass {
   private static native void exitThread();
 
   @Sandbox(SandboxClass = "in_class")
-  private static native void faultInsidePrintf();
+  private static native void faultInsidePrintf(boolean underLock);
 
   @Sandbox(SandboxClass = "in_class")
   private static native boolean tryRecursiveLock();
@@ -83,8 +83,9 @@ final class InClass {
     checkFaults(InClass::throwOut, SandboxFault.Kind.ABORT, "runtime_error: boom");
     checkFaults(InClass::exit, SandboxFault.Kind.ABORT, "exit(3)");
     checkFaults(InClass::exitThread, SandboxFault.Kind.ABORT, "belongs to Java");
+    checkFaults(() -> faultInsidePrintf(false), SandboxFault.Kind.BOUNDS, "unterminated");
     check(countCalls() == 2, "faults that hold no lock leave the sandbox as it is");
-    checkFaults(InClass::faultInsidePrintf, SandboxFault.Kind.BOUNDS, "unterminated");
+    checkFaults(() -> faultInsidePrintf(true), SandboxFault.Kind.BOUNDS, "unterminated");
     check(countCalls() == 1, "a fault under a stream's lock resets the sandbox");
 
     // If that thread ended, the robust mutex would pass on.

@@ -80,9 +80,10 @@ JNIEXPORT void Java_InClass_exit(JNIEnv *, jclass) {
 
 JNIEXPORT void Java_InClass_exitThread(JNIEnv *, jclass) { pthread_exit(nullptr); }
 
-JNIEXPORT void Java_InClass_faultInsidePrintf(JNIEnv *, jclass) {
+JNIEXPORT void Java_InClass_faultInsidePrintf(JNIEnv *, jclass, jboolean underLock) {
   const char unterminated[] = {'x'};
-  printf("%s%d", unterminated, 0);
+  // Only a rare format, such as one with numbered arguments, is converted under the stream's lock.
+  printf(underLock ? "%1$s%2$d" : "%s%d", unterminated, 0);
 }
 
 JNIEXPORT jboolean Java_InClass_tryRecursiveLock(JNIEnv *, jclass) {

@@ -175,16 +175,21 @@ private:
 
   /// At how many addresses `size` bytes fit below an end. For no size, it is the end itself.
   Word limit(size_t end, int64_t size) {
+    Value *value = limitValue(end, size);
     Word &word = limits_[{end, size}];
-    if (word.place)
-      return word;
-    word.value = member(end);
-    if (size > 0)
-      word.value = lessOrZero(word.value, base_);
-    if (size > 1)
-      word.value = lessOrZero(word.value, builder_.getInt64(size - 1));
-    word.place = words_.add(builder_, nest_, word.value);
+    if (!word.place)
+      word.place = words_.add(builder_, nest_, value);
     return word;
+  }
+
+  /// All sizes share one reading of the end, and its distance from the base.
+  Value *limitValue(size_t end, int64_t size) {
+    if (Value *known = limits_.lookup({end, size}).value)
+      return known;
+    Value *value = size == 0   ? member(end)
+                   : size == 1 ? lessOrZero(limitValue(end, 0), base_)
+                               : lessOrZero(limitValue(end, 1), builder_.getInt64(size - 1));
+    return limits_[{end, size}].value = value;
   }
 
   /// How many elements from the first on are among `starts`: none, if the first is below the base.

@@ -244,8 +244,17 @@ private:
                     hasOrigin ? "$4" : "$0", place.suffix);
     const std::string hot =
         formatv("testb $${0}, {1}($1,$2)\n jz 8f\n 9:", abi::kTagsInRegion, kMask);
-    replace(call, addressOf(builder, assemble(builder, hot + outOfLine(cold), builder.getInt64Ty(),
-                                              hasOrigin ? "=r,r,r,0,r" : "=r,r,r,0", operands)));
+    Value *index = assemble(builder, hot + outOfLine(cold), builder.getInt64Ty(),
+                            hasOrigin ? "=r,r,r,0,r" : "=r,r,r,0", operands);
+    // A load scales the index for nothing, but only if that is done in its own block.
+    for (Use &use : make_early_inc_range(call.uses())) {
+      auto *user = cast<Instruction>(use.getUser());
+      if (user->getParent() == call.getParent() || isa<PHINode>(user))
+        continue;
+      IRBuilder<> atUser(user);
+      use = addressOf(atUser, index);
+    }
+    replace(call, addressOf(builder, index));
   }
 
   void lowerStore(CallInst &call) {

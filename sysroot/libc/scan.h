@@ -127,13 +127,25 @@ INLINE uint64_t stopsInLong(const struct Scan *scan, size_t index, size_t size) 
   return stops;
 }
 
+INLINE size_t spanAt(const struct Scan *scan, size_t index) {
+  size_t span = safeToRead(scan->text + index);
+  return scan->atDifference ? least(span, safeToRead(scan->other + index)) : span;
+}
+
 /// The first index at which the scan stops, or else one that is not below `limit`.
 INLINE size_t firstStop(const struct Scan *scan, size_t limit) {
+  // Most scans end within one block, and should not pay for copying their bounds as a loop does.
+  size_t head = least(spanAt(scan, 0), BLOCK);
+  if (limit && head >= WORD) {
+    uint64_t stops = head == BLOCK ? zeroesIn(verdictsAt(scan, 0)) : stopsInShort(scan, 0, head);
+    if (stops)
+      return __builtin_ctzl(stops);
+    if (limit <= head)
+      return head;
+  }
   size_t index = 0;
   while (index < limit) {
-    size_t span = safeToRead(scan->text + index);
-    if (scan->atDifference)
-      span = least(span, safeToRead(scan->other + index));
+    size_t span = spanAt(scan, index);
     size_t end = index + span;
     if (span >= BLOCK) {
       uint64_t stops = zeroesIn(verdictsAt(scan, index));

@@ -8,6 +8,7 @@
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/Threading.h>
+#include <llvm/Support/thread.h>
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -24,6 +25,7 @@ namespace {
 /// In instructions. Each part has to discard all the others first, so they are few and large.
 constexpr uint64_t kSmallestPart = 40'000;
 constexpr uint64_t kMostParts = 8;
+constexpr unsigned kStackSize = 64 << 20;
 
 using Part = SmallPtrSet<const Function *, 32>;
 
@@ -86,7 +88,10 @@ public:
     // The temporary files, and the buffers of the streams, are the parent's.
     sys::unregisterHandlers();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    const std::optional<NativeCode> code = work();
+    // A new thread gets a new arena from malloc. The old one is fragmented, and shared until
+    // written.
+    std::optional<NativeCode> code;
+    llvm::thread(std::optional(kStackSize), [&] { code = work(); }).join();
     if (!code)
       _exit(EXIT_FAILURE);
     raw_fd_ostream stream(file_, /*shouldClose=*/false);

@@ -13,6 +13,7 @@
 
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/BuryPointer.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
 
@@ -121,9 +122,11 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
   Expected<std::string> replaced = describeReplaced(line);
   if (!replaced)
     return replaced.takeError();
-  LLVMContext context;
-  const std::unique_ptr<Module> program = emptyModule(output, context);
-  const std::unique_ptr<Module> tables = emptyModule("tables", context);
+  // The context owns its modules. Taking them apart at the end would only waste time.
+  LLVMContext &context = *new LLVMContext;
+  BuryPointer(&context);
+  Module *const program = emptyModule(output, context).release();
+  Module *const tables = emptyModule("tables", context).release();
   Merger merger(*program);
   std::vector<std::string> files;
   if (Error error = addInputs(merger, line, files))
@@ -160,8 +163,9 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
         }))
       return error;
 
-  Expected<NativeCode> code = generateCode(
-      **checked, *machine, [&](ArrayRef<std::string> parts) { return combine(toolchain, parts); });
+  Expected<NativeCode> code =
+      generateCode(*checked->release(), *machine,
+                   [&](ArrayRef<std::string> parts) { return combine(toolchain, parts); });
   if (!code)
     return code.takeError();
   if (Error error = describeFrames(*code, locations, *tables))

@@ -8,7 +8,7 @@ namespace {
 
 template <size_t kSize> std::string textOf(const std::array<char, kSize> &shared) {
   const std::string copy(shared.data(), kSize);
-  return printable(copy.c_str());
+  return printable(copy.substr(0, copy.find('\0')));
 }
 
 } // namespace

@@ -46,7 +46,9 @@ final class Jdk {
 
   /** These only describe a type, so a grant can cover them. JNA needs them. */
   private static final Set<String> DESCRIBING_MEMBERS =
-      names("java.lang.: Class#getComponentType", "java.lang.reflect.Method#: getParameterTypes getReturnType");
+      names(
+          "java.lang.: Class#getComponentType",
+          "java.lang.reflect.Method#: getParameterTypes getReturnType");
 
   private static final Set<String> FORBIDDEN_MEMBERS =
       names("java.lang.: System#load System#loadLibrary Runtime#load Runtime#loadLibrary");

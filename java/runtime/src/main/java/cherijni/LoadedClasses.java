@@ -161,7 +161,11 @@ final class LoadedClasses {
   }
 
   private LoadedClass openOnce(
-      final String path, final String name, final List<String> functions, final ClassLoader loader, final Prebuilt prebuilt) {
+      final String path,
+      final String name,
+      final List<String> functions,
+      final ClassLoader loader,
+      final Prebuilt prebuilt) {
     if (!SandboxNames.isValid(name)) {
       throw new UnsatisfiedLinkError(Text.printable(path + ": " + SandboxNames.complaint(name)));
     }
@@ -239,7 +243,12 @@ final class LoadedClasses {
   }
 
   private synchronized LoadedClass add(
-      String path, String name, List<String> functions, ClassLoader loader, Policies inForce, Prebuilt prebuilt) {
+      String path,
+      String name,
+      List<String> functions,
+      ClassLoader loader,
+      Policies inForce,
+      Prebuilt prebuilt) {
     LoadedClass added = loadedBy(loader, name);
     if (added == null) {
       boolean isPermanent = Privileged.isAncestor(loader, ClassLoader.getSystemClassLoader());

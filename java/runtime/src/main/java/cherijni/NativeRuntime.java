@@ -205,7 +205,12 @@ final class NativeRuntime {
    * @param dependencies the handles of plain libraries that each helper must load first
    */
   static native long openPrebuilt(
-      Callbacks callbacks, String path, Object[] anchor, String name, String[] exports, long[] dependencies);
+      Callbacks callbacks,
+      String path,
+      Object[] anchor,
+      String name,
+      String[] exports,
+      long[] dependencies);
 
   /** The JNI's {@code DefineClass}, which needs no access to the loader. */
   static native Class<?> defineClass(ClassLoader loader, byte[] classFile);

@@ -71,12 +71,14 @@ final class PlainLibrary {
   }
 
   PlainLibrary(final File file) {
-    this(file.getPath(), new Source() {
-      @Override
-      public InputStream open() throws IOException {
-        return new FileInputStream(file);
-      }
-    });
+    this(
+        file.getPath(),
+        new Source() {
+          @Override
+          public InputStream open() throws IOException {
+            return new FileInputStream(file);
+          }
+        });
   }
 
   /** In the form that {@code cheri-cc --replaces} and the policy's {@code library} key take. */

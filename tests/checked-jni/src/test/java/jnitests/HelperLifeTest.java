@@ -140,10 +140,17 @@ class HelperLifeTest {
 
   @Test
   void learningModeRecordsWhatItOpens(@TempDir Path folder) throws Exception {
-    Path policy = Files.write(folder.resolve("policy"), "prebuilt.isolation=process".getBytes(UTF_8));
+    Path policy =
+        Files.write(folder.resolve("policy"), "prebuilt.isolation=process".getBytes(UTF_8));
     Path learned = folder.resolve("learned");
     String file = "-Dfile=" + policy;
-    Jvm.run(HelperLifeTest.class, "learnAFile", PLAIN, file, "-Dcherijni.policy=" + policy, "-Dcherijni.learn=" + learned);
+    Jvm.run(
+        HelperLifeTest.class,
+        "learnAFile",
+        PLAIN,
+        file,
+        "-Dcherijni.policy=" + policy,
+        "-Dcherijni.learn=" + learned);
     Jvm.run(HelperLifeTest.class, "learnAFile", PLAIN, file, "-Dcherijni.policy=" + learned);
   }
 

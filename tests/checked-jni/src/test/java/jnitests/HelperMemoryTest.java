@@ -163,7 +163,8 @@ class HelperMemoryTest {
   @Test
   @Policy
   void aFileThatJavaHasMappedCanBeSynced() throws Exception {
-    try (RandomAccessFile file = new RandomAccessFile(Folder.current().expand("@/output/file"), "rw")) {
+    try (RandomAccessFile file =
+        new RandomAccessFile(Folder.current().expand("@/output/file"), "rw")) {
       ByteBuffer mapped = file.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, 1);
       assertEquals(0, Prebuilt.storeAndSync(mapped, (byte) 'x'));
       assertEquals('x', file.read());
@@ -255,7 +256,8 @@ class HelperMemoryTest {
     assertFaults(() -> Prebuilt.useElements(INCREMENT, array, size, 1), BOUNDS);
     assertFaults(() -> Prebuilt.useCritical(INCREMENT, array, -1, 1), BOUNDS);
     assertSays(
-        assertFaults(() -> Prebuilt.useCritical(INCREMENT, array, 0, size + 64), CRASH).getMessage(),
+        assertFaults(() -> Prebuilt.useCritical(INCREMENT, array, 0, size + 64), CRASH)
+            .getMessage(),
         "outside a Java array");
     assertArrayEquals(new byte[size], array);
   }

@@ -29,7 +29,8 @@ class HostileHelperTest {
       Subject subject = new Subject();
       try {
         Object result =
-            Prebuilt.talkNonsense(call / CALLS_FOR_EACH_SEED, subject, new byte[40], middle, "text");
+            Prebuilt.talkNonsense(
+                call / CALLS_FOR_EACH_SEED, subject, new byte[40], middle, "text");
         assertTrue(result == null || result instanceof String);
       } catch (SandboxFault fault) {
         functions.add(fault.getMessage().replaceFirst("(?s):.*", ""));

@@ -79,7 +79,8 @@ final class Isolation extends URLClassLoader {
   @Override
   protected synchronized Class<?> loadClass(String name, boolean resolve)
       throws ClassNotFoundException {
-    if (!name.startsWith("jnitests.") || name.equals(Folder.class.getName())
+    if (!name.startsWith("jnitests.")
+        || name.equals(Folder.class.getName())
         || name.equals(ProcessCases.class.getName())) {
       return Isolation.class.getClassLoader().loadClass(name);
     }

@@ -16,11 +16,29 @@ final class Prebuilt {
     initialise(SECRET);
   }
 
-  enum Crash { STORE, CALL, DIVIDE, OVERFLOW, ABORT, FREE_TWICE, ON_THREAD, EXIT }
+  enum Crash {
+    STORE,
+    CALL,
+    DIVIDE,
+    OVERFLOW,
+    ABORT,
+    FREE_TWICE,
+    ON_THREAD,
+    EXIT
+  }
 
-  enum Use { INCREMENT, INCREMENT_ON_THREAD, COPY_BY_PIPE }
+  enum Use {
+    INCREMENT,
+    INCREMENT_ON_THREAD,
+    COPY_BY_PIPE
+  }
 
-  enum Place { HEAP, VARIABLE, STACK, MAPPING }
+  enum Place {
+    HEAP,
+    VARIABLE,
+    STACK,
+    MAPPING
+  }
 
   private static native void initialise(int value);
 

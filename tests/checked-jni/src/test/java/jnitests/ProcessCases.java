@@ -32,7 +32,8 @@ public final class ProcessCases {
     Map<Pattern, String> endings = new LinkedHashMap<>();
     try (BufferedReader lines =
         new BufferedReader(
-            new InputStreamReader(ProcessCases.class.getResourceAsStream("/process-cases.txt"), UTF_8))) {
+            new InputStreamReader(
+                ProcessCases.class.getResourceAsStream("/process-cases.txt"), UTF_8))) {
       String ending = null;
       for (String line = lines.readLine(); line != null; line = lines.readLine()) {
         if (line.startsWith("[")) {

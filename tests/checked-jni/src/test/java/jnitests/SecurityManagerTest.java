@@ -159,7 +159,8 @@ class SecurityManagerTest extends PolicyTest {
   void itGrantsFilesToAHelperProcessWhenItDecides() {
     String path = Folder.current().resolve("secret").toString();
     assertEquals(3, Prebuilt.openFile(path, false));
-    assertEquals(Posix.DENIED, without(file("secret", "read"), () -> Prebuilt.openFile(path, false)));
+    assertEquals(
+        Posix.DENIED, without(file("secret", "read"), () -> Prebuilt.openFile(path, false)));
   }
 
   @Test

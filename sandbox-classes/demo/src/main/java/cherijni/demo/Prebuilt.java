@@ -27,6 +27,7 @@ final class Prebuilt {
     if (!Arrays.equals(data, Zstd.decompress(packed, data.length))) {
       throw new IllegalStateException("zstd did not restore the data");
     }
-    System.out.printf("Compressed %,d bytes to %d, and restored them.%n", data.length, packed.length);
+    System.out.printf(
+        "Compressed %,d bytes to %d, and restored them.%n", data.length, packed.length);
   }
 }

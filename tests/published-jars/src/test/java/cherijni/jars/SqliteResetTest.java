@@ -135,7 +135,12 @@ class SqliteResetTest {
           restarts.addAndGet(fault.restarted() ? 1 : 0);
           // A crash ends every call in the process, and the first of them to return says so.
           assertTrue(
-              fault.kind() == (SqliteFixture.IN_PROCESS ? SandboxFault.Kind.CRASH : SandboxFault.Kind.TAG) || !fault.restarted(), fault.toString());
+              fault.kind()
+                      == (SqliteFixture.IN_PROCESS
+                          ? SandboxFault.Kind.CRASH
+                          : SandboxFault.Kind.TAG)
+                  || !fault.restarted(),
+              fault.toString());
           isPoisoned = false;
           connection = null;
         }

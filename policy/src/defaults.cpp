@@ -33,6 +33,8 @@ void checkReach(const Defaults &defaults, FindSystemCall findCall) {
     refuse("choose another isolation");
   if (!own->library.empty())
     refuse("claim other files with the key library");
+  if (!own->needs.empty())
+    refuse("use the key needs");
 }
 
 bool endsInCatchAll(const ClassPolicy &policy, std::string_view call) {

@@ -39,6 +39,9 @@ void explainGrants(const ClassPolicy &policy, Lines &lines) {
     lines.push_back(grant.ends_with("#<define>")
                         ? "warning: " + grant + " lets it run any Java code that it chooses"
                         : "may use Java's " + grant);
+  for (const std::string &other : policy.needs)
+    lines.push_back("shares its process, and all that it may do, with the library " +
+                    escapeItem(other));
   for (const std::string &allocator : policy.offHeap)
     lines.push_back("may read and write, under the agent, all the off-heap memory of " + allocator);
   for (const auto &[call, rules] : policy.rules)

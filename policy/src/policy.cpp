@@ -62,6 +62,7 @@ constexpr std::array kKeys{
     list<&ClassPolicy::env, parseVariable>("env"),
     list<&ClassPolicy::java, parseJavaGrant>("java"),
     list<&ClassPolicy::offHeap, parseAllocator>("off-heap"),
+    list<&ClassPolicy::needs, parseLibraryName>("needs"),
     list<&ClassPolicy::library, parseLibrary>("library"),
     single<&ClassPolicy::memory, parseSize>("memory"),
     single<&ClassPolicy::timeout, parseDuration>("timeout"),

@@ -158,6 +158,12 @@ std::string parseAllocator(const Item &item) {
   return item.text;
 }
 
+std::string parseLibraryName(const Item &item) {
+  if (item.text.find_first_of("*/") != std::string::npos || item.text.ends_with(".so"))
+    throw Mistake(quote(item.text) + " is not the name of a library; that of libsum.so is sum");
+  return item.text;
+}
+
 std::string parseLibrary(const Item &item) {
   if (item.text.find('/') != std::string::npos)
     throw Mistake(quote(item.text) + " has a folder; write only the file's name, such as libx*.so");

@@ -20,6 +20,7 @@ std::string parsePath(const Item &item);
 std::string parseVariable(const Item &item);
 std::string parseJavaGrant(const Item &item);
 std::string parseAllocator(const Item &item);
+std::string parseLibraryName(const Item &item);
 std::string parseLibrary(const Item &item);
 EndpointPattern parseEndpoint(const Item &item);
 

@@ -15,8 +15,8 @@ using namespace std::chrono_literals;
 /// No signal interrupts a wait for a letter, so it wakes this often to look for a stop.
 constexpr auto kTimedSlice = 4ms;
 constexpr auto kUntimedSlice = 100ms;
-/// An attendant is in no call that could be stopped. The end of the helper rouses it.
-constexpr auto kAttendantSlice = 1h;
+/// An attendant is in no call, and only has to notice a helper that has ended or is condemned.
+constexpr auto kAttendantSlice = 2s;
 /// How long a helper has to say where a thread is.
 constexpr auto kLongestReport = 1s;
 
@@ -128,13 +128,15 @@ uint64_t Conversation::serveUntil(wire::Request last, Clock::time_point deadline
     turn_ = isLast ? Turn::Returned : Turn::Asking;
     for (unsigned index = 0; index < riders; ++index)
       requests_.serve(lane_->rider(index));
-    if (riders != 0 || !isLast)
+    if (riders != 0)
       helper_.checkMemoryNowAndThen();
     if (isLast)
       return message.words[0];
     if (last == wire::Request::Return)
       thread_.checkStop();
+    helper_.checkAlive(*lane_);
     const Requests::Reply reply = requests_.serve(message);
+    helper_.checkMemoryNowAndThen();
     std::ranges::copy(reply, lane_->mailbox().down.words.begin());
     send(wire::Order::Reply);
   }

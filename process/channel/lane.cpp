@@ -38,7 +38,8 @@ void Lane::wait(std::chrono::nanoseconds patience) {
 }
 
 Message Lane::takeLetter(unsigned &riders) {
-  ++received_;
+  // Whatever the count has become, one store of the helper's is one letter.
+  received_ = mailbox_.up.bell.count();
   sharesCore_ = once(mailbox_.up.core) == static_cast<uint8_t>(sched_getcpu());
   riders = std::min<unsigned>(once(mailbox_.up.detail), mailbox_.riders.size());
   return copyOf(mailbox_.up.subject, mailbox_.up.words);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 namespace cheri::process {
 namespace {
@@ -73,8 +74,8 @@ void Loans::freeTheRest(int file, wire::Range spared) {
     punch(std::max(from, spared.start + spared.size), to);
   };
   const std::scoped_lock lock(mutex_);
-  hasEnded_ = true;
-  orphanedBytes += borrowers_.size() * kGranule;
+  if (!std::exchange(hasEnded_, true))
+    orphanedBytes += borrowers_.size() * kGranule;
   uint64_t from = 0;
   for (const auto &[granule, count] : borrowers_)
     freeBetween(std::exchange(from, granule + kGranule), granule);

@@ -18,6 +18,9 @@ class SharedMemory {
 public:
   /// Delegates the arena to the thread's sandbox. `offHeap` must outlive it. Throws `LoadError`.
   SharedMemory(Thread &thread, const Library &library, uint64_t quota, const OffHeap &offHeap);
+  ~SharedMemory() { loans_->freeTheRest(file(), {}); }
+  SharedMemory(const SharedMemory &) = delete;
+  SharedMemory &operator=(const SharedMemory &) = delete;
 
   [[nodiscard]] int file() const { return file_.number(); }
   [[nodiscard]] wire::Mailbox &mailbox(uint32_t lane) const {

@@ -127,6 +127,7 @@ TEST(PolicyFile, NamesTheCauseOfEachMistake) {
       {"x.listen = *:65536", "0 to 65535"},
       {"x.env = A B", "NAME=value"},
       {"x.java = java/lang/String", "names nothing in Java"},
+      {"x.needs = liby.so", "is not the name of a library"},
       {"x.off-heap = a.C#m", "names nothing in Java"},
       {"x.library = lib/x.so", "has a folder"},
       {"x.syscall.opne = deny", "not a system call"},

@@ -84,6 +84,8 @@ jobjectArray readPolicy(JNIEnv *env, jbyteArray text, jstring origin) {
       add("java", grant);
     for (const std::string &allocator : settings->offHeap)
       add("off-heap", allocator);
+    for (const std::string &other : settings->needs)
+      add("needs", other);
     for (const std::string &pattern : settings->library)
       add("library", pattern);
   }

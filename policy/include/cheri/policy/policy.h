@@ -37,6 +37,8 @@ struct ClassPolicy {
   std::vector<std::string> library;
   /// Each is `a.b.*`, with the packages below it, or `a.b.Class`. Their off-heap memory is shared.
   std::vector<std::string> offHeap;
+  /// The names of other libraries, whose code its helper processes load too.
+  std::vector<std::string> needs;
   /// By the name of the system call.
   std::map<std::string, std::vector<Rule>, std::less<>> rules;
 

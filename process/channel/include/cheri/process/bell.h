@@ -29,6 +29,8 @@ public:
     return (word_.load(std::memory_order_acquire) & ~kAsleep) != count << 1;
   }
 
+  [[nodiscard]] uint32_t count() const { return word_.load(std::memory_order_acquire) >> 1; }
+
   /// May return early. It does not sleep if `isWanted()`, nor past a `rouse` that comes after that
   /// has become true.
   template <typename Predicate>

@@ -65,25 +65,22 @@ final class OffHeapRedirector implements ClassFileTransformer {
     return className.lastIndexOf('/') == "cherijni".length() && className.startsWith("cherijni/");
   }
 
-  /** Returns the sandbox class whose pattern fits best, or null. Equals share their memory. */
+  /** Returns the sandbox class whose pattern fits best, or null. */
   private String sandboxClassOf(String className, ClassLoader loader) throws IOException {
     List<String> names = policies.names();
     names.addAll(namesInJars(loader));
-    List<String> best = new ArrayList<>();
-    int longest = 1;
+    String best = null;
+    int longest = 0;
     for (String name : names) {
       for (String pattern : policies.of(name, loader).values(name, "off-heap")) {
-        int length = policies.isPlain(name) ? 0 : lengthOfMatch(pattern, className);
-        if (length > longest) {
-          best.clear();
+        int length = lengthOfMatch(pattern, className);
+        if (length > longest && !policies.isPlain(name)) {
+          best = name;
           longest = length;
-        }
-        if (length == longest) {
-          best.add(name);
         }
       }
     }
-    return best.isEmpty() ? null : OffHeap.join(best);
+    return best;
   }
 
   /** A class stands for its nested classes too. Returns zero if the pattern does not fit. */

@@ -57,6 +57,34 @@ final class LoadedClass implements NativeRuntime.Callbacks {
     configure();
   }
 
+  /**
+   * Whether its helpers load the other library. That takes a grant, since a library chooses its own
+   * {@code SONAME}, and would get all of this one's authority.
+   */
+  boolean mayLoad(String other, boolean linksAgainstIt) {
+    for (String needed : policy.values(name, "needs")) {
+      if (needed.equalsIgnoreCase(other)) {
+        return true;
+      }
+    }
+    if (linksAgainstIt && learning) {
+      NativeRuntime.learn(name, "needs", other);
+    } else if (linksAgainstIt) {
+      warn(
+          "it links against the library "
+              + other
+              + "; to load that into its process, add to the policy: "
+              + name
+              + ".needs = "
+              + other);
+    }
+    return linksAgainstIt && learning;
+  }
+
+  List<String> offHeapPatterns() {
+    return policy.values(name, "off-heap");
+  }
+
   private void configure() {
     NativeRuntime.configure(handle, name, policy.text());
     OffHeap.adopt(this);

@@ -227,15 +227,15 @@ final class LoadedClasses {
     return null;
   }
 
-  /** The earlier libraries that it links against. The JVM's own loader would have them already. */
-  private List<LoadedClass> dependenciesOf(Prebuilt prebuilt, ClassLoader loader) {
+  /** The earlier libraries that its helpers must load first, as the JVM would have. */
+  private List<LoadedClass> dependenciesOf(LoadedClass user, Prebuilt prebuilt) {
     List<LoadedClass> found = new ArrayList<>();
     for (WeakReference<LoadedClass> reference : loaded) {
       LoadedClass next = reference.get();
       if (next != null
           && next.prebuilt() != null
-          && prebuilt.needs(next.prebuilt())
-          && Privileged.isAncestor(next.loader(), loader)) {
+          && Privileged.isAncestor(next.loader(), user.loader())
+          && user.mayLoad(next.name(), prebuilt.linksAgainst(next.prebuilt()))) {
         found.add(next);
       }
     }
@@ -256,7 +256,7 @@ final class LoadedClasses {
       if (prebuilt == null) {
         added.open(path, isPermanent);
       } else {
-        added.openPrebuilt(path, isPermanent, prebuilt, dependenciesOf(prebuilt, loader));
+        added.openPrebuilt(path, isPermanent, prebuilt, dependenciesOf(added, prebuilt));
       }
       loaded.add(new WeakReference<>(added));
       if (isPermanent) {

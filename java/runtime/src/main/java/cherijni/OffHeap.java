@@ -3,10 +3,12 @@ package cherijni;
 import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
+import java.util.Set;
 
 /**
  * The arena of one sandbox class: memory that Java owns, and that C can reach by its address. Java
@@ -16,8 +18,8 @@ final class OffHeap {
   /** The lock of {@link LoadedClasses} guards it, and the fields that change. */
   private static final List<OffHeap> ALL = new ArrayList<>();
 
-  /** For each sandbox class that uses another's arena, the name of the other. */
-  private static final Map<String, String> LEADERS = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+  /** Sandbox classes with the same {@code off-heap} patterns use the arena of the first of them. */
+  private static final Map<Set<String>, String> LEADERS = new HashMap<>();
 
   private final String name;
   private final long handle;
@@ -37,8 +39,15 @@ final class OffHeap {
 
   /** Returns the arena of the sandbox class that the classes of {@code user} mean by this name. */
   static OffHeap of(String given, ClassLoader user) {
+    Policies policies = LoadedClasses.INSTANCE.policies();
     synchronized (LoadedClasses.INSTANCE) {
-      String name = leaderOf(given);
+      LoadedClass named = classFor(given, user);
+      String name =
+          leaderOf(
+              given,
+              named != null
+                  ? named.offHeapPatterns()
+                  : policies.of(given, user).values(given, "off-heap"));
       LoadedClass loaded = classFor(name, user);
       for (OffHeap next : named(name)) {
         ClassLoader own = next.loader.get();
@@ -52,32 +61,15 @@ final class OffHeap {
     }
   }
 
-  /**
-   * Gives these sandbox classes one arena, and returns the name that it goes by. Two that have each
-   * been used already keep their own.
-   */
-  static String join(List<String> names) {
-    synchronized (LoadedClasses.INSTANCE) {
-      String leader = leaderOf(names.get(0));
-      for (String name : names) {
-        leader = !isInUse(leader) && isInUse(leaderOf(name)) ? leaderOf(name) : leader;
-      }
-      for (String name : names) {
-        String own = leaderOf(name);
-        if (!own.equalsIgnoreCase(leader) && !isInUse(own)) {
-          LEADERS.put(own, leader);
-        }
-      }
-      return leader;
+  private static String leaderOf(String name, List<String> patterns) {
+    if (patterns.isEmpty()) {
+      return name;
     }
-  }
-
-  private static String leaderOf(String name) {
-    return LEADERS.containsKey(name) ? leaderOf(LEADERS.get(name)) : name;
-  }
-
-  private static boolean isInUse(String name) {
-    return !named(name).isEmpty() || !LoadedClasses.INSTANCE.named(name).isEmpty();
+    Set<String> key = new HashSet<>(patterns);
+    if (!LEADERS.containsKey(key)) {
+      LEADERS.put(key, name);
+    }
+    return LEADERS.get(key);
   }
 
   /** The nearest one above the user, or else the first below it. Null if neither is loaded. */
@@ -94,7 +86,7 @@ final class OffHeap {
   /** Gives a sandbox class that is being opened the arena that has been waiting for it, if any. */
   static void adopt(LoadedClass loaded) {
     synchronized (LoadedClasses.INSTANCE) {
-      if (LEADERS.containsKey(loaded.name())) {
+      if (!leaderOf(loaded.name(), loaded.offHeapPatterns()).equalsIgnoreCase(loaded.name())) {
         NativeMemory.giveArena(of(loaded.name(), loaded.loader()).handle, loaded.handle());
         return;
       }

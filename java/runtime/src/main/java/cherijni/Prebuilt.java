@@ -31,7 +31,7 @@ final class Prebuilt {
     return hasOnLoad || !functions.isEmpty();
   }
 
-  boolean needs(Prebuilt other) {
+  boolean linksAgainst(Prebuilt other) {
     return needed.contains(other.soname);
   }
 }

@@ -148,6 +148,16 @@ Java_jnitests_Prebuilt_talkNonsense(JNIEnv *env, jclass /*own*/, jlong seed, job
       .run();
 }
 
+/// Claims to have sent one request two billion times.
+extern "C" JNIEXPORT void JNICALL Java_jnitests_Prebuilt_miscountAndExit(JNIEnv * /*env*/,
+                                                                         jclass /*own*/) {
+  wire::Setup setup{};
+  auto &letter = ownMailbox(setup).up;
+  letter.subject = static_cast<uint16_t>(cheri::jni::Operation::GetVersion);
+  letter.bell.ring(letter.bell.count() - 1);
+  _exit(EXIT_SUCCESS);
+}
+
 /// Overwrites the whole mailbox, again and again, and never waits for its turn.
 extern "C" JNIEXPORT void JNICALL Java_jnitests_Prebuilt_scribble(JNIEnv * /*env*/, jclass /*own*/,
                                                                   jlong seed) {

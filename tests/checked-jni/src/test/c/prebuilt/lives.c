@@ -192,12 +192,12 @@ static void *churn(void *seed) {
     block[0] = block[words - 1] = words;
     size_t *old = atomic_exchange(&slots[rand_r(&state) % kSlots], block);
     if (old != NULL) {
-      old = realloc(old, 2 * old[0] * sizeof *old);
-      if (old[old[0] - 1] != old[0]) {
+      size_t *grown = realloc(old, 2 * old[0] * sizeof *old);
+      if (grown[grown[0] - 1] != grown[0]) {
         return "a block has changed";
       }
+      free(grown);
     }
-    free(old);
   }
   return NULL;
 }

@@ -140,7 +140,7 @@ class HelperMemoryTest {
     reader.start();
     Threads.await("it waits", () -> Processes.hasThreadInRead(Prebuilt.pid(), pipe));
     for (int offset : new int[] {1, 500_000}) {
-      for (byte value = 10; value < 40; value += 10) {
+      for (byte value : new byte[] {10, 20, 30}) {
         buffer.put(offset, value);
         Prebuilt.useBuffer(INCREMENT, buffer, offset, 1);
         assertEquals(value + 1, buffer.get(offset));

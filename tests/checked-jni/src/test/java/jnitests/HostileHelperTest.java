@@ -49,6 +49,13 @@ class HostileHelperTest {
   }
 
   @Test
+  @Policy("timeout = 20s")
+  void aFalseCountOfLettersDoesNotKeepTheJvmServingAHelperThatHasEnded() {
+    Faults.assertFaults(Prebuilt::miscountAndExit, SandboxFault.Kind.ABORT);
+    assertEquals(1, Prebuilt.count());
+  }
+
+  @Test
   @Policy("timeout = 2s")
   void aScribbledMailboxEndsItsCallAndTheNextHelperWorks() {
     for (int seed = 0; seed < Math.max(1, CALLS / 4000); seed++) {

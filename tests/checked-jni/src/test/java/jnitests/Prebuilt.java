@@ -136,5 +136,7 @@ final class Prebuilt {
   static native String talkNonsense(
       long seed, Subject subject, byte[] array, ByteBuffer buffer, String text);
 
+  static native void miscountAndExit();
+
   static native void scribble(long seed);
 }

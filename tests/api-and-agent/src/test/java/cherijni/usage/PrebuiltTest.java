@@ -22,7 +22,7 @@ class PrebuiltTest extends ProbeTestBase {
   }
 
   @Test
-  void aLibraryFindsAnEarlierOneThatItLinksAgainst() throws Exception {
+  void onlyAGrantLoadsAnEarlierLibraryThatItLinksAgainst() throws Exception {
     shell.write("policy", "*.isolation = process");
     shell.run(
         "mkdir first second\n"
@@ -30,9 +30,10 @@ class PrebuiltTest extends ProbeTestBase {
             + CC
             + "-o second/libprobe.so \"$MODULE\"/src/test/c/probe.c"
             + " -Wl,--no-as-needed first/libbase.so");
-    assertSteps(AGENT, "load=second/libprobe.so", ".*libbase.so.1: cannot open .*");
-    assertSteps(
-        AGENT, "load=first/libbase.so load=second/libprobe.so next", "done", "done", "1 sandboxed");
+    String steps = "load=first/libbase.so load=second/libprobe.so";
+    assertSteps(AGENT, steps + " 2> log", "done", ".*libbase.so.1: cannot open .*");
+    shell.run("grep -o 'probe.needs = base' log >> policy");
+    assertSteps(AGENT, steps + " next", "done", "done", "1 sandboxed");
   }
 
   @Test
@@ -46,8 +47,8 @@ class PrebuiltTest extends ProbeTestBase {
         "  static native int two(long address);",
         "  public static void main(String[] args) {",
         "    System.loadLibrary(\"two\");",
-        "    java.nio.ByteBuffer buffer = java.nio.ByteBuffer.allocateDirect(1);",
         "    System.loadLibrary(\"one\");",
+        "    java.nio.ByteBuffer buffer = java.nio.ByteBuffer.allocateDirect(1);",
         "    long address = cherijni.Sandboxes.address(buffer);",
         "    System.out.println(one(address) + \" \" + two(address) + \" \" + buffer.get(0));",
         "  }",

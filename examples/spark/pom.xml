@@ -12,7 +12,12 @@
   </properties>
 
   <dependencies>
-    <!-- These come first, so that Maven picks the versions of the codecs that they replace. -->
+    <!-- Spark comes first, so that it keeps its own versions of the codecs, as on a cluster. -->
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-core_2.12</artifactId>
+      <version>3.4.4</version>
+    </dependency>
     <dependency>
       <groupId>cherijni</groupId>
       <artifactId>cheri-jni-zstd-jni</artifactId>
@@ -27,11 +32,6 @@
       <groupId>cherijni</groupId>
       <artifactId>cheri-jni-snappy-java</artifactId>
       <version>0.1.0</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.spark</groupId>
-      <artifactId>spark-core_2.12</artifactId>
-      <version>3.4.4</version>
     </dependency>
   </dependencies>
 

@@ -36,5 +36,12 @@ expect sandboxed "failed tasks" 1
 expect sandboxed "lost executors" 0
 expect sandboxed "archived bytes" "$(value plain "archived bytes")"
 expect sandboxed "archived bytes afterwards" "$(value plain "archived bytes")"
-awk "BEGIN { printf \"== The sandboxed job takes %.2f times as long\\n\", \
-  $(value sandboxed "median seconds") / $(value plain "median seconds") }"
+
+compare() {
+  awk -v what="$1" -v plain="$(value plain "$1")" -v sandboxed="$(value sandboxed "$1")" 'BEGIN {
+    printf "%s: %s sandboxed, %s plain, ratio %.2f\n", what, sandboxed, plain, sandboxed / plain }'
+}
+
+echo "== comparison"
+compare "median seconds"
+compare "median processor seconds of its tasks"

@@ -11,9 +11,11 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Locale;
 import java.util.Random;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.SparkConf;
@@ -59,13 +61,17 @@ public final class ArchiveLogs {
     }
   }
 
-  private static final class Damage extends SparkListener {
+  private static final class Totals extends SparkListener {
+    final AtomicLong processorNanoseconds = new AtomicLong();
     final AtomicInteger failedTasks = new AtomicInteger();
     final AtomicInteger lostExecutors = new AtomicInteger();
 
     @Override
     public void onTaskEnd(SparkListenerTaskEnd end) {
       failedTasks.addAndGet(end.taskInfo().failed() ? 1 : 0);
+      if (end.taskMetrics() != null) {
+        processorNanoseconds.addAndGet(end.taskMetrics().executorCpuTime());
+      }
     }
 
     @Override
@@ -117,26 +123,37 @@ public final class ArchiveLogs {
     return count;
   }
 
+  private static String median(double[] figures) {
+    Arrays.sort(figures);
+    return String.format(Locale.ROOT, "%.2f", figures[figures.length / 2]);
+  }
+
   public static void main(String[] args) throws TimeoutException {
     try (JavaSparkContext spark = new JavaSparkContext(new SparkConf().setAppName("ArchiveLogs"))) {
-      Damage damage = new Damage();
-      spark.sc().addSparkListener(damage);
+      Totals totals = new Totals();
+      spark.sc().addSparkListener(totals);
       List<Integer> seeds = IntStream.range(0, BLOCKS).boxed().collect(Collectors.toList());
-      JavaRDD<Block> blocks = spark.parallelize(seeds, PARTITIONS).map(ArchiveLogs::goodBlock).cache();
+      JavaRDD<Block> blocks =
+          spark.parallelize(seeds, PARTITIONS).map(ArchiveLogs::goodBlock).cache();
 
       // The first run warms the executors up.
       long size = archive(blocks);
       double[] seconds = new double[RUNS];
+      double[] processorSeconds = new double[RUNS];
       for (int run = 0; run < RUNS; run++) {
+        spark.sc().listenerBus().waitUntilEmpty();
+        totals.processorNanoseconds.set(0);
         long start = System.nanoTime();
         archive(blocks);
         seconds[run] = (System.nanoTime() - start) / 1e9;
+        spark.sc().listenerBus().waitUntilEmpty();
+        processorSeconds[run] = totals.processorNanoseconds.get() / 1e9;
       }
-      Arrays.sort(seconds);
       int codecs = Collections.min(blocks.map(block -> sandboxedCodecs()).collect());
       System.out.println("sandboxed codecs in each executor: " + codecs);
       System.out.println("archived bytes: " + size);
-      System.out.println("median seconds: " + (float) seconds[RUNS / 2]);
+      System.out.println("median seconds: " + median(seconds));
+      System.out.println("median processor seconds of its tasks: " + median(processorSeconds));
 
       try {
         archive(spark.parallelize(Collections.singletonList(0), 1).map(ArchiveLogs::badBlock));
@@ -146,8 +163,8 @@ public final class ArchiveLogs {
       }
       System.out.println("archived bytes afterwards: " + archive(blocks));
       spark.sc().listenerBus().waitUntilEmpty();
-      System.out.println("failed tasks: " + damage.failedTasks);
-      System.out.println("lost executors: " + damage.lostExecutors);
+      System.out.println("failed tasks: " + totals.failedTasks);
+      System.out.println("lost executors: " + totals.lostExecutors);
     }
   }
 }

@@ -13,6 +13,7 @@ from .probes import Meter
 from .workers import CORE, BenchmarkError, Session, Worker, descendants, processor_time, run
 
 JAR = "build/stage/share/java/cheri-jni.jar"
+CLASS_PATH = f"{JAR}:bench/target/classes:bench/target/dependency/*"
 PROCESS_POLICY = """
 bench.isolation = process
 zstd-jni.isolation = process
@@ -29,7 +30,7 @@ def folder_of(contender: str) -> str:
     return "build/" + ("plain" if contender in ("xcheck", "process") else contender)
 
 
-def start_jvm(key: object, contender: str, session: Session, is_pinned: bool) -> Worker:
+def start_jvm(key: object, contender: str, session: Session, loop: Loop) -> Worker:
     command = [session.java, f"-Djava.library.path={folder_of(contender)}", "-XX:+UseG1GC"]
     command += ["-Xms256m", f"-Djava.io.tmpdir={session.scratch}", "-XX:-UsePerfData"]
     # A loop waits to be compiled, and standard output is for the answers.
@@ -49,10 +50,10 @@ def start_jvm(key: object, contender: str, session: Session, is_pinned: bool) ->
         runtime = run(["clang-22", "-print-file-name=libclang_rt.asan-x86_64.so"]).strip()
         # The JVM handles SIGSEGV itself.
         env = {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0:handle_segv=0"}
-    command += ["-cp", f"{JAR}:bench/target/classes:bench/target/dependency/*"]
+    command += loop.options(contender)
     worker = session.start(key, [*command, "cherijni.bench.Worker"], env)
     thread = int(worker.read())
-    if is_pinned:
+    if loop.is_pinned:
         os.sched_setaffinity(thread, {CORE})
     return worker
 
@@ -74,10 +75,13 @@ class Loop:
     def needs(self, contender: str) -> list[str]:
         return ["bench-jar", f"{folder_of(contender)}/libbench.so"]
 
+    def options(self, contender: str) -> list[str]:
+        return ["-cp", CLASS_PATH]
+
     @contextmanager
     def open(self, contender: str, session: Session, side: int) -> Iterator[Meter]:
         key = side if self.is_alone else (side, contender, self.is_pinned)
-        worker = session.workers.get(key) or start_jvm(key, contender, session, self.is_pinned)
+        worker = session.workers.get(key) or start_jvm(key, contender, session, self)
         yield self.meter(worker)
         worker.ask("finish")
         session.stop(side)
@@ -128,6 +132,23 @@ class ProcessorTime(Loop):
             return (processor_time(family) - before) / count, True
 
         return Meter(one_slice)
+
+
+class NettyTime(ProcessorTime):
+    """The same for Netty, which the agent gives its ready-made jar."""
+
+    jar: ClassVar[str] = "build/sandboxed/cheri-jni-netty-epoll.jar"
+
+    def needs(self, contender: str) -> list[str]:
+        return ["bench-jar", self.jar]
+
+    def options(self, contender: str) -> list[str]:
+        agent = [f"-javaagent:{JAR}", "-Dcherijni.policy=bench/netty.policy"]
+        return ["-cp", f"{CLASS_PATH}:{self.jar}", *(agent if contender == "sandboxed" else [])]
+
+    def time(self, worker: Worker, count: int) -> float:
+        """The work is done by an event loop, which shares the core of the thread that asks."""
+        return float(worker.ask(f"run {count}"))
 
 
 class IdleTime(Loop):

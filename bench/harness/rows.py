@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from .jvm_probes import IdleTime, Loop, PageTables, ProcessorTime, Reported
+from .jvm_probes import IdleTime, Loop, NettyTime, PageTables, ProcessorTime, Reported
 from .probes import CodeSize, LinkTime, PeakMemory, Probe, Workload
 
 CONTENDERS = {
@@ -131,6 +131,8 @@ SQLITE = [
     library("sqlite-query", "SQLite queries", Workload("sqlite", "query", warms_up=False)),
 ]
 LUA = library("lua", "Lua", Workload("lua", "run"), 0.5)
+NETTY = Row("netty", "Netty: echoing 1 KiB on each of 1,000 connections",
+            NettyTime("Netty.echo", 1024, is_alone=True), seconds=1, most_rounds=3)
 MEMORY = Row("sqlite-memory", "SQLite's peak memory", PeakMemory("sqlite", "query"), most_rounds=1)
 CALLS = [
     Row("empty", "An empty call", Loop("Calls.empty")),
@@ -148,7 +150,8 @@ JOBS = [
 BUFFER_SIZES = [32, 1024, 8192, 65536]
 
 SECTIONS = [
-    Section("libraries", "Libraries", [*CODECS, Mean("Geometric mean of those six"), *SQLITE, LUA]),
+    Section("libraries", "Libraries",
+            [*CODECS, Mean("Geometric mean of those six"), *SQLITE, LUA, NETTY]),
     Section("libc", "The C library and system calls", [
         library("snprintf", "10,000 `snprintf` calls, of integers", Workload("libc", "snprintf")),
         library("snprintf-real", "10,000 `snprintf` calls, of reals",

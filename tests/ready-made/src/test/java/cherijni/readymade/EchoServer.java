@@ -29,6 +29,7 @@ final class EchoServer extends ChannelInboundHandlerAdapter {
   }
 
   @Override
+  @SuppressWarnings("FutureReturnValueIgnored") // A write that fails reaches exceptionCaught.
   public void channelRead(ChannelHandlerContext context, Object message) {
     context.write(message, context.voidPromise());
   }

@@ -37,6 +37,7 @@ import java.io.DataInputStream;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.Socket;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -154,6 +155,7 @@ class NettyEpollTest {
   }
 
   @Test
+  @SuppressWarnings("FutureReturnValueIgnored") // The replies show that each write worked.
   void aClientGathersManyBuffersIntoOneWrite() throws InterruptedException {
     BlockingQueue<Byte> replies = new LinkedBlockingQueue<>();
     Channel client = connectNetty(replies);
@@ -193,6 +195,7 @@ class NettyEpollTest {
   }
 
   @Test
+  @SuppressWarnings("FutureReturnValueIgnored") // The receiver shows that each write worked.
   void datagramsTravelInBatchesAndInSegments() throws InterruptedException {
     BlockingQueue<byte[]> received = new LinkedBlockingQueue<>();
     SimpleChannelInboundHandler<DatagramPacket> collector =
@@ -225,6 +228,20 @@ class NettyEpollTest {
     }
     assertArrayEquals(Samples.noise(7, 50), received.take());
     assertArrayEquals(Samples.noise(8, 50), received.take());
+  }
+
+  @Test
+  void aBufferFromOutsideNettyFailsOnlyItsOwnChannel() throws InterruptedException {
+    BlockingQueue<Byte> replies = new LinkedBlockingQueue<>();
+    Channel bystander = connectNetty(replies);
+    ByteBuf foreign = Unpooled.wrappedBuffer(ByteBuffer.allocateDirect(10));
+    Throwable failure = connectNetty(replies).writeAndFlush(foreign).await().cause();
+    assertEquals(
+        SandboxFault.Kind.TAG, assertInstanceOf(SandboxFault.class, failure.getCause()).kind());
+
+    byte[] data = Samples.noise(3, 10);
+    bystander.writeAndFlush(Unpooled.wrappedBuffer(data)).sync();
+    assertReplies(data, replies);
   }
 
   @Test

@@ -69,7 +69,7 @@ def licences(entry: configparser.SectionProxy, choice: Choice) -> dict[str, Path
 
 
 def off_heap_index(sandbox_class: str, policy: Path) -> dict[str, bytes]:
-    """The agent must know of that key before the library allocates, which may be before it loads."""
+    """The agent must know of that key early, as Java may allocate before it loads the library."""
     has_key = f"\n{sandbox_class}.off-heap " in "\n" + policy.read_text(encoding="utf-8")
     return {"META-INF/cherijni/off-heap": f"{sandbox_class}\n".encode()} if has_key else {}
 

@@ -69,7 +69,9 @@ def checksums_of(file: Path, sandbox_class: str) -> list[str]:
             contents = [jar.read(name) for name in names]
     else:
         contents = [file.read_bytes()]
-    libraries = [each for each in contents if each[:4] == b"\x7fELF" and each[ELF_MACHINE] == X86_64]
+    libraries = [
+        each for each in contents if each[:4] == b"\x7fELF" and each[ELF_MACHINE] == X86_64
+    ]
     if not libraries:
         raise ChoiceError(f"REPLACES={file} neither is nor holds lib{sandbox_class} for x86-64")
     return sorted({hashlib.sha256(library).hexdigest() for library in libraries})

@@ -97,6 +97,7 @@ add_executable(cheri-cc
   lowering/computed_goto.cpp
   lowering/constructors.cpp
   lowering/in_place_arrays.cpp
+  lowering/jni_calls.cpp
   lowering/member_bounds.cpp
   lowering/normalise.cpp
   lowering/set_jump.cpp

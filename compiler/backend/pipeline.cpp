@@ -8,6 +8,7 @@
 #include "hardening/instruction_sets.h"
 #include "hardening/undefined_behaviour.h"
 #include "lowering/in_place_arrays.h"
+#include "lowering/jni_calls.h"
 #include "lowering/lowering.h"
 #include "lowering/member_bounds.h"
 #include "support/caution.h"
@@ -66,6 +67,7 @@ Error simplify(Module &module, TargetMachine &machine) {
     foldTablesOfLabels(*function);
   narrowMembers(module);
   markInPlaceArrays(module);
+  callJniDirectly(module);
   lowerUnwinding(module);
   keepUnwindingSupport(module, false);
   optimiser.removeDeadGlobals(module);

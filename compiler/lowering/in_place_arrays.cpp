@@ -6,6 +6,7 @@
 
 #include "capabilities/accesses.h"
 #include "cheri/in_place.h"
+#include "lowering/jni_calls.h"
 #include "support/builtins.h"
 #include "support/ir.h"
 
@@ -44,16 +45,12 @@ public:
   }
 
   [[nodiscard]] std::optional<JniCall> callAt(Instruction &instruction) const {
-    auto *call = dyn_cast<CallBase>(&instruction);
-    Value *table = nullptr;
-    uint64_t offset = 0;
-    if (!call || call->arg_empty() ||
-        !match(call->getCalledOperand(), m_Load(m_PtrAdd(m_Value(table), m_ConstantInt(offset)))) ||
-        !match(table, m_Load(m_Specific(call->getArgOperand(0)))))
+    const std::optional<TableCall> form = TableCall::at(instruction);
+    if (!form)
       return std::nullopt;
-    const uint64_t place = offset / sizeof(void *);
-    const JniCall found{call->getArgOperand(0), table,
-                        place < effects_.size() ? effects_[place] : Effect::Unknown};
+    const auto *call = cast<CallBase>(&instruction);
+    const JniCall found{call->getArgOperand(0), form->table,
+                        form->place < effects_.size() ? effects_[form->place] : Effect::Unknown};
     if ((found.getsElements() && call->arg_size() != 3) ||
         (found.releasesElements() && call->arg_size() != 4))
       return std::nullopt;
@@ -265,21 +262,11 @@ private:
   SetVector<std::pair<Instruction *, unsigned>> reached_;
 };
 
-/// The sysroot's table of JNI functions, or null in a program.
-Constant *functionTable(Module &module) {
-  Function *entry = module.getFunction("__cheri_entry_jni_env");
-  if (!entry || entry->isDeclaration())
-    return nullptr;
-  const auto *exit = dyn_cast<ReturnInst>(entry->getEntryBlock().getTerminator());
-  auto *env = exit ? dyn_cast_if_present<GlobalVariable>(exit->getReturnValue()) : nullptr;
-  return env && env->hasInitializer() ? env->getInitializer()->getAggregateElement(0U) : nullptr;
-}
-
 } // namespace
 
 void markInPlaceArrays(Module &module) {
-  auto *table = dyn_cast_if_present<GlobalVariable>(functionTable(module));
-  if (!table || !table->hasInitializer())
+  GlobalVariable *table = jniFunctionTable(module);
+  if (!table)
     return;
   const JniTable functions(*table);
   const Communication communication(module);

@@ -252,3 +252,15 @@ CASE(stringsConvertThroughACharset) {
   jmethodID decode = JNI(GetMethodID, string, "<init>", "([B" STRING ")V");
   EXPECT(gives(env, JNI(NewObject, string, decode, bytes, charset), "text"));
 }
+
+static jint JNICALL ownVersion(UNUSED JNIEnv *env) { return 7; }
+
+/// Libraries that trace or mock the JNI do this. A compiler must not assume which table it is.
+CASE(aLibraryMayCallThroughATableOfItsOwn) {
+  static struct JNINativeInterface_ table;
+  table.GetVersion = ownVersion;
+  JNIEnv own = {&table};
+  JNIEnv *const wrapper = (JNIEnv *)opaque(&own);
+  EXPECT(CALL_THROUGH(wrapper, GetVersion) == 7);
+  EXPECT(JNI(GetVersion) >= JNI_VERSION_1_6);
+}

@@ -153,12 +153,16 @@ CASE_UNDER(BOTH, aSharedMappingMayBeFarLargerThanMemory) {
   EXPECT(memcmp(far, "far", 3) == 0);
   EXPECT(JNI(GetDirectBufferAddress, JNI(NewDirectByteBuffer, (void *)far, 3)) == far);
 
-  // It holds no tags, and a pointer that is copied there disturbs none elsewhere.
+  // A pointer that is copied there stays one, and disturbs none elsewhere.
   char *pointers[32] = {map};
   memcpy(opaque(map), opaque(pointers), sizeof pointers);
   EXPECT(*(long *)opaque(map) == (long)map && *pointers[0] == *map);
-  EXPECT(ftruncate(file, 4096) == 0);
-  FAULTS(TAG, **(volatile char **)opaque(map));
+  EXPECT(**(volatile char **)opaque(map) == *map);
+
+  // Its bytes alone, which come through the file, are no pointer.
+  EXPECT(pwrite(file, &map, sizeof map, 1024) == sizeof map && ftruncate(file, 4096) == 0);
+  EXPECT(*(long *)opaque(map + 1024) == (long)map);
+  FAULTS(TAG, **(volatile char **)opaque(map + 1024));
 }
 
 CASE_UNDER(BOTH, sharedMappingsWriteThroughAndPrivateOnesDoNot) {

@@ -48,7 +48,7 @@ void explainGrants(const ClassPolicy &policy, Lines &lines) {
     for (const Rule &rule : rules)
       lines.push_back(cheri::format("on {}: {}", call, toString(rule)));
   for (const std::string &pattern : policy.library)
-    lines.push_back("stands in, under the agent, for libraries named " + quote(pattern));
+    lines.push_back("stands in, under the agent, for libraries that match " + quote(pattern));
 }
 
 void explainSettings(const ClassPolicy &policy, Lines &lines) {
@@ -62,12 +62,15 @@ void explainSettings(const ClassPolicy &policy, Lines &lines) {
                           std::chrono::ceil<std::chrono::milliseconds>(policy.timeout).count()));
   lines.push_back(cheri::format("runs methods that have no annotation in {} scope",
                                 choose(policy.scope, {"Global", "Object", "Method"})));
-  lines.push_back(choose(policy.arrays,
+  const bool isInProcess = policy.isolation == Isolation::Process;
+  lines.push_back(choose(isInProcess ? Arrays::Copy : policy.arrays,
                          {"gets array elements pinned or copied, as suits the collector",
                           "gets arrays as copies", "gets arrays pinned, until the call returns"}));
   lines.push_back(
       choose(policy.onFault, {"carries on after a fault, unless a file is open for writing",
                               "carries on after a fault", "is restarted after every fault"}));
+  if (isInProcess && policy.onFault != OnFault::Reset)
+    lines.push_back("is restarted after a crash or a timeout");
   lines.push_back(
       choose(policy.securityManager,
              {"needs a security manager's consent too, if there is one",
@@ -83,7 +86,7 @@ std::string explain(const Policy &policy, FindWarnings findWarnings) {
     if (settings->isolation == Isolation::None) {
       text += "Library " + escapeItem(name) + "\n  " + kUnconfined;
       for (const std::string &pattern : settings->library)
-        text += "  includes the libraries named " + quote(pattern) + "\n";
+        text += "  includes the libraries that match " + quote(pattern) + "\n";
       continue;
     }
     Lines lines;

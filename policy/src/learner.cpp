@@ -39,12 +39,31 @@ bool writeFile(const std::string &path, const char *mode, const std::string &tex
   return std::fclose(file) == 0 && written;
 }
 
+/// Whether replacing the file would lose nothing but an earlier trial's result.
+bool mayReplace(const std::string &path, const std::string &start) {
+  std::error_code error;
+  FILE *file =
+      std::filesystem::is_regular_file(path, error) ? std::fopen(path.c_str(), "re") : nullptr;
+  if (file == nullptr)
+    return true;
+  std::string old(2 * Policy::kMaxBytes, '\0');
+  old.resize(std::fread(old.data(), 1, old.size(), file));
+  std::fclose(file);
+  // A trial with no policy would drop the one that an earlier trial copied above its heading.
+  const size_t heading = old.find(kHeading);
+  return start.starts_with(old) ||
+         (start == kHeading ? heading == 0 : heading != std::string::npos);
+}
+
 } // namespace
 
 Learner::Learner(const std::string &path, const std::string &base)
     : path_(std::filesystem::absolute(path)) {
   const std::string start = (base.empty() ? "" : base + "\n\n") + std::string(kHeading);
   size_ = start.size();
+  if (!mayReplace(path_, start))
+    throw PolicyError(path + ": learning would overwrite this file; to add to it, also pass " +
+                      "-Dcherijni.policy=" + path + ", or else name a new file");
   if (!writeFile(path_, "we", start))
     throw PolicyError(
         path + ": cannot write the learned policy: " + std::generic_category().message(errno));

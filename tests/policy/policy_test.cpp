@@ -1,12 +1,16 @@
 #include "cheri/policy/policy.h"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <random>
+#include <sstream>
 
 #include "cheri/policy/explain.h"
+#include "cheri/policy/learner.h"
 #include "system_calls.h"
 
 namespace cheri::policy {
@@ -188,6 +192,36 @@ TEST(PolicyFile, IsExplainedWithItsEnforcersWarnings) {
               [](const ClassPolicy &policy) { return Strings{"mind " + policy.write.at(0)}; });
   for (const char *part : {"may write /a\n", "in Method scope\n", "  warning: mind /a\n"})
     EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text);
+}
+
+TEST(PolicyFile, IsExplainedAsAProcessEnforcesIt) {
+  const std::string text = explain(parse("x.isolation = process\nx.arrays = pin"),
+                                   [](const ClassPolicy &) { return Strings(); });
+  for (const char *part : {"gets arrays as copies\n", "is restarted after a crash"})
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text);
+}
+
+TEST(Learning, ReplacesOnlyThePolicyInForceOrAnEarlierResult) {
+  const std::string path = testing::TempDir() + "learned-" + std::to_string(getpid());
+  const std::string own = "x.isolation = process\n";
+  const auto contents = [&] { return (std::ostringstream() << std::ifstream(path).rdbuf()).str(); };
+  std::ofstream(path) << own;
+  EXPECT_THROW(Learner{path}, PolicyError);
+  EXPECT_THROW(Learner(path, "y.memory = 1m\n"), PolicyError);
+  EXPECT_EQ(contents(), own);
+
+  Learner(path, own).add("x", "read", "/a");
+  EXPECT_THROW(Learner{path}, PolicyError);
+  EXPECT_EQ(parseX(contents()).read, Strings{"/a"});
+  EXPECT_EQ(parseX(contents()).isolation, Isolation::Process);
+  Learner(path, "x.memory = 1m\n").add("x", "read", "/b");
+  EXPECT_EQ(parseX(contents()).read, Strings{"/b"});
+
+  std::filesystem::remove(path);
+  Learner(path).add("x", "read", "/c");
+  Learner(path).add("x", "read", "/d");
+  EXPECT_EQ(parseX(contents()).read, Strings{"/d"});
+  std::filesystem::remove(path);
 }
 
 /// Random rules go through the parser and the evaluator. The model never sees their text.

@@ -101,6 +101,12 @@ final class LoadedClasses {
     file = file != null ? file : LibraryFiles.search(fileName, true);
     if (file == null) {
       boolean isPlain = policies().isInProcess(name);
+      String remedies =
+          "; add its jar to the class path, build it with cheri-cc -shared -o "
+              + fileName
+              + ", or run a plain library in a helper process with "
+              + name
+              + ".isolation = process";
       throw new UnsatisfiedLinkError(
           Text.printable(
               (isPlain ? "cannot find the library " : "cannot find the sandbox class ")
@@ -108,7 +114,7 @@ final class LoadedClasses {
                   + ": it is neither on java.library.path ("
                   + System.getProperty("java.library.path")
                   + ") nor a class-path resource"
-                  + (isPlain ? "" : "; build it with cheri-cc -shared -o " + fileName)));
+                  + (isPlain ? "" : remedies)));
     }
     return openAs(name, file, user);
   }

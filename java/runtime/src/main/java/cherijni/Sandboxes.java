@@ -216,7 +216,8 @@ public final class Sandboxes {
     List<LoadedClass> classes =
         visible != null ? Collections.singletonList(visible) : CLASSES.named(name);
     if (classes.isEmpty()) {
-      throw new IllegalArgumentException("no sandbox class named " + name + " is loaded");
+      throw new IllegalArgumentException(
+          "no sandbox class named " + name + " is loaded; first use the class that loads it");
     }
     return classes;
   }

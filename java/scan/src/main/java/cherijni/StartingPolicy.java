@@ -5,6 +5,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
 /**
@@ -12,8 +14,12 @@ import java.util.stream.Collectors;
  * library load with no sandbox, whatever the jars hold.
  */
 final class StartingPolicy {
+  private static final Pattern WITH_SYSTEM = Pattern.compile("(\\w[-\\w]*?)(\\.so)?[-_]linux.*");
+
   private final Catalog catalog;
   private final List<FoundLibrary> scanned;
+  private final Map<String, List<FoundLibrary>> byName =
+      new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
   private final StringBuilder text = new StringBuilder();
 
   StartingPolicy(LibraryFinder finder, Catalog catalog) {
@@ -21,10 +27,12 @@ final class StartingPolicy {
     scanned = finder.libraries();
     comment("A starting policy from cheri-jni scan. It grants no files, network or Java classes.");
     comment("Run your tests with it: the log has the line to add for each thing that is denied.");
+    comment("A library that gets addresses as longs, as Netty's do, also needs the key off-heap.");
     finder.problems().forEach(problem -> comment("NOT SCANNED: " + problem));
-    Map<String, List<FoundLibrary>> byName = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
     for (FoundLibrary library : scanned) {
-      byName.computeIfAbsent(library.name(), unused -> new ArrayList<>()).add(library);
+      if (library.kind != Kind.FOREIGN) {
+        byName.computeIfAbsent(library.name(), unused -> new ArrayList<>()).add(library);
+      }
     }
     List<FoundLibrary> foreign = only(Kind.FOREIGN, scanned);
     byName.forEach(this::describe);
@@ -43,12 +51,7 @@ final class StartingPolicy {
     return text.toString();
   }
 
-  private void describe(String name, List<FoundLibrary> files) {
-    List<FoundLibrary> local = new ArrayList<>(files);
-    local.removeIf(file -> file.kind == Kind.FOREIGN);
-    if (local.isEmpty()) {
-      return;
-    }
+  private void describe(String name, List<FoundLibrary> local) {
     text.append('\n');
     list(local);
     List<FoundLibrary> plain = only(Kind.JNI, local);
@@ -58,8 +61,9 @@ final class StartingPolicy {
       comment("This is a sandbox class.");
       set(name, "isolation", "capability");
     } else if (!only(Kind.NOT_JNI, local).isEmpty()) {
-      comment("This exports no JNI function, so it needs no line of its own. If Java calls it");
-      comment("through JNA or the foreign function API, it has no sandbox.");
+      comment("This exports no JNI function. A library that links against it must name it with");
+      comment("the key needs. The foreign function API would give it no sandbox.");
+      putInProcess(name, only(Kind.NOT_JNI, local));
     } else {
       comment("This is part of CHERI JNI.");
     }
@@ -78,6 +82,7 @@ final class StartingPolicy {
           present.isEmpty()
               ? "A ready-made class suits it. Add " + place + " to the class path."
               : "The sandbox class in " + place + " replaces it.");
+      pointToRecipe("For what differs from the jar's own library", name);
       set(name, "isolation", "capability");
       return;
     }
@@ -85,13 +90,34 @@ final class StartingPolicy {
         candidates.isEmpty()
             ? "A process suits it, as no sandbox class for it is installed."
             : "A process suits it, as " + candidates.get(0).place + " is for another version.");
+    pointToRecipe("For exact bounds", name);
+    putInProcess(name, versions);
+  }
+
+  private void pointToRecipe(String purpose, String name) {
     if (catalog.targets.containsKey(name)) {
-      comment(
-          "For exact bounds, see sandbox-classes/" + catalog.targets.get(name) + " in CHERI JNI.");
+      comment(purpose + ", see sandbox-classes/" + catalog.targets.get(name) + " in CHERI JNI.");
     }
+  }
+
+  private void putInProcess(String fullName, List<FoundLibrary> versions) {
+    String brief = withoutSystem(fullName);
+    long namesakes =
+        byName.keySet().stream().filter(n -> withoutSystem(n).equalsIgnoreCase(brief)).count();
+    String name = namesakes == 1 ? brief : fullName;
     set(name, "isolation", "process");
     // A jar may unpack it under any name.
     versions.stream().map(v -> v.checksum).distinct().forEach(sum -> set(name, "library", sum));
+    if (!name.equals(fullName)) {
+      // The jar's next version has another checksum, and may not be named after the brief name.
+      set(name, "library", "lib" + fullName + "*");
+    }
+  }
+
+  /** Gives {@code rocksdbjni} for {@code rocksdbjni-linux64}, as every grant must repeat it. */
+  private static String withoutSystem(String name) {
+    Matcher match = WITH_SYSTEM.matcher(name);
+    return match.matches() ? match.group(1) : name;
   }
 
   /** A class that records no checksum is left for the agent to compare, function by function. */

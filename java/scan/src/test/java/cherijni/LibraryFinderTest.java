@@ -63,6 +63,24 @@ class LibraryFinderTest {
   }
 
   @Test
+  void namesLeaveOutTheSystemUnlessThatWouldJoinTwoLibraries() throws IOException {
+    Files.write(
+        folder.resolve("app.jar"),
+        zip("liba-linux64.so", JNI, "libb.so", JNI, "libb_linux.so", JNI, "libc.so_linux", JNI));
+    assertEquals(
+        Arrays.asList(
+            "a.isolation = process",
+            "a.library = liba-linux64*",
+            "b.isolation = process",
+            "b_linux.isolation = process",
+            "c.isolation = process",
+            "c.library = libc.so_linux*"),
+        Arrays.stream(policyOf(search(ScanLimits.usual())).split("\n", -1))
+            .filter(line -> line.matches("[^#].*") && !line.contains("sha256:"))
+            .collect(Collectors.toList()));
+  }
+
+  @Test
   void reportsWhatIsTooDeepTooLargeOrDamagedAndCarriesOn() throws IOException {
     Files.write(
         folder.resolve("app.jar"),

@@ -18,18 +18,21 @@ class PrebuiltTest extends ProbeTestBase {
     shell.write("policy", "probe.memory = 64m", "*.isolation = process");
     assertSteps(AGENT, "load=plain/libprobe.so next", "done", "1 sandboxed");
     shell.write("policy", "probe.isolation = capability", "*.isolation = process");
-    assertSteps(AGENT, "load=plain/libprobe.so", ".*cannot find the sandbox class .*");
+    assertSteps(
+        AGENT,
+        "load=plain/libprobe.so",
+        ".*cannot find the sandbox class .*probe.isolation = process");
   }
 
   @Test
   void onlyAGrantLoadsAnEarlierLibraryThatItLinksAgainst() throws Exception {
-    shell.write("policy", "*.isolation = process");
     shell.run(
         "mkdir first second\n"
             + "echo 'int base;' | cc -shared -xc - -Wl,-soname,libbase.so.1 -o first/libbase.so\n"
             + CC
             + "-o second/libprobe.so \"$MODULE\"/src/test/c/probe.c"
             + " -Wl,--no-as-needed first/libbase.so");
+    shell.run("cheri-jni scan first second > policy");
     String steps = "load=first/libbase.so load=second/libprobe.so";
     assertSteps(AGENT, steps + " 2> log", "done", ".*libbase.so.1: cannot open .*");
     shell.run("grep -o 'probe.needs = base' log >> policy");

@@ -46,6 +46,7 @@ public final class Agent {
     if (!instrumentation.isRetransformClassesSupported()) {
       throw new LinkageError("add Can-Retransform-Classes: true to the manifest that starts it");
     }
+    ManifestNativeAccess.apply(instrumentation);
     LoadRedirector earlier = redirector;
     redirector =
         new LoadRedirector(

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertLinesMatch;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import cherijni.plugin.ApplicationJar;
 import cherijni.plugin.BuildFailure;
@@ -42,6 +43,19 @@ class EmbeddedAgentTest extends ProbeTestBase {
     assertLinesMatch(
         Arrays.asList("done", ".*the agent is not running.*", "1 plain", "2 plain"),
         shell.run("java -cp app.jar app.Main" + steps));
+  }
+
+  @Test
+  void agentHasNativeAccessOnlyIfTheJarThatRunsAsksForIt() throws Exception {
+    assumeTrue(Shell.javaVersion() >= 24);
+    String java = "java --illegal-native-access=deny ";
+    shell.run("jar cfe app.jar app.Main -C \"$MODULE/target/test-classes\" app -C sandboxed .");
+    shell.run("! " + java + "-javaagent:\"$JAR\" -jar app.jar");
+    assertTrue(shell.errors().contains("native access"), shell.errors());
+    embed(RUNTIME, null);
+    shell.run("! " + java + "-javaagent:app.jar -cp app.jar app.Main");
+    assertTrue(shell.errors().contains("native access"), shell.errors());
+    assertEquals(Arrays.asList("done"), shell.run(java + "-jar app.jar bind=Annotated"));
   }
 
   @Test

@@ -96,7 +96,11 @@ def write_page(report: Report, machine: str) -> None:
         place = "machine" if section.is_quick else "rival-machine"
         page = fill_in(page, place, f"These figures come from {machine}.\n")
     PAGE.write_text(page, "utf-8")
-    write_plots(whole, PAGE.with_suffix(""))
+    # The curves share one picture, which must not lose any.
+    has_all_curves = sum(bool(s.axis) for s, _ in whole) == sum(bool(s.axis) for s in SECTIONS)
+    write_plots(
+        [each for each in whole if has_all_curves or not each[0].axis], PAGE.with_suffix("")
+    )
 
 
 def main() -> bool:

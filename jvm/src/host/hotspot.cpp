@@ -35,8 +35,8 @@ void findIdentityHash(JNIEnv *env) {
     hotSpot.identityHash = hash;
 }
 
-/// A debugger that watches any field makes HotSpot look up each one that the JNI reads, and an array
-/// has none. Only a native agent that starts with the JVM can get that right.
+/// A debugger that watches any field makes HotSpot look up each one that the JNI reads, and an
+/// array has none. Only a native agent that starts with the JVM can get that right.
 bool mayWatchFields(JNIEnv *env) {
   // JDK 8 generates no accessor beside such an agent.
   if (java.version <= JNI_VERSION_1_8)

@@ -53,6 +53,7 @@ std::shared_ptr<Sandbox> LoadedClass::createSandbox(const SandboxOptions &option
 
 const abi::Function &LoadedClass::typed(const abi::Function &function,
                                         std::string_view signature) const {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a function lasts as its class does.
   return prebuilt_ != nullptr ? prebuilt_->typed(function, signature) : function;
 }
 

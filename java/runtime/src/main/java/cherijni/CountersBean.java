@@ -25,8 +25,11 @@ final class CountersBean implements DynamicMBean {
     this.name = name;
   }
 
-  /** Each further copy of the runtime, in another class loader, numbers its bean. */
-  static void publish(LoadedClasses classes, String name) {
+  /**
+   * Each further copy of the runtime, in another class loader, numbers its bean. Publishers take
+   * turns, since GNU Classpath fails if two threads start its server at once.
+   */
+  static synchronized void publish(LoadedClasses classes, String name) {
     String first = "cherijni:type=SandboxClass,name=" + name;
     for (int copy = 1; ; copy++) {
       try {

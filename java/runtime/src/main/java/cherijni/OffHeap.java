@@ -9,6 +9,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * The arena of one sandbox class: memory that Java owns, and that C can reach by its address. Java
@@ -20,6 +21,9 @@ final class OffHeap {
 
   /** Sandbox classes with the same {@code off-heap} patterns use the arena of the first of them. */
   private static final Map<Set<String>, String> LEADERS = new HashMap<>();
+
+  private static final long BYTES_PER_COLLECTION = 64 << 20;
+  private static final AtomicLong BYTES_SINCE_COLLECTION = new AtomicLong();
 
   private final String name;
   private final long handle;
@@ -141,6 +145,7 @@ final class OffHeap {
       throw new IllegalArgumentException("capacity < 0: (" + capacity + " < 0)");
     }
     NativeMemory.reserve(capacity, capacity);
+    collectIfDue(capacity);
     long address = 0;
     try {
       address = allocate(capacity);
@@ -151,6 +156,16 @@ final class OffHeap {
       }
       NativeMemory.unreserve(capacity, capacity);
       throw e;
+    }
+  }
+
+  /** A JVM with no limit on direct memory, such as JamVM, never collects for its sake. */
+  private static void collectIfDue(int capacity) {
+    if (BYTES_SINCE_COLLECTION.addAndGet(capacity) >= BYTES_PER_COLLECTION) {
+      BYTES_SINCE_COLLECTION.set(0);
+      if (NativeMemory.limit() == 0) {
+        System.gc();
+      }
     }
   }
 }

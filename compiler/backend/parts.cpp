@@ -53,7 +53,7 @@ void shareSymbols(Module &module) {
       if (isASCII(each) && !isAlnum(each) && each != '.' && each != '$')
         each = '_';
     if (name.starts_with('.') || !StringRef(name).contains('.'))
-      name = "cheri." + name;
+      name.insert(0, "cheri.");
     global.setName(name);
     global.setLinkage(GlobalValue::ExternalLinkage);
     global.setVisibility(GlobalValue::HiddenVisibility);

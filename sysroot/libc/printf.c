@@ -91,9 +91,9 @@ static __attribute__((noinline, cold)) void
 putThroughMusl(struct Output *output, unsigned flags, enum Length length, int conversion, ...) {
   char format[16] = "%";
   char *next = format + 1;
-  for (char flag = ' '; flag <= '0'; ++flag)
+  for (int flag = ' '; flag <= '0'; ++flag)
     if (flags & FLAG(flag))
-      *next++ = flag;
+      *next++ = (char)flag;
   next = stpcpy(next, length == LONG_DOUBLE ? "*.*L" : length == LONG ? "*.*l" : "*.*");
   *next++ = (char)conversion;
   *next = '\0';
@@ -281,7 +281,7 @@ INLINE bool convert(struct Output *output, struct Directive directive, va_list *
   case 'A':
     if (directive.length == LONG_DOUBLE)
       PUT_THROUGH_MUSL(output, directive, va_arg(*arguments, long double));
-    else if (isPlain || isLong)
+    if (isPlain || isLong)
       PUT_THROUGH_MUSL(output, directive, va_arg(*arguments, double));
     return isPlain || isLong || directive.length == LONG_DOUBLE;
   case 'c':

@@ -262,7 +262,8 @@ std::byte *AddressSpace::shadow() const {
 }
 
 uint64_t AddressSpace::records() const {
-  return start_ + regionSize_ + abi::kRegionMargin + regionSize_ / kPage * sizeof(void *) + kPage / 8;
+  return start_ + regionSize_ + abi::kRegionMargin + regionSize_ / kPage * sizeof(void *) +
+         kPage / 8;
 }
 
 uint64_t AddressSpace::recordsEnd() const { return alignUp(records() + regionSize_ / 16, kPage); }

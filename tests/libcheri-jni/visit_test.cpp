@@ -2,6 +2,7 @@
 #include <thread>
 #include <vector>
 
+#include "cheri/membarrier.h"
 #include "guest.h"
 
 namespace cheri::test {
@@ -54,10 +55,11 @@ TEST_F(Visits, TheShortCutNeedsAReservedSeatAndAUsualVisit) {
     for (int visits = 0; visits < 5000; ++visits)
       const Visit idle(entered);
   };
+  const bool canReserve = membarrier::exists();
   reserve(*sandbox);
   EXPECT_FALSE(takesShortCut(*sandbox));
   runOnce(*sandbox);
-  EXPECT_TRUE(takesShortCut(*sandbox));
+  EXPECT_EQ(takesShortCut(*sandbox), canReserve);
   std::thread([&] { EXPECT_FALSE(takesShortCut(*sandbox)); }).join();
 
   const auto timed = create({.timeout = std::chrono::hours(1)});
@@ -68,7 +70,7 @@ TEST_F(Visits, TheShortCutNeedsAReservedSeatAndAUsualVisit) {
     const Visit outer(*timed);
     EXPECT_FALSE(takesShortCut(*sandbox));
   }
-  EXPECT_TRUE(takesShortCut(*sandbox));
+  EXPECT_EQ(takesShortCut(*sandbox), canReserve);
   sandbox->supersede("a test");
   EXPECT_FALSE(takesShortCut(*sandbox));
   EXPECT_EQ(sandbox->threadsInside(), 0);

@@ -25,6 +25,8 @@ build/%/bench-libc: bench/workloads/libc.c $(WORKLOAD_FILES) $(COMPILER)
 build/%/link-lua.sh: bench/workloads/lua.c $(WORKLOAD_FILES) build/%/lua.a
 	echo '$(CC_$*) -I$(PROGRAMS) $(INPUTS) -lm -isystem $(call source,lua) -o "$$1"' >$@
 
+# The sandboxed link writes debug information, so its baseline does too.
+CC_debuggable = $(CC_plain) -g
 CC_spectre = $(CC_sandboxed) -fspectre
 CC_fence = $(CC_sandboxed) -fspectre=fence
 build/spectre/compiler.stamp build/fence/compiler.stamp: build/sandboxed/compiler.stamp

@@ -168,7 +168,8 @@ SECTIONS = [
     Section("size", "Memory, code and linking", [
         MEMORY,
         Row("code-size", "SQLite's machine code", CodeSize("sqlite"), most_rounds=1),
-        Row("link", "Linking Lua", LinkTime("lua"), most_rounds=2),
+        Row("link", "Linking Lua", LinkTime("lua"), baseline=(LinkTime("lua"), "debuggable"),
+            most_rounds=2),
     ]),
     Section("calls", "Calls", [*CALLS]),
     Section("stages", "Stages of a call, against a plain empty call", [

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs every linter, and fails if any does. With --format, rewrites the sources instead.
+# --without-tidy leaves out clang-tidy, for a caller that runs tools/tidy.sh beside other work.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
@@ -28,8 +29,7 @@ check "ruff format" tools/python.sh -m ruff format -q --diff
 check mypy tools/python.sh -m mypy --no-error-summary
 # Cleaning first, as Error Prone sees only what gets compiled.
 check "Error Prone and Spotless" maven clean package -DskipTests
-check clang-tidy "$(clang-22 -print-prog-name=run-clang-tidy)" -clang-tidy-binary clang-tidy-22 \
-  -p build -quiet -hide-progress "^$PWD/(?!build/)|/Unity/"
+[ "${1:-}" = --without-tidy ] || check clang-tidy tools/tidy.sh
 
 if [ ${#failed[@]} -gt 0 ]; then
   printf 'Failed: %s\n' "${failed[@]}" >&2

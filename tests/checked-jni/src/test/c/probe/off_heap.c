@@ -9,7 +9,7 @@ NATIVE(void, OffHeapTest_fill, jlong address, jint size, jbyte value) {
 }
 
 NATIVE(jlong, OffHeapTest_lengthAt, jlong address) {
-  return (jlong)cheri_length_get((void *)address);
+  return (jlong)cheri_length_get((char *)address);
 }
 
 static jint *volatile keptBlock;

@@ -1,6 +1,7 @@
 package jnitests;
 
 import static cherijni.SandboxFault.Kind.BOUNDS;
+import static cherijni.SandboxFault.Kind.CRASH;
 import static cherijni.SandboxFault.Kind.JNI_MISUSE;
 import static cherijni.SandboxFault.Kind.REVOKED;
 import static cherijni.SandboxFault.Kind.SEAL;
@@ -117,7 +118,8 @@ class MisuseTest {
     arena.close();
     assertThrows(IllegalStateException.class, () -> part.get(0));
     assertFaults(Keeping::increment, REVOKED);
-    Throwable cause = assertFaults(() -> Keeping.firstByte(buffer), TAG).getCause();
+    Throwable cause =
+        assertFaults(() -> Keeping.firstByte(buffer), Jvm.IN_PROCESS ? CRASH : TAG).getCause();
     assertEquals(IllegalStateException.class, cause.getClass());
   }
 

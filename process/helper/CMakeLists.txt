@@ -15,6 +15,7 @@ add_executable(cheri-jni-helper
   locks.cpp
   main.cpp
   malloc.cpp
+  parting.cpp
   regions.cpp
   runs.cpp
   setup.cpp

@@ -87,6 +87,8 @@ wire::Order Lane::receive() {
   }
   ++received_;
   sharesCore_ = mailbox.down.core == static_cast<uint8_t>(sched_getcpu());
+  if (sharesCore_ && parting_.noteSharedCore())
+    sharesCore_ = false;
   return static_cast<wire::Order>(mailbox.down.subject);
 }
 

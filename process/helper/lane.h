@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "array_copy.h"
+#include "parting.h"
 #include "setup.h"
 
 namespace cheri::helper {
@@ -123,6 +124,7 @@ private:
   uint32_t received_ = 0;
   bool sharesCore_ = false;
   wire::Spinner spinner_{kLongestSpin};
+  Parting parting_;
   uint8_t riders_ = 0;
   size_t scratchUsed_ = 0;
   bool isScratchSpent_ = false;

@@ -89,14 +89,13 @@ TEST_F(Mapping, TheTagsOfALargeMappingCountTowardsTheQuota) {
   ASSERT_EQ(ftruncate(file, kTebibyte), 0);
   sandbox = create({.memory = 8 << 20});
   const auto storeInParts = [&](uint64_t parts, bool isPointer) {
-    return outcome(*sandbox, [&](Guest &guest) {
-      guest.gate([&](Thread &thread) {
-        const Pointer start = thread.map(kTebibyte, Access::ReadWrite, {{file, 0, true}});
-        for (uint64_t part = 0; part < parts; ++part)
-          thread.storeCapability(start + part * 8192, isPointer ? start : Pointer());
-        EXPECT_TRUE(thread.unmap(start, kTebibyte));
-      });
-    });
+    const std::function<void(Thread &)> store = [&](Thread &thread) {
+      const Pointer start = thread.map(kTebibyte, Access::ReadWrite, {{file, 0, true}});
+      for (uint64_t part = 0; part < parts; ++part)
+        thread.storeCapability(start + part * 8192, isPointer ? start : Pointer());
+      EXPECT_TRUE(thread.unmap(start, kTebibyte));
+    };
+    return outcome(*sandbox, [&](Guest &guest) { guest.gate(store); });
   };
   EXPECT_EQ(storeInParts(2500, /*isPointer=*/false), "no fault");
   for (int round = 0; round < 3; ++round)

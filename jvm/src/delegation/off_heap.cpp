@@ -69,7 +69,7 @@ std::optional<Pointer> castOffHeap(Thread &thread, uint64_t address) {
     return std::nullopt;
   const std::optional<std::span<std::byte>> block = arena.find(address);
   if (!block)
-    return Pointer();
+    return arena.mayHaveUsed(address) ? std::optional(Pointer()) : std::nullopt;
   const Pointer known = findBlock(thread, instance, block->data());
   return known.isNull() ? delegateBlock(thread, instance, *block) : known;
 }

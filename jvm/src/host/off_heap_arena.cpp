@@ -20,7 +20,8 @@ namespace {
 constexpr uint64_t kArenaPage = 4096;
 constexpr uint64_t kBlockAlignment = 16;
 /// A helper process has nothing between these, so it can map an arena at the same address.
-constexpr uint64_t kLowestArena = uint64_t{1} << 40;
+/// No arena starts at a round number, which a wild pointer is likelier to be.
+constexpr uint64_t kLowestArena = 0x100'76a0'0000;
 constexpr uint64_t kArenasEnd = uint64_t{7} << 40;
 /// The first few arenas are large, and leave room for hundreds of small ones.
 constexpr size_t kLargeArenas = 16;
@@ -195,6 +196,11 @@ std::optional<std::span<std::byte>> OffHeapArena::find(uint64_t address) {
   if (block == blocks_.end() || block->second.state != Block::State::Open)
     return std::nullopt;
   return std::span(reinterpret_cast<std::byte *>(base_ + block->first), block->second.size);
+}
+
+bool OffHeapArena::mayHaveUsed(uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  return address - base_ < fileSize_;
 }
 
 void OffHeapArena::close(uint64_t address) {

@@ -44,6 +44,8 @@ public:
   }
   /// The block that holds `address`, or whose padding does, unless it is closed.
   [[nodiscard]] std::optional<std::span<std::byte>> find(uint64_t address);
+  /// False for an address in it that no block can have had yet.
+  [[nodiscard]] bool mayHaveUsed(uint64_t address);
   /// Hides a block from `find`, ahead of `free`.
   void close(uint64_t address);
   /// Gives the block's pages back to Linux, and leaves it allocated.

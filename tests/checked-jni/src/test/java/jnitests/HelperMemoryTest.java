@@ -226,6 +226,7 @@ class HelperMemoryTest {
     Arrays.fill(ones, (byte) 1);
     assertArrayEquals(ones, contents(whole));
     assertEquals(4, Prebuilt.incrementKept(null));
+    assertEquals(4, kept.get(0));
   }
 
   @ParameterizedTest

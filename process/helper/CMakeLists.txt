@@ -35,4 +35,4 @@ target_link_libraries(cheri-jni-helper PRIVATE cheri-wire cheri-confine)
 target_compile_options(cheri-jni-helper PRIVATE
   -fno-sanitize=all -fno-builtin-malloc -ffunction-sections -fdata-sections -U_FORTIFY_SOURCE)
 target_link_options(cheri-jni-helper PRIVATE -fno-sanitize=all -static-libstdc++ -rdynamic -s
-  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,now")
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--undefined-version,--gc-sections,-z,now")

@@ -22,6 +22,7 @@ add_executable(cheri-jni-helper
   signals.cpp
   strings.cpp
   system_call_trap.cpp
+  temporary.cpp
   thread_end.cpp
   window.cpp)
 set_target_properties(cheri-jni-helper PROPERTIES

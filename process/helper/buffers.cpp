@@ -166,7 +166,7 @@ std::optional<Message> lendWindow(uint64_t address, uint64_t size) {
 void *getDirectBufferAddress(JNIEnv * /*env*/, jobject buffer) {
   Lane &lane = Lane::get();
   const Words opened = lane.request({Request::OpenBuffer, {addressOf(buffer)}});
-  void *bytes = at(opened[1]);
+  void *bytes = Window::fromArena(opened[1]);
   if (static_cast<wire::Place>(opened[0]) == wire::Place::Jvm &&
       !conclude(openWindow(lane, opened, bytes)))
     abandonCall();
@@ -182,6 +182,8 @@ jobject newDirectByteBuffer(JNIEnv * /*env*/, void *start, jlong capacity) {
       !setup.offHeap.contains(address)) {
     if (Window::isInView(address))
       message = lendWindow(address, size);
+    else if (const uint64_t offset = address - wire::kWindowBacking; offset < wire::kWindowsSize)
+      message = lendWindow(wire::kWindowView + offset, size);
     else if (!shareForGood(address, size))
       message = Message(Request::LendCopy, {lane.stage(start, size), size, address});
   }

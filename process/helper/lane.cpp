@@ -12,14 +12,16 @@ namespace {
 
 constexpr uint32_t kUnanswered = UINT32_MAX;
 
-wire::Mailbox &mailboxOf(uint32_t number) {
-  return *at<wire::Mailbox>(setup.arena.start + wire::kMailboxesOffset +
-                            number * wire::kMailboxSize);
+wire::Mailbox &openMailbox(uint32_t number) {
+  const uint64_t start = setup.arena.start + wire::kMailboxesOffset + number * wire::kMailboxSize;
+  openArena(start, wire::kMailboxSize);
+  return *at<wire::Mailbox>(start);
 }
 
 } // namespace
 
-Lane::Lane(uint32_t number, bool isAttached) : mailbox(mailboxOf(number)), isAttached(isAttached) {
+Lane::Lane(uint32_t number, bool isAttached)
+    : mailbox(openMailbox(number)), isAttached(isAttached) {
   mailbox.thread = static_cast<int32_t>(syscall(SYS_gettid));
   awaitThreadEnd();
 }

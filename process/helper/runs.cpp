@@ -18,6 +18,8 @@ struct Runs {
   size_t capacity = 0;
   /// The chunks from here on have never been used.
   std::atomic<size_t> top = 0;
+  /// Those from here on fault.
+  size_t openChunks = 0;
   size_t usedChunks = 0;
   size_t dirtyChunks = 0;
   bool hasMetQuota = false;
@@ -33,6 +35,7 @@ void layOut() {
   const uint64_t size = setup.arena.size - wire::kHeapOffset;
   runs.table = at<Run>(start);
   runs.base = roundUp(start + size / kChunk * sizeof(Run), kChunk);
+  openArena(start, runs.base - start);
   runs.capacity = (start + size - runs.base) / kChunk;
 }
 
@@ -78,6 +81,16 @@ void cleanAll() {
       list(run, run->chunks, false);
     }
   }
+}
+
+Run *raiseTop(size_t chunks) {
+  constexpr size_t kStep = (1 << 20) / kChunk;
+  if (runs.top + chunks > runs.openChunks) {
+    const size_t end = std::min(runs.top + chunks + kStep, runs.capacity);
+    openArena(runs.base + runs.openChunks * kChunk, (end - runs.openChunks) * kChunk);
+    runs.openChunks = end;
+  }
+  return runs.table + runs.top.fetch_add(chunks);
 }
 
 Run *findFree(size_t chunks) {
@@ -130,7 +143,7 @@ Run *takeRun(size_t chunks, Run::Use use, Quota quota) {
   }
   runs.usedChunks += chunks;
   if (run == nullptr)
-    return &describe(runs.table + runs.top.fetch_add(chunks), chunks, use, false);
+    return &describe(raiseTop(chunks), chunks, use, false);
   unlist(*run);
   const size_t rest = run->chunks - chunks;
   describe(run, chunks, use, run->isDirty);

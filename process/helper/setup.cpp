@@ -11,9 +11,9 @@ namespace {
 
 constinit std::atomic<const char *> givenLastWords = nullptr;
 
-void mapShared(wire::Range range, int file, uint64_t offset) {
-  void *mapped = mmap(at(range.start), range.size, PROT_READ | PROT_WRITE,
-                      MAP_SHARED | MAP_NORESERVE, file, static_cast<off_t>(offset));
+void mapShared(wire::Range range, int file, uint64_t offset, int access) {
+  void *mapped = mmap(at(range.start), range.size, access, MAP_SHARED | MAP_NORESERVE, file,
+                      static_cast<off_t>(offset));
   if (mapped != at(range.start))
     _exit(EXIT_FAILURE);
 }
@@ -28,9 +28,15 @@ void readSetup() {
     return;
   if (pread(numberOf(wire::File::Memory), &setup, sizeof setup, 0) != sizeof setup)
     _exit(EXIT_FAILURE);
-  mapShared(setup.arena, numberOf(wire::File::Memory), setup.arena.start);
+  mapShared(setup.arena, numberOf(wire::File::Memory), setup.arena.start, PROT_NONE);
+  openArena(setup.arena.start, wire::kMailboxesOffset);
   if (setup.offHeap.size != 0)
-    mapShared(setup.offHeap, numberOf(wire::File::OffHeap), 0);
+    mapShared(setup.offHeap, numberOf(wire::File::OffHeap), 0, PROT_READ | PROT_WRITE);
+}
+
+void openArena(uint64_t start, uint64_t size) {
+  if (mprotect(at(start), size, PROT_READ | PROT_WRITE) != 0)
+    die("the process has too many mappings");
 }
 
 bool isStale(uint64_t address) {

@@ -24,6 +24,9 @@ template <typename T = std::byte> T *at(uint64_t address) { return reinterpret_c
 extern wire::Setup setup;
 /// Reads that, and maps the memory that is shared with the JVM. `malloc` needs it before `main`.
 void readSetup();
+/// The arena faults until it is needed. After thousands of restarts it may lie where an earlier
+/// heap did, and a stale pointer must not find memory there.
+void openArena(uint64_t start, uint64_t size);
 
 /// Confinement changes it.
 extern int firstFile;

@@ -37,9 +37,11 @@ struct Space {
 Space &space() {
   static Space &made = *[] {
     const uint64_t windows = setup.arena.start + wire::kWindowsOffset;
-    if (mmap(at(Window::kView.start), Window::kView.size, PROT_NONE, MAP_SHARED | MAP_NORESERVE,
-             numberOf(wire::File::Memory), static_cast<off_t>(windows)) != at(Window::kView.start))
-      die("the addresses for large arrays and direct buffers are taken");
+    for (const auto [start, access] :
+         {std::pair(wire::kWindowView, PROT_NONE), {wire::kWindowBacking, PROT_READ | PROT_WRITE}})
+      if (mmap(at(start), wire::kWindowsSize, access, MAP_SHARED | MAP_NORESERVE,
+               numberOf(wire::File::Memory), static_cast<off_t>(windows)) != at(start))
+        die("the addresses for large arrays and direct buffers are taken");
     trapSystemCalls();
     return new Space;
   }();
@@ -141,8 +143,13 @@ uint64_t Window::inArena(uint64_t address) {
   return setup.arena.start + wire::kWindowsOffset + (address - kView.start);
 }
 
-std::byte *Window::inArenaAt(size_t place) const {
-  return at(inArena(kView.start + offset_ + place));
+void *Window::fromArena(uint64_t address) {
+  const uint64_t offset = address - inArena(kView.start);
+  return at(offset < kView.size ? wire::kWindowBacking + offset : address);
+}
+
+std::byte *Window::backingAt(size_t place) const {
+  return at(wire::kWindowBacking + offset_ + place);
 }
 
 bool Window::fetch(uint64_t address, uint64_t size) {
@@ -224,29 +231,28 @@ bool Window::fetchPages(size_t from, size_t to) {
   return true;
 }
 
-bool Window::read(size_t first, size_t end, std::byte *into) {
+bool Window::read(size_t first, size_t end, uint64_t into) {
   const size_t unit = wire::kElementSizes[source_.element];
   return lane()
-      .tryRequest(
-          isOfBuffer()
-              ? Message(Request::ReadBuffer, {name(), first - lead_, addressOf(into), end - first})
-              : Message(operationFor(Operation::GetBooleanArrayRegion, source_.element),
-                        {name(), (first - lead_) / unit, (end - first) / unit, addressOf(into)}))
+      .tryRequest(isOfBuffer()
+                      ? Message(Request::ReadBuffer, {name(), first - lead_, into, end - first})
+                      : Message(operationFor(Operation::GetBooleanArrayRegion, source_.element),
+                                {name(), (first - lead_) / unit, (end - first) / unit, into}))
       .has_value();
 }
 
 bool Window::fetchPiece(size_t from, size_t to) {
   const size_t first = std::max(from, lead_);
   const size_t end = std::min(to, lead_ + size_);
-  if (!read(first, end, inArenaAt(first)))
+  if (!read(first, end, inArena(kView.start + offset_ + first)))
     return false;
-  std::memset(inArenaAt(from), kCanary, first - from);
-  std::memset(inArenaAt(end), kCanary, to - end);
+  std::memset(backingAt(from), kCanary, first - from);
+  std::memset(backingAt(end), kCanary, to - end);
 
   Piece piece{to - from, nullptr};
   if (source_.isWritable) {
     piece.twin = std::make_unique_for_overwrite<std::byte[]>(piece.size);
-    std::memcpy(piece.twin.get(), inArenaAt(from), piece.size);
+    std::memcpy(piece.twin.get(), backingAt(from), piece.size);
   }
   fetchedBytes_ += piece.size;
   const size_t warmer = std::min(piece.size, span() - warmBytes_);
@@ -264,7 +270,7 @@ bool Window::send(Lane &lane, uint64_t target, size_t from, const Piece &piece) 
   const size_t end = std::min(from + piece.size, lead_ + size_);
   return !source_.isWritable ||
          sendChanges(lane, isOfBuffer() ? Request::WriteBuffer : Request::WriteArray, target,
-                     first - lead_, inArenaAt(first), piece.twin.get() + (first - from),
+                     first - lead_, backingAt(first), piece.twin.get() + (first - from),
                      end - first);
 }
 
@@ -278,11 +284,11 @@ bool Window::refresh(size_t from, const Piece &piece) {
   const size_t first = std::max(from, lead_);
   const size_t end = std::min(from + piece.size, lead_ + size_);
   if (!source_.isWritable)
-    return read(first, end, inArenaAt(first));
+    return read(first, end, inArena(kView.start + offset_ + first));
   const auto latest = std::make_unique_for_overwrite<std::byte[]>(end - first);
-  if (!read(first, end, latest.get()))
+  if (!read(first, end, addressOf(latest.get())))
     return false;
-  takeChanges(latest.get(), inArenaAt(first), piece.twin.get() + (first - from), end - first);
+  takeChanges(latest.get(), backingAt(first), piece.twin.get() + (first - from), end - first);
   return true;
 }
 
@@ -330,9 +336,9 @@ void Window::checkMargins() {
   if (pieces_.empty())
     return;
   if (pieces_.begin()->first == 0)
-    isIntact_ &= isCanary(inArenaAt(0), lead_);
+    isIntact_ &= isCanary(backingAt(0), lead_);
   if (pieces_.rbegin()->first + pieces_.rbegin()->second.size == span())
-    isIntact_ &= isCanary(inArenaAt(lead_ + size_), span() - lead_ - size_);
+    isIntact_ &= isCanary(backingAt(lead_ + size_), span() - lead_ - size_);
 }
 
 void Window::dropPieces() {
@@ -342,7 +348,7 @@ void Window::dropPieces() {
 
 void Window::freePages() {
   if (warmBytes_ != 0)
-    syscall(SYS_madvise, inArenaAt(0), span(), MADV_REMOVE);
+    syscall(SYS_madvise, backingAt(0), span(), MADV_REMOVE);
   space().warmBytes -= std::exchange(warmBytes_, 0);
 }
 

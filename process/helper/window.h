@@ -9,7 +9,7 @@
 
 namespace cheri::helper {
 
-/// The library sees it in a second mapping of the arena's windows, the view, where a page that has
+/// The library sees it in a mapping of the arena's windows, the view, where a page that has
 /// not been fetched faults. The page after it always does. Thread-safe.
 ///
 /// A member that returns false has met a fault: let go of everything, and call `abandonCall`.
@@ -48,6 +48,8 @@ public:
   [[nodiscard]] uint64_t name() const { return source_.name; }
   /// Where the JVM can reach the byte that the library sees at `address`.
   [[nodiscard]] static uint64_t inArena(uint64_t address);
+  /// Where the helper can reach what the JVM calls `address`.
+  [[nodiscard]] static void *fromArena(uint64_t address);
 
   /// Fetches the range, as far as it lies in the window.
   [[nodiscard]] bool fetch(uint64_t address, uint64_t size);
@@ -87,14 +89,14 @@ private:
   };
 
   [[nodiscard]] size_t span() const { return roundUp(lead_ + size_, kPage); }
-  [[nodiscard]] std::byte *inArenaAt(size_t place) const;
+  [[nodiscard]] std::byte *backingAt(size_t place) const;
   [[nodiscard]] Lane &lane() const { return source_.lane != nullptr ? *source_.lane : Lane::get(); }
 
   // The mutex is held for these. A place is an offset from the start of the first page.
   [[nodiscard]] bool fetchAround(size_t place);
   [[nodiscard]] bool fetchPages(size_t from, size_t to);
   [[nodiscard]] bool fetchPiece(size_t from, size_t to);
-  [[nodiscard]] bool read(size_t first, size_t end, std::byte *into);
+  [[nodiscard]] bool read(size_t first, size_t end, uint64_t into);
   [[nodiscard]] bool send(Lane &lane, uint64_t target, size_t from, const Piece &piece);
   [[nodiscard]] bool refresh(size_t from, const Piece &piece);
   [[nodiscard]] bool settleAroundHolds();

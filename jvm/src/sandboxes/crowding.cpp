@@ -16,11 +16,15 @@ namespace {
 // A collection is asked for when the sandboxes, or the process's memory, have grown by half since
 // the last one, and by at least this much. So the cost for each sandbox is constant.
 constexpr int64_t kLeastSandboxes = 1024;
+/// Each takes a process, threads and file descriptors, and none of the JVM's memory.
+constexpr int64_t kLeastHelpers = 64;
 constexpr int64_t kLeastBytes = int64_t{256} << 20;
 
 struct Crowding {
   std::atomic<int64_t> sandboxes = 0;
+  std::atomic<int64_t> helpers = 0;
   std::mutex mutex;
+  int64_t helperLimit = kLeastHelpers;
   int64_t sandboxLimit = kLeastSandboxes;
   int64_t residentLimit = INT64_MAX;
 };
@@ -37,7 +41,10 @@ int64_t residentBytes() {
 
 } // namespace
 
-void countSandbox(int change) { crowding.sandboxes += change; }
+void countSandbox(int change, bool hasHelper) {
+  crowding.sandboxes += change;
+  crowding.helpers += hasHelper ? change : 0;
+}
 
 void collectIfCrowded(JNIEnv *env, bool isOwned) {
   // Memory that a buffer keeps after its sandbox has gone counts as a sandbox too.
@@ -52,8 +59,11 @@ void collectIfCrowded(JNIEnv *env, bool isOwned) {
       std::min(crowding.residentLimit, resident + std::max(kLeastBytes, resident / 2));
   crowding.sandboxLimit =
       std::min(crowding.sandboxLimit, crowd + std::max(kLeastSandboxes, crowd / 2));
-  if (resident > crowding.residentLimit) {
-    crowding.sandboxLimit = crowding.residentLimit = INT64_MAX;
+  const int64_t helpers = crowding.helpers;
+  crowding.helperLimit =
+      std::min(crowding.helperLimit, helpers + std::max(kLeastHelpers, helpers / 2));
+  if (resident > crowding.residentLimit || helpers > crowding.helperLimit) {
+    crowding.helperLimit = crowding.sandboxLimit = crowding.residentLimit = INT64_MAX;
     lock.unlock();
     collectGarbage(env);
   } else if (crowd > crowding.sandboxLimit) {

@@ -6,7 +6,7 @@
 
 namespace cheri::jvm {
 
-void countSandbox(int change);
+void countSandbox(int change, bool hasHelper);
 /// Call this before making a sandbox. `isOwned` says that only a collection will end it.
 void collectIfCrowded(JNIEnv *env, bool isOwned);
 

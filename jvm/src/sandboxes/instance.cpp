@@ -14,10 +14,10 @@ Instance::Instance(JNIEnv *env, Sandbox &sandbox, std::shared_ptr<LoadedClass> l
                                : policy::Scope::Method),
       owner(Global::weak(env, owner)),
       copiesArrays(java.pinning == Pinning::Copies || policy().arrays == policy::Arrays::Copy) {
-  countSandbox(1);
+  countSandbox(1, this->loaded->prebuilt() != nullptr);
 }
 
-Instance::~Instance() { countSandbox(-1); }
+Instance::~Instance() { countSandbox(-1, loaded->prebuilt() != nullptr); }
 
 void Instance::renameHandle(uint64_t earlier, uint64_t now) {
   if (earlier != now && earlier != 0 && loaded->isSameHandle(sandbox, earlier, now))

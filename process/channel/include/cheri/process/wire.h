@@ -68,8 +68,9 @@ struct ArenaHead {
 
 // A helper's addresses. Off-heap memory lies below all these.
 
-/// The helper's second mapping of its windows starts here.
+/// Where the library sees its windows, and where the helper itself does.
 inline constexpr uint64_t kWindowView = uint64_t{8} << 40;
+inline constexpr uint64_t kWindowBacking = uint64_t{9} << 40;
 /// Each helper's arena lies elsewhere in this range.
 inline constexpr uint64_t kFirstArena = uint64_t{16} << 40;
 inline constexpr uint64_t kArenasEnd = uint64_t{80} << 40;

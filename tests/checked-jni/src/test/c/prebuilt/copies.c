@@ -2,6 +2,7 @@
 #include "cases.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -145,6 +146,17 @@ NATIVE(jboolean, Prebuilt_aConstantKeepsItsAddress) {
   static const char kText[] = "constant";
   return JNI(GetDirectBufferAddress, JNI(NewDirectByteBuffer, (void *)kText, sizeof kText)) ==
          kText;
+}
+
+/// Reads the heap, far past any block.
+NATIVE(jbyte, Prebuilt_readUnusedHeap) {
+  return *((volatile jbyte *)opaque(malloc(1)) + (1 << 29));
+}
+
+NATIVE(jboolean, Prebuilt_hasTemporaryFile) {
+  FILE *file = tmpfile();
+  return file != NULL && fputc('x', file) == 'x' && fseek(file, 0, SEEK_SET) == 0 &&
+         fgetc(file) == 'x' && fclose(file) == 0;
 }
 
 NATIVE(jobject, Prebuilt_lendFilled, jint size) {

@@ -1,5 +1,7 @@
 // A library that takes over its thread's mailbox, and from then on answers the JVM with seeded
 // nonsense that is just plausible enough to get far.
+#include <sys/mman.h>
+
 #include <jni.h>
 #include <pthread.h>
 
@@ -25,6 +27,7 @@ wire::Mailbox &ownMailbox(wire::Setup &setup) {
     ++file;
   if (pread(file, &setup, sizeof setup, 0) != sizeof setup)
     abort();
+  mprotect(reinterpret_cast<void *>(setup.arena.start), setup.arena.size, PROT_READ | PROT_WRITE);
   for (uint64_t place = setup.arena.start + wire::kMailboxesOffset;; place += wire::kMailboxSize)
     if (auto &mailbox = *reinterpret_cast<wire::Mailbox *>(place); mailbox.thread == gettid())
       return mailbox;

@@ -49,6 +49,21 @@ class HelperLifeTest {
 
   @Test
   @Policy
+  void theHelpersOfDeadObjectsDoNotPileUp() {
+    for (int i = 0; i < 250; i++) {
+      assertEquals(1, new Prebuilt().countInObject());
+      assertTrue(Sandboxes.counters("prebuilt").sandboxes() < 200);
+    }
+  }
+
+  @Test
+  @Policy("read = @/output; write = @/output; env = TMPDIR=@/output")
+  void aTemporaryFileFollowsTmpdir() {
+    assertTrue(Prebuilt.hasTemporaryFile());
+  }
+
+  @Test
+  @Policy
   void manyThreadsCallAtOnceAndTheirHelperThreadsEndWithThem() throws Exception {
     int pid = Prebuilt.pid();
     int before = Processes.threads(pid);

@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.FileInputStream;
 import java.io.RandomAccessFile;
+import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.util.Arrays;
@@ -207,6 +208,25 @@ class HelperMemoryTest {
       Threads.awaitCollecting("it is freed", () -> Processes.byteAt(memory, address) == 0);
     }
     assertEquals(1, small.get(99));
+  }
+
+  @Test
+  @Policy
+  void muchMemoryThatDeadBuffersKeepIsCollectedBeforeTheNextHelperStarts() throws Exception {
+    WeakReference<ByteBuffer> buffer = new WeakReference<>(Prebuilt.lendFilled(300 << 20));
+    Threads.await(
+        "it is collected",
+        () -> {
+          assertFaults(() -> Prebuilt.crash(Prebuilt.Crash.STORE), CRASH);
+          return buffer.get() == null;
+        });
+    assertEquals(1, Prebuilt.count());
+  }
+
+  @Test
+  @Policy
+  void aStalePointerFindsNoMemoryWhereTheHeapIsUnused() {
+    assertFaults(Prebuilt::readUnusedHeap, CRASH);
   }
 
   @Test

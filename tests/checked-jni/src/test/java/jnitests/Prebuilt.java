@@ -125,6 +125,10 @@ final class Prebuilt {
 
   static native boolean aConstantKeepsItsAddress();
 
+  static native byte readUnusedHeap();
+
+  static native boolean hasTemporaryFile();
+
   static native ByteBuffer lendFilled(int size);
 
   static native ByteBuffer lend(int place, byte value);

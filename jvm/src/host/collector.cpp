@@ -75,6 +75,8 @@ void collectGarbage(JNIEnv *env) {
       return;
     std::this_thread::sleep_for(std::chrono::milliseconds(attempt));
   }
+  // Under `-XX:+DisableExplicitGC`, Shenandoah ignores JVMTI too.
+  provokeCollection(env);
 }
 
 } // namespace cheri::jvm

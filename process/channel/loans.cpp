@@ -7,16 +7,15 @@
 #include <atomic>
 #include <utility>
 
+#include "cheri/process/library.h"
+
 namespace cheri::process {
 namespace {
 
 /// Every mapping of the file is aligned to this.
 constexpr uint64_t kGranule = 256 << 10;
-constexpr uint64_t kLeastCollected = 256 << 20;
 
-/// What is lent by helpers that have ended: now, and after the last collection.
 constinit std::atomic<uint64_t> orphanedBytes = 0;
-constinit std::atomic<uint64_t> survivingBytes = 0;
 
 } // namespace
 
@@ -82,11 +81,6 @@ void Loans::freeTheRest(int file, wire::Range spared) {
   freeBetween(from, wire::kMemoryFileSize);
 }
 
-bool Loans::wantCollection() {
-  survivingBytes = std::min(survivingBytes.load(), orphanedBytes.load());
-  return orphanedBytes > kLeastCollected + 2 * survivingBytes;
-}
-
-void Loans::noteCollection() { survivingBytes = orphanedBytes.load(); }
+uint64_t bytesLentByEndedHelpers() { return orphanedBytes; }
 
 } // namespace cheri::process

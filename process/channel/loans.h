@@ -20,11 +20,6 @@ public:
   /// Once the helper has ended: frees all of the file that is neither lent nor `spared`.
   void freeTheRest(int file, wire::Range spared);
 
-  /// Whether ended helpers have left so much more that a garbage collection is worth its cost.
-  /// Call `noteCollection` after one.
-  [[nodiscard]] static bool wantCollection();
-  static void noteCollection();
-
 private:
   class Loan;
 

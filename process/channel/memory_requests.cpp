@@ -12,8 +12,7 @@
 namespace cheri::process {
 
 void Requests::readArray(Pointer array, Host::ArrayShape shape, Pointer into) {
-  const auto first = static_cast<unsigned>(Operation::GetBooleanArrayRegion);
-  call(static_cast<Operation>(first + shape.element),
+  call(wire::operationFor(Operation::GetBooleanArrayRegion, shape.element),
        {array.word(), integer(0), integer(shape.length), into.word()});
 }
 
@@ -63,8 +62,7 @@ void Requests::writeRegions(const wire::Words &words) {
   const uint64_t arraySize = shape.length * unit;
   if (offset > arraySize || size > arraySize - offset || (offset | size) % unit != 0)
     throw Fault(FaultKind::Bounds, "the helper process wrote outside a Java array");
-  const auto setRegion = static_cast<Operation>(
-      static_cast<unsigned>(Operation::SetBooleanArrayRegion) + shape.element);
+  const Operation setRegion = wire::operationFor(Operation::SetBooleanArrayRegion, shape.element);
   const auto isChanged = [&](uint64_t place) {
     return mask == 0 || (thread_.load<uint8_t>(pointer(mask) + place / 8) >> place % 8 &
                          ((1U << unit) - 1)) != 0;

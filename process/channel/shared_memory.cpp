@@ -38,10 +38,6 @@ void placeArena(wire::Setup &setup, uint64_t size) {
 SharedMemory::SharedMemory(Thread &thread, const Library &library, uint64_t quota,
                            const OffHeap &offHeap)
     : host_(library.host()), offHeap_(offHeap), file_(sparseFile(wire::kMemoryFileSize)) {
-  if (Loans::wantCollection()) {
-    host_.collectGarbage(thread);
-    Loans::noteCollection();
-  }
   quota = std::min(quota, SandboxOptions::kMostMemory);
   // There is room for fragmentation, and for the copies of the largest arrays.
   const uint64_t size = (wire::kHeapOffset + 2 * quota + 2 * kViewStep) & -kArenaAlignment;

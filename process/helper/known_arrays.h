@@ -10,11 +10,6 @@ namespace cheri::helper {
   (static_cast<unsigned>(Operation::New##Type##Array) -                                            \
    static_cast<unsigned>(Operation::NewBooleanArray))
 
-/// The member of a family of functions for one type of element.
-inline Operation operationFor(Operation ofBooleans, uint32_t element) {
-  return static_cast<Operation>(static_cast<unsigned>(ofBooleans) + element);
-}
-
 /// Null unless it is an argument of the call, or has just been made.
 const KnownArray *findKnown(const Lane &lane, uint64_t array);
 /// Asks the JVM if need be, which faults unless it is an array of primitives.

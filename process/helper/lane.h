@@ -19,6 +19,7 @@ namespace cheri::helper {
 
 class Window;
 using jni::Operation;
+using wire::operationFor;
 using wire::Request;
 using wire::Words;
 

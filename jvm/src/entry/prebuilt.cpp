@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "gate/supervisor.h"
-#include "host/collector.h"
 #include "jni/functions.h"
 
 namespace cheri::jvm {
@@ -99,11 +98,6 @@ public:
     std::ranges::copy(thread.readable(from, size), memory.begin());
     return {thread.delegateShared(memory, Access::Read, "copy", std::move(delegation)),
             std::move(life)};
-  }
-
-  void collectGarbage(Thread &thread) override {
-    const Attached attached(thread);
-    attached.call.inJava([&] { jvm::collectGarbage(attached.call.env()); });
   }
 
   kernel::Supervisor &supervisor() override { return jvm::supervisor(); }

@@ -52,7 +52,6 @@ public:
   virtual Pointer share(Thread &thread, std::span<std::byte> memory, Lender lender) = 0;
   /// Delegates a read-only copy, which counts against the quota.
   virtual Copy shareCopy(Thread &thread, Pointer from, uint64_t size) = 0;
-  virtual void collectGarbage(Thread &thread) = 0;
 
   virtual kernel::Supervisor &supervisor() = 0;
 };

@@ -80,4 +80,7 @@ private:
   std::map<std::pair<uint32_t, std::string>, std::unique_ptr<Target>> targets_;
 };
 
+/// The memory that direct buffers keep after their helpers have ended. Only a collection frees it.
+[[nodiscard]] uint64_t bytesLentByEndedHelpers();
+
 } // namespace cheri::process

@@ -126,6 +126,11 @@ struct CallHead {
 /// In the order of the JNI's table.
 inline constexpr std::array<uint8_t, 8> kElementSizes{1, 1, 2, 2, 4, 8, 4, 8};
 
+/// The member of a family of functions for one type of element.
+constexpr jni::Operation operationFor(jni::Operation ofBooleans, uint32_t element) {
+  return static_cast<jni::Operation>(static_cast<unsigned>(ofBooleans) + element);
+}
+
 /// An array of primitives among a call's arguments.
 struct Preview {
   static constexpr size_t kMostBytes = 1024;

@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <thread>
 #include <vector>
 
@@ -167,6 +168,29 @@ TEST_F(Scopes, AMappingIsRevokedOnceAPageIsNoLongerItsFiles) {
     EXPECT_TRUE(pread(file, &stored, 1, 0) == 1 && stored == 'y');
     close(file);
   }
+}
+
+TEST_F(Scopes, ASandboxWithALocalAndAPointerNeedsFivePageTables) {
+  if (kSanitized)
+    GTEST_SKIP();
+  const auto pageTables = [] {
+    std::ifstream status("/proc/self/status");
+    for (std::string word; status >> word && word != "VmPTE:";) {
+    }
+    uint64_t kibibytes = 0;
+    status >> kibibytes;
+    return static_cast<double>(kibibytes) / 4;
+  };
+  constexpr size_t kCount = 200;
+  const double before = pageTables();
+  std::vector<std::shared_ptr<Sandbox>> all(kCount);
+  for (std::shared_ptr<Sandbox> &each : all)
+    run(*(each = create()), [](Guest &guest) {
+      const Word local = guest.pushLocal(64);
+      guest.storePointer(local, guest.global());
+      guest.popLocal(local);
+    });
+  EXPECT_NEAR((pageTables() - before) / kCount, 5, 0.5);
 }
 
 TEST_F(Scopes, TenThousandSandboxesAreSmall) {

@@ -20,6 +20,8 @@ namespace {
 
 constexpr uint64_t kSmallestRegion = stale::kGranule;
 constexpr uint64_t kPageTableSpan = 2 << 20;
+/// The table ends this far into the span of a page table. The rest of that is for the shadow.
+constexpr uint64_t kUsualStackDepth = 256 << 10;
 constexpr uint64_t kLargestTable = (uint64_t{4} << 30) - (1 << 20);
 /// Keeps a word and its tag from falling into the same cache set in a regular pattern.
 constexpr uint64_t kShadowSkew = 0x240;
@@ -220,9 +222,10 @@ bool AddressSpace::show(Table view, TagRange tags) const {
          overlay(addressOf(&view[tags.first]), size, duplicate(wholeTable_ + tags.first, size));
 }
 
-AddressSpace::AddressSpace(uint64_t bytes)
+AddressSpace::AddressSpace(uint64_t bytes, uint64_t firstStack)
     : regionSize_(std::max(kSmallestRegion, std::bit_ceil(bytes + bytes / 8))),
-      tableSize_(std::min(regionSize_ / 32 * 13, kLargestTable)) {
+      tableSize_(std::min(regionSize_ / 32 * 13, kLargestTable)),
+      firstStackLocals_(firstStack / abi::kLocalAlignment) {
   takeMappings(share_, 3);
   const uint64_t spare = regionSize_ - bytes;
   start_ = reserveAligned(size(), regionSize_, regionSize_, spare);
@@ -232,7 +235,7 @@ AddressSpace::AddressSpace(uint64_t bytes)
     stale::forget(start_, regionSize_);
     skipped_ = std::random_device()() % (spare / kPage / 2) * kPage;
   }
-  if (mmap(at(firstView() + abi::kTableOffset), pinTags().end, kReadWrite,
+  if (mmap(at(firstView() + abi::kTableOffset), tableSize_, kReadWrite,
            MAP_SHARED | MAP_FIXED | kZeroes, -1, 0) == MAP_FAILED) {
     const int error = errno;
     munmap(at(start_), size());
@@ -251,7 +254,7 @@ bool AddressSpace::isLent(uint64_t address) {
 AddressSpace::~AddressSpace() {
   setLent(start_, regionSize_, false);
   if (wholeTable_ != 0)
-    munmap(at(wholeTable_), pinTags().end);
+    munmap(at(wholeTable_), tableSize_);
   for (const uint64_t view : views_)
     munmap(at(view), viewSize());
   munmap(at(start_), size());
@@ -269,7 +272,7 @@ uint64_t AddressSpace::records() const {
 uint64_t AddressSpace::recordsEnd() const { return alignUp(records() + regionSize_ / 16, kPage); }
 
 uint64_t AddressSpace::firstView() const {
-  return recordsEnd() + alignUp(tableSize_ / kTagStride, kPage);
+  return alignUp(recordsEnd() + tableSize_ / kTagStride, kPageTableSpan) + kUsualStackDepth;
 }
 
 uint64_t AddressSpace::addView() {
@@ -277,7 +280,7 @@ uint64_t AddressSpace::addView() {
     throw Exhausted("too many threads in one sandbox: raise its memory limit");
   if (wholeTable_ == 0) {
     takeMappings(share_, 1);
-    void *whole = duplicate(firstView() + abi::kTableOffset, pinTags().end);
+    void *whole = duplicate(firstView() + abi::kTableOffset, tableSize_);
     if (whole == MAP_FAILED)
       outOfAddressSpace(errno);
     wholeTable_ = addressOf(whole);
@@ -285,7 +288,7 @@ uint64_t AddressSpace::addView() {
   takeMappings(share_, 3);
   views_.reserve(views_.size() + 1);
   const uint64_t view = mapZeroes(0, viewSize());
-  if (!show(Table(at(view + abi::kTableOffset)), {0, pinTags().end})) {
+  if (!show(Table(at(view + abi::kTableOffset)), {0, tableSize_})) {
     const int error = errno;
     munmap(at(view), viewSize());
     outOfAddressSpace(error);

@@ -56,14 +56,15 @@ void releaseAnnex(uint64_t start, uint64_t size);
 
 /// Three mappings, one after the other:
 ///
-///     region | page map, records, quarantine | context || shared table || private table | shadow
+///     region | page map, records, quarantine | context || table || shadow
 ///
-/// Each further thread gets another view of the context and the tables. The shadow comes last so
-/// that its start shares a page directory with them.
+/// Each further thread gets another view of the context and the table. The shadow comes last, so
+/// that its start shares a page directory with them, and a page table with the descriptors of the
+/// first stack's top.
 class AddressSpace {
 public:
-  /// The region has room for at least `bytes`. Throws `Exhausted`.
-  explicit AddressSpace(uint64_t bytes);
+  /// The region has room for at least `bytes`, which include `firstStack`. Throws `Exhausted`.
+  AddressSpace(uint64_t bytes, uint64_t firstStack);
   ~AddressSpace();
   AddressSpace(const AddressSpace &) = delete;
   AddressSpace &operator=(const AddressSpace &) = delete;
@@ -105,19 +106,22 @@ public:
   [[nodiscard]] uint64_t addView();
   [[nodiscard]] Table table() const { return Table(at(firstView() + abi::kTableOffset)); }
 
-  /// The table, in order. The first three ranges are the same memory in every view.
+  /// The table, in order. It is the same memory in every view.
   [[nodiscard]] TagRange regionTags() const { return {0, sharedTags().first}; }
   [[nodiscard]] TagRange sharedTags() const { return below(pinTags().first, kSharedCapabilities); }
   [[nodiscard]] TagRange pinTags() const {
     return below(privateSealTags().first, zones() * kPinsPerZone);
   }
-  [[nodiscard]] TagRange privateSealTags() const { return below(tableSize_, kPrivateSeals); }
+  [[nodiscard]] TagRange privateSealTags() const {
+    return below(firstStackTags().first, kPrivateSeals);
+  }
+  [[nodiscard]] TagRange firstStackTags() const { return below(tableSize_, firstStackLocals_); }
   /// Each view has a zone of `pinTags` for its own pins.
   [[nodiscard]] TagRange pinTags(uint32_t zone) const {
     return below(pinTags()[(zone + 1) * size_t{kPinsPerZone}], kPinsPerZone);
   }
 
-  /// A mapping of the shared table from which nothing is ever hidden. Only after `addView`.
+  /// A mapping of the table from which nothing is ever hidden. Only after `addView`.
   [[nodiscard]] Table wholeTable() const { return Table(at(wholeTable_)); }
   /// Undoes `hide`. Safe in a signal handler.
   [[nodiscard]] bool show(Table view, TagRange tags) const;
@@ -139,6 +143,7 @@ private:
 
   uint64_t regionSize_;
   Tag tableSize_;
+  uint32_t firstStackLocals_;
   uint64_t start_ = 0;
   uint64_t skipped_ = 0;
   uint64_t wholeTable_ = 0;

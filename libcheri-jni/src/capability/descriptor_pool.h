@@ -47,8 +47,8 @@ private:
   std::vector<uint64_t> words_;
 };
 
-/// Blocks take descriptors from the bottom of the range, and stacks from the top. Not thread-safe,
-/// but for `owns` and `quarantine`.
+/// Blocks take descriptors from the bottom of the range, and further stacks from the top. Not
+/// thread-safe, but for `owns` and `quarantine`.
 class DescriptorPool {
 public:
   /// `map` is zeroes, with a byte for each descriptor of the table.

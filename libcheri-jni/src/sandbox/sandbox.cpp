@@ -63,7 +63,8 @@ Descriptor describe(const abi::Object &object, uint64_t image, uint64_t tagMask)
 
 SandboxState::SandboxState(std::shared_ptr<SandboxClass> sandboxClass, const SandboxOptions &wanted)
     : options(normalised(wanted)), code(static_cast<ClassState &>(*sandboxClass)),
-      ground(std::make_shared<Ground>(std::move(sandboxClass), regionBytes(code.layout, options))),
+      ground(std::make_shared<Ground>(std::move(sandboxClass), regionBytes(code.layout, options),
+                                      options.firstStack)),
       space(ground->space), shadow(space.shadow(), space.tagMask()),
       data(dataAddress(space, code.layout, options.firstStack)),
       firstThreadLocals(
@@ -129,7 +130,9 @@ Seat &SandboxState::addSeat() {
     heap.share();
   const uint64_t size = first ? options.firstStack : options.otherStacks;
   auto guard = heap.lock();
-  const Tag tag = require(heap.state().descriptors.takeForStack(size / abi::kLocalAlignment));
+  const Tag tag = first
+                      ? space.firstStackTags().first
+                      : require(heap.state().descriptors.takeForStack(size / abi::kLocalAlignment));
   guard.unlock();
   const uint64_t limit =
       first ? data - abi::kLocalAlignment - size : takePages(heap, size + kPage, Use::Stack, 0, 0);

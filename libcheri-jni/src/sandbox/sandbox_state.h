@@ -24,8 +24,8 @@ class Snapshot;
 
 /// The memory that a `Loan` keeps: the region, and the class's constants.
 struct Ground {
-  Ground(std::shared_ptr<SandboxClass> sandboxClass, uint64_t bytes)
-      : sandboxClass(std::move(sandboxClass)), space(bytes) {}
+  Ground(std::shared_ptr<SandboxClass> sandboxClass, uint64_t bytes, uint64_t firstStack)
+      : sandboxClass(std::move(sandboxClass)), space(bytes, firstStack) {}
 
   std::shared_ptr<SandboxClass> sandboxClass;
   AddressSpace space;

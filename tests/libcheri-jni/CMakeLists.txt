@@ -14,6 +14,7 @@ add_unit_test(machine-test LIBRARIES cheri-machine SOURCES
   speculation_test.cpp
   thread_test.cpp
   visit_test.cpp)
+target_include_directories(machine-test PRIVATE ${PROJECT_SOURCE_DIR}/libcheri-jni/src)
 set_target_properties(machine-test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(without-membarrier without_membarrier.c)

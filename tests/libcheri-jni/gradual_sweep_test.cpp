@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "guest.h"
+#include "platform/write_watch.h"
 
 namespace cheri::test {
 namespace {
@@ -108,6 +109,98 @@ TEST_F(GradualSweep, TheRevokerReleasesWhatAnUnfinishedSweepHadSeenHeld) {
       guest.free(guest.malloc(32));
     guest.storePointer(low, {});
   });
+  EXPECT_TRUE(sandbox->sweep());
+  EXPECT_EQ(released, 1);
+}
+
+/// After one gradual sweep, the next that `malloc` makes is of the young descriptors.
+class YoungSweep : public GradualSweep {
+protected:
+  void SetUp() override {
+    if (!write_watch::isAvailable())
+      GTEST_SKIP() << "Linux does not report written pages here";
+    GradualSweep::SetUp();
+  }
+
+  /// Allocates and frees until a sweep ends, and notes the tags that it is given.
+  void churnThroughSweep() {
+    for (const uint64_t before = sweeps(); sweeps() == before;)
+      run(*sandbox, [&](Guest &guest) {
+        for (int pair = 0; pair < 1000; ++pair) {
+          const Word block = guest.malloc(32);
+          highest = std::max(highest, block.tag);
+          reuses += block.tag == watched ? 1 : 0;
+          guest.free(block);
+        }
+      });
+  }
+
+  testing::AssertionResult isRevokedAt(Word place) {
+    return faults(FaultKind::Revoked, "",
+                  [&](Guest &guest) { guest.load(guest.loadPointer(place)); });
+  }
+
+  abi::Tag highest = 0;
+  /// Not a local, which a sweep might find in a saved register.
+  abi::Tag stale = 0;
+  abi::Tag watched = 0;
+  int reuses = 0;
+};
+
+TEST_F(YoungSweep, KeepsTheQuarantineOfALargeHeapSmall) {
+  // A sweep of it all is due after two million frees.
+  run(*sandbox,
+      [](Guest &guest) { guest.storePointer(guest.malloc(3 * kSize), Guest::constant()); });
+  for (int round = 0; round < 4; ++round)
+    churnThroughSweep();
+  EXPECT_LT(highest, 600'000 * abi::kTagStride);
+}
+
+TEST_F(YoungSweep, FindsAStalePointerOnAPageThatWasWrittenBeforeAnEarlierOne) {
+  churnThroughSweep();
+  run(*sandbox, [&](Guest &guest) { guest.storePointer(high, guest.malloc(32)); });
+  stale = tagAt(high);
+  churnThroughSweep();
+  run(*sandbox, [&](Guest &guest) { guest.free(guest.loadPointer(high)); });
+  churnThroughSweep();
+  EXPECT_NE(tagAt(high), stale);
+  EXPECT_TRUE(isRevokedAt(high));
+}
+
+TEST_F(YoungSweep, LeavesAnOlderDescriptorToASweepOfEverything) {
+  run(*sandbox, [&](Guest &guest) { guest.storePointer(high, guest.malloc(32)); });
+  watched = tagAt(high);
+  churnThroughSweep();
+  run(*sandbox, [&](Guest &guest) { guest.free(guest.loadPointer(high)); });
+  for (int round = 0; round < 3; ++round)
+    churnThroughSweep();
+  EXPECT_EQ(reuses, 0);
+  EXPECT_EQ(tagAt(high), watched);
+  EXPECT_TRUE(isRevokedAt(high));
+
+  EXPECT_TRUE(sandbox->sweep());
+  EXPECT_NE(tagAt(high), watched);
+  EXPECT_TRUE(isRevokedAt(high));
+}
+
+TEST_F(YoungSweep, GivesWayToSweepsOfEverythingWhenMuchIsWritten) {
+  run(*sandbox, [&](Guest &guest) { guest.storePointer(high, guest.malloc(32)); });
+  stale = tagAt(high);
+  churnThroughSweep();
+  run(*sandbox, [&](Guest &guest) {
+    guest.free(guest.loadPointer(high));
+    for (int64_t offset = 0; offset < kSize / 2; offset += 4096)
+      guest.storePointer(low + offset, Guest::constant());
+  });
+  churnThroughSweep();
+  EXPECT_NE(tagAt(high), stale);
+}
+
+TEST_F(YoungSweep, DoesNotHideALeakFromTheRevoker) {
+  churnThroughSweep();
+  run(*sandbox, [&](Guest &guest) { guest.storePointer(low, newReference(guest)); });
+  churnThroughSweep();
+  run(*sandbox, [&](Guest &guest) { guest.storePointer(low, {}); });
   EXPECT_TRUE(sandbox->sweep());
   EXPECT_EQ(released, 1);
 }

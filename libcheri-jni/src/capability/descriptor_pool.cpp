@@ -30,7 +30,7 @@ std::optional<TagBatch> DescriptorPool::takeReleased(uint32_t taker) {
       else
         for (TagBatch rest = batch; rest.unused != 0;)
           poke(map_[rest.take() / kTagStride], markOf(taker));
-      taken_ += std::popcount(batch.unused);
+      noteTaken(std::popcount(batch.unused));
       return batch;
     }
   }
@@ -43,7 +43,7 @@ std::optional<TagBatch> DescriptorPool::takeFresh() {
   const std::optional<Tag> first = takeRun(count);
   if (!first)
     return std::nullopt;
-  taken_ += count;
+  noteTaken(count);
   return TagBatch{*first, ~uint64_t{0} >> (64 - count)};
 }
 
@@ -66,19 +66,27 @@ std::optional<Tag> DescriptorPool::takeForStack(uint64_t count) {
 }
 
 DescriptorPool::Quarantine DescriptorPool::quarantined() {
+  taken_ = 0;
+  return quarantinedYoung({});
+}
+
+DescriptorPool::Quarantine DescriptorPool::quarantinedYoung(const TagSet &elders) {
   Quarantine quarantine{TagSet(top_), 0, top_};
   for (size_t index = first_ / TagSet::kTagsPerWord; index < quarantine.tags.batches(); ++index) {
     TagBatch batch = quarantine.tags.batch(index);
-    batch.unused = highBitsOf(&map_[batch.first / kTagStride]);
+    const uint64_t young = ~elders.batch(index).unused;
+    if (young == 0)
+      continue;
+    batch.unused = highBitsOf(&map_[batch.first / kTagStride]) & young;
     // These may be taken while the sweep goes on.
-    if (index >= nextBatch_ && index < released_.batches())
+    if (index >= nextBatch_)
       batch.unused &= ~released_.batch(index).unused;
     quarantine.tags.insert(batch);
     quarantine.count += std::popcount(batch.unused);
     if (batch.unused != 0)
       quarantine.lowest = std::min(quarantine.lowest, batch.take());
   }
-  taken_ = 0;
+  takenLately_ = 0;
   return quarantine;
 }
 
@@ -91,6 +99,23 @@ void DescriptorPool::release(TagSet tags) {
     tags.insert(released_.batch(nextBatch_));
   released_ = std::move(tags);
   nextBatch_ = 0;
+}
+
+void DescriptorPool::releaseYoung(Quarantine young) {
+  taken_ -= std::min(taken_, young.count);
+  release(std::move(young.tags));
+}
+
+TagSet DescriptorPool::inUse() const {
+  TagSet tags(top_);
+  for (size_t index = 0; index < tags.batches(); ++index) {
+    TagBatch batch = released_.batch(index);
+    batch.unused = index >= nextBatch_ ? ~batch.unused : UINT64_MAX;
+    if (const uint32_t below = TagRange{batch.first, top_}.size(); below < 64)
+      batch.unused &= (uint64_t{1} << below) - 1;
+    tags.insert(batch);
+  }
+  return tags;
 }
 
 } // namespace cheri

@@ -37,8 +37,9 @@ public:
   void erase(Tag tag) { words_[tag / kTagsPerWord] &= ~bit(tag); }
 
   [[nodiscard]] size_t batches() const { return words_.size(); }
+  /// Empty beyond the limit.
   [[nodiscard]] TagBatch batch(size_t index) const {
-    return {static_cast<Tag>(index * kTagsPerWord), words_[index]};
+    return {static_cast<Tag>(index * kTagsPerWord), index < words_.size() ? words_[index] : 0};
   }
 
 private:
@@ -77,8 +78,11 @@ public:
   /// snapshot then stays out of use.
   void forgetQuarantine();
 
-  /// How many descriptors were taken since `quarantined` was last asked.
+  /// How many descriptors were taken since `quarantined` was last asked, less those that have come
+  /// back young.
   [[nodiscard]] uint64_t taken() const { return taken_; }
+  /// How many were taken since either kind of quarantine was asked for.
+  [[nodiscard]] uint64_t takenLately() const { return takenLately_; }
   struct Quarantine {
     TagSet tags;
     uint64_t count;
@@ -89,10 +93,21 @@ public:
   /// Takes the part of the quarantine of which no tag remains, besides what is still released.
   void release(TagSet tags);
 
+  /// Those that a tag may name now: all that were ever taken, but for what is released.
+  [[nodiscard]] TagSet inUse() const;
+  /// The part of the quarantine that is not among `elders`, and its `release`.
+  [[nodiscard]] Quarantine quarantinedYoung(const TagSet &elders);
+  void releaseYoung(Quarantine young);
+
 private:
   static constexpr uint8_t kQuarantined = 0x80;
 
   static uint8_t markOf(uint32_t taker) { return 1 + taker % (kQuarantined - 1); }
+
+  void noteTaken(uint64_t count) {
+    taken_ += count;
+    takenLately_ += count;
+  }
 
   Table table_;
   /// Lets a sweep find those in quarantine without reading every descriptor. With bytes rather than
@@ -102,6 +117,7 @@ private:
   Tag top_;
   Tag limit_;
   uint64_t taken_ = 0;
+  uint64_t takenLately_ = 0;
   TagSet released_;
   size_t nextBatch_ = 0;
 };

@@ -39,6 +39,11 @@ bool ensureDescriptor(Seat &seat) {
     guard.lock();
     return takeBatch(seat, pool, /*mayBeFresh=*/true);
   };
+  if (const auto cost = youngSweepCost(sandbox); cost && pool.takenLately() >= *cost) {
+    guard.unlock();
+    sweepWhileRunning(seat, *cost / 2, Pace::YoungOnly);
+    guard.lock();
+  }
   const uint64_t budget = kLeastQuarantine + sweepCost(sandbox);
   const bool isSweeping = sandbox.gradualScan != nullptr;
   const bool isDue = pool.taken() >= budget;

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "platform/addresses.h"
@@ -29,7 +30,7 @@ struct FoundPages {
 
 struct PageScan {
   uint64_t size = sizeof(PageScan);
-  uint64_t flags = kProtectMatching | kRequireWatched;
+  uint64_t flags = 0;
   AddressRange range{};
   uint64_t stoppedAt = 0;
   FoundPages *found = nullptr;
@@ -63,6 +64,22 @@ const WatchFiles &watchFiles() {
   return files;
 }
 
+bool findWritten(uint64_t flags, AddressRange range, std::vector<AddressRange> &written) {
+  std::array<FoundPages, 128> found{};
+  PageScan scan{.flags = flags | kRequireWatched,
+                .range = {alignDown(range.start, kPage), alignUp(range.end, kPage)},
+                .found = found.data(),
+                .room = found.size()};
+  for (; scan.range.start < scan.range.end; scan.range.start = scan.stoppedAt) {
+    const int count = ioctl(watchFiles().pageMap, kScanPages, &scan);
+    if (count < 0 || scan.stoppedAt <= scan.range.start)
+      return false;
+    for (int index = 0; index < count; ++index)
+      written.push_back(found[index].range);
+  }
+  return true;
+}
+
 /// Of three pages, one is written only before, one before and after, and one only after.
 bool passesTest() {
   constexpr uint64_t kSize = 3 * kPage;
@@ -77,11 +94,13 @@ bool passesTest() {
   if (start({first, end}) && takeWritten({first, end}, before)) {
     write(1);
     write(2);
-    if (!takeWritten({first, end}, after))
+    if (!listWritten({first, end}, after) || !takeWritten({first, end}, after))
       after.clear();
   }
   munmap(pages, kSize);
-  return after.size() == 1 && after[0].start == first + kPage && after[0].end == end;
+  return after.size() == 2 && std::ranges::all_of(after, [&](AddressRange range) {
+           return range.start == first + kPage && range.end == end;
+         });
 }
 
 } // namespace
@@ -97,18 +116,11 @@ bool start(AddressRange pages) {
 }
 
 bool takeWritten(AddressRange range, std::vector<AddressRange> &written) {
-  std::array<FoundPages, 128> found{};
-  PageScan scan{.range = {alignDown(range.start, kPage), alignUp(range.end, kPage)},
-                .found = found.data(),
-                .room = found.size()};
-  for (; scan.range.start < scan.range.end; scan.range.start = scan.stoppedAt) {
-    const int count = ioctl(watchFiles().pageMap, kScanPages, &scan);
-    if (count < 0 || scan.stoppedAt <= scan.range.start)
-      return false;
-    for (int index = 0; index < count; ++index)
-      written.push_back(found[index].range);
-  }
-  return true;
+  return findWritten(kProtectMatching, range, written);
+}
+
+bool listWritten(AddressRange range, std::vector<AddressRange> &written) {
+  return findWritten(0, range, written);
 }
 
 } // namespace cheri::write_watch

@@ -27,6 +27,8 @@ bool isAvailable();
 /// caller then sees every store to them that the next call will not report. False if it failed, and
 /// so any page may have been written.
 [[nodiscard]] bool takeWritten(AddressRange range, std::vector<AddressRange> &written);
+/// The same, but they stay writable, and will be given again.
+[[nodiscard]] bool listWritten(AddressRange range, std::vector<AddressRange> &written);
 
 } // namespace write_watch
 } // namespace cheri

@@ -105,11 +105,14 @@ public:
   std::atomic<uint64_t> progressAtSweep = 0;
   /// Held for the whole of such a sweep.
   std::mutex revokerMutex;
-  /// The gradual sweep that is under way, and whether it waits for a standstill. These three change
+  /// The gradual sweep that is under way, and whether it waits for a standstill. These four change
   /// only under the locks of the shared capabilities and the heap.
   std::unique_ptr<TagScan> gradualScan;
   bool isRevokersScan = false;
   bool isShadowWatched = false;
+  /// The descriptors that were in use when the shadow was last protected. A tag of any other can be
+  /// only on a page that has been written since. Absent unless that was at the end of a sweep.
+  std::optional<TagSet> elders;
 
   /// Held to add or rebind a seat, and to keep threads out. Guards what follows.
   std::mutex entryMutex;

@@ -14,6 +14,9 @@ namespace {
 /// Besides the tags that it reads, each free pays for looking at this many entries.
 constexpr uint64_t kDescriptorsPerFree = 16;
 constexpr uint64_t kSharedPerFree = 4;
+/// Besides those, a sweep of the young has Linux look at a page of the shadow for each free. This
+/// many frees pay for the most that it reads.
+constexpr uint64_t kLeastYoungSweepCost = 256 << 10;
 constexpr uint64_t kLeastDeadEntries = 128;
 constexpr uint32_t kLeastDerivedLimit = 4096;
 
@@ -31,7 +34,7 @@ struct SweepLocks {
   std::unique_lock<SpinLock> heap;
 };
 
-// These three need the locks.
+// These four need the locks.
 
 void dropGradualScan(SandboxState &sandbox) {
   sandbox.isRevokersScan = false;
@@ -52,6 +55,20 @@ bool advanceGradualScan(SandboxState &sandbox, uint64_t bytes) {
 /// A reset would undo what a gradual scan relies on.
 bool suitsGradualScan(SandboxState &sandbox) {
   return sandbox.saved == nullptr && TagScan::wouldBeLong(sandbox);
+}
+
+/// Null if there is too little to release, or too much to read.
+std::unique_ptr<TagScan> startYoungScan(SandboxState &sandbox, uint64_t worthwhile) {
+  if (!sandbox.elders)
+    return nullptr;
+  auto scan = std::make_unique<TagScan>(sandbox, *sandbox.elders);
+  if (scan->quarantined() < worthwhile)
+    return nullptr;
+  if (scan->narrowToWritten())
+    return scan;
+  // The written pages only grow in number, until a gradual sweep protects them again.
+  sandbox.elders.reset();
+  return nullptr;
 }
 
 uint64_t progressOf(const SandboxState &sandbox) {
@@ -118,7 +135,11 @@ bool sweepAtStandstill(SandboxState &sandbox, std::chrono::nanoseconds patience,
   if (pace == Pace::AtOnce)
     dropGradualScan(sandbox);
   std::unique_ptr<TagScan> scan;
-  if (sandbox.gradualScan != nullptr) {
+  if (pace == Pace::YoungOnly) {
+    scan = startYoungScan(sandbox, worthwhile);
+    if (scan == nullptr)
+      return;
+  } else if (sandbox.gradualScan != nullptr) {
     if (!advanceGradualScan(sandbox, kBytesPerPart) || sandbox.isRevokersScan)
       return;
     scan = std::move(sandbox.gradualScan);
@@ -143,6 +164,16 @@ uint64_t sweepCost(SandboxState &sandbox) {
          sandbox.heap.state().descriptors.used().size() / kDescriptorsPerFree;
 }
 
+std::optional<uint64_t> youngSweepCost(SandboxState &sandbox) {
+  if (!sandbox.elders)
+    return std::nullopt;
+  const Heap::State &heap = sandbox.heap.state();
+  const uint64_t shadowPages = (heap.pages.top() - sandbox.data) / (2 * kPage);
+  return std::max(kLeastYoungSweepCost, shadowPages +
+                                            heap.descriptors.used().size() / kDescriptorsPerFree +
+                                            sandbox.shared.size() / kSharedPerFree);
+}
+
 [[gnu::noinline, clang::disable_tail_calls]] void sweepWhileRunning(Seat &seat, uint64_t worthwhile,
                                                                     Pace pace) {
   // This puts every callee-saved register in this frame, where the scan finds it.
@@ -153,6 +184,7 @@ uint64_t sweepCost(SandboxState &sandbox) {
 void abandonSweep(SandboxState &sandbox) {
   const SweepLocks locks(sandbox);
   dropGradualScan(sandbox);
+  sandbox.elders.reset();
 }
 
 void makeRoomToShare(Seat &seat) {

@@ -18,6 +18,7 @@ constexpr size_t kTagsFetchedAhead = 2048;
 
 /// Reading the tags of this much memory takes a few milliseconds.
 constexpr uint64_t kLongScan = 48 << 20;
+constexpr uint64_t kLongestYoungScan = 16 << 20;
 constexpr uint64_t kShortScan = 4 << 20;
 constexpr uint64_t kProtectedPerPart = 16 << 20;
 constexpr uint64_t kEffortPerSpan = 64;
@@ -65,6 +66,11 @@ TagScan::TagScan(SandboxState &sandbox)
     : sandbox_(sandbox), pool_(sandbox.heap.state().descriptors), poolTags_(pool_.used()),
       sharedTags_(sandbox.shared.tags()), quarantine_(pool_.quarantined()), unread_{allMemory()} {}
 
+TagScan::TagScan(SandboxState &sandbox, const TagSet &elders)
+    : sandbox_(sandbox), pool_(sandbox.heap.state().descriptors), poolTags_(pool_.used()),
+      sharedTags_(sandbox.shared.tags()), quarantine_(pool_.quarantinedYoung(elders)),
+      unread_{allMemory()}, isForYoung_(true) {}
+
 AddressRange TagScan::allMemory() const {
   return {sandbox_.data, sandbox_.heap.state().pages.top()};
 }
@@ -82,7 +88,13 @@ bool TagScan::wouldBeLong(SandboxState &sandbox) {
   return bytes >= kLongScan;
 }
 
+bool TagScan::narrowToWritten() {
+  unread_.clear();
+  return takeWritten(allMemory(), unread_) <= kLongestYoungScan;
+}
+
 bool TagScan::makeGradual() {
+  sandbox_.elders.reset();
   sandbox_.isShadowWatched = sandbox_.isShadowWatched || watchShadow(sandbox_);
   unprotected_ = allMemory();
   passBytes_ = unprotected_.end - unprotected_.start;
@@ -94,7 +106,8 @@ uint64_t TagScan::takeWritten(AddressRange memory, std::vector<AddressRange> &in
   const uint64_t firstTag = addressOf(&sandbox_.shadow[start]);
   const uint64_t tagsEnd = addressOf(&sandbox_.shadow[end]);
   std::vector<AddressRange> written;
-  if (!write_watch::takeWritten({firstTag, tagsEnd}, written))
+  const auto find = isForYoung_ ? write_watch::listWritten : write_watch::takeWritten;
+  if (!find({firstTag, tagsEnd}, written))
     written = {{firstTag, tagsEnd}};
   const auto wordOf = [&](uint64_t tag) {
     return start + (std::clamp(tag, firstTag, tagsEnd) - firstTag) / sizeof(Tag) * sizeof(uint64_t);
@@ -187,13 +200,21 @@ void TagScan::scanNative(const Seat &seat, uint64_t stackPointer) {
 }
 
 void TagScan::finish() {
+  ++sandbox_.code.sweeps;
+  if (isForYoung_) {
+    pool_.releaseYoung(std::move(quarantine_));
+    // It has not seen every tag of a delegation.
+    sandbox_.shared.clearMarks();
+    return;
+  }
   pool_.release(std::move(quarantine_.tags));
   sandbox_.shared.finishSweep();
   const uint64_t cached = std::min(bytesScanned_, kCachedBytes);
   sandbox_.lastSweepCost = cached / kCachedBytesPerFree +
                            (bytesScanned_ - cached) / kUncachedBytesPerFree +
                            linesRead_ / kLinesPerFree;
-  ++sandbox_.code.sweeps;
+  if (isGradual_)
+    sandbox_.elders = pool_.inUse();
 }
 
 void TagScan::scan(uint64_t start, uint64_t end, bool readable) {

@@ -14,10 +14,15 @@ namespace cheri {
 ///
 /// Between the parts of a gradual scan, threads may move a tag to memory that it has passed. So it
 /// watches the shadow, and reads again whatever was written. tests/models/gradual.pml models this.
+///
+/// The watch stays after that. So a scan for *young* descriptors, which were taken later, need read
+/// only the pages that have been written.
 class TagScan {
 public:
   /// It can release only the descriptors that are in quarantine now.
   explicit TagScan(SandboxState &sandbox);
+  /// A scan for the young among them.
+  TagScan(SandboxState &sandbox, const TagSet &elders);
   TagScan(const TagScan &) = delete;
   TagScan &operator=(const TagScan &) = delete;
 
@@ -31,6 +36,9 @@ public:
   /// Reads the tags of about this much memory. True once more parts would not shorten the rest.
   bool advance(uint64_t bytes);
 
+  /// For a scan for the young: leaves out what is unwritten. False if the rest is still much.
+  [[nodiscard]] bool narrowToWritten();
+
   /// The last three come together, in this order.
   void scanRest();
   /// Tags in registers and spills cannot be told from numbers, so what they might name is kept.
@@ -39,8 +47,8 @@ public:
 
 private:
   [[nodiscard]] AddressRange allMemory() const;
-  /// Protects the tags of `memory`, and adds the parts whose tags had been written. Says how much
-  /// that is.
+  /// Adds the parts of `memory` whose tags have been written, and says how much that is. It
+  /// protects them again, unless this is a scan for the young.
   uint64_t takeWritten(AddressRange memory, std::vector<AddressRange> &into) const;
   /// Goes on until `effort_` has reached `limit`.
   void scanUnread(uint64_t limit);
@@ -58,6 +66,7 @@ private:
   DescriptorPool::Quarantine quarantine_;
   std::vector<AddressRange> unread_;
 
+  const bool isForYoung_ = false;
   bool isGradual_ = false;
   /// The first pass starts only once this is empty.
   AddressRange unprotected_{};

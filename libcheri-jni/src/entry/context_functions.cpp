@@ -56,8 +56,9 @@ Word forwardJni(abi::Context *context, uint32_t operation) {
   return callOut(seat, Place::Machine, [&] { return allocate(seat, {.size = size}); });
 }
 
-template <bool kHardened>
-[[gnu::always_inline]] inline Word allocateQuickly(Seat &seat, uint64_t size) {
+template <bool kHardened> Word serveAllocate(abi::Context *context, uint32_t /*operation*/) {
+  Seat &seat = Seat::of(context);
+  const uint64_t size = context->arguments[0].value;
   if (size < kSmallestLargeBlock) [[likely]] {
     HostThread &host = *seat.host;
     host.moveTo(Place::Machine);
@@ -69,10 +70,6 @@ template <bool kHardened>
       return block;
   }
   return allocateSlowly(seat, size);
-}
-
-template <bool kHardened> Word serveAllocate(abi::Context *context, uint32_t /*operation*/) {
-  return allocateQuickly<kHardened>(Seat::of(context), context->arguments[0].value);
 }
 
 template <typename Block> [[gnu::noinline]] Word freeSlowly(Seat &seat, Block block) {
@@ -192,8 +189,6 @@ Word serveMachine(abi::Context *context, uint32_t operation) {
   if (operation == CHERI_MACHINE_USABLE_SIZE)
     if (const std::optional<uint64_t> size = seat.owner.heap.sizeOf(context->arguments[0]))
       return integer(*size);
-  if (operation == CHERI_MACHINE_REALLOCATE && context->arguments[0].value == 0)
-    return allocateQuickly</*kHardened=*/true>(seat, context->arguments[1].value);
   return serveMachineSlowly(seat, operation);
 }
 

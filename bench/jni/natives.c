@@ -69,9 +69,10 @@ NATIVE(jint, sumSlice, jbyteArray array, jint offset, jint length) {
 }
 
 /// Every word of the heap is a pointer. The reference gives the revoker a reason to sweep it.
+enum { kWords = 31 };
+static void **volatile last;
+
 NATIVE(jboolean, fillHeap, jlong bytes) {
-  enum { kWords = 31 };
-  static void **volatile last;
   static volatile jobject kept;
   kept = (*env)->NewGlobalRef(env, self);
   for (jlong i = 0; i < bytes / (jlong)(kWords * sizeof(void *)); i++) {
@@ -83,6 +84,14 @@ NATIVE(jboolean, fillHeap, jlong bytes) {
     last = block;
   }
   return kept != NULL;
+}
+
+NATIVE(void, rewriteHeap, jlong bytes) {
+  void **block = last;
+  for (jlong i = 0; block && i < bytes / (jlong)(kWords * sizeof(void *)); i++) {
+    block[1] = block;
+    block = block[0];
+  }
 }
 
 NATIVE(void, churn, jint pairs) {

@@ -59,6 +59,9 @@ final class Natives {
   native boolean fillHeap(long bytes);
 
   @Sandbox(SandboxClass = "bench")
+  native void rewriteHeap(long bytes);
+
+  @Sandbox(SandboxClass = "bench")
   native void churn(int pairs);
 
   @Sandbox(SandboxClass = "bench")

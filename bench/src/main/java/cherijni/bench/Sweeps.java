@@ -11,6 +11,9 @@ import java.util.function.BooleanSupplier;
 final class Sweeps extends Benchmark {
   private static final int CALLS_PER_LOOK = 1000;
 
+  /** Enough that the next sweep reads everything, and not only the pages that were written. */
+  private static final long REWRITTEN_BYTES = 32_000_000;
+
   private final Natives natives = new Natives();
 
   @Override
@@ -40,6 +43,7 @@ final class Sweeps extends Benchmark {
 
   /** The calls free enough blocks to need sweeps of their own. */
   long whileFreeing(int count) {
+    natives.rewriteHeap(REWRITTEN_BYTES);
     long before = sweeps();
     return longestCall(100, () -> sweeps() >= before + count);
   }

@@ -4,6 +4,7 @@
 #include "support/builtins.h"
 #include "support/table_writer.h"
 
+#include <llvm/DebugInfo/DWARF/DWARFCompileUnit.h>
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/Object/ObjectFile.h>
@@ -41,24 +42,66 @@ std::map<uint64_t, std::string> functionNames(const object::ObjectFile &file,
   return names;
 }
 
-/// Line tables alone do not name a function that has nothing inlined into it, hence `function`.
-uint32_t locationAt(DWARFContext &dwarf, object::SectionedAddress address, StringRef function,
-                    Locations &locations) {
-  if (function.empty())
-    return abi::kNone;
-  const DIInliningInfo frames = dwarf.getInliningInfoForAddress(
-      address, {DILineInfoSpecifier::FileLineInfoKind::RelativeFilePath, DINameKind::ShortName});
-  if (frames.getNumberOfFrames() == 0)
-    return locations.add(function, "", 0, abi::kNone);
-  uint32_t location = abi::kNone;
-  for (const uint32_t depth : reverse(seq(frames.getNumberOfFrames()))) {
-    const DILineInfo &frame = frames.getFrame(depth);
-    location = locations.add(
-        frame.FunctionName == DILineInfo::BadString ? function : StringRef(frame.FunctionName),
-        frame.FileName, frame.Line, location);
+/// Finds the position in the source of each address. Many addresses share a scope, which is a
+/// function or one inlined copy of it, so each scope's callers are looked up only once.
+class Positions {
+public:
+  Positions(DWARFContext &dwarf, Locations &locations) : dwarf_(dwarf), locations_(locations) {}
+
+  /// Line tables alone do not name a function that has nothing inlined into it, hence `function`.
+  uint32_t at(object::SectionedAddress address, StringRef function) {
+    if (function.empty())
+      return abi::kNone;
+    DWARFUnit *unit = dwarf_.getCompileUnitForCodeAddress(address.Address);
+    const DWARFDebugLine::LineTable *lines = unit ? dwarf_.getLineTableForUnit(unit) : nullptr;
+    const uint32_t index = lines ? lines->lookupAddress(address) : 0;
+    if (!lines || index == lines->UnknownRowIndex)
+      return locations_.add(function, "", 0, abi::kNone);
+    const DWARFDebugLine::Row &row = lines->Rows[index];
+    const Scope scope = scopeOf(unit->getSubroutineForAddress(address.Address), function);
+    return locations_.add(scope.name, fileName(*unit, row.File), row.Line, scope.caller);
   }
-  return location;
-}
+
+private:
+  struct Scope {
+    StringRef name;
+    uint32_t caller = abi::kNone;
+  };
+
+  Scope scopeOf(DWARFDie entry, StringRef function) {
+    while (entry && !entry.isSubroutineDIE())
+      entry = entry.getParent();
+    if (!entry)
+      return {function};
+    const std::pair key{entry.getDebugInfoEntry(), function.data()};
+    if (const auto known = scopes_.find(key); known != scopes_.end())
+      return known->second;
+    const char *name = entry.getSubroutineName(DINameKind::ShortName);
+    Scope scope{name ? name : function};
+    if (!entry.isSubprogramDIE()) {
+      const Scope outer = scopeOf(entry.getParent(), function);
+      const auto number = [&](dwarf::Attribute of) { return dwarf::toUnsigned(entry.find(of), 0); };
+      scope.caller = locations_.add(outer.name,
+                                    fileName(*entry.getDwarfUnit(), number(dwarf::DW_AT_call_file)),
+                                    number(dwarf::DW_AT_call_line), outer.caller);
+    }
+    return scopes_[key] = scope;
+  }
+
+  StringRef fileName(DWARFUnit &unit, uint64_t index) {
+    const auto [name, isNew] = files_.try_emplace({&unit, index});
+    if (isNew)
+      dwarf_.getLineTableForUnit(&unit)->getFileNameByIndex(
+          index, unit.getCompilationDir(), DILineInfoSpecifier::FileLineInfoKind::RelativeFilePath,
+          name->second);
+    return name->second;
+  }
+
+  DWARFContext &dwarf_;
+  Locations &locations_;
+  DenseMap<std::pair<const DWARFDebugInfoEntry *, const char *>, Scope> scopes_;
+  DenseMap<std::pair<const DWARFUnit *, uint64_t>, std::string> files_;
+};
 
 } // namespace
 
@@ -68,6 +111,7 @@ Error describeFrames(const NativeCode &code, Locations &locations, Module &modul
   if (!file)
     return file.takeError();
   const std::unique_ptr<DWARFContext> dwarf = DWARFContext::create(**file);
+  Positions positions(*dwarf, locations);
   std::vector<abi::CodeRange> ranges;
   uint64_t size = 0;
   for (const object::SectionRef &section : (*file)->sections()) {
@@ -79,8 +123,8 @@ Error describeFrames(const NativeCode &code, Locations &locations, Module &modul
     for (const uint64_t start : make_first_range(names))
       offsets.insert(start);
     for (const uint64_t offset : offsets) {
-      const uint32_t location = locationAt(*dwarf, {offset, section.getIndex()},
-                                           std::prev(names.upper_bound(offset))->second, locations);
+      const uint32_t location =
+          positions.at({offset, section.getIndex()}, std::prev(names.upper_bound(offset))->second);
       if (ranges.empty() || ranges.back().location != location)
         ranges.push_back({static_cast<uint32_t>(offset), location});
     }

@@ -55,6 +55,7 @@ add_executable(cheri-cc
   backend/check_assembly.cpp
   backend/closed_world.cpp
   backend/code_generation.cpp
+  backend/division.cpp
   backend/frames.cpp
   backend/optimiser.cpp
   backend/parts.cpp

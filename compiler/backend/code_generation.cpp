@@ -1,6 +1,7 @@
 #include "backend/code_generation.h"
 
 #include "backend/assembly.h"
+#include "backend/division.h"
 #include "backend/parts.h"
 #include "capabilities/instrument.h"
 #include "frontend/frontend.h"
@@ -10,6 +11,7 @@
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Object/ObjectFile.h>
 #include <llvm/Pass.h>
@@ -89,8 +91,20 @@ Error checkImports(StringRef object) {
   return Error::success();
 }
 
-Expected<NativeCode> generateWhole(Module &module, TargetMachine &machine,
-                                   bool resistsSpeculation) {
+/// `part` is what `module` has been cut down to, if anything.
+Expected<NativeCode> generate(Module &module, TargetMachine &machine, Part *part) {
+  const bool resistsSpeculation = any_of(module, [](const Function &function) {
+    return speculationOf(function) != Speculation::Ignore;
+  });
+  // The verifier takes a select not to be a branch.
+  if (resistsSpeculation) {
+    setOption("x86-cmov-converter", "false");
+    setOption("disable-cgp-select2branch", "true");
+  } else {
+    cacheBounds(module);
+  }
+  if (part)
+    part->separate();
   lowerChecks(module, resistsSpeculation);
   lowerTags(module, resistsSpeculation);
   uint64_t outgoing = 0;
@@ -109,20 +123,6 @@ Expected<NativeCode> generateWhole(Module &module, TargetMachine &machine,
   if (Error error = diagnostics.refusals.take())
     return error;
   return code;
-}
-
-Expected<NativeCode> combined(ArrayRef<NativeCode> parts, Combiner combine) {
-  NativeCode whole;
-  SmallVector<std::string> objects;
-  for (const NativeCode &part : parts) {
-    objects.emplace_back(part.object);
-    whole.largestFrame = std::max(whole.largestFrame, part.largestFrame);
-  }
-  Expected<std::string> object = combine(objects);
-  if (!object)
-    return object.takeError();
-  whole.object = *object;
-  return whole;
 }
 
 } // namespace
@@ -162,24 +162,44 @@ SmallString<0> emitObject(Module &module, TargetMachine &machine) {
   return object;
 }
 
-Expected<NativeCode> generateCode(Module &module, TargetMachine &machine, Combiner combine) {
-  const bool resistsSpeculation = any_of(module, [](const Function &function) {
-    return speculationOf(function) != Speculation::Ignore;
+std::vector<NativeCode> generateParts(Module &module, TargetMachine &machine,
+                                      function_ref<bool(const Part &)> prepare) {
+  if (TimePassesIsEnabled)
+    return {};
+  const Division division(module, countParts(module));
+  return runParts(division.size(), [&](size_t index) -> std::optional<NativeCode> {
+    // This needs the whole module, but the other parts need not wait for it.
+    if (index == 0 && verifyModule(module))
+      return std::nullopt;
+    Part part(division, index);
+    if (!prepare(part) || !part.matchesItsStandIns())
+      return std::nullopt;
+    return expectedToOptional(generate(module, machine, &part));
   });
-  // The verifier takes a select not to be a branch.
-  if (resistsSpeculation) {
-    setOption("x86-cmov-converter", "false");
-    setOption("disable-cgp-select2branch", "true");
-  } else {
-    cacheBounds(module);
+}
+
+Expected<NativeCode> joinParts(ArrayRef<NativeCode> parts, Combiner combine) {
+  NativeCode whole;
+  SmallVector<std::string> objects;
+  for (const NativeCode &part : parts) {
+    objects.emplace_back(part.object);
+    whole.largestFrame = std::max(whole.largestFrame, part.largestFrame);
   }
-  std::vector<NativeCode> parts;
-  if (!TimePassesIsEnabled)
-    parts = generateInParts(module, [&](Module &part) {
-      return expectedToOptional(generateWhole(part, machine, resistsSpeculation));
-    });
-  Expected<NativeCode> code =
-      parts.empty() ? generateWhole(module, machine, resistsSpeculation) : combined(parts, combine);
+  Expected<std::string> object = combine(objects);
+  if (!object)
+    return object.takeError();
+  whole.object = *object;
+  if (Error error = checkImports(whole.object))
+    return error;
+  return whole;
+}
+
+Expected<NativeCode> generateCode(Module &module, TargetMachine &machine, Combiner combine) {
+  const std::vector<NativeCode> parts =
+      generateParts(module, machine, [](const Part &) { return true; });
+  if (!parts.empty())
+    return joinParts(parts, combine);
+  Expected<NativeCode> code = generate(module, machine, /*part=*/nullptr);
   if (!code)
     return code;
   if (Error error = checkImports(code->object))

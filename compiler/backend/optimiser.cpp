@@ -173,7 +173,6 @@ ModulePassManager secondPipeline(PassBuilder &builder) {
   ModulePassManager passes;
   passes.addPass(createModuleToFunctionPassAdaptor(std::move(each)));
   passes.addPass(createModuleToFunctionPassAdaptor(TidyForVerifier()));
-  passes.addPass(GlobalDCEPass());
   return passes;
 }
 

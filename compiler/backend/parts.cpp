@@ -1,7 +1,5 @@
 #include "backend/parts.h"
 
-#include "support/ir.h"
-
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Errno.h>
 #include <llvm/Support/FileSystem.h>
@@ -22,53 +20,7 @@ using namespace llvm;
 namespace cheri::compiler {
 namespace {
 
-/// In instructions. Each part has to discard all the others first, so they are few and large.
-constexpr uint64_t kSmallestPart = 40'000;
-constexpr uint64_t kMostParts = 8;
 constexpr unsigned kStackSize = 64 << 20;
-
-using Part = SmallPtrSet<const Function *, 32>;
-
-/// Neighbours stay together, and so does the order of the code.
-std::vector<Part> divide(Module &module) {
-  const uint64_t total = module.getInstructionCount();
-  std::vector<Part> parts(std::min(bit_floor(total / kSmallestPart), kMostParts));
-  uint64_t before = 0;
-  for (const Function *function : parts.empty() ? SmallVector<Function *>() : definitions(module)) {
-    const uint64_t size = function->getInstructionCount();
-    parts[(before + size / 2) * parts.size() / (total + 1)].insert(function);
-    before += size;
-  }
-  return parts;
-}
-
-/// Lets the parts name each other's symbols. The program chose those names, so none may be the
-/// host's, which have no dot, or mean anything special to the assembler or the linker.
-void shareSymbols(Module &module) {
-  for (GlobalValue &global : module.global_values()) {
-    if (!global.hasLocalLinkage())
-      continue;
-    std::string name = global.getName().str();
-    for (char &each : name)
-      if (isASCII(each) && !isAlnum(each) && each != '.' && each != '$')
-        each = '_';
-    if (name.starts_with('.') || !StringRef(name).contains('.'))
-      name.insert(0, "cheri.");
-    global.setName(name);
-    global.setLinkage(GlobalValue::ExternalLinkage);
-    global.setVisibility(GlobalValue::HiddenVisibility);
-  }
-}
-
-/// The first part has all the data.
-void keepOnly(Module &module, const Part &part, bool isFirst) {
-  for (Function *function : definitions(module))
-    if (!part.contains(function))
-      function->deleteBody();
-  for (GlobalVariable &global : module.globals())
-    if (!isFirst)
-      global.setInitializer(nullptr);
-}
 
 /// A process that generates one part, and the file in memory where it leaves the result.
 class Worker {
@@ -122,20 +74,13 @@ bool awaitWorker() {
 
 } // namespace
 
-std::vector<NativeCode> generateInParts(Module &module, Generator generate) {
-  const std::vector<Part> parts = divide(module);
-  if (parts.size() < 2)
-    return {};
-  shareSymbols(module);
-  std::vector<Worker> workers(parts.size());
+std::vector<NativeCode> runParts(size_t count, Generator generate) {
+  std::vector<Worker> workers(count);
   const unsigned cores = hardware_concurrency().compute_thread_count();
   unsigned running = 0;
   bool isWell = true;
-  for (size_t index = 0; index < parts.size() && isWell; ++index) {
-    isWell = workers[index].start([&] {
-      keepOnly(module, parts[index], index == 0);
-      return generate(module);
-    });
+  for (size_t index = 0; index < count && isWell; ++index) {
+    isWell = workers[index].start([&] { return generate(index); });
     if (isWell && ++running == cores) {
       isWell = awaitWorker();
       --running;

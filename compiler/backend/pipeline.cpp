@@ -1,6 +1,7 @@
 #include "backend/pipeline.h"
 
 #include "backend/closed_world.h"
+#include "backend/division.h"
 #include "backend/optimiser.h"
 #include "backend/verification.h"
 #include "frontend/frontend.h"
@@ -15,8 +16,9 @@
 #include "support/ir.h"
 #include "verifier/vocabulary.h"
 
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/IR/Verifier.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
 using namespace llvm;
 
@@ -111,12 +113,39 @@ Error addChecks(Module &module, TargetMachine &machine, const ClassOptions &opti
   Optimiser optimiser(machine, Optimiser::Run::AfterInstrumentation);
   if (Error error = instrument(module, optimiser.analyses(), options, locations))
     return error;
-  if (Error error = checkWellFormed(module, "instrumentation"))
-    return error;
-  optimiser.optimise(module);
-  if (options.speculation != Speculation::Ignore)
-    useRetpolines(module);
+  optimiser.removeDeadGlobals(module);
   return Error::success();
+}
+
+/// Works function by function, so it suits a part too. Returns what the verifier rejects.
+std::vector<verifier::Rejection> optimiseAndVerify(Module &module, TargetMachine &machine,
+                                                   Speculation speculation, const Part *part) {
+  Optimiser optimiser(machine, Optimiser::Run::AfterInstrumentation);
+  optimiser.optimise(module);
+  if (!part)
+    optimiser.removeDeadGlobals(module);
+  if (speculation != Speculation::Ignore)
+    useRetpolines(module);
+  const auto isOwn = [&](const Function &function) { return !part || part->owns(function); };
+  std::vector<verifier::Rejection> rejections = verifyOrCheck(module, isOwn);
+  if (rejections.empty() && speculation != Speculation::Ignore)
+    rejections = verifyOrFence(module, isOwn);
+  return rejections;
+}
+
+/// A copy that is seldom needed is much cheaper as bitcode than as a module.
+SmallString<0> bitcodeOf(const Module &module) {
+  SmallString<0> bitcode;
+  raw_svector_ostream stream(bitcode);
+  WriteBitcodeToFile(module, stream);
+  return bitcode;
+}
+
+Error saveIr(const Module &module, StringRef file) {
+  return file.empty() ? Error::success() : writeToOutput(file, [&](raw_ostream &stream) {
+    stream << module;
+    return Error::success();
+  });
 }
 
 /// Raises the caution of the functions of `module` whose checked forms were rejected.
@@ -140,25 +169,44 @@ Error takeMoreCare(Module &module, ArrayRef<verifier::Rejection> rejections) {
 
 } // namespace
 
-Expected<std::unique_ptr<Module>> sandboxProgram(Module &module, TargetMachine &machine,
-                                                 const ClassOptions &options,
-                                                 Locations &locations) {
+Expected<NativeCode> sandboxProgram(Module &module, TargetMachine &machine,
+                                    const ClassOptions &options, Locations &locations,
+                                    Combiner combine, StringRef irFile) {
   if (Error error = simplify(module, machine))
     return error;
   if (Error error = sanitise(module))
     return error;
   nameFunctions(module);
+  std::unique_ptr<Module> retried;
   while (true) {
-    std::unique_ptr<Module> checked = CloneModule(module);
-    if (Error error = addChecks(*checked, machine, options, locations))
+    Module &checked = retried ? *retried : module;
+    const SmallString<0> unchecked = bitcodeOf(checked);
+    if (Error error = addChecks(checked, machine, options, locations))
       return error;
-    std::vector<verifier::Rejection> rejections = verifyOrCheck(*checked);
-    if (rejections.empty() && options.speculation != Speculation::Ignore)
-      rejections = verifyOrFence(*checked);
-    if (rejections.empty())
-      return checked;
-    if (Error error = takeMoreCare(module, rejections))
+    // A rejection wastes the code of every part, so after one the whole is verified first.
+    if (!retried && irFile.empty()) {
+      const std::vector<NativeCode> parts = generateParts(checked, machine, [&](const Part &part) {
+        return optimiseAndVerify(checked, machine, options.speculation, &part).empty();
+      });
+      if (!parts.empty())
+        return joinParts(parts, combine);
+    }
+    if (Error error = checkWellFormed(checked, "instrumentation"))
       return error;
+    const std::vector<verifier::Rejection> rejections =
+        optimiseAndVerify(checked, machine, options.speculation, /*part=*/nullptr);
+    if (rejections.empty()) {
+      if (Error error = saveIr(checked, irFile))
+        return error;
+      return generateCode(checked, machine, combine);
+    }
+    Expected<std::unique_ptr<Module>> original =
+        parseBitcodeFile({unchecked, module.getName()}, module.getContext());
+    if (!original)
+      return original.takeError();
+    if (Error error = takeMoreCare(**original, rejections))
+      return error;
+    retried = std::move(*original);
   }
 }
 

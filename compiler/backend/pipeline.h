@@ -1,16 +1,15 @@
-// The stages that take a merged program to checked IR, in order.
+// The stages that take a merged program to native code, in order.
 #pragma once
 
+#include "backend/code_generation.h"
 #include "capabilities/instrument.h"
-
-#include <llvm/Target/TargetMachine.h>
 
 namespace cheri::compiler {
 
-/// Returns a new module, which the verifier has accepted. `module` is left half compiled.
-llvm::Expected<std::unique_ptr<llvm::Module>> sandboxProgram(llvm::Module &module,
-                                                             llvm::TargetMachine &machine,
-                                                             const ClassOptions &options,
-                                                             Locations &locations);
+/// Generates only what the verifier has accepted, and writes that to `irFile` if one is named.
+/// `module` is left half compiled.
+llvm::Expected<NativeCode> sandboxProgram(llvm::Module &module, llvm::TargetMachine &machine,
+                                          const ClassOptions &options, Locations &locations,
+                                          Combiner combine, llvm::StringRef irFile);
 
 } // namespace cheri::compiler

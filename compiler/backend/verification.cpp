@@ -18,9 +18,10 @@ namespace {
 using Mend = function_ref<bool(Function &, ArrayRef<Instruction *>)>;
 
 /// Verifies and mends in turn, until `mend` changes nothing. It is given the rejected instructions.
-std::vector<Rejection> verifyAndMend(Module &module, Execution execution, Mend mend) {
+std::vector<Rejection> verifyAndMend(Module &module, Execution execution, FunctionFilter only,
+                                     Mend mend) {
   std::vector<Rejection> lasting;
-  std::vector<Rejection> rejections = verifier::verify(module, execution);
+  std::vector<Rejection> rejections = verifier::verify(module, execution, only);
   while (!rejections.empty()) {
     MapVector<Function *, std::vector<Rejection>> byFunction;
     for (const Rejection &rejection : rejections) {
@@ -68,15 +69,15 @@ bool fence(Function &function, ArrayRef<Instruction *> rejected) {
 
 } // namespace
 
-std::vector<Rejection> verifyOrCheck(Module &module) {
+std::vector<Rejection> verifyOrCheck(Module &module, FunctionFilter only) {
   const verifier::Program program(module);
-  return verifyAndMend(module, Execution::InOrder, [&](Function &function, auto rejected) {
+  return verifyAndMend(module, Execution::InOrder, only, [&](Function &function, auto rejected) {
     return restoreChecks(function, rejected, program);
   });
 }
 
-std::vector<Rejection> verifyOrFence(Module &module) {
-  return verifyAndMend(module, Execution::Speculative, fence);
+std::vector<Rejection> verifyOrFence(Module &module, FunctionFilter only) {
+  return verifyAndMend(module, Execution::Speculative, only, fence);
 }
 
 } // namespace cheri::compiler

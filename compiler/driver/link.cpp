@@ -152,20 +152,9 @@ Error link(Toolchain &toolchain, const CommandLine &line) {
   const ClassOptions options{className(output, line.shared),
                              describe(debugInfo, speculation) + *replaced, speculation};
   Locations locations;
-  Expected<std::unique_ptr<Module>> checked =
-      sandboxProgram(*program, *machine, options, locations);
-  if (!checked)
-    return checked.takeError();
-  if (!line.irOutput.empty())
-    if (Error error = writeToOutput(line.irOutput, [&](raw_ostream &stream) {
-          stream << **checked;
-          return Error::success();
-        }))
-      return error;
-
-  Expected<NativeCode> code =
-      generateCode(*checked->release(), *machine,
-                   [&](ArrayRef<std::string> parts) { return combine(toolchain, parts); });
+  Expected<NativeCode> code = sandboxProgram(
+      *program, *machine, options, locations,
+      [&](ArrayRef<std::string> parts) { return combine(toolchain, parts); }, line.irOutput);
   if (!code)
     return code.takeError();
   if (Error error = describeFrames(*code, locations, *tables))

@@ -37,6 +37,11 @@ public:
 
   /// Whether `instruction` may call the host, which then is free to take delegated memory back.
   [[nodiscard]] bool callsOut(const llvm::Instruction &instruction) const;
+  /// This is all that is known of another function's body. The stand-ins of backend/division.h
+  /// depend on that.
+  [[nodiscard]] bool callsOut(const llvm::Function &function) const {
+    return callers_.contains(&function);
+  }
 
   /// Where the run of alike functions that starts at `index` ends, in a constant array.
   unsigned endOfRun(const llvm::Constant &array, unsigned index);

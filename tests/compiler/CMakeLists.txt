@@ -11,3 +11,7 @@ add_executable(as-if-unaffected as_if_unaffected.c)
 
 add_executable(verify-ir verify_ir.cpp)
 target_link_libraries(verify-ir PRIVATE cheri-verifier)
+
+add_unit_test(compiler_division_test SOURCES division_test.cpp
+              LIBRARIES "$<FILTER:$<TARGET_OBJECTS:cheri-cc>,EXCLUDE,/driver/>" cheri-frontend
+                        cheri-verifier)

@@ -6,6 +6,7 @@
 #include "support/caution.h"
 #include "support/check_call.h"
 #include "support/ir.h"
+#include "verifier/program.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/BasicAliasAnalysis.h>
@@ -119,6 +120,18 @@ void sinkDisplacements(Function &function) {
   }
 }
 
+/// LLVM stores a real for the host without first making it the integer that the verifier expects.
+void restoreWords(Function &function) {
+  for (StoreInst *store : all<StoreInst>(function)) {
+    Value *value = store->getValueOperand();
+    if (!value->getType()->isDoubleTy() ||
+        !verifier::contextMember(*store->getPointerOperand(), function))
+      continue;
+    IRBuilder<> builder(store);
+    store->setOperand(0, builder.CreateBitCast(value, builder.getInt64Ty()));
+  }
+}
+
 /// Removes what would only confuse the verifier: dead blocks, phis with one value, and inferences.
 struct TidyForVerifier : PassInfoMixin<TidyForVerifier> {
   static PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
@@ -131,6 +144,7 @@ struct TidyForVerifier : PassInfoMixin<TidyForVerifier> {
         if (Value *only = phi.hasConstantValue(); only && dominators.dominates(only, &phi))
           replace(phi, only);
     restoreSums(function);
+    restoreWords(function);
     sinkDisplacements(function);
     withdrawInferences(function);
     return PreservedAnalyses::none();

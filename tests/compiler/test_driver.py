@@ -122,6 +122,12 @@ class DropInTest(ToolchainTest):
         self.assertRegex(body, r"call swiftcc i32 @\w*GetVersion")
         self.assertRegex(body, r"call swiftcc i32 %")
 
+    def test_no_function_of_the_jni_makes_the_link_start_again(self):
+        self.cc("-shared", self.write("answer.c", ANSWER), "--save-ir=saved.ll", "-o", "lib.so")
+        text = (self.folder / "saved.ll").read_text()
+        self.assertIn("SetDoubleField", text)
+        self.assertNotIn("cheri-caution", text)
+
 
 class ReplacesFlagTest(ToolchainTest):
     def test_inspect_lists_the_checksums_of_files_and_those_given(self):

@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 #include <thread>
 #include <vector>
@@ -174,23 +175,73 @@ TEST_F(Scopes, ASandboxWithALocalAndAPointerNeedsFivePageTables) {
   if (kSanitized)
     GTEST_SKIP();
   const auto pageTables = [] {
-    std::ifstream status("/proc/self/status");
-    for (std::string word; status >> word && word != "VmPTE:";) {
-    }
     uint64_t kibibytes = 0;
-    status >> kibibytes;
-    return static_cast<double>(kibibytes) / 4;
+    std::ifstream status("/proc/self/status");
+    // Before Linux 4.15, page directories have a line of their own.
+    for (std::string line; std::getline(status, line);)
+      if (line.starts_with("VmPTE:") || line.starts_with("VmPMD:"))
+        kibibytes += std::stoull(line.substr(line.find(':') + 1));
+    return kibibytes / 4;
   };
-  constexpr size_t kCount = 200;
-  const double before = pageTables();
-  std::vector<std::shared_ptr<Sandbox>> all(kCount);
-  for (std::shared_ptr<Sandbox> &each : all)
-    run(*(each = create()), [](Guest &guest) {
+  std::vector<std::shared_ptr<Sandbox>> all;
+  std::vector<uint64_t> counts;
+  while (counts.size() < 21) {
+    const uint64_t before = pageTables();
+    uint64_t data = 0;
+    run(*all.emplace_back(create()), [&](Guest &guest) {
       const Word local = guest.pushLocal(64);
       guest.storePointer(local, guest.global());
       guest.popLocal(local);
+      data = guest.global().value;
     });
-  EXPECT_NEAR((pageTables() - before) / kCount, 5, 0.5);
+    // One that starts above an earlier test's sandbox needs more.
+    if (data % (uint64_t{2} << 30) < 2 * SandboxOptions{}.firstStack)
+      counts.push_back(pageTables() - before);
+  }
+  // Now and then the process's own heap, or a higher level of tables, adds one.
+  std::ranges::sort(counts);
+  EXPECT_EQ(counts[counts.size() / 2], 5U);
+}
+
+TEST_F(Scopes, ReadingTheDescriptorsOfManyLocalReferencesTakesNoMemory) {
+  const auto sealMany = [](Thread &thread) {
+    std::vector<Word> onePerPage;
+    for (int count = 0; count < 1 << 18; ++count)
+      if (const Pointer sealed = thread.sealPrivate(kReference, {}); count % 128 == 0)
+        onePerPage.push_back(sealed.word());
+    return onePerPage;
+  };
+  // A cast reads the descriptor of the tag that its integer has, and does not fault.
+  const auto expectFreeToRead = [&](const std::vector<Word> &references) {
+    const uint64_t before = residentBytes();
+    run(*sandbox, [&](Guest &guest) {
+      for (const Word &reference : references)
+        guest.context.lookUp(&guest.context, guest.global().value, reference.tag);
+    });
+    EXPECT_TRUE(kSanitized || residentBytes() < before + (1 << 20)) << residentBytes() - before;
+  };
+  for (const bool sealsInFirstSeat : {true, false}) {
+    sandbox = create();
+    const Visit first(*sandbox);
+    std::vector<Word> references;
+    if (sealsInFirstSeat)
+      references = sealMany(first.thread());
+    else
+      std::jthread([&] { references = sealMany(Visit(*sandbox).thread()); }).join();
+    expectFreeToRead(references);
+    // The parts of the table on either side are still shared.
+    run(*sandbox, [&](Guest &guest) {
+      const Word local = guest.pushLocal(8);
+      const Word block = guest.malloc(8);
+      guest.store(local, 3);
+      guest.store(block, 4);
+      std::jthread([&] {
+        expectFreeToRead(references);
+        run(*sandbox, [&](Guest &other) { EXPECT_EQ(other.load(local) * other.load(block), 12); });
+      }).join();
+      guest.popLocal(local);
+    });
+  }
 }
 
 TEST_F(Scopes, TenThousandSandboxesAreSmall) {

@@ -285,10 +285,11 @@ uint64_t AddressSpace::addView() {
       outOfAddressSpace(errno);
     wholeTable_ = addressOf(whole);
   }
-  takeMappings(share_, 3);
+  takeMappings(share_, 4);
   views_.reserve(views_.size() + 1);
   const uint64_t view = mapZeroes(0, viewSize());
-  if (!show(Table(at(view + abi::kTableOffset)), {0, tableSize_})) {
+  const Table table(at(view + abi::kTableOffset));
+  if (!show(table, {0, privateSealTags().first}) || !show(table, firstStackTags())) {
     const int error = errno;
     munmap(at(view), viewSize());
     outOfAddressSpace(error);
@@ -296,6 +297,20 @@ uint64_t AddressSpace::addView() {
   markSparse(view, viewSize());
   views_.push_back(view);
   return view;
+}
+
+void AddressSpace::unsharePrivateSeals() {
+  const std::lock_guard guard(privateSealsMutex_);
+  if (!sharesPrivateSeals_)
+    return;
+  takeMappings(share_, 2);
+  const TagRange tags = privateSealTags();
+  if (!overlayZeroes(addressOf(&table()[tags.first]), tags.end - tags.first)) {
+    const int error = errno;
+    share_.giveBack(2);
+    outOfAddressSpace(error);
+  }
+  sharesPrivateSeals_ = false;
 }
 
 } // namespace cheri

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "capability/annexes.h"
@@ -106,7 +107,7 @@ public:
   [[nodiscard]] uint64_t addView();
   [[nodiscard]] Table table() const { return Table(at(firstView() + abi::kTableOffset)); }
 
-  /// The table, in order. It is the same memory in every view.
+  /// The table, in order. It is the same memory in every view, but for `privateSealTags`.
   [[nodiscard]] TagRange regionTags() const { return {0, sharedTags().first}; }
   [[nodiscard]] TagRange sharedTags() const { return below(pinTags().first, kSharedCapabilities); }
   [[nodiscard]] TagRange pinTags() const {
@@ -120,6 +121,11 @@ public:
   [[nodiscard]] TagRange pinTags(uint32_t zone) const {
     return below(pinTags()[(zone + 1) * size_t{kPinsPerZone}], kPinsPerZone);
   }
+
+  /// Nothing writes the descriptors of `privateSealTags`, but even a read gives a shared page
+  /// memory. They are shared in the first view, to save two mappings, until this is called.
+  /// Throws `Exhausted`.
+  void unsharePrivateSeals();
 
   /// A mapping of the table from which nothing is ever hidden. Only after `addView`.
   [[nodiscard]] Table wholeTable() const { return Table(at(wholeTable_)); }
@@ -148,6 +154,8 @@ private:
   uint64_t skipped_ = 0;
   uint64_t wholeTable_ = 0;
   std::vector<uint64_t> views_;
+  std::mutex privateSealsMutex_;
+  bool sharesPrivateSeals_ = true;
   MappingShare share_;
   Annexes annexes_;
 };

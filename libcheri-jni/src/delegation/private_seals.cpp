@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 
+#include "capability/address_space.h"
 #include "cheri/sandbox.h"
 
 namespace cheri {
@@ -13,6 +14,8 @@ namespace {
 constexpr unsigned kNameIndexBits = std::countr_zero(SandboxOptions::kMostReferences);
 constexpr uint64_t kPrefixBits = kPrivateSealPrefix << kSealPrefixShift;
 constexpr uint64_t kBelowPrefix = (uint64_t{1} << kSealPrefixShift) - 1;
+/// Reading the descriptors of this many can take 512 KiB, which the quota does not count.
+constexpr uint32_t kMostWithSharedDescriptors = 16 << 10;
 
 /// Threads start far apart, so that a reference which leaks to another thread matches nothing
 /// there.
@@ -55,6 +58,8 @@ void PrivateSeals::grow() {
   if (capacity_ == tags_.size())
     throw Exhausted("a thread has too many local references in its nested calls: delete each when "
                     "it is no longer needed");
+  if (capacity_ >= kMostWithSharedDescriptors)
+    space_->unsharePrivateSeals();
   std::vector<Entry> larger(std::min(2 * capacity_, tags_.size()));
   std::copy_n(entries_, capacity_, larger.begin());
   many_ = std::move(larger);

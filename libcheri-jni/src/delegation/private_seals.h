@@ -10,6 +10,8 @@
 
 namespace cheri {
 
+class AddressSpace;
+
 /// Entries are used again at once, so each use has an address of its own. Their descriptors are
 /// never written, and stay empty.
 class PrivateSeals {
@@ -29,6 +31,8 @@ public:
   PrivateSeals &operator=(const PrivateSeals &) = delete;
 
   [[nodiscard]] TagRange tags() const { return tags_; }
+  /// Comes before the first `seal`.
+  void placeIn(AddressSpace &space) { space_ = &space; }
 
   Word seal(SealType type, Payload payload) {
     uint32_t index = frame_.firstFree;
@@ -99,6 +103,7 @@ private:
   uint64_t lastAddress_;
   Entry *entries_ = few_.data();
   std::vector<Entry> many_;
+  AddressSpace *space_ = nullptr;
 };
 
 } // namespace cheri

@@ -150,6 +150,7 @@ Seat &SandboxState::addSeat() {
   auto *seat =
       new (at(view + Seat::kOffset)) Seat(*this, *context, {limit, limit + size, tag}, number);
   seat->tripwires = tripwires.release();
+  seat->privateSeals.placeIn(space);
   shared.add(*seat);
   seat->next = seats;
   seats = seat;

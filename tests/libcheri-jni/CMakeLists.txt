@@ -20,7 +20,7 @@ set_target_properties(machine-test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_S
 add_executable(without-membarrier without_membarrier.c)
 add_test(NAME machine-without-membarrier COMMAND without-membarrier $<TARGET_FILE:machine-test>
   --gtest_brief=1
-  "--gtest_filter=GradualSweep.*:Races.*:Revocation.*:Threads.*:Visits.*")
+  "--gtest_filter=GradualSweep.*:Races.*:Revocation.*:Threads.*:Visits.*:YoungSweep.*")
 set_tests_properties(machine-without-membarrier PROPERTIES TIMEOUT 600)
 
 add_sandboxed_test(machine-intrinsics SOURCES intrinsics.c OUTPUT passed)

@@ -1,4 +1,7 @@
 // Sweeps of a heap that is large enough to be read a part at a time, where Linux allows that.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <thread>
 
 #include "guest.h"
@@ -113,15 +116,10 @@ TEST_F(GradualSweep, TheRevokerReleasesWhatAnUnfinishedSweepHadSeenHeld) {
   EXPECT_EQ(released, 1);
 }
 
-/// After one gradual sweep, the next that `malloc` makes is of the young descriptors.
+/// After one gradual sweep, the next that `malloc` makes is of the young descriptors. Where Linux
+/// does not report written pages, each is a sweep of everything.
 class YoungSweep : public GradualSweep {
 protected:
-  void SetUp() override {
-    if (!write_watch::isAvailable())
-      GTEST_SKIP() << "Linux does not report written pages here";
-    GradualSweep::SetUp();
-  }
-
   /// Allocates and frees until a sweep ends, and notes the tags that it is given.
   void churnThroughSweep() {
     for (const uint64_t before = sweeps(); sweeps() == before;)
@@ -151,9 +149,9 @@ TEST_F(YoungSweep, KeepsTheQuarantineOfALargeHeapSmall) {
   // A sweep of it all is due after two million frees.
   run(*sandbox,
       [](Guest &guest) { guest.storePointer(guest.malloc(3 * kSize), Guest::constant()); });
-  for (int round = 0; round < 4; ++round)
+  for (int round = 0; round < (write_watch::isAvailable() ? 4 : 2); ++round)
     churnThroughSweep();
-  EXPECT_LT(highest, 600'000 * abi::kTagStride);
+  EXPECT_LT(highest, (write_watch::isAvailable() ? 600'000 : 2'500'000) * abi::kTagStride);
 }
 
 TEST_F(YoungSweep, FindsAStalePointerOnAPageThatWasWrittenBeforeAnEarlierOne) {
@@ -174,8 +172,12 @@ TEST_F(YoungSweep, LeavesAnOlderDescriptorToASweepOfEverything) {
   run(*sandbox, [&](Guest &guest) { guest.free(guest.loadPointer(high)); });
   for (int round = 0; round < 3; ++round)
     churnThroughSweep();
-  EXPECT_EQ(reuses, 0);
-  EXPECT_EQ(tagAt(high), watched);
+  if (write_watch::isAvailable()) {
+    EXPECT_EQ(reuses, 0);
+    EXPECT_EQ(tagAt(high), watched);
+  } else {
+    EXPECT_NE(tagAt(high), watched);
+  }
   EXPECT_TRUE(isRevokedAt(high));
 
   EXPECT_TRUE(sandbox->sweep());
@@ -194,6 +196,54 @@ TEST_F(YoungSweep, GivesWayToSweepsOfEverythingWhenMuchIsWritten) {
   });
   churnThroughSweep();
   EXPECT_NE(tagAt(high), stale);
+}
+
+TEST_F(YoungSweep, GivesWayLikewiseWhenAnAnnexHoldsManyTags) {
+  constexpr int64_t kFileSize = int64_t{8} << 30;
+  const int file = memfd_create("mapped", 0);
+  ASSERT_EQ(ftruncate(file, kFileSize), 0);
+  const Word mapping =
+      Visit(*sandbox).thread().map(kFileSize, Access::ReadWrite, {{file, 0, true}}).word();
+  close(file);
+  run(*sandbox, [&](Guest &guest) {
+    guest.storePointer(high, guest.malloc(32));
+    const auto &tagContext = *reinterpret_cast<const abi::TagContext *>(
+        reinterpret_cast<std::byte *>(&guest.context) + abi::kTagContextOffset);
+    const abi::Tag tag = Guest::constant().tag;
+    for (int64_t offset = 0; offset < 40 << 20; offset += 8192)
+      tagContext.storeInAnnex(&guest.context, mapping.value + offset, &tag, 1);
+  });
+  stale = tagAt(high);
+  churnThroughSweep();
+  run(*sandbox, [&](Guest &guest) { guest.free(guest.loadPointer(high)); });
+  churnThroughSweep();
+  churnThroughSweep();
+  EXPECT_NE(tagAt(high), stale);
+}
+
+TEST_F(YoungSweep, FindsStalePointersOnPagesThatAreNewOrWereGivenBack) {
+  constexpr int64_t kBlock = 4 << 20;
+  Word given{};
+  run(*sandbox, [&](Guest &guest) {
+    guest.storePointer((given = guest.malloc(kBlock)) + kBlock / 2, Guest::constant());
+  });
+  churnThroughSweep();
+  Word again{};
+  Word beyond{};
+  run(*sandbox, [&](Guest &guest) {
+    guest.free(given);
+    again = guest.malloc(kBlock) + kBlock / 2;
+    beyond = guest.malloc(kBlock) + kBlock / 2;
+  });
+  ASSERT_EQ(again.value, given.value + kBlock / 2);
+  storeFreedBlock(again);
+  run(*sandbox, [&](Guest &guest) { guest.storePointer(beyond, guest.loadPointer(again)); });
+  stale = tagAt(again);
+  churnThroughSweep();
+  for (const Word place : {again, beyond}) {
+    EXPECT_NE(tagAt(place), stale);
+    EXPECT_TRUE(isRevokedAt(place));
+  }
 }
 
 TEST_F(YoungSweep, DoesNotHideALeakFromTheRevoker) {

@@ -205,6 +205,9 @@ void TagScan::finish() {
     pool_.releaseYoung(std::move(quarantine_));
     // It has not seen every tag of a delegation.
     sandbox_.shared.clearMarks();
+    // Stacks and annexes are read whole, and the frees between two such scans do not pay for much.
+    if (bytesScanned_ > 2 * kLongestYoungScan)
+      sandbox_.elders.reset();
     return;
   }
   pool_.release(std::move(quarantine_.tags));

@@ -40,8 +40,11 @@ final class ChildJvm {
 
     Path outputFile = folder.resolve("stdout");
     Path errorFile = folder.resolve("stderr");
+    ProcessBuilder builder = new ProcessBuilder(command);
+    // glibc then overwrites what is freed, so that a use after free ends the same way each time.
+    builder.environment().put("MALLOC_PERTURB_", "165");
     Process process =
-        new ProcessBuilder(command)
+        builder
             .directory(folder.toFile())
             .redirectOutput(outputFile.toFile())
             .redirectError(errorFile.toFile())

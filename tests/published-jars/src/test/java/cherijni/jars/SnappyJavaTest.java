@@ -49,7 +49,9 @@ class SnappyJavaTest {
       byte[] data = new byte[1_000_000];
       Arrays.fill(data, (byte) 0x41);
       byte[] packed = Snappy.compress(data);
-      // A collection packs live objects behind the small array, and the next one visits them.
+      // The serial collector keeps objects in order, so the input stays below the small array and
+      // out of the overflow's way. Live objects follow that array, for the last collection to visit.
+      System.gc();
       byte[][] neighbours = new byte[1000][16];
       System.gc();
       try {
@@ -66,7 +68,7 @@ class SnappyJavaTest {
 
   @Test
   void anOverflowKillsAStockJvm() throws Exception {
-    ChildJvm jvm = new ChildJvm(folder, Overflow.class);
+    ChildJvm jvm = new ChildJvm(folder, Overflow.class, "-XX:+UseSerialGC");
     assertTrue(jvm.output.contains("A fatal error has been detected"), jvm.output + jvm.errors);
   }
 

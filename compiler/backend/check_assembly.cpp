@@ -21,27 +21,28 @@ using namespace llvm;
 namespace cheri::compiler {
 namespace {
 
-/// Besides these, a check has the scratch register $0.
+/// Their numbers in the assembly. Besides these, a check has the scratch register $0.
 struct Operands {
-  StringRef table;
-  StringRef tag;
-  StringRef address;
+  unsigned table;
+  unsigned tag;
+  unsigned address;
   /// Whether the address is also a result, which a comparison that fails replaces.
   bool masks;
 };
 
+/// A check that fails jumps to a stub of its own, which is only a call. The stub's place in its
+/// subsection picks a record: where the check is, its site, and the registers of its operands.
 constexpr const char *kCheckTemplate = R"(
   {0}
 9:
   .pushsection cheri_cold, "ax", @progbits
   {1}
+  .subsection 2
 8:
-  push {3}
-  push {4}
-  push {5}
-  push $${2}
-  lea 9b(%rip), %rax
-  jmp cheri.check_failed
+  call cheri.check_failed
+  .section .rodata.cheri_checks, "a", @progbits
+  .long 9b - ., {2}
+  .short .L${{{3}:V} | .L${{{4}:V} << 4 | .L${{{5}:V} << 8
   .popsection
 )";
 
@@ -63,21 +64,45 @@ constexpr const char *kCachedTemplate = R"(
   .popsection
 )";
 
-/// A failed check comes here with the place of its own code in rax, and its operands on the stack
-/// or in the record at rdi. That place becomes a return address, so to an unwinder it looks as if
-/// the check had made a call.
+/// A cached check comes here with the place of its own code in rax, and its operands in the record
+/// at rdi. For any other check, those are found from its stub. The place becomes a return address,
+/// so to an unwinder it looks as if the check had made a call.
 constexpr const char *kFailure = R"(
-  .pushsection cheri_cold, "ax", @progbits
+  .pushsection .rodata.cheri_checks, "a", @progbits
+.Lrecords:
+  .section cheri_cold, "ax", @progbits
+  .subsection 2
+.Lstubs:
+  .subsection 0
 cheri.cached_check_failed:
   mov (%rdi), %rdx
   mov 8(%rdi), %rcx
   mov 16(%rdi), %rdi
   jmp 1f
 cheri.check_failed:
-  pop %rsi
-  pop %rdx
-  pop %rcx
-  pop %rdi
+  .set .Lnumber, 16
+  .irp register, r15,r14,r13,r12,r11,r10,r9,r8,rdi,rsi,rbp,rsp,rbx,rdx,rcx,rax
+  .set .Lnumber, .Lnumber - 1
+  .set .L\register, .Lnumber
+  push %\register
+  .endr
+  # A record has twice the 5 bytes of a stub.
+  mov 128(%rsp), %r8
+  lea .Lstubs + 5(%rip), %rax
+  sub %rax, %r8
+  lea .Lrecords(%rip), %rax
+  lea (%rax,%r8,2), %r8
+  movzwl 8(%r8), %esi
+  .irp register, rdi,rcx,rdx
+  mov %esi, %eax
+  and $15, %eax
+  mov (%rsp,%rax,8), %\register
+  shr $4, %esi
+  .endr
+  mov 4(%r8), %esi
+  movslq (%r8), %rax
+  add %r8, %rax
+  add $136, %rsp
 1:
   push %rax
   .cfi_startproc
@@ -102,15 +127,18 @@ cheri.nowhere:
 /// check allows leaves it so.
 constexpr uint64_t kNowhere = 0x8000'c000'0000'0000;
 
-/// Compares the address, moved by `offset`, with a member of the descriptor.
-std::string compare(const Operands &with, int64_t offset, size_t member, StringRef condition,
-                    StringRef label) {
-  std::string text = offset == 0 ? "" : formatv("lea {0}({1}), $0\n", offset, with.address).str();
-  text += formatv("cmp {0}({1},{2}), {3}\n j{4} {5}\n", member, with.table, with.tag,
-                  offset == 0 ? with.address : "$0", condition, label);
+/// Compares the address, moved by `offset`, with a member of the descriptor. `inScratch` is the
+/// offset that the scratch register already has, or zero.
+std::string compare(const Operands &with, int64_t offset, int64_t &inScratch, size_t member,
+                    StringRef condition, StringRef label) {
+  std::string text;
+  if (offset != 0 && std::exchange(inScratch, offset) != offset)
+    text = formatv("lea {0}(${1}), $0\n", offset, with.address);
+  text += formatv("cmp {0}(${1},${2}), ${3}\n j{4} {5}\n", member, with.table, with.tag,
+                  offset == 0 ? with.address : 0, condition, label);
   // A jump is predicted, but a conditional move waits for the flags.
   if (with.masks)
-    text += formatv("cmov{0} cheri.nowhere(%rip), {1}\n", condition, with.address);
+    text += formatv("cmov{0} cheri.nowhere(%rip), ${1}\n", condition, with.address);
   return text;
 }
 
@@ -118,17 +146,18 @@ std::string assemblyOf(const CheckCall &check, const Operands &with) {
   const Bounds &bounds = check.bounds;
   std::string hot;
   std::string cold;
+  int64_t inScratch = 0;
   for (const auto &[end, member] : {std::pair{bounds.loadEnd, offsetof(abi::Descriptor, loadEnd)},
                                     {bounds.storeEnd, offsetof(abi::Descriptor, storeEnd)}})
     if (end)
-      hot += compare(with, *end - 1, member, "ae", "8f");
+      hot += compare(with, *end - 1, inScratch, member, "ae", "8f");
   const size_t base = offsetof(abi::Descriptor, base);
-  if (bounds.first > 0 && !with.masks) {
+  if (bounds.first > 0 && bounds.first != inScratch && !with.masks) {
     // An address that is itself within the base needs no addition. The rare other is retried.
-    hot += compare(with, 0, base, "l", "7f");
-    cold = "7:\n" + compare(with, *bounds.first, base, "ge", "9b");
+    hot += compare(with, 0, inScratch, base, "l", "7f");
+    cold = "7:\n" + compare(with, *bounds.first, inScratch, base, "ge", "9b") + "jmp 8f";
   } else if (bounds.first) {
-    hot += compare(with, *bounds.first, base, "l", "8f");
+    hot += compare(with, *bounds.first, inScratch, base, "l", "8f");
   }
   return formatv(kCheckTemplate, hot, cold, check.site, with.table, with.tag, with.address);
 }
@@ -186,17 +215,16 @@ void lowerChecks(Module &module, bool resistsSpeculation) {
   lower(module, kCheck, [&](CallInst &call) {
     const CheckCall check = CheckCall::of(call);
     IRBuilder<> builder(&call);
-    return assemble(builder, assemblyOf(check, {"$1", "$2", "$3", false}), word, "=&r,r,r,r",
+    return assemble(builder, assemblyOf(check, {1, 2, 3, false}), word, "=&r,r,r,r",
                     {check.table, check.tag, check.address});
   });
   lower(module, kMaskingCheck, [&](CallInst &call) {
     const CheckCall check = CheckCall::of(call);
     IRBuilder<> builder(&call);
-    return builder.CreateExtractValue(assemble(builder, assemblyOf(check, {"$2", "$3", "$1", true}),
-                                               StructType::get(word, call.getType()),
-                                               "=&r,=&r,r,r,1",
-                                               {check.table, check.tag, check.address}),
-                                      1);
+    return builder.CreateExtractValue(
+        assemble(builder, assemblyOf(check, {2, 3, 1, true}), StructType::get(word, call.getType()),
+                 "=&r,=&r,r,r,1", {check.table, check.tag, check.address}),
+        1);
   });
   for (const StringRef identity : {kOpaque, kLength})
     lower(module, identity, [](CallInst &call) { return call.getArgOperand(0); });

@@ -32,6 +32,14 @@ constexpr int64_t kStoreInAnnex =
     inContext(abi::kTagContextOffset + offsetof(abi::TagContext, storeInAnnex));
 constexpr int64_t kMask = offsetof(abi::Descriptor, tagMask);
 
+/// Jumps to the label 8 unless the capability holds tags in the region. The region's mask has every
+/// bit of a tag, and no other mask has any. A test of a register fuses with its jump, where a test
+/// of a constant does not.
+std::string testOfRegion(unsigned table, unsigned tag) {
+  static_assert(abi::kTagsInAnnex < abi::kTagStride);
+  return formatv("test ${{{1}:k}, {2}(${0},${1})\n jz 8f\n", table, tag, kMask);
+}
+
 /// Correct programs take these cold paths, so they have a subsection of their own, and the pages of
 /// the failure paths need never be loaded.
 std::string outOfLine(const Twine &text) {
@@ -242,8 +250,7 @@ private:
                       abi::kTagsInAnnex, kMask, kShadow);
     cold += formatv("push {0}\n push $2\n push $1\n call cheri.find_tags{1}\n pop $0\n jmp 9b",
                     hasOrigin ? "$4" : "$0", place.suffix);
-    const std::string hot =
-        formatv("testb $${0}, {1}($1,$2)\n jz 8f\n 9:", abi::kTagsInRegion, kMask);
+    const std::string hot = testOfRegion(1, 2) + "9:";
     Value *index = assemble(builder, hot + outOfLine(cold), builder.getInt64Ty(),
                             hasOrigin ? "=r,r,r,0,r" : "=r,r,r,0", operands);
     // A load scales the index for nothing, but only if that is done in its own block.
@@ -285,8 +292,7 @@ private:
     }
     cold += formatv("push $2\n push $${0}\n push $1\n push $0\n call cheri.store_tags{1}\n jmp 9b",
                     offset + count, place.suffix);
-    const std::string hot = formatv(
-        "testb $${0}, {1}($0,$1)\n jz 8f\n {2} $4, $3\n 9:", abi::kTagsInRegion, kMask, move);
+    const std::string hot = testOfRegion(0, 1) + move + " $4, $3\n 9:";
     Value *target =
         builder.CreatePtrAdd(addressOf(builder, place.index), builder.getInt64(offset / 2));
     CallInst *made = assemble(builder, hot + outOfLine(cold), builder.getVoidTy(),

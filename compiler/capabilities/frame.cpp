@@ -4,6 +4,7 @@
 #include "support/ir.h"
 #include "support/objects.h"
 
+#include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/Analysis/LoopInfo.h>
 
 using namespace llvm;
@@ -73,6 +74,31 @@ Frame::Frame(Function &function, const DominatorTree &dominators, const ProvenAc
     body_ = body_->getNextNode();
   // It marks the place even when the first instruction is replaced.
   body_ = IRBuilder<>(body_).CreateIntrinsic(Intrinsic::donothing, {});
+  if (!allocas.empty())
+    shareAnchors(dominators);
+}
+
+/// A local takes the earliest birth that dominates it, so that a frame whose locals are all on cold
+/// paths pays only there. The optimiser can tell the tags of locals apart if they share an anchor.
+void Frame::shareAnchors(const DominatorTree &dominators) {
+  DenseMap<BasicBlock *, Instruction *> earliest;
+  for (auto &[alloca, local] : locals_) {
+    if (!objectSize(*alloca))
+      continue;
+    const auto followsBirth = [&](const Use &use) {
+      return isa<LifetimeIntrinsic>(use.getUser()) || dominators.dominates(local.birth, use);
+    };
+    local.anchor = local.birth && all_of(alloca->uses(), followsBirth) ? local.birth : body_;
+    Instruction *&first = earliest[local.anchor->getParent()];
+    if (!first || local.anchor->comesBefore(first))
+      first = local.anchor;
+  }
+  for (const DomTreeNode *node : drop_begin(depth_first(dominators.getRootNode())))
+    if (Instruction *above = earliest.lookup(node->getIDom()->getBlock()))
+      earliest[node->getBlock()] = above;
+  for (Local &local : make_second_range(locals_))
+    if (local.anchor)
+      local.anchor = earliest[local.anchor->getParent()];
 }
 
 void Frame::place(AllocaInst &alloca, Local &local, uint64_t size) {
@@ -110,6 +136,8 @@ void Frame::emit() {
       allocate(*alloca, local);
       continue;
     }
+    if (Value *&shadow = shadows_[local.anchor]; !shadow)
+      shadow = MachineBuilder(local.anchor).shadowInRegion(base_);
     local.address = builder.offset(base_, local.offset);
     local.tag = builder.offset(firstTag, local.offset);
     begin(*alloca, local, builder.getInt64(std::min(*objectSize(*alloca), kLargestFrame)));
@@ -201,8 +229,9 @@ void Frame::restore(CallInst &call) {
 void Frame::begin(AllocaInst &alloca, const Local &local, Value *size) {
   MachineBuilder builder(local.birth ? local.birth : body_);
   Value *shadowSize = builder.CreateShl(builder.CreateLShr(builder.offset(size, 7), 3), 2);
-  setSpace(*builder.CreateMemSet(builder.shadowInRegion(local.address), builder.getInt8(0),
-                                 shadowSize, Align()),
+  Value *shadow = shadowOf(builder, alloca, 0);
+  setSpace(*builder.CreateMemSet(shadow ? shadow : builder.shadowInRegion(local.address),
+                                 builder.getInt8(0), shadowSize, Align()),
            Space::Shadow);
   if (!local.described)
     return;
@@ -237,6 +266,14 @@ void Frame::end(MachineBuilder &builder, const Local &local) const {
 Value *Frame::tagOf(AllocaInst &local) const {
   const Local &found = locals_.find(&local)->second;
   return found.described ? found.tag : ConstantInt::get(found.tag->getType(), 0);
+}
+
+Value *Frame::shadowOf(MachineBuilder &builder, AllocaInst &local, int64_t offset) const {
+  const Local &found = locals_.find(&local)->second;
+  const uint64_t distance = (found.offset + offset) / 2;
+  return found.anchor && distance < verifier::kShadowReach
+             ? builder.offset(shadows_.at(found.anchor), distance)
+             : nullptr;
 }
 
 void Frame::finish() {

@@ -22,6 +22,10 @@ public:
   /// The zero tag if the local needs no descriptor.
   [[nodiscard]] llvm::Value *tagOf(llvm::AllocaInst &local) const;
 
+  /// Where the tag of the word at `offset` in `local` is kept. Null if the frame cannot tell.
+  [[nodiscard]] llvm::Value *shadowOf(MachineBuilder &builder, llvm::AllocaInst &local,
+                                      int64_t offset) const;
+
   /// The first instruction of the function's own, before which the prologue ends.
   [[nodiscard]] llvm::Instruction *body() const { return body_; }
 
@@ -35,12 +39,15 @@ private:
     llvm::SmallVector<llvm::Instruction *, 2> deaths;
     /// Where its descriptor is filled: ahead of every use of its tag. Null if there is none.
     llvm::Instruction *described = nullptr;
+    /// Where the shadow of the whole frame is found, ahead of the local's birth and every use.
+    llvm::Instruction *anchor = nullptr;
     uint64_t offset = 0;
     llvm::Value *address = nullptr;
     llvm::Value *tag = nullptr;
   };
 
   void place(llvm::AllocaInst &alloca, Local &local, uint64_t size);
+  void shareAnchors(const llvm::DominatorTree &dominators);
   void emitPrologue(MachineBuilder &builder);
   void emitEpilogue(llvm::ReturnInst &exit);
   void allocate(llvm::AllocaInst &array, Local &local);
@@ -53,6 +60,8 @@ private:
   ClassTables &tables_;
   bool emptyThroughRuntime_;
   llvm::MapVector<llvm::AllocaInst *, Local> locals_;
+  /// By anchor.
+  llvm::DenseMap<llvm::Instruction *, llvm::Value *> shadows_;
   bool hasArrays_ = false;
   llvm::SmallVector<llvm::CallInst *> stackCalls_;
   llvm::Instruction *body_;

@@ -135,6 +135,9 @@ Value *Tags::shadowOf(MachineBuilder &builder, Value *pointer, bool isOftenData)
   if (isSharedConstant(pointer))
     return builder.load(offsetof(abi::Context, shadow), builder.getPtrTy());
   const Displaced address = sharedPart(builder, pointer);
+  if (auto *local = dyn_cast<AllocaInst>(address.base))
+    if (Value *inFrame = frame_.shadowOf(builder, *local, address.offset))
+      return inFrame;
   return builder.offset(isStatic(pointer)
                             ? builder.shadowInRegion(address.base)
                             : builder.findShadow(of(pointer), address.base, isOftenData),

@@ -13,8 +13,12 @@ from x86 import Listing, Run
 POINTER = Capability("pointer")
 # These follow `abi::TagContext::bias`, `abi::kTagsInRegion` and `abi::kRegionMargin`.
 BIAS = initial_memory(TABLE - 8)
-IS_IN_REGION = initial_memory(TABLE + POINTER.tag + 24, 8) & 8 != 0
-INVARIANT = z3.And(POINTER.invariant, z3.UGE(POINTER.base, 4096))
+MASK = initial_memory(TABLE + POINTER.tag + 24, 32)
+IS_IN_REGION = MASK & 8 != 0
+# A mask is that of a region above every tag, or else has no more than `abi::kTagsInAnnex`.
+TAG = z3.Extract(31, 0, POINTER.tag)
+IS_A_MASK = z3.If(IS_IN_REGION, MASK & TAG == TAG, z3.ULE(MASK, 1))
+INVARIANT = z3.And(POINTER.invariant, z3.UGE(POINTER.base, 4096), IS_A_MASK)
 # Each kind's source, its routine, and the register of the pointer's tag.
 KINDS = {
     "load": ("void *NAME(char *p) { return *(void **)(p + AT); }", "find", "rsi"),
@@ -60,13 +64,15 @@ class Tags(Proof):
             routine = self.listing.symbols[f"cheri.{KINDS[sample[0]][1]}_tags_by_index"]
             with self.subTest(sample):
                 self.assertEqual({target for _, target in run.calls}, {routine})
-                self.prove(z3.Implies(z3.Or(run.returns), IS_IN_REGION))
+                self.prove(z3.Implies(z3.And(INVARIANT, z3.Or(run.returns)), IS_IN_REGION))
+                leaves = z3.Or([when for when, _ in run.calls])
+                self.prove(z3.Implies(z3.And(INVARIANT, TAG != 0, leaves), z3.Not(IS_IN_REGION)))
 
     def test_another_bit_or_another_shift_is_wrong(self):
         code = self.listing.code
         for sample in (("load", 24), ("store", 24)):
             for pattern, mistake in (
-                (r"testb \$0x8,", "testb $0x1,"),
+                (r"testl %\w+,", "testl $0x1,"),
                 (r"shrq \$0x3,", "shrq $0x2,"),
             ):
                 (at,) = (

@@ -89,7 +89,8 @@ class Run:
 
     def _walk(self, at, registers, when):
         # Beside the registers, it holds the frame's words and how often each instruction has run.
-        while at not in map(self.listing.symbols.get, FAILURES):
+        failures = [self.listing.symbols[name] for name in FAILURES]
+        while at not in failures:
             self.visited.add(at)
             registers[at] = registers.get(at, 0) + 1
             if registers[at] > ITERATIONS:
@@ -99,10 +100,10 @@ class Run:
             if mnemonic == "retq":
                 self.returns.append(when)
                 return
-            if mnemonic == "callq":
+            if mnemonic == "callq" and int(rest, 16) not in failures:
                 self.calls.append((when, int(rest, 16)))
                 return
-            if mnemonic == "jmp":
+            if mnemonic in ("jmp", "callq"):
                 at = int(rest, 16)
             elif mnemonic in JUMPS:
                 taken = COMPARISONS[JUMPS[mnemonic]](*registers["compared"])
@@ -116,7 +117,7 @@ class Run:
             elif mnemonic == "leaq" and (record := re.fullmatch(r"(\S+)\(%rsp\), %rdi", rest)):
                 words = (f"{int(record[1], 16) + 8 * index:#x}(%rsp)" for index in range(3))
                 self.reports.append((when, *(registers[word] for word in words)))
-            # Only the way to a fault or a call pushes, to pass on the operands.
+            # Only the way to a call pushes, to pass on the operands.
             elif mnemonic != "pushq" and not (mnemonic == "leaq" and "(%rip)" in rest):
                 self._step(mnemonic, split(rest), registers, when)
         self.faults.append(when)

@@ -206,3 +206,18 @@ class ReportTest(ToolchainTest):
         self.assertEqual(result.returncode, FAULT_STATUS)
         self.assertRegex(result.stderr, r"store of 4 bytes .* 8-byte local .*pair")
         self.assertRegex(result.stderr, r"fill bug\.c:4\n.*outer bug\.c:6\n.*main bug\.c:9\n")
+
+    def test_a_report_is_right_whichever_registers_the_check_has(self):
+        blocks = range(12)
+        source = f"""#include <stdlib.h>
+            int main(int count, char **arguments) {{
+              const int bad = atoi(arguments[1]);
+              {" ".join(f"volatile char *p{n} = malloc({20 + n});" for n in blocks)}
+              {" ".join(f"p{n} += (bad == {n}) * {20 + 2 * n};" for n in blocks)}
+              {" ".join(f"*p{n} = 1;" for _ in range(2) for n in blocks)}
+            }}"""
+        self.cc("-O2", self.write("bug.c", source))
+        for n in blocks:
+            with self.subTest(n):
+                report = self.run_command("./a.out", str(n)).stderr
+                self.assertRegex(report, rf" {n} bytes? past the end of the {20 + n}-byte heap")

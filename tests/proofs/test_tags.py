@@ -11,14 +11,15 @@ from proof import TABLE, Capability, Proof, is_machine_state, sandboxed, solve_b
 from x86 import Listing, Run
 
 POINTER = Capability("pointer")
-# These follow `abi::TagContext::bias`, `abi::kTagsInRegion` and `abi::kRegionMargin`.
+# These follow `abi::TagContext::bias`, `abi::kTagsInRegion`, `abi::kRegionMargin` and
+# `abi::kTagStride`.
 BIAS = initial_memory(TABLE - 8)
 MASK = initial_memory(TABLE + POINTER.tag + 24, 32)
 IS_IN_REGION = MASK & 8 != 0
 # A mask is that of a region above every tag, or else has no more than `abi::kTagsInAnnex`.
 TAG = z3.Extract(31, 0, POINTER.tag)
 IS_A_MASK = z3.If(IS_IN_REGION, MASK & TAG == TAG, z3.ULE(MASK, 1))
-INVARIANT = z3.And(POINTER.invariant, z3.UGE(POINTER.base, 4096), IS_A_MASK)
+INVARIANT = z3.And(POINTER.invariant, z3.UGE(POINTER.base, 4096), TAG & 31 == 0, IS_A_MASK)
 # Each kind's source, its routine, and the register of the pointer's tag.
 KINDS = {
     "load": ("void *NAME(char *p) { return *(void **)(p + AT); }", "find", "rsi"),

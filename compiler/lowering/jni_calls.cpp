@@ -1,10 +1,12 @@
 #include "lowering/jni_calls.h"
 
+#include "support/builtins.h"
 #include "support/ir.h"
 
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/CallPromotionUtils.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -17,6 +19,13 @@ bool canWaitFor(const LoadInst &load, const CallBase &call) {
   return load.isSimple() && load.hasOneUse() && load.getParent() == call.getParent() &&
          std::none_of(load.getIterator(), call.getIterator(),
                       [](const Instruction &each) { return each.mayHaveSideEffects(); });
+}
+
+/// Most of the sysroot's JNI functions do no more than pass their arguments on.
+bool onlyCallsHost(const Function &function) {
+  return function.size() == 1 && all_of(function.front(), [](const Instruction &each) {
+           return isa<CastInst, ReturnInst, BinaryOperator>(each) || isHostCall(each);
+         });
 }
 
 } // namespace
@@ -60,9 +69,11 @@ void callJniDirectly(Module &module) {
         continue;
       auto *target = cast<LoadInst>(call->getCalledOperand());
       const bool canWait = canWaitFor(*target, *call);
-      promoteCallWithVTableCmp(*call, found->table, callee, table, likely);
+      CallBase &direct = promoteCallWithVTableCmp(*call, found->table, callee, table, likely);
       if (canWait)
         target->moveBefore(call->getIterator());
+      if (InlineFunctionInfo info; onlyCallsHost(*callee))
+        InlineFunction(direct, info);
     }
   }
 }

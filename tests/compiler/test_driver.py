@@ -111,7 +111,7 @@ class DropInTest(ToolchainTest):
         self.assertIn((BIN / "cheri-cc").resolve(), files)
         self.assertFalse((self.folder / "a.out").exists())
 
-    def test_a_function_of_the_jni_is_called_directly_if_the_table_is_the_sysroots(self):
+    def test_a_function_of_the_jni_is_inlined_if_the_table_is_the_sysroots(self):
         source = self.write(
             "version.c",
             "#include <jni.h>\njint Java_A_f(JNIEnv *env) { return (*env)->GetVersion(env); }\n",
@@ -119,7 +119,8 @@ class DropInTest(ToolchainTest):
         self.cc("-O2", "-shared", source, "--save-ir=saved.ll", "-o", "libversion.so")
         text = (self.folder / "saved.ll").read_text()
         body = text.split("@Java_A_f.sandboxed(ptr swiftself")[1].split("\n}\n")[0]
-        self.assertRegex(body, r"call swiftcc i32 @\w*GetVersion")
+        self.assertRegex(body, r"call \{ i64, i32 \} %")
+        self.assertNotRegex(body, r"call swiftcc i32 @")
         self.assertRegex(body, r"call swiftcc i32 %")
 
     def test_no_function_of_the_jni_makes_the_link_start_again(self):

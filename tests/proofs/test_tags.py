@@ -14,7 +14,8 @@ POINTER = Capability("pointer")
 # These follow `abi::TagContext::bias`, `abi::kTagsInRegion`, `abi::kRegionMargin` and
 # `abi::kTagStride`.
 BIAS = initial_memory(TABLE - 8)
-MASK = initial_memory(TABLE + POINTER.tag + 24, 32)
+MASK_PLACE = TABLE + POINTER.tag + 24
+MASK = initial_memory(MASK_PLACE, 32)
 IS_IN_REGION = MASK & 8 != 0
 # A mask is that of a region above every tag, or else has no more than `abi::kTagsInAnnex`.
 TAG = z3.Extract(31, 0, POINTER.tag)
@@ -26,6 +27,10 @@ KINDS = {
     "store": ("void NAME(char *p, void *q) { *(void **)(p + AT) = q; }", "store", "rdx"),
 }
 SAMPLES = [(kind, offset) for kind in KINDS for offset in (0, 24, -16)]
+
+
+def is_mask(access):
+    return z3.is_true(z3.simplify(access.address == MASK_PLACE))
 
 
 class Tags(Proof):
@@ -47,7 +52,7 @@ class Tags(Proof):
     def is_right(self, run, sample):
         kind, offset = sample
         word = POINTER.address + offset
-        tags = [access for access in run.accesses if access.size == 4]
+        tags = [a for a in run.accesses if a.size == 4 and not is_mask(a)]
         self.assertTrue(tags)
         allowed = z3.And(IS_IN_REGION, POINTER.allows(kind == "store", word, 8))
         place = (z3.LShR(word, 3) + BIAS) * 4

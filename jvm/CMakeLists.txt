@@ -23,10 +23,12 @@ add_library(cheri-jni-runtime SHARED
   src/entry/native_memory.cpp
   src/entry/native_runtime.cpp
   src/entry/prebuilt.cpp
+  src/entry/recent_owner.cpp
   src/entry/recovery.cpp
   src/entry/revoker.cpp
   src/entry/scopes.cpp
   src/entry/signature.cpp
+  src/entry/standing_call.cpp
   src/gate/supervisor.cpp
   src/host/anchor.cpp
   src/host/bus_errors.cpp

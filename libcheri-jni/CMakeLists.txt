@@ -20,6 +20,7 @@ set(sources
   src/entry/context_functions.cpp
   src/entry/derivation.cpp
   src/entry/host_services.cpp
+  src/entry/standing_visit.cpp
   src/entry/tag_copy.cpp
   src/entry/visit.cpp
   src/fault/aftermath.cpp

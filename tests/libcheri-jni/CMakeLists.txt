@@ -12,6 +12,7 @@ add_unit_test(machine-test LIBRARIES cheri-machine SOURCES
   revocation_test.cpp
   scope_test.cpp
   speculation_test.cpp
+  standing_visit_test.cpp
   thread_test.cpp
   visit_test.cpp)
 target_include_directories(machine-test PRIVATE ${PROJECT_SOURCE_DIR}/libcheri-jni/src)

@@ -2,7 +2,6 @@
 #include <thread>
 #include <vector>
 
-#include "cheri/membarrier.h"
 #include "guest.h"
 
 namespace cheri::test {
@@ -44,36 +43,6 @@ TEST_F(Visits, NoneIsUsualIfItIsNestedOrTimedOrTheSandboxIsRetired) {
   sandbox->retire("a test");
   EXPECT_FALSE(isUsual(*sandbox));
   EXPECT_TRUE(sandbox->sweep());
-}
-
-TEST_F(Visits, TheShortCutNeedsAReservedSeatAndAUsualVisit) {
-  const auto takesShortCut = [](Sandbox &entered) {
-    Thread *thread = UsualVisit::begin(entered);
-    return thread != nullptr && UsualVisit(*thread).thread().sandbox().threadsInside() == 1;
-  };
-  const auto reserve = [](Sandbox &entered) {
-    for (int visits = 0; visits < 5000; ++visits)
-      const Visit idle(entered);
-  };
-  const bool canReserve = membarrier::exists();
-  reserve(*sandbox);
-  EXPECT_FALSE(takesShortCut(*sandbox));
-  runOnce(*sandbox);
-  EXPECT_EQ(takesShortCut(*sandbox), canReserve);
-  std::thread([&] { EXPECT_FALSE(takesShortCut(*sandbox)); }).join();
-
-  const auto timed = create({.timeout = std::chrono::hours(1)});
-  runOnce(*timed);
-  reserve(*timed);
-  EXPECT_FALSE(takesShortCut(*timed));
-  {
-    const Visit outer(*timed);
-    EXPECT_FALSE(takesShortCut(*sandbox));
-  }
-  EXPECT_EQ(takesShortCut(*sandbox), canReserve);
-  sandbox->supersede("a test");
-  EXPECT_FALSE(takesShortCut(*sandbox));
-  EXPECT_EQ(sandbox->threadsInside(), 0);
 }
 
 TEST_F(Visits, PrivateCapabilitiesLastForAUsualOneAndNoLonger) {

@@ -6,6 +6,7 @@ function(add_model name)
 endfunction()
 
 add_model(occupancy FENCE WAIT LOCK RECALL)
+add_model(standing RECALL RECHECK EXCHANGE ORDER LAST)
 add_model(release GRACE ORDER BORROWERS)
 add_model(pins GRACE ORDER LAST PARK)
 add_model(laggard UNREAD SERIAL ORDER)

@@ -45,6 +45,9 @@ public:
     stack_.innermost = outer_;
   }
 
+  [[nodiscard]] bool holdsAnything() const {
+    return (smallCopies | static_cast<uint32_t>(needsCleanUp_) << 8 | count()) != 0;
+  }
   /// Ends a call that did not fault. Returns `result`, a local handle or null, made to outlive any
   /// local frames that are still open.
   jobject finish(jobject result) {
@@ -60,6 +63,14 @@ public:
     abandon();
     env_ = nullptr;
     stack_.innermost = outer_;
+  }
+  [[nodiscard]] bool hasLeft() const { return env_ == nullptr; }
+  /// Drops what `finish` and `leave` keep. After `finish`, it can then serve another native method.
+  void forget() {
+    if (pending_) [[unlikely]]
+      pending_ = {};
+    localReferences = 0;
+    acceptedMethod_ = nullptr;
   }
 
   [[nodiscard]] JNIEnv *env() const { return env_; }
@@ -150,9 +161,6 @@ public:
   SmallCopies::Places smallCopies = 0;
 
 private:
-  [[nodiscard]] bool holdsAnything() const {
-    return (smallCopies | static_cast<uint32_t>(needsCleanUp_) << 8 | count()) != 0;
-  }
   [[gnu::noinline]] jobject finishSlowly(jobject result);
   /// Other threads must be done with the memory before it is let go.
   void revokeDelegations();

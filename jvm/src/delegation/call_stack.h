@@ -92,6 +92,10 @@ public:
 
   ~CallStack();
 
+  /// Whether the thread is in no call, and keeps no sandbox for one.
+  [[nodiscard]] bool isEmpty() const {
+    return innermost == nullptr && inUse.load(std::memory_order_relaxed) == nullptr;
+  }
   /// Whether one of this thread's calls is in that sandbox.
   [[nodiscard]] bool isInside(const Instance &instance) const;
 
@@ -105,7 +109,7 @@ public:
   /// One for each `Lease` that does not use `inUse`. Null if a call further out keeps the sandbox.
   std::vector<std::shared_ptr<Instance>> shares;
   std::vector<Monitor> monitors;
-  std::vector<Pin> pins;
+  PinStack pins;
   std::vector<std::unique_ptr<CallResource>> resources;
   std::vector<LocalFrame> frames;
   std::vector<GlobalUse> globalUses;
@@ -113,6 +117,8 @@ public:
   SmallCopies smallCopies;
   /// The direct buffers that Java is hashing, comparing or printing inside a call.
   std::array<std::unique_ptr<BufferHold>, 2> buffersBeingRead;
+  /// What `StandingCall` keeps between calls.
+  std::unique_ptr<Attachment> standing;
 
 private:
   CallStack();

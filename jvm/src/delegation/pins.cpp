@@ -21,9 +21,9 @@ constexpr uint32_t kMostPins = 1024;
 /// While a collection is due, the JVM makes this wait for the pins of every other thread.
 [[gnu::always_inline]] inline std::byte *pinArray(Call &call, jobject handle) {
   auto *array = static_cast<jarray>(handle);
-  return static_cast<std::byte *>(call.thread().mayHoldUpPins()
-                                      ? pinOutside(call, array)
-                                      : call.env()->GetPrimitiveArrayCritical(array, nullptr));
+  if (call.thread().mayHoldUpPins()) [[unlikely]]
+    return static_cast<std::byte *>(pinOutside(call, array));
+  return static_cast<std::byte *>(call.env()->GetPrimitiveArrayCritical(array, nullptr));
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void refusePin() {
@@ -52,8 +52,15 @@ constexpr uint32_t kMostPins = 1024;
 
 } // namespace
 
+void PinStack::grow() {
+  constexpr size_t kFirstPlaces = 4;
+  const size_t used = places_.size();
+  places_.resize(std::max(kFirstPlaces, 2 * used));
+  next_ = &places_[used];
+}
+
 Call &Pins::call() { return static_cast<Call &>(*this); }
-std::vector<Pin> &Pins::all() { return call().stack().pins; }
+PinStack &Pins::all() { return call().stack().pins; }
 
 bool Pins::copies(Kind kind) {
   if (call().loaded().criticals == LoadedClass::Criticals::NoneYet)
@@ -74,31 +81,15 @@ inline void Pins::delegate(Pin &pin) {
 }
 
 Pin &Pins::acquire(Reference &array, ArrayShape shape) {
-  if (count_ == kMostPins || array.isTransient() || !suitsArrayItself(call(), shape.kind))
-      [[unlikely]]
-    return acquireUnusually(array.get(), array.isTransient(), shape);
-  Pin &pin = all().emplace_back(array.get(), shape);
-  ++count_;
-  try {
-    pinInPlace(pin);
-    delegate(pin);
-    return pin;
-  } catch (...) {
-    remove(pin);
-    throw;
-  }
-}
-
-Pin &Pins::acquireUnusually(jobject array, bool isTransient, ArrayShape shape) {
-  if (count_ == kMostPins)
+  if (count_ == kMostPins) [[unlikely]]
     makeRoom();
-  const bool isCopied = copies(shape.kind);
-  Pin &pin = all().emplace_back(array, shape);
+  const bool isCopied = !suitsArrayItself(call(), shape.kind) && copies(shape.kind);
+  Pin &pin = all().push(array.get(), shape);
   ++count_;
   try {
-    if (isTransient)
+    if (array.isTransient()) [[unlikely]]
       ownArray(pin);
-    if (isCopied)
+    if (isCopied) [[unlikely]]
       fillCopy(pin);
     else
       pinInPlace(pin);
@@ -203,13 +194,12 @@ void Pins::fillCopy(Pin &pin) {
 Pins::Match Pins::release(jobject array, Pointer elements, jint mode) {
   // Nearly every release is of the latest pin, in the array itself, with nothing to write back.
   if (count_ != 0) [[likely]] {
-    Pin &latest = all().back();
-    if (latest.array == array && latest.capability.isExactly(elements) && latest.isPinned &&
-        !latest.isElements && latest.mirror == nullptr && latest.shape.kind != Kind::Long &&
+    Pin &latest = all().top();
+    if (latest.array == array && latest.capability.isExactly(elements) && latest.isPlain() &&
         mode != JNI_COMMIT) [[likely]] {
       call().thread().revokePrivate(latest.capability);
       call().env()->ReleasePrimitiveArrayCritical(static_cast<jarray>(array), latest.elements, 0);
-      all().pop_back();
+      all().popPlain();
       --count_;
       return Match::Exact;
     }
@@ -253,9 +243,9 @@ void Pins::end(Pin &pin) {
 
 void Pins::remove(Pin &pin) {
   unpin(pin);
-  if (&pin != &all().back())
-    std::move(&pin + 1, &all().back() + 1, &pin);
-  all().pop_back();
+  if (&pin != &all().top())
+    std::move(&pin + 1, &all().top() + 1, &pin);
+  all().pop();
   --count_;
 }
 
@@ -272,9 +262,9 @@ void Pins::commit(const Pin &pin) {
 
 void Pins::releaseAll(bool commit) {
   while (count_ != 0) {
-    if (commit && !all().back().isElements)
-      this->commit(all().back());
-    remove(all().back());
+    if (commit && !all().top().isElements)
+      this->commit(all().top());
+    remove(all().top());
   }
 }
 

@@ -13,10 +13,14 @@ class Call;
 class Reference;
 
 struct Pin {
-  Pin(jobject array, ArrayShape shape) : array(array), shape(shape) {}
+  /// Whether it is the array itself, with nothing to write back or let go of but the pin.
+  [[nodiscard]] bool isPlain() const {
+    return isPinned && !isElements && !isCommitted && mirror == nullptr && !owned &&
+           shape.kind != Kind::Long;
+  }
 
-  jobject array;
-  ArrayShape shape;
+  jobject array = nullptr;
+  ArrayShape shape{};
   /// Where the sandbox believes the elements to be.
   std::byte *elements = nullptr;
   Pointer capability;
@@ -38,6 +42,33 @@ struct Pin {
   bool isLost = false;
 };
 
+/// A thread's pins. The places above the top stay constructed, so that a plain pin writes little.
+class PinStack {
+public:
+  [[nodiscard]] Pin &top() { return next_[-1]; }
+  [[nodiscard]] std::span<Pin> last(size_t count) { return {next_ - count, count}; }
+
+  Pin &push(jobject array, ArrayShape shape) {
+    if (next_ == std::to_address(places_.end())) [[unlikely]]
+      grow();
+    next_->array = array;
+    next_->shape = shape;
+    return *next_++;
+  }
+  void pop() { *--next_ = {}; }
+  void popPlain() {
+    --next_;
+    next_->capability = {};
+    next_->isPinned = false;
+  }
+
+private:
+  [[gnu::cold, gnu::noinline]] void grow();
+
+  std::vector<Pin> places_;
+  Pin *next_ = nullptr;
+};
+
 /// One call's pins, which are the last entries of its thread's stack of them. It is a base of
 /// `Call`.
 class Pins {
@@ -45,7 +76,7 @@ public:
   [[nodiscard]] uint32_t count() const { return count_; }
 
   /// Whether a critical array of this kind is a copy.
-  [[nodiscard]] bool copies(Kind kind);
+  [[nodiscard, gnu::noinline]] bool copies(Kind kind);
   /// Serves `GetPrimitiveArrayCritical`. The result is valid until the next change.
   [[gnu::always_inline]] Pin &acquire(Reference &array, ArrayShape shape);
   /// Serves `Get<T>ArrayElements` with the array itself. Null if it is held already.
@@ -86,11 +117,10 @@ private:
   Pins() = default;
 
   [[nodiscard]] Call &call();
-  [[nodiscard]] std::vector<Pin> &all();
-  [[nodiscard]] std::span<Pin> own() { return std::span(all()).last(count_); }
+  [[nodiscard]] PinStack &all();
+  [[nodiscard]] std::span<Pin> own() { return all().last(count_); }
   [[gnu::noinline]] void ownArrays(jobject handle);
   [[gnu::noinline]] void ownArray(Pin &pin);
-  [[gnu::noinline]] Pin &acquireUnusually(jobject array, bool isTransient, ArrayShape shape);
   [[gnu::always_inline]] void pinInPlace(Pin &pin);
   [[gnu::always_inline]] void delegate(Pin &pin);
   [[gnu::cold, gnu::noinline]] void makeRoom();

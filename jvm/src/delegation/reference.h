@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "delegation/array_copy.h"
 #include "delegation/call.h"
@@ -36,6 +37,15 @@ public:
     const Payload payload = local != nullptr ? *local : unsealOther(call, sealed);
     handle_ = static_cast<jobject>(payload.object);
     facts_ = Facts(payload.detail);
+  }
+
+  /// Nothing unless `sealed` is a live local reference, of the call's `thread`.
+  [[gnu::always_inline]] static std::optional<Reference> ifAtHand(Call &call, Thread &thread,
+                                                                  Pointer sealed) {
+    const Payload *local = thread.unsealPrivate(sealed, kReference);
+    if (local == nullptr) [[unlikely]]
+      return std::nullopt;
+    return Reference(&call, sealed, static_cast<jobject>(local->object), Facts(local->detail));
   }
 
   template <typename T = jobject> [[nodiscard]] T get() const { return static_cast<T>(handle_); }
@@ -127,8 +137,23 @@ private:
 template <Builtin kType> class Required : public Reference {
 public:
   [[gnu::always_inline]] Required(Call &call, Pointer sealed) : Reference(call, sealed) {
-    if (kType == Builtin::Object ? isNull() : facts().key() != keyFor(kType)) [[unlikely]]
+    if (!isKnown(*this)) [[unlikely]]
       requireNonNull(builtin(kType), "the argument");
+  }
+  [[gnu::always_inline]] static std::optional<Required> ifAtHand(Call &call, Thread &thread,
+                                                                 Pointer sealed) {
+    const std::optional<Reference> local = Reference::ifAtHand(call, thread, sealed);
+    if (!local || !isKnown(*local)) [[unlikely]]
+      return std::nullopt;
+    return Required(*local);
+  }
+
+private:
+  explicit Required(const Reference &known) : Reference(known) {}
+
+  static bool isKnown(const Reference &reference) {
+    return kType == Builtin::Object ? !reference.isNull()
+                                    : reference.facts().key() == keyFor(kType);
   }
 };
 

@@ -28,24 +28,24 @@ public:
 
   /// A copy for the caller to fill in, or null if all are in use.
   [[nodiscard]] Copy *take(Places &own) {
-    const unsigned index = std::countr_one(used_);
-    if (index >= kCount)
-      return nullptr;
     if (memory_ == nullptr) [[unlikely]]
-      memory_ = std::make_unique_for_overwrite<Memory>();
-    Copy &copy = copies_[index];
-    copy.capability = {};
-    copy.memory = memory_->places[index].data();
-    copy.place = 1 << index;
-    used_ |= copy.place;
-    own |= copy.place;
-    return &copy;
+      allocate();
+    for (Copy &copy : copies_) {
+      if ((used_ & copy.place) != 0) [[unlikely]]
+        continue;
+      copy.capability = {};
+      used_ |= copy.place;
+      own |= copy.place;
+      return &copy;
+    }
+    return nullptr;
   }
 
   [[nodiscard]] const Copy *find(Places own, Pointer elements) const {
     // One that failed while it was being filled in has a null capability.
-    for (; own != 0 && !elements.isNull(); own &= own - 1)
-      if (const Copy &copy = copies_[std::countr_zero(own)]; copy.capability.isExactly(elements))
+    for (const Copy &copy : copies_)
+      if ((own & copy.place) != 0 && copy.capability.isExactly(elements) && !elements.isNull())
+          [[likely]]
         return &copy;
     return nullptr;
   }
@@ -68,6 +68,14 @@ private:
   struct Memory {
     alignas(64) std::array<std::array<std::byte, kLargest>, kCount> places;
   };
+
+  [[gnu::cold, gnu::noinline]] void allocate() {
+    memory_ = std::make_unique_for_overwrite<Memory>();
+    for (unsigned index = 0; index < kCount; ++index) {
+      copies_[index].memory = memory_->places[index].data();
+      copies_[index].place = 1 << index;
+    }
+  }
 
   Places used_ = 0;
   std::array<Copy, kCount> copies_{};

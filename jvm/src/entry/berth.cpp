@@ -7,6 +7,11 @@
 
 namespace cheri::jvm {
 
+Ticket Berth::newTicket() {
+  static std::atomic<uint64_t> last = 0;
+  return Ticket{++last};
+}
+
 std::shared_ptr<Instance> Berth::acquire(JNIEnv *env, Scopes &scopes, jobject owner) {
   std::unique_lock lock(mutex_);
   // `JNI_OnLoad` may call Java that calls back, or wait for a thread of its own that does.

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "cheri/standing_visit.h"
 #include "sandboxes/instance.h"
 
 namespace cheri::jvm {
@@ -34,12 +35,16 @@ public:
   /// The sandbox that `peek` would give, with no lock. Publish it as a hazard, then check that it
   /// still is. Always null where Linux lacks the fence that hazard pointers need.
   [[nodiscard]] Sandbox *ready() const { return ready_.load(std::memory_order_acquire); }
+  /// No other berth has ever had it.
+  [[nodiscard]] Ticket ticket() const { return ticket_; }
 
 private:
+  static Ticket newTicket();
   void dropSuperseded(std::unique_lock<std::mutex> &lock);
   std::shared_ptr<Instance> takeIfSuperseded(const std::unique_lock<std::mutex> &held);
 
   std::atomic<Sandbox *> ready_ = nullptr;
+  const Ticket ticket_ = newTicket();
   std::mutex mutex_;
   std::condition_variable started_;
   std::shared_ptr<Instance> instance_;

@@ -33,9 +33,10 @@ class Initialisers {
 public:
   /// `madeIn` is the sandbox that Java made the call in.
   void add(RecordedCall call, Instance &madeIn);
+  [[nodiscard]] size_t count() const { return count_.load(std::memory_order_acquire); }
   /// Whether the sandbox has yet to run some of them.
   [[nodiscard]] bool areAheadOf(const Instance &instance) const {
-    return instance.callsReplayed < count_.load(std::memory_order_acquire);
+    return instance.callsReplayed < count();
   }
   /// Runs those in the sandbox, which is starting.
   /// Throws `Thrown` if one fails.

@@ -14,8 +14,7 @@ namespace cheri::jvm {
 class Hazard {
 public:
   [[gnu::always_inline]] Hazard(CallStack &stack, Berth *berth) : stack_(stack), berth_(berth) {
-    if (berth == nullptr || stack.innermost != nullptr ||
-        stack.inUse.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+    if (berth == nullptr || !stack.isEmpty()) [[unlikely]]
       return;
     Sandbox *ready = berth->ready();
     if (ready == nullptr) [[unlikely]]
@@ -32,6 +31,9 @@ public:
 
   /// Null if it keeps none. The sandbox may be superseded.
   [[nodiscard]] Sandbox *sandbox() const { return sandbox_; }
+
+  /// The sandbox stays published, and the caller must withdraw it.
+  void handOver() { isPublished_ = false; }
 
   [[gnu::always_inline]] void withdraw() noexcept {
     sandbox_ = nullptr;

@@ -96,16 +96,16 @@ std::shared_ptr<Instance> create(JNIEnv *env, std::shared_ptr<LoadedClass> loade
                                  const Berth *berth, jobject owner) {
   std::shared_ptr<const Settings> settings = loaded->settings();
   const policy::ClassPolicy &policy = *settings->policy;
-  const std::shared_ptr<Sandbox> sandbox = loaded->createSandbox(
-      {.memory = policy.memory,
-       .timeout = policy.timeout,
-       .gate = kernel::Process::serve,
-       .jni = java.isLax ? Thread::serve<serveJniOnLaxJvm> : Thread::serve<serveJni>,
-       .sealedNames = kSealedNames,
-       .threadEnding = endThread,
-       .memoryFull = logMemoryFull,
-       .castOutside = castOffHeap},
-      *settings);
+  const std::shared_ptr<Sandbox> sandbox =
+      loaded->createSandbox({.memory = policy.memory,
+                             .timeout = policy.timeout,
+                             .gate = kernel::Process::serve,
+                             .jni = java.isLax ? Thread::serve<serveJniOnLaxJvm> : dispatchJni,
+                             .sealedNames = kSealedNames,
+                             .threadEnding = endThread,
+                             .memoryFull = logMemoryFull,
+                             .castOutside = castOffHeap},
+                            *settings);
   sandbox->attach(Layer::Gate, std::make_unique<kernel::Process>(settings->gate, supervisor()));
   sandbox->attach(Layer::Host, std::make_unique<Instance>(env, *sandbox, std::move(loaded),
                                                           std::move(settings), berth, owner));

@@ -2,6 +2,7 @@
 
 #include "entry/endings.h"
 #include "entry/lifecycle.h"
+#include "entry/recent_owner.h"
 #include "host/collector.h"
 #include "host/reaper.h"
 #include "sandboxes/crowding.h"
@@ -24,6 +25,15 @@ std::shared_ptr<Instance> Scopes::createInstance(JNIEnv *env, const Berth *berth
 }
 
 Berth &Scopes::berthOf(JNIEnv *env, jobject object) {
+  RecentOwner &recent = RecentOwner::current();
+  if (Berth *known = recent.recall(env, global_.ticket(), object))
+    return *known;
+  Berth &found = findOrAddBerth(env, object);
+  recent.note(env, global_.ticket(), object, found);
+  return found;
+}
+
+Berth &Scopes::findOrAddBerth(JNIEnv *env, jobject object) {
   const jint hash = identityHash(env, object);
   std::unique_lock lock(mutex_);
   if (Berth *known = objects_.find(env, hash, object)) [[likely]]

@@ -40,6 +40,7 @@ public:
   void close();
 
 private:
+  [[gnu::noinline]] Berth &findOrAddBerth(JNIEnv *env, jobject object);
   void endObjects(const std::function<bool(const Global &)> &isOver);
 
   std::shared_ptr<LoadedClass> loaded_;

@@ -1,4 +1,4 @@
-// Short cuts that only HotSpot offers. Each is tested at start-up, and has a way through the JNI
+// Quicker ways that only HotSpot offers. Each is tested at start-up, and has a way through the JNI
 // beside it, which is the one that a lax JVM takes.
 #pragma once
 

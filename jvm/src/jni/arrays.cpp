@@ -277,20 +277,20 @@ template <Kind kKind>
 } // namespace
 
 void addArrayFunctions(FunctionTable &table) {
-  table.add<getArrayLength>(Operation::GetArrayLength);
+  table.addWithShortCut<getArrayLength, Operation::GetArrayLength>();
   table.add<newObjectArray>(Operation::NewObjectArray);
   table.add<getObjectElement>(Operation::GetObjectArrayElement);
   table.add<setObjectElement>(Operation::SetObjectArrayElement);
-  table.add<getCritical>(Operation::GetPrimitiveArrayCritical);
-  table.add<releaseCritical>(Operation::ReleasePrimitiveArrayCritical);
+  table.addWithShortCut<getCritical, Operation::GetPrimitiveArrayCritical>();
+  table.addWithShortCut<releaseCritical, Operation::ReleasePrimitiveArrayCritical>();
   forEachPrimitive([&]<typename T>() {
     constexpr Kind kKind = kKindOf<T>;
-    const auto of = [](Operation first) { return forKind(first, Kind::Boolean, kKind); };
+    constexpr auto of = [](Operation first) { return forKind(first, Kind::Boolean, kKind); };
     table.add<newArray<T>>(of(Operation::NewBooleanArray));
-    table.add<getRegion<kKind>>(of(Operation::GetBooleanArrayRegion));
-    table.add<setRegion<kKind>>(of(Operation::SetBooleanArrayRegion));
-    table.add<getElementsOf<kKind>>(of(Operation::GetBooleanArrayElements));
-    table.add<releaseElementsOf<kKind>>(of(Operation::ReleaseBooleanArrayElements));
+    table.addWithShortCut<getRegion<kKind>, of(Operation::GetBooleanArrayRegion)>();
+    table.addWithShortCut<setRegion<kKind>, of(Operation::SetBooleanArrayRegion)>();
+    table.addWithShortCut<getElementsOf<kKind>, of(Operation::GetBooleanArrayElements)>();
+    table.addWithShortCut<releaseElementsOf<kKind>, of(Operation::ReleaseBooleanArrayElements)>();
   });
 }
 

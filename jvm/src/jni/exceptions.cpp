@@ -68,7 +68,7 @@ void addExceptionFunctions(FunctionTable &table) {
   table.add<throwObject>(Operation::Throw);
   table.add<throwNew>(Operation::ThrowNew);
   table.add<exceptionOccurred>(Operation::ExceptionOccurred);
-  table.add<exceptionCheck>(Operation::ExceptionCheck);
+  table.addWithShortCut<exceptionCheck, Operation::ExceptionCheck>();
   table.add<exceptionClear>(Operation::ExceptionClear);
   table.add<exceptionDescribe>(Operation::ExceptionDescribe);
   table.add<fatalError>(Operation::FatalError);

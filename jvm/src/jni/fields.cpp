@@ -57,7 +57,8 @@ template <typename T, bool kStatic> T load(Call &call, auto handle, const Member
   std::atomic_ref(field.isWritable).store(true, std::memory_order_relaxed);
 }
 
-template <typename T, bool kStatic> auto getField(Call &call, Holder<kStatic> holder, FieldId id) {
+template <typename T, bool kStatic>
+[[gnu::always_inline]] inline auto getField(Call &call, Holder<kStatic> holder, FieldId id) {
   const Member &field = id.member;
   const auto handle = checkField<kStatic>(call, holder, field, kKindOf<T>);
   if constexpr (std::is_same_v<T, jint> && !kStatic)
@@ -72,8 +73,22 @@ template <typename T, bool kStatic> auto getField(Call &call, Holder<kStatic> ho
     return value;
 }
 
+template <typename T>
+[[gnu::noinline]] T getFieldOutOfLine(Call &call, Reference holder, FieldId id) {
+  return getField<T, false>(call, holder, id);
+}
+
+/// Where the receiver's type is known already, nothing is called but the JVM, and little is saved.
+template <typename T>
+[[gnu::always_inline]] inline T getPrimitiveField(Call &call, Reference holder, FieldId id) {
+  if (holder.facts().key() != id.member.declaring->key) [[unlikely]]
+    return getFieldOutOfLine<T>(call, holder.copy(), id);
+  return getField<T, false>(call, holder, id);
+}
+
 template <typename T, bool kStatic>
-void setField(Call &call, Holder<kStatic> holder, FieldId id, Pointer word) {
+[[gnu::always_inline]] inline void setField(Call &call, Holder<kStatic> holder, FieldId id,
+                                            Pointer word) {
   const Member &field = id.member;
   const auto handle = checkField<kStatic>(call, holder, field, kKindOf<T>);
   if (!std::atomic_ref(field.isWritable).load(std::memory_order_relaxed)) [[unlikely]]
@@ -108,9 +123,14 @@ void setField(Call &call, Holder<kStatic> holder, FieldId id, Pointer word) {
 
 void addFieldFunctions(FunctionTable &table) {
   const auto addFamily = [&]<typename T>() {
-    const auto of = [](Operation first) { return forKind(first, Kind::Object, kKindOf<T>); };
-    table.add<getField<T, false>>(of(Operation::GetObjectField));
-    table.add<setField<T, false>>(of(Operation::SetObjectField));
+    constexpr auto of = [](Operation first) { return forKind(first, Kind::Object, kKindOf<T>); };
+    if constexpr (std::is_same_v<T, jobject>) {
+      table.add<getField<T, false>>(Operation::GetObjectField);
+      table.add<setField<T, false>>(Operation::SetObjectField);
+    } else {
+      table.addWithShortCut<getPrimitiveField<T>, of(Operation::GetObjectField)>();
+      table.addWithShortCut<setField<T, false>, of(Operation::SetObjectField)>();
+    }
     table.add<getField<T, true>>(of(Operation::GetStaticObjectField));
     table.add<setField<T, true>>(of(Operation::SetStaticObjectField));
   };

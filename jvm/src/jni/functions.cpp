@@ -21,33 +21,11 @@ bool needsAttachment(Operation operation) {
   return operation < Operation::DestroyJavaVM && operation != Operation::GetJavaVM;
 }
 
-/// In a catch block: gives the sandbox the Java exception that stands for what was caught.
-[[gnu::cold, gnu::noinline]] Word fail(Thread &thread, uint32_t operation) {
-  Call &call = CallStack::currentCall(thread);
-  endGlobalUses(call);
-  try {
-    try {
-      throw;
-    } catch (const Thrown &) {
-      call.takeException();
-    } catch (const Exhausted &) {
-      if (call.env() == nullptr)
-        throw;
-      call.inJava([&] { translateException(call.env()); });
-      call.takeException();
-    }
-  } catch (Fault &fault) {
-    fault.addContext(kNames[operation]);
-    throw;
-  }
-  return integer(toBits(functionTable.failure(operation)));
-}
-
 [[gnu::always_inline]] inline Word handle(Call &call, Thread &thread, uint32_t operation) {
   try {
     return functionTable.handler(operation)(call);
   } catch (...) {
-    return fail(thread, operation);
+    return failFunction(thread, operation);
   }
 }
 
@@ -78,6 +56,21 @@ void initializeFunctions() {
       throw std::logic_error(cheri::format("the checked JNI lacks {}", kNames[i]));
 }
 
+Word dispatchJni(abi::Context *context, uint32_t operation) {
+  if (operation >= kNames.size()) [[unlikely]]
+    return serveJniInFull(context, operation);
+  return functionTable.service(confine(operation, kNames.size()))(context, operation);
+}
+
+[[gnu::flatten]] Word serveJniInFull(abi::Context *context, uint32_t operation) noexcept {
+  return Thread::serve<serveJni>(context, operation);
+}
+
+Word leaveShortCut(Thread &thread, uint32_t operation) {
+  thread.noteEvent();
+  return serveJni(thread, operation);
+}
+
 [[gnu::always_inline]] Word serveJni(Thread &thread, uint32_t operation) {
   if (operation >= kNames.size())
     refuseOperation(operation);
@@ -96,6 +89,28 @@ Word serveJniOnLaxJvm(Thread &thread, uint32_t operation) {
     throw Fault(FaultKind::StackOverflow, "the thread's Java stack is full; raise -Xss");
   const ScratchFrame frame(env);
   return serveJni(thread, operation);
+}
+
+Word failFunction(Thread &thread, uint32_t operation) {
+  thread.noteEvent();
+  Call &call = CallStack::currentCall(thread);
+  endGlobalUses(call);
+  try {
+    try {
+      throw;
+    } catch (const Thrown &) {
+      call.takeException();
+    } catch (const Exhausted &) {
+      if (call.env() == nullptr)
+        throw;
+      call.inJava([&] { translateException(call.env()); });
+      call.takeException();
+    }
+  } catch (Fault &fault) {
+    fault.addContext(kNames[operation]);
+    throw;
+  }
+  return integer(toBits(functionTable.failure(operation)));
 }
 
 const Member &unsealId(Call &call, Pointer sealed, SealType type) {

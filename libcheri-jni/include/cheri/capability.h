@@ -164,6 +164,8 @@ public:
   /// Run this for each 64-bit integer that leaves for the host and may come back as a handle. It
   /// is quick for one that is no address.
   void expose(Word word);
+  /// False for a number that `expose` would ignore.
+  [[nodiscard]] static bool mayBeHandle(uint64_t number);
   /// What a cast of `address` gives in the sandbox, if it is in the sandbox's own memory.
   [[nodiscard]] std::optional<Pointer> ownPointer(uint64_t address);
   /// What a cast gives for a handle from the host. Faults if it is from an earlier sandbox.

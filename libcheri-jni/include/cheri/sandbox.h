@@ -244,6 +244,25 @@ public:
     thread.abandonCall();
   }
 
+  /// The same with less to test and save, unless the call has no note or has changed the
+  /// floating-point environment. Then it goes to `kOtherwise`. A short cut gets the note. It must
+  /// call `noteEvent` if it leaves anything but pins for the end of the call to see to.
+  template <Word (*kShortCut)(Thread &, void *note), abi::Service kOtherwise>
+  static Word cutShort(abi::Context *context, uint32_t operation) noexcept {
+    Thread &thread = of(context);
+    void *note = thread.beginShortCut();
+    if (note == nullptr) [[unlikely]]
+      return kOtherwise(context, operation);
+    try {
+      return thread.endShortCut(kShortCut(thread, note));
+    } catch (...) {
+      thread.keepException();
+    }
+    thread.abandonCall();
+  }
+  /// See `StandingVisit::wasUneventful`.
+  void noteEvent();
+
   /// An argument of the current service. Read them all before anything re-enters the sandbox.
   [[nodiscard]] Word argument(size_t index) const {
     const auto *context = reinterpret_cast<const abi::Context *>(reinterpret_cast<uintptr_t>(this) -
@@ -279,7 +298,8 @@ public:
   [[nodiscard]] bool mayHoldUpPins() const;
 
   /// A word of the operating-system thread's that the host may use, since a service finds it more
-  /// quickly than any thread-local. It starts null, and `clearHostNote` makes it so again.
+  /// quickly than any thread-local. It starts null, and `clearHostNote` makes it so again, and
+  /// voids the thread's ticket.
   [[nodiscard]] void *&hostNote();
   static void clearHostNote();
 
@@ -315,6 +335,9 @@ private:
   void park(Parking &parking);
   void unpark(const Parking &parking);
 
+  static Thread &of(abi::Context *context) noexcept;
+  void *beginShortCut() noexcept;
+  Word endShortCut(Word result) noexcept;
   static Thread &leaveSandbox(abi::Context *context) noexcept;
   Word returnToSandbox(Word result) noexcept;
   void keepException() noexcept;
@@ -331,30 +354,6 @@ struct VisitRecord {
   /// On the monotonic clock, in nanoseconds.
   int64_t deadline;
   bool isClosing;
-};
-
-/// A `Visit` that has nothing to save or restore: the thread is in no sandbox and has run in this
-/// one before, and the sandbox has no timeout and is not superseded.
-class UsualVisit {
-public:
-  /// Null, with nothing changed, unless the visit is such a one and the thread has made so many
-  /// that its seat is reserved. Otherwise it has begun, and the result must go to the constructor.
-  [[nodiscard]] static Thread *begin(Sandbox &entered) noexcept;
-  explicit UsualVisit(Thread &begun) : thread_(begun) {}
-  [[gnu::always_inline]] ~UsualVisit() { end(thread_); }
-  UsualVisit(const UsualVisit &) = delete;
-  UsualVisit &operator=(const UsualVisit &) = delete;
-
-  [[nodiscard]] Thread &thread() const { return thread_; }
-  /// As `Visit::call`.
-  Word call(const abi::Function &function, const Word *arguments) const;
-
-private:
-  static void end(Thread &thread) noexcept;
-
-  Thread &thread_;
-
-  friend class Visit;
 };
 
 /// While it exists, the calling thread is in the sandbox. It lives on the native stack. A visit
@@ -377,12 +376,14 @@ public:
   Visit &operator=(const Visit &) = delete;
 
   [[nodiscard]] Thread &thread() const { return *thread_; }
-  /// Whether it meets the conditions of a `UsualVisit`.
+  /// Whether it has nothing to save or restore: the thread is in no other sandbox and has run in
+  /// this one before, and the sandbox has no timeout and is not superseded.
   [[nodiscard]] bool isUsual() const { return isUsual_; }
 
   /// As `Thread::call`, for a caller that has already matched its arguments to the function's
-  /// signature. It is not for a service to call.
-  Word call(const abi::Function &function, const Word *arguments) const;
+  /// signature. It is not for a service to call. `note` is for the call's short cuts, which it has
+  /// only if that is not null.
+  Word call(const abi::Function &function, const Word *arguments, void *note = nullptr) const;
 
 private:
   /// What the thread was doing in this sandbox before.

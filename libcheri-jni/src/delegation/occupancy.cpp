@@ -49,8 +49,9 @@ Activity Occupancy::observe() {
   uint8_t recalled = activity | kRecalled;
   if ((seen & kReserved) == 0 || !state_.compare_exchange_strong(seen, recalled))
     return true;
-  // After the fence, the holder either will see the mark or is seen to be retaking the seat.
-  const HostThread *holder = peek(holder_);
+  HostThread *holder = peek(holder_);
+  holder->voidTicket();
+  // After the fence, the holder either will see those two or is seen to be retaking the seat.
   const bool fenced = holder == HostThread::find() || membarrier::fenceAllThreads();
   while (peek(holder->retaking))
     std::this_thread::yield();

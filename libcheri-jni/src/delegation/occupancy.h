@@ -39,7 +39,19 @@ public:
     std::atomic_signal_fence(std::memory_order_seq_cst);
     return reserved;
   }
-  /// The same, whoever has reserved it.
+  /// From `Idle`, if `host` holds `ticket`. It got that with the reservation, and a recall voids
+  /// it. Until then `reserved` is not followed, since its sandbox may be gone.
+  [[nodiscard]] static bool retakeByTicket(Occupancy *reserved, uint64_t ticket, HostThread &host) {
+    poke(host.retaking, true);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const bool holds = host.holds(ticket);
+    if (holds) [[likely]]
+      reserved->state_.store(bits(Activity::Busy), std::memory_order_relaxed);
+    poke(host.retaking, false);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return holds;
+  }
+  /// As `retake`, whoever has reserved it.
   [[nodiscard, gnu::noinline]] bool take(Activity from, HostThread &host);
   /// From `Busy`, by the thread that took it.
   void leave(Activity to) { state_.store(bits(to) | reservation_, std::memory_order_release); }

@@ -12,10 +12,10 @@ namespace cheri {
 
 /// Only the thread in the seat writes the counts.
 struct Presence {
-  Occupancy occupancy;
   /// The latest epoch at which it held no bounds, span or delegation.
   uint64_t epoch = 0;
   uint64_t visitsEnded = 0;
+  Occupancy occupancy;
   uint64_t resumptions = 0;
   /// How many of its visits were made from a service that is not parked.
   uint32_t borrowers = 0;

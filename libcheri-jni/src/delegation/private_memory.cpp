@@ -48,7 +48,7 @@ Tag PrivateMemory::derive(const Rights &rights) {
   return tag;
 }
 
-void PrivateMemory::revokeFamily(Tag tag, const char *why) {
+void PrivateMemory::revoke(Tag tag, const char *why) {
   revokeWhere([&](uint32_t index) { return tags_[index] == tag || all_[index].rights.root == tag; },
               why);
 }

@@ -34,7 +34,7 @@ public:
   PrivateMemory(Table table, TagRange tags) : table_(table), tags_(tags) {}
 
   [[nodiscard]] TagRange tags() const { return tags_; }
-  [[nodiscard]] size_t liveCount() const { return liveCount_; }
+  [[nodiscard]] uint32_t liveCount() const { return liveCount_; }
 
   /// A time for `revokeFrom`.
   [[nodiscard]] uint64_t mark() const { return made_; }
@@ -54,14 +54,15 @@ public:
   /// `rights.root` is live. The same rights give the same tag.
   Tag derive(const Rights &rights);
 
-  /// These also apply to all that was derived from `tag`.
-  void revoke(Tag tag, const char *why) {
-    // What is derived comes after its root, so the latest has nothing to take with it.
-    if (liveCount_ != 0 && tag == tags_[latest_]) [[likely]]
-      end(latest_, why);
-    else
-      revokeFamily(tag, why);
+  /// What is derived comes after its root, so the latest has nothing to take with it.
+  [[nodiscard]] bool revokeIfLatest(Tag tag, const char *why) {
+    if (liveCount_ == 0 || tag != tags_[latest_]) [[unlikely]]
+      return false;
+    end(latest_, why);
+    return true;
   }
+  /// These also apply to all that was derived from `tag`.
+  [[gnu::noinline]] void revoke(Tag tag, const char *why);
   void setSuspended(Tag tag, bool suspended);
 
   [[gnu::noinline]] void revokeFrom(uint64_t mark);
@@ -78,7 +79,6 @@ private:
   static constexpr uint32_t kMostLive = AddressSpace::kPinsPerZone - kLeastRotation;
 
   [[gnu::noinline]] uint32_t findUnused();
-  [[gnu::noinline]] void revokeFamily(Tag tag, const char *why);
   template <typename Predicate> void revokeWhere(const Predicate &ends, const char *why);
   template <typename Visitor> void forEachLive(const Visitor &visit) const;
 

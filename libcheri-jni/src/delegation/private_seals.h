@@ -17,6 +17,7 @@ class AddressSpace;
 class PrivateSeals {
 public:
   static constexpr SealType kRevoked{UINT8_MAX};
+  static constexpr uint32_t kFirstCapacity = 8;
 
   struct Entry {
     uint64_t address;
@@ -43,12 +44,12 @@ public:
         grow();
       index = frame_.top++;
     }
-    const Word sealed{lastAddress_ += kStep, tags_[index]};
-    Entry &entry = entries_[index];
-    entry.address = sealed.value;
-    entry.payload = payload;
-    entry.type = type;
-    return sealed;
+    return fill(index, type, payload);
+  }
+  /// The same, for a caller that has made `count` since `clear`, fewer than `kFirstCapacity`.
+  Word sealOnTop(uint32_t count, SealType type, Payload payload) {
+    frame_.top = count + 1;
+    return fill(count, type, payload);
   }
 
   /// The entry that `sealed` names exactly, or null. Its type says whether it is live.
@@ -91,9 +92,16 @@ public:
 
 private:
   static constexpr uint64_t kStep = 256;
-  static constexpr uint32_t kFirstCapacity = 4;
 
   [[gnu::cold, gnu::noinline]] void grow();
+  Word fill(uint32_t index, SealType type, Payload payload) {
+    const Word sealed{lastAddress_ += kStep, tags_[index]};
+    Entry &entry = entries_[index];
+    entry.address = sealed.value;
+    entry.payload = payload;
+    entry.type = type;
+    return sealed;
+  }
 
   /// The first entries are at hand, so that most calls touch no other page.
   std::array<Entry, kFirstCapacity> few_{};

@@ -219,8 +219,12 @@ std::optional<Delegated> Capabilities::delegated(Pointer start, uint64_t size) c
                    found.rights.allows(CHERI_PERM_STORE) ? Access::ReadWrite : Access::Read};
 }
 
+[[gnu::always_inline]] bool Capabilities::mayBeHandle(uint64_t number) {
+  return number >= kLowestAddress;
+}
+
 [[gnu::always_inline]] void Capabilities::expose(Word word) {
-  if (word.value >= kLowestAddress)
+  if (mayBeHandle(word.value))
     exposeAddress(seatOf(*this), word);
 }
 
@@ -256,9 +260,12 @@ Capabilities::delegatePrivate(std::span<std::byte> memory, Access access, const 
 
 [[gnu::always_inline]] void Capabilities::revokePrivate(Pointer capability, const char *why) {
   Seat &self = seatOf(*this);
-  if (!self.privateMemory.tags().contains(capability.word().tag))
-    return self.privateSeals.revoke(capability.word());
-  self.privateMemory.revoke(capability.word().tag, why);
+  const Tag tag = capability.word().tag;
+  if (!self.privateMemory.revokeIfLatest(tag, why)) {
+    if (!self.privateMemory.tags().contains(tag))
+      return self.privateSeals.revoke(capability.word());
+    self.privateMemory.revoke(tag, why);
+  }
   self.settlePins();
 }
 

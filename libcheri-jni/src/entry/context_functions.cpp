@@ -23,6 +23,7 @@ template <typename Body> Word callOut(Seat &seat, Place place, const Body &body)
   HostThread &host = *seat.host;
   Run &run = *host.run;
   host.moveTo(place);
+  run.isEventful = true;
   run.floats.leaveSandbox();
   const Word result = run.guard(body);
   run.enterSandbox();
@@ -133,7 +134,7 @@ Word machineCall(Seat &seat, uint32_t operation) {
   case CHERI_MACHINE_GET_FLOAT_ENVIRONMENT:
     return integer(seat.host->run->floats.get());
   case CHERI_MACHINE_SET_FLOAT_ENVIRONMENT:
-    seat.host->run->floats.set(first.value);
+    seat.host->run->setFloats(first.value);
     return {};
   case CHERI_MACHINE_INSPECT:
     return integer(fieldOf(seat, first, second.value));

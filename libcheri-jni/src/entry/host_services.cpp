@@ -21,6 +21,7 @@ namespace {
   Seat &self = Seat::of(context);
   HostThread &host = *self.host;
   host.moveTo(Place::Host);
+  host.run->isEventful = true;
   host.run->floats.leaveSandbox();
   self.noteEpoch();
   return self;
@@ -33,6 +34,30 @@ namespace {
     return returnUnusually(host, result);
   return result;
 }
+
+[[gnu::always_inline]] Thread &Thread::of(abi::Context *context) noexcept {
+  return Seat::of(context);
+}
+
+[[gnu::always_inline]] void *Thread::beginShortCut() noexcept {
+  Seat &self = seatOf(*this);
+  void *note = self.shortCutNote;
+  if (note == nullptr) [[unlikely]]
+    return nullptr;
+  self.host->moveTo(Place::Host);
+  poke(self.epoch, self.owner.shared.epoch());
+  return note;
+}
+
+[[gnu::always_inline]] Word Thread::endShortCut(Word result) noexcept {
+  HostThread &host = *seatOf(*this).host;
+  host.moveTo(Place::Sandbox);
+  if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
+    return returnUnusually(host, result);
+  return result;
+}
+
+void Thread::noteEvent() { seatOf(*this).host->run->isEventful = true; }
 
 void Thread::keepException() noexcept { seatOf(*this).host->run->keepException(); }
 void Thread::abandonCall() noexcept { seatOf(*this).host->run->abandon(); }
@@ -51,6 +76,7 @@ void Thread::setHook(CheriHook hook, const abi::Function &function) {
 
 uint32_t Thread::callNumber() {
   Seat &self = seatOf(*this);
+  noteEvent();
   uint32_t &number = self.host->run->number;
   while (number == 0)
     number = ++self.owner.lastCallNumber;
@@ -60,8 +86,10 @@ uint32_t Thread::callNumber() {
 [[gnu::always_inline]] void *&Thread::hostNote() { return seatOf(*this).host->note; }
 
 void Thread::clearHostNote() {
-  if (HostThread *host = HostThread::find())
+  if (HostThread *host = HostThread::find()) {
     host->note = nullptr;
+    host->voidTicket();
+  }
 }
 
 [[gnu::always_inline]] bool Thread::hasCallNumber() const {

@@ -5,6 +5,7 @@
 #include "arch/x86_64/registers.h"
 #include "cheri/format.h"
 #include "entry/context_functions.h"
+#include "entry/usual_visit.h"
 #include "fault/aftermath.h"
 #include "fault/run.h"
 #include "fault/signals.h"
@@ -47,32 +48,7 @@ void publishDeadline(HostThread &host) {
     host.deadline = earliest;
 }
 
-/// The thread has taken `seat`, and is in no other. If the visit is not usual, it gives that back.
-[[gnu::always_inline]] inline Seat *beginUsuallyIn(Seat &seat, SandboxState &sandbox,
-                                                   HostThread &host) {
-  if (sandbox.isSuperseded || !seat.suitsUsualVisits) [[unlikely]] {
-    seat.occupancy.leave(Activity::Idle);
-    return nullptr;
-  }
-  poke(seat.epoch, sandbox.shared.epoch());
-  host.visit = &seat.usualVisit;
-  seat.privateSeals.clear();
-  return &seat;
-}
-
 } // namespace
-
-// It calls nothing, so that its caller's arguments can stay in their registers.
-[[gnu::always_inline]] Thread *UsualVisit::begin(Sandbox &entered) noexcept {
-  SandboxState &sandbox = stateOf(entered);
-  HostThread *host = PerThread<HostThread>::findInTable();
-  if (host == nullptr || host->visit != nullptr) [[unlikely]]
-    return nullptr;
-  Seat *seat = sandbox.hintFor(*host).load(std::memory_order_acquire);
-  if (seat == nullptr || !seat->occupancy.retake(Activity::Idle, *host)) [[unlikely]]
-    return nullptr;
-  return beginUsuallyIn(*seat, sandbox, *host);
-}
 
 [[gnu::always_inline]] Thread *Visit::beginUsually(Sandbox &entered) noexcept {
   SandboxState &sandbox = stateOf(entered);
@@ -80,7 +56,16 @@ void publishDeadline(HostThread &host) {
   if (host == nullptr || host->visit != nullptr || sandbox.options.timeout.count() > 0) [[unlikely]]
     return nullptr;
   Seat *seat = takeLastSeat(sandbox, *host);
-  return seat != nullptr ? beginUsuallyIn(*seat, sandbox, *host) : nullptr;
+  if (seat == nullptr) [[unlikely]]
+    return nullptr;
+  if (sandbox.isSuperseded || !seat->suitsUsualVisits) [[unlikely]] {
+    seat->occupancy.leave(Activity::Idle);
+    return nullptr;
+  }
+  host->voidTicket();
+  startUsualVisit(*seat, sandbox, *host);
+  seat->privateSeals.clear();
+  return seat;
 }
 
 Thread *Visit::beginUnusually(Sandbox &entered, Timed timed) {
@@ -88,6 +73,9 @@ Thread *Visit::beginUnusually(Sandbox &entered, Timed timed) {
   if (HostThread::find() == nullptr)
     prepareSignals();
   HostThread &host = HostThread::get();
+  host.voidTicket();
+  if (host.run != nullptr)
+    host.run->isEventful = true;
   const bool isClosing = timed == Timed::Closing;
   const std::chrono::nanoseconds timeout = isClosing ? kClosingTime : sandbox.options.timeout;
   const bool hasDeadline = timeout.count() > 0 && timed != Timed::No;
@@ -131,9 +119,6 @@ Thread *Visit::beginUnusually(Sandbox &entered, Timed timed) {
 
 namespace {
 
-/// Recursion in the host would otherwise run out in the middle of a shallow, correct call.
-constexpr uint64_t kStackToEnter = 16 << 10;
-
 /// Takes the invoker's place when a stop may be due.
 extern "C" [[gnu::used, gnu::cold]] Word cheriEnterAlerted(abi::Context *context, const void *code,
                                                            const Word *arguments,
@@ -158,25 +143,27 @@ struct Surroundings {
   /// Zero stands for the top of the stack.
   uint64_t stackPointer = 0;
   uint64_t nativeTop = 0;
+  void *shortCutNote = nullptr;
   Run *run = nullptr;
   Place place = Place::Host;
 
   static Surroundings of(const Seat &seat) {
-    return {seat.context().stackPointer, seat.nativeTop, seat.host->run,
+    return {seat.context().stackPointer, seat.nativeTop, seat.shortCutNote, seat.host->run,
             seat.host->place.load(std::memory_order_relaxed)};
   }
 };
 
 /// All sandboxed code runs under this. A fault of any kind comes back out of `arch::enter`.
 [[gnu::always_inline]] inline Word runFunction(Seat &seat, const Surroundings outer,
-                                               const abi::Function &function,
-                                               const Word *arguments) {
+                                               const abi::Function &function, const Word *arguments,
+                                               void *note) {
   abi::Context &context = seat.context();
   const uint64_t frame = addressOf(__builtin_frame_address(0));
   if (frame < context.nativeStackLimit + kStackToEnter) [[unlikely]]
     refuseDeepEntry();
   Run run(seat);
   seat.host->run = &run;
+  seat.shortCutNote = note;
   if (outer.nativeTop == 0) {
     seat.nativeTop = frame;
     seat.recentBlocks.restart(seat.cache.tags);
@@ -189,8 +176,8 @@ struct Surroundings {
   host.moveTo(outer.place);
   host.run = outer.run;
   seat.nativeTop = outer.nativeTop;
-  if (run.ending || run.floats.isChanged() || host.alert.load(std::memory_order_relaxed))
-      [[unlikely]]
+  seat.shortCutNote = outer.shortCutNote;
+  if (needsSettling(run)) [[unlikely]]
     return settle(run, outer.stackPointer != 0 ? outer.stackPointer : seat.stack.top, result);
   return result;
 }
@@ -212,36 +199,32 @@ void requireCallable(const abi::Function &function, size_t arguments) {
 [[gnu::noinline]] void startThread(Seat &seat) {
   if (const abi::Function *entry = seat.owner.code.threadEntry; entry && seat.nativeTop == 0) {
     requireCallable(*entry, 0);
-    runFunction(seat, Surroundings::of(seat), *entry, nullptr);
+    runFunction(seat, Surroundings::of(seat), *entry, nullptr, nullptr);
   }
   seat.resident->started = true;
 }
 
-[[gnu::noinline]] Word startAndRun(Seat &seat, const abi::Function &function,
-                                   const Word *arguments) {
+[[gnu::noinline]] Word startAndRun(Seat &seat, const abi::Function &function, const Word *arguments,
+                                   void *note) {
   if (!seat.resident->started) [[unlikely]]
     startThread(seat);
   seat.suitsUsualVisits = seat.owner.options.timeout.count() <= 0;
-  return runFunction(seat, Surroundings::of(seat), function, arguments);
+  return runFunction(seat, Surroundings::of(seat), function, arguments,
+                     seat.borrowers == 0 ? note : nullptr);
 }
 
 } // namespace
 
-[[gnu::always_inline]] Word UsualVisit::call(const abi::Function &function,
-                                             const Word *arguments) const {
-  return runFunction(seatOf(thread_), {}, function, arguments);
-}
-
-[[gnu::always_inline]] Word Visit::call(const abi::Function &function,
-                                        const Word *arguments) const {
+[[gnu::always_inline]] Word Visit::call(const abi::Function &function, const Word *arguments,
+                                        void *note) const {
   if (isUsual_) [[likely]]
-    return runFunction(seatOf(*thread_), {}, function, arguments);
-  return startAndRun(seatOf(*thread_), function, arguments);
+    return runFunction(seatOf(*thread_), {}, function, arguments, note);
+  return startAndRun(seatOf(*thread_), function, arguments, note);
 }
 
 Word Thread::call(const abi::Function &function, std::span<const Word> arguments) {
   requireCallable(function, arguments.size());
-  return startAndRun(seatOf(*this), function, arguments.data());
+  return startAndRun(seatOf(*this), function, arguments.data(), nullptr);
 }
 
 // Leaving.
@@ -253,27 +236,17 @@ namespace {
     [[clang::noinline]] shared.collect();
 }
 
-/// Revokes the pins that were made since `mark`, and says that the visit is over.
-[[gnu::always_inline]] inline void finishVisit(Seat &seat, uint64_t mark) {
-  seat.endPins(mark);
-  poke(seat.visitsEnded, seat.visitsEnded + 1);
-}
-
 } // namespace
 
-[[gnu::always_inline]] void UsualVisit::end(Thread &thread) noexcept {
-  Seat &seat = seatOf(thread);
-  seat.host->visit = nullptr;
-  finishVisit(seat, 0);
-  seat.occupancy.leave(Activity::Idle);
-  collectRevoked(seat.owner.shared);
-}
-
 [[gnu::always_inline]] Visit::~Visit() {
-  if (isUsual_) [[likely]]
-    UsualVisit::end(*thread_);
-  else
+  if (!isUsual_) [[unlikely]] {
     endUnusually();
+    return;
+  }
+  Seat &seat = seatOf(*thread_);
+  seat.endPins(0);
+  finishUsualVisit(seat, *seat.host);
+  collectRevoked(seat.owner.shared);
 }
 
 void Visit::endUnusually() {
@@ -282,7 +255,8 @@ void Visit::endUnusually() {
   if (record_.deadline != kNoDeadline)
     publishDeadline(*seat.host);
   seat.privateSeals.pop(seals_);
-  finishVisit(seat, pins_);
+  seat.endPins(pins_);
+  poke(seat.visitsEnded, seat.visitsEnded + 1);
   if (from_ == From::Service)
     --seat.borrowers;
   else

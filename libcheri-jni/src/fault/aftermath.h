@@ -10,4 +10,10 @@ namespace cheri {
 /// Otherwise it deals with the call's locks and blocks, and throws the fault with its `aftermath`.
 [[gnu::cold, gnu::noinline]] Word settle(Run &run, uint64_t stackPointer, Word result);
 
+/// Whether that has anything to do.
+inline bool needsSettling(const Run &run) {
+  return run.ending || run.floats.isChanged() ||
+         run.seat.host->alert.load(std::memory_order_relaxed);
+}
+
 } // namespace cheri

@@ -30,7 +30,10 @@ struct Run {
   explicit Run(Seat &seat) : seat(seat) {}
 
   /// Comes before `abandon`. Safe in a signal handler.
-  Ending &end() { return ending ? *ending : ending.emplace(Ending{}); }
+  Ending &end() {
+    isEventful = true;
+    return ending ? *ending : ending.emplace(Ending{});
+  }
   /// Notes where the sandboxed frames are. It is called on top of them.
   void recordFrames();
   [[nodiscard]] std::vector<SourceFrame> sourceFrames() const;
@@ -43,6 +46,12 @@ struct Run {
     if (host.alert.load(std::memory_order_relaxed)) [[unlikely]]
       heedAlert();
     floats.enterSandbox();
+  }
+
+  void setFloats(uint32_t environment) {
+    floats.set(environment);
+    if (floats.isChanged())
+      seat.shortCutNote = nullptr;
   }
 
   /// In a catch block: makes what was caught the reason for abandoning the call.
@@ -58,13 +67,15 @@ struct Run {
     abandon();
   }
 
+  arch::Landing landing;
   Seat &seat;
   /// How many of the thread's latest locks this call took.
   uint32_t locksTaken = 0;
   /// Zero until `Thread::callNumber` is asked.
   uint32_t number = 0;
+  /// See `StandingVisit::wasUneventful`.
+  bool isEventful = false;
   FloatEnvironment floats;
-  arch::Landing landing;
   std::optional<Ending> ending;
 
 private:

@@ -17,6 +17,9 @@ public:
     later_.clear();
   }
 
+  /// The same, where nothing has been added since the last time.
+  void restartWithoutBatches(const TagBatch &unused) { atEntry_ = unused; }
+
   void add(const TagBatch &batch) {
     if (later_.size() == later_.capacity())
       merge();

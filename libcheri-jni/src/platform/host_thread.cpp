@@ -93,6 +93,7 @@ void HostThread::exit(HostThread *record) {
       if (const auto threadEnding = sandbox->options().threadEnding)
         threadEnding(*sandbox);
   record->awaitingExit.clear();
+  record->voidTicket();
   PerThread<HostThread>::clear();
   const std::lock_guard guard(registry().mutex);
   registry().spare.push_back(record);

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -18,6 +19,7 @@ namespace cheri {
 struct VisitRecord;
 struct Run;
 class Sandbox;
+class Seat;
 
 /// What a thread is running, which decides how it can be stopped.
 enum class Place : uint8_t {
@@ -48,17 +50,20 @@ struct alignas(64) HostThread {
   std::atomic<Place> place = Place::Host;
   /// Set by whoever thinks that one of this thread's calls should stop; the thread itself decides.
   std::atomic<bool> alert = false;
-  /// Set while the thread is in `Occupancy::retake`.
+  /// Set while the thread is retaking a reserved seat.
   bool retaking = false;
+  /// The top of the trusted stack, and the innermost run of sandboxed code. These two are for the
+  /// thread itself and its signal handlers.
+  const VisitRecord *visit = nullptr;
+  Run *run = nullptr;
+  /// See `StandingVisit`. Other threads only void it.
+  std::atomic<uint64_t> ticket = 0;
   /// The earliest of its visits'.
   std::atomic<int64_t> deadline = kNoDeadline;
   std::atomic<pid_t> systemId = 0;
 
   // The rest is for the thread itself and its signal handlers.
 
-  /// The top of the trusted stack, and the innermost run of sandboxed code.
-  const VisitRecord *visit = nullptr;
-  Run *run = nullptr;
   /// See `Thread::hostNote`.
   void *note = nullptr;
   uint64_t id = 0;
@@ -68,6 +73,22 @@ struct alignas(64) HostThread {
   uint64_t nativeStackFloor = 0;
   bool forbidsStoreBypass = false;
   std::vector<std::weak_ptr<Sandbox>> awaitingExit;
+
+  /// What goes with the ticket. Each is one load away, since a call's stores wait for them.
+  struct Standing {
+    /// These may be gone unless the ticket holds.
+    Sandbox *sandbox = nullptr;
+    Seat *seat = nullptr;
+    void *note = nullptr;
+    uint64_t stackLimit = 0;
+    /// Room for a `Run`, which owns nothing between stays.
+    alignas(32) std::array<std::byte, 512> run;
+  } standing;
+
+  [[nodiscard]] bool holds(uint64_t wanted) const {
+    return ticket.load(std::memory_order_acquire) == wanted;
+  }
+  void voidTicket() { ticket.store(0, std::memory_order_release); }
 
   /// Sends it `stopSignal`. Any thread may call this.
   void interrupt() const;

@@ -18,6 +18,8 @@ bool Sandbox::supersede(std::string_view reason) {
     self.markStale();
   else
     delete copy;
+  // First, since the host may let go of a superseded sandbox.
+  self.voidTickets();
   self.isSuperseded = true;
   return isFirst;
 }

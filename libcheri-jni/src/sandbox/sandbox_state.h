@@ -47,6 +47,15 @@ public:
     return hints[host.index % hints.size()];
   }
 
+  /// True a little before `isSuperseded`, and before the tickets are voided.
+  [[nodiscard]] bool isBeingSuperseded() const { return reason_ != nullptr; }
+  /// Makes the threads that use its seats begin their next visits afresh.
+  void voidTickets() const {
+    for (Seat *each = seats; each != nullptr; each = each->next)
+      if (HostThread *host = std::atomic_ref(each->host).load())
+        host->voidTicket();
+  }
+
   [[nodiscard]] uint64_t calls() const;
   /// Whether `address` is in the part of the region that is this sandbox's, and no earlier one's.
   [[nodiscard]] bool uses(uint64_t address) const {

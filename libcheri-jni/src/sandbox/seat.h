@@ -97,6 +97,10 @@ public:
   uint64_t busError = 0;
   /// The native stack's address at the outermost call, or zero.
   uint64_t nativeTop = 0;
+  /// The host's note for the innermost run's short cuts. It is null if a service has more to do
+  /// than they would: put back the host's floating-point environment, or keep an outer service's
+  /// epoch.
+  void *shortCutNote = nullptr;
   /// The innermost `outside` in progress.
   const Parking *parking = nullptr;
 

@@ -23,7 +23,7 @@ public:
     if (busy && patience.count() <= 0)
       return;
     claims_.reserve(count);
-    // Without its hint, a thread that leaves has to wait for the lock before it comes back.
+    // Without its hint or ticket, a thread that leaves has to wait for the lock to come back.
     for (std::atomic<Seat *> &hint : sandbox.hints)
       hint = nullptr;
     const int64_t start = now();
@@ -43,6 +43,7 @@ public:
       reached_ = claims_.size() + paused == count;
       if (reached_ || time - start >= patience.count())
         return;
+      sandbox.voidTickets();
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
   }

@@ -13,14 +13,14 @@ namespace cheri::compiler {
 namespace {
 
 /// In instructions. Each part repeats some debug information, so they are few and large.
-constexpr uint64_t kSmallestPart = 40'000;
+constexpr uint64_t kUsualPart = 40'000;
 constexpr uint64_t kMostParts = 8;
-/// In a function of this size, each instruction takes about twice as long to compile.
-constexpr uint64_t kLargeFunction = 8'000;
+/// Beyond this size, each instruction of a function takes longer to compile.
+constexpr uint64_t kLargeFunction = 5'000;
 
 uint64_t costOf(const Function &function) {
   const uint64_t size = function.getInstructionCount();
-  return size + std::min(size * size / kLargeFunction, 2 * size);
+  return std::clamp(size * size / kLargeFunction, size, 3 * size);
 }
 
 } // namespace
@@ -42,23 +42,37 @@ Effects::Effects(Module &module) {
 }
 
 size_t countParts(Module &module) {
-  return std::min(bit_floor(module.getInstructionCount() / kSmallestPart), kMostParts);
+  const uint64_t usual = module.getInstructionCount() / kUsualPart;
+  return usual == 0 ? 1 : std::clamp<uint64_t>(bit_floor(usual), 2, kMostParts);
 }
 
-/// Neighbours stay together, and so does the order of the code.
+/// The large functions are spread out first. The rest fill the parts in order, so that neighbours
+/// stay together.
 Division::Division(Module &module, size_t count) : module_(module) {
   if (count < 2)
     return;
-  SmallVector<std::pair<const Function *, uint64_t>> middles;
+  parts_.resize(count);
+  std::vector<uint64_t> loads(count);
+  SmallVector<std::pair<const Function *, uint64_t>> small;
   uint64_t total = 0;
   for (const Function *function : definitions(module)) {
     const uint64_t cost = costOf(*function);
-    middles.emplace_back(function, total + cost / 2);
     total += cost;
+    if (cost <= kLargeFunction) {
+      small.emplace_back(function, cost);
+      continue;
+    }
+    const size_t lightest = min_element(loads) - loads.begin();
+    parts_[lightest].insert(function);
+    loads[lightest] += cost;
   }
-  parts_.resize(count);
-  for (const auto &[function, middle] : middles)
-    parts_[middle * count / (total + 1)].insert(function);
+  size_t index = 0;
+  for (const auto &[function, cost] : small) {
+    while (index + 1 < count && loads[index] + cost / 2 > total / count)
+      ++index;
+    parts_[index].insert(function);
+    loads[index] += cost;
+  }
   erase_if(parts_, [](const FunctionSet &part) { return part.empty(); });
   effects_.emplace(module);
 }

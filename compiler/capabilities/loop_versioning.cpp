@@ -102,7 +102,11 @@ private:
         for (const Access &access : accessesOf(instruction))
           if (!isStaticallyInBounds(access, provenance_, evolution_) && !cover(access, plan))
             ++plan.uncovered;
-    if (plan.covered.empty())
+    // Checks of addresses that stand still are few and cheap. They repay a test and a copy only if
+    // the loop has little else to check.
+    const bool moves =
+        any_of(plan.extents, [](const Extent &each) { return !each.span->isZero(); });
+    if (plan.covered.empty() || (!moves && plan.covered.size() <= plan.uncovered))
       return std::nullopt;
     return plan;
   }

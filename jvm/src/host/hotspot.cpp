@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 namespace cheri::jvm {
 
@@ -59,13 +60,17 @@ bool mayWatchFields(JNIEnv *env) {
   return false;
 }
 
+/// The accessors that check their arguments, or belong to an agent, are in some library.
+bool isGenerated(auto *accessor) {
+  Dl_info found{};
+  return dladdr(reinterpret_cast<void *>(accessor), &found) == 0;
+}
+
 /// An instance field's ID is only an offset, and an `Integer` has its value where an array has its
 /// length. HotSpot's generated accessor reads that safely beside any collector.
 void findArrayLength(JNIEnv *env) {
-  // The accessors that check their arguments, or belong to an agent, are in some library.
   const auto getIntField = env->functions->GetIntField;
-  if (Dl_info found{};
-      dladdr(reinterpret_cast<void *>(getIntField), &found) != 0 || mayWatchFields(env))
+  if (!isGenerated(getIntField) || mayWatchFields(env))
     return;
   const Local<jclass> integer(env, env->FindClass("java/lang/Integer"));
   jfieldID value = orNull(env, env->GetFieldID(integer.get(), "value", "I"));
@@ -82,6 +87,31 @@ void findArrayLength(JNIEnv *env) {
   }
 }
 
+/// With some layouts of the header there is a gap after the length, and then this finds nothing.
+void findElements(JNIEnv *env) {
+  HotSpot tried = hotSpot;
+  tried.getLongField = env->functions->GetLongField;
+  if (tried.getIntField == nullptr || !isGenerated(tried.getLongField))
+    return;
+  // They are long enough for a wrong guess to stay inside.
+  constexpr jsize kLength = 256;
+  alignas(jlong) std::array<jbyte, kLength> written{};
+  std::iota(written.begin(), written.end(), 1);
+  const Local<jbyteArray> bytes(env, env->NewByteArray(kLength));
+  const Local<jlongArray> longs(env, env->NewLongArray(kLength));
+  env->SetByteArrayRegion(bytes.get(), 0, kLength, written.data());
+  env->SetLongArrayRegion(longs.get(), 0, kLength / sizeof(jlong),
+                          reinterpret_cast<const jlong *>(written.data()));
+  const auto agrees = [&](jobject array, size_t offset) {
+    std::array<std::byte, 20> read{};
+    return tried.readWords(env, array, offset, read) &&
+           std::memcmp(read.data(), &written[offset], read.size()) == 0;
+  };
+  if (agrees(bytes.get(), 0) && agrees(bytes.get(), 24) && agrees(longs.get(), 0) &&
+      agrees(longs.get(), 24))
+    hotSpot.getLongField = tried.getLongField;
+}
+
 } // namespace
 
 void initializeHotSpot(JNIEnv *env) {
@@ -90,6 +120,7 @@ void initializeHotSpot(JNIEnv *env) {
     return;
   findIdentityHash(env);
   findArrayLength(env);
+  findElements(env);
 }
 
 } // namespace cheri::jvm

@@ -76,6 +76,13 @@ void checkIndex(Call &call, jsize size, jsize index) {
     refuseIndex(call, size, index);
 }
 
+/// As `readRegion`, for a range that has just been checked against the array's length.
+[[gnu::always_inline]] inline void readChecked(JNIEnv *env, jobject array, Kind kind, jsize start,
+                                               std::span<std::byte> into) {
+  if (!hotSpot.readWords(env, array, sizeOf(kind) * start, into))
+    readRegion(env, array, kind, start, into);
+}
+
 jsize getArrayLength(Call & /*call*/, Reference array) {
   array.elementKind();
   return array.arrayLength();
@@ -131,8 +138,8 @@ template <typename T> Pointer newArray(Call &call, jsize length) {
 template <Kind kKind>
 void getRegion(Call &call, Array<kKind> array, jsize start, jsize length, Pointer into) {
   checkRange(call, array.arrayLength(), start, length);
-  readRegion(call.env(), array.get(), kKind, start,
-             call.thread().writable(into, sizeOf(kKind) * length));
+  readChecked(call.env(), array.get(), kKind, start,
+              call.thread().writable(into, sizeOf(kKind) * length));
 }
 
 template <Kind kKind>
@@ -247,7 +254,7 @@ template <Kind kKind>
   copy->source = array.sealed();
   copy->shape = shape;
   const std::span bytes(copy->memory, shape.bytes());
-  readRegion(call.env(), array.get(), kKind, 0, bytes);
+  readChecked(call.env(), array.get(), kKind, 0, bytes);
   reportCopy(call, isCopy, true);
   return copy->capability = call.thread().delegatePrivate(bytes, Access::ReadWrite, "Java array");
 }

@@ -25,6 +25,24 @@ enum { kSmall = 3, kLarge = 100000 };
     JNI(Set##Type##ArrayRegion, array, -1, 1, sent);                                               \
     EXPECT_EXCEPTION("java/lang/ArrayIndexOutOfBoundsException");                                  \
   }                                                                                                \
+  CASE(shortRegionsOf##Type##ArraysAreExact) {                                                     \
+    enum { kLength = 50 };                                                                         \
+    type##Array array = JNI(New##Type##Array, kLength);                                            \
+    type sent[kLength];                                                                            \
+    for (int i = 0; i < kLength; ++i) {                                                            \
+      sent[i] = (type)(signature[0] == 'Z' ? i % 3 != 0 : (i + 1) * 0x01030507);                   \
+    }                                                                                              \
+    JNI(Set##Type##ArrayRegion, array, 0, kLength, sent);                                          \
+    for (jsize start = 0; start <= kLength; ++start) {                                             \
+      for (jsize length = 0; start + length <= kLength; ++length) {                                \
+        type got[kLength + 1] = {0};                                                               \
+        JNI(Get##Type##ArrayRegion, array, start, length, got);                                    \
+        EXPECT(__builtin_memcmp(got, sent + start, length * sizeof(type)) == 0 &&                  \
+               got[length] == 0);                                                                  \
+      }                                                                                            \
+    }                                                                                              \
+    EXPECT_NO_EXCEPTION();                                                                         \
+  }                                                                                                \
   CASE(elementsOf##Type##Arrays) {                                                                 \
     for (jsize size = kSmall; size <= kLarge; size += kLarge - kSmall) {                           \
       type##Array array = JNI(New##Type##Array, size);                                             \
@@ -43,6 +61,19 @@ enum { kSmall = 3, kLarge = 100000 };
     EXPECT(last##Type(env, array) == (type)(value));                                               \
   }
 FOR_EACH_PRIMITIVE(ARRAY_CASES)
+
+CASE(shortRegionsAreExactThroughoutALongArray) {
+  enum { kLength = 1 << 19 };
+  jlongArray array = JNI(NewLongArray, kLength);
+  for (jsize start = 1; start < kLength; start *= 2) {
+    const jlong sent[2] = {start, -start};
+    jlong got[2] = {0, 0};
+    JNI(SetLongArrayRegion, array, start, 2, sent);
+    JNI(GetLongArrayRegion, array, start, 2, got);
+    EXPECT(got[0] == sent[0] && got[1] == sent[1]);
+  }
+  EXPECT_NO_EXCEPTION();
+}
 
 CASE(commitWritesBackAndKeepsTheElements) {
   for (jsize size = kSmall; size <= kLarge; size += kLarge - kSmall) {

@@ -52,7 +52,7 @@ protected:
     if (!visit.find(kTicket) || !visit.resume(kTicket))
       throw std::logic_error("the ticket is void");
     const std::array arguments{integer(reinterpret_cast<uintptr_t>(&body))};
-    const Word result = visit.call(guestLayout().functions.data[0], arguments);
+    const Word result = visit.call(guestLayout().functions.data[0], arguments.data());
     if (visit.wasUneventful()) {
       visit.rest();
       return true;

@@ -203,7 +203,7 @@ inline uint64_t BoundMethod::callStanding(StandingCall standing,
   } catch (...) {
     return refuseArguments(standing);
   }
-  const Word result = standing.visit().call(*function_, arguments);
+  const Word result = standing.visit().call(*function_, arguments.data());
   if (!standing.wasUneventful()) [[unlikely]]
     return conclude(standing, result);
   if (returnsAsItIs_) [[likely]]

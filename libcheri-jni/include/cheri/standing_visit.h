@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "cheri/sandbox.h"
 
@@ -44,8 +43,8 @@ public:
   [[nodiscard]] Thread &thread() const { return *thread_; }
   /// As `sealPrivate`, for the seals that come before the call, which `index` counts from zero.
   [[nodiscard]] Pointer seal(uint32_t index, SealType type, Payload payload) const;
-  /// As `Visit::call`, but it throws nothing. `arguments` lie on the native stack.
-  [[nodiscard]] Word call(const abi::Function &function, std::span<const Word> arguments) noexcept;
+  /// As `Visit::call`, but it throws nothing.
+  [[nodiscard]] Word call(const abi::Function &function, const Word *arguments) noexcept;
 
   /// Whether that call has returned, holds no pin or lock, and used no service of the host's but
   /// short cuts. Only then is its result final, and may the stay end with `rest`.

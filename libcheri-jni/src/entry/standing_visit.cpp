@@ -92,14 +92,14 @@ Run &standingRun(HostThread &host) {
 }
 
 [[gnu::always_inline]] Word StandingVisit::call(const abi::Function &function,
-                                                std::span<const Word> arguments) noexcept {
+                                                const Word *arguments) noexcept {
   HostThread &host = *host_;
   Run &run = standingRun(host);
   Seat &seat = seatOf(thread());
   host.run = &run;
-  seat.nativeTop = addressOf(arguments.data() + arguments.size());
-  const Word result = arch::enter(&seat.context(), function.code, arguments.data(),
-                                  function.invoker, &run.landing, &host);
+  seat.nativeTop = addressOf(__builtin_frame_address(0));
+  const Word result =
+      arch::enter(&seat.context(), function.code, arguments, function.invoker, &run.landing, &host);
   host.moveTo(Place::Host);
   host.run = nullptr;
   // Reading it back spares the call a register.

@@ -42,6 +42,7 @@ add_library(cheri-kernel STATIC
   gate/remote_paths.cpp
   gate/rules.cpp
   gate/socket_wait.cpp
+  gate/stale_numbers.cpp
   gate/table.cpp)
 target_include_directories(cheri-kernel
   PUBLIC include

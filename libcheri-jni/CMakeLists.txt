@@ -33,6 +33,7 @@ set(sources
   src/fault/stops.cpp
   src/heap/block_loans.cpp
   src/heap/heap.cpp
+  src/heap/file_view.cpp
   src/heap/mapping_loan.cpp
   src/heap/mappings.cpp
   src/heap/pages.cpp

@@ -81,7 +81,7 @@ Result control(Caller &caller, const AnyFile &file, int command, Dependent argum
   switch (command) {
   case F_DUPFD:
   case F_DUPFD_CLOEXEC:
-    if (static_cast<uint32_t>(argument.number()) >= caller.authority().policy().fileDescriptors)
+    if (static_cast<uint32_t>(argument.number()) >= caller.fileDescriptors().end())
       return -EINVAL;
     return caller.install(file.open, command == F_DUPFD_CLOEXEC, argument.number());
   case F_GETFD:

@@ -80,7 +80,7 @@ Result getLimit(Caller &caller, int resource, Out<rlimit> limit) {
   return limit.fill([&](rlimit *into) {
     const Result result = hostCall(SYS_getrlimit, resource, into);
     if (resource == RLIMIT_NOFILE) {
-      const rlim_t quota = caller.authority().policy().fileDescriptors;
+      const rlim_t quota = caller.fileDescriptors().end();
       *into = {.rlim_cur = std::min(into->rlim_cur, quota),
                .rlim_max = std::min(into->rlim_max, quota)};
     }

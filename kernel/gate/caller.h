@@ -4,6 +4,7 @@
 #include <atomic>
 #include <list>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "cheri/kernel/host.h"
@@ -52,6 +53,11 @@ struct ProcessState {
   RemoteState remote;
   std::atomic<uint32_t> threads = 0;
   std::atomic<bool> hasStartedThreads = false;
+  /// Null if no other sandbox will take its place.
+  std::shared_ptr<Succession> succession;
+  /// What `RepeatedStep`s have opened.
+  std::set<int> lastingNumbers;
+  std::mutex lastingMutex;
 };
 
 /// Something that a policy could grant.

@@ -82,6 +82,29 @@ size_t FileDescriptorTable::checkOpen(int number) const {
   return index;
 }
 
+void FileDescriptorTable::avoid(StaleNumbers stale) {
+  stale_ = std::move(stale);
+  end_ = stale_.endOfFresh(0, static_cast<int>(limit_));
+}
+
+std::vector<int> FileDescriptorTable::openNumbers() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<int> numbers;
+  for (size_t number = 0; number < entries().size(); ++number)
+    if (entries()[number].file)
+      numbers.push_back(static_cast<int>(number));
+  return numbers;
+}
+
+int FileDescriptorTable::limitNumbers(int spare) {
+  const std::scoped_lock lock(mutex_);
+  auto used = static_cast<int>(entries().size());
+  while (used > STDERR_FILENO + 1 && !entries()[used - 1].file)
+    --used;
+  end_ = std::min<uint32_t>(end_, stale_.endOfFresh(used, spare));
+  return static_cast<int>(end_);
+}
+
 std::shared_ptr<OpenFile> FileDescriptorTable::find(int number) const {
   const std::scoped_lock lock(mutex_);
   const Entries &all = entries();
@@ -95,9 +118,15 @@ std::shared_ptr<OpenFile> FileDescriptorTable::find(int number) const {
 
 std::optional<size_t> FileDescriptorTable::freeNumber(size_t lowest, bool needsTicket) const {
   size_t number = lowest;
-  while (number < entries().size() && entries()[number].file)
-    ++number;
-  if (number >= limit_ || (needsTicket && ticket_.use_count() > limit_))
+  for (;; ++number) {
+    if (number < entries().size() && entries()[number].file)
+      continue;
+    const size_t fresh = stale_.endOfFresh(static_cast<int>(number), 1) - 1;
+    if (fresh == number)
+      break;
+    number = fresh - 1;
+  }
+  if (number >= end_ || (needsTicket && ticket_.use_count() > limit_))
     return std::nullopt;
   return number;
 }
@@ -126,7 +155,7 @@ std::optional<int> FileDescriptorTable::add(std::shared_ptr<OpenFile> file, bool
 }
 
 void FileDescriptorTable::put(int number, std::shared_ptr<OpenFile> file, bool closeOnExec) {
-  if (static_cast<size_t>(number) >= limit_)
+  if (static_cast<size_t>(number) >= end_ || stale_.contains(number))
     throw Errno{EBADF};
   // Declared before the lock, so that the host closes the old file without it.
   Entry entry{.file = std::move(file), .closeOnExec = closeOnExec};

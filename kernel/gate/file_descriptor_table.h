@@ -11,6 +11,7 @@
 #include <span>
 #include <vector>
 
+#include "cheri/kernel/stale_numbers.h"
 #include "gate/host_locks.h"
 
 namespace cheri::kernel {
@@ -61,10 +62,19 @@ struct OpenFile {
 /// Thread-safe. Failures throw `Errno`.
 class FileDescriptorTable {
 public:
-  explicit FileDescriptorTable(uint32_t limit) : limit_(limit) {}
+  explicit FileDescriptorTable(uint32_t limit) : limit_(limit), end_(limit) {}
   FileDescriptorTable(const FileDescriptorTable &) = delete;
   FileDescriptorTable &operator=(const FileDescriptorTable &) = delete;
   ~FileDescriptorTable() { closeAll(); }
+
+  /// Comes before any other use. The limit is then reached at a higher number.
+  void avoid(StaleNumbers stale);
+  [[nodiscard]] const StaleNumbers &stale() const { return stale_; }
+  /// No new file can have this number, or a higher one.
+  [[nodiscard]] uint32_t end() const { return end_; }
+  // As those of `Remote`.
+  [[nodiscard]] std::vector<int> openNumbers() const;
+  int limitNumbers(int spare);
 
   /// Null if `number` is not open.
   [[nodiscard]] std::shared_ptr<OpenFile> find(int number) const;
@@ -129,6 +139,8 @@ private:
   void clear(State next);
 
   uint32_t limit_;
+  StaleNumbers stale_;
+  std::atomic<uint32_t> end_;
   mutable std::mutex mutex_;
   /// A new sandbox shares `standardEntries` until it changes something.
   /// Only `reset` reads it without the lock.

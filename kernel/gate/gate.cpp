@@ -62,6 +62,13 @@ void inheritFileDescriptors(FileDescriptorTable &table) {
   }
 }
 
+std::vector<int> numbersToRemember(const ProcessState &state) {
+  if (state.succession == nullptr)
+    return {};
+  const std::shared_ptr<Remote> remote = state.remote.find();
+  return remote != nullptr ? remote->openNumbers() : state.fileDescriptors.openNumbers();
+}
+
 } // namespace
 
 Gate::Gate(std::string sandboxClass, std::shared_ptr<const policy::ClassPolicy> policy,
@@ -93,13 +100,44 @@ std::vector<std::string> Gate::environment() const {
   return variables;
 }
 
-Process::Process(const Gate &gate, Supervisor &supervisor)
+Process::Process(const Gate &gate, Supervisor &supervisor, std::shared_ptr<Succession> succession)
     : state_(std::make_unique<ProcessState>(gate.authority_, supervisor)) {
   if (state_->authority->isProgram())
     inheritFileDescriptors(state_->fileDescriptors);
+  if (succession != nullptr)
+    state_->fileDescriptors.avoid(
+        succession->admit(*this, static_cast<int>(state_->authority->policy().fileDescriptors)));
+  state_->succession = std::move(succession);
 }
 
-Process::~Process() = default;
+Process::~Process() {
+  if (state_->succession != nullptr)
+    state_->succession->dismiss(*this);
+}
+
+const StaleNumbers &Process::staleNumbers() const { return state_->fileDescriptors.stale(); }
+
+Process::RepeatedStep::RepeatedStep(Process &process)
+    : state_(*process.state_), before_(numbersToRemember(state_)) {}
+
+Process::RepeatedStep::~RepeatedStep() {
+  const std::vector<int> after = numbersToRemember(state_);
+  const std::scoped_lock lock(state_.lastingMutex);
+  std::set<int> &lasting = state_.lastingNumbers;
+  std::ranges::set_difference(after, before_, std::inserter(lasting, lasting.end()));
+}
+
+std::vector<int> Process::giveUpNumbers(int spare) {
+  const std::shared_ptr<Remote> remote = state_->remote.find();
+  const int end =
+      remote != nullptr ? remote->limitNumbers(spare) : state_->fileDescriptors.limitNumbers(spare);
+  std::vector<int> numbers;
+  const std::scoped_lock lock(state_->lastingMutex);
+  for (int number = STDERR_FILENO + 1; number < end; ++number)
+    if (!staleNumbers().contains(number) && !state_->lastingNumbers.contains(number))
+      numbers.push_back(number);
+  return numbers;
+}
 
 Word Process::serve(Thread &thread, uint32_t number) {
   Caller caller(thread, *of(thread.sandbox()).state_);
@@ -208,6 +246,8 @@ void Process::closeOrphans(std::span<const int> numbers) {
 }
 
 void Process::closeFileDescriptors() {
+  if (state_->succession != nullptr)
+    state_->succession->dismiss(*this);
   if (const std::shared_ptr<Remote> remote = state_->remote.find())
     remote->kill();
   state_->fileDescriptors.closeAll();

@@ -69,6 +69,15 @@ bool mayModify(Caller &caller, const OpenFile &file) {
 
 } // namespace
 
+void whileOpenToRead(const HostFile &object, const std::function<void(int)> &use) {
+  constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+  const Result kept = takeKeptFileDescriptor(object.number(), kFlags);
+  const OpenFile file(
+      HostFile(kept >= 0 ? kept : hostCall(SYS_open, magicLink(object.number()).c_str(), kFlags)),
+      Right::Use);
+  use(file.host);
+}
+
 void RemoteCall::demandRule(uint32_t number, const std::array<uint64_t, 6> &arguments) {
   Words words;
   std::ranges::transform(arguments, words.begin(), integer);

@@ -16,6 +16,7 @@ add_library(cheri-broker STATIC
   src/exemptions.cpp
   src/handlers.cpp
   src/listener.cpp
+  src/numbering.cpp
   src/porter.cpp
   src/proc_folder.cpp
   src/quotas.cpp

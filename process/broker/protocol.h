@@ -17,6 +17,7 @@ namespace cheri::process {
 
 inline constexpr int kFirstFile = 3;
 inline constexpr int kMostFiles = 16;
+inline constexpr size_t kMostStaleRuns = 8;
 
 struct Terms {
   int32_t parent;
@@ -25,6 +26,8 @@ struct Terms {
   /// Where this socket goes. No other file can ever have that number, as it is past the limit, so
   /// the filter can allow `sendmsg` on it alone.
   int32_t socket;
+  /// Runs of numbers, each from its first to before its second, that no file may get.
+  std::array<std::array<int32_t, 2>, kMostStaleRuns> stale;
   uint64_t stackSize;
   uint32_t length;
   /// Only `length` are sent.

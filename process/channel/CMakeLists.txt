@@ -14,6 +14,7 @@ set_source_files_properties(embedded_helper.S PROPERTIES
 add_library(cheri-channel STATIC
   conversation.cpp
   embedded_helper.S
+  file_views.cpp
   helper.cpp
   keeper.cpp
   lane.cpp

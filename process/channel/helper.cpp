@@ -176,6 +176,11 @@ void Helper::checkMemory() {
         {FaultKind::Abort,
          cheri::format("the helper process used {} MiB of memory; to allow more, raise {}.memory",
                        used >> 20, library_.name())});
+  if (const std::optional<uint64_t> most = child_->passedWatchLimit())
+    return kill({FaultKind::Abort,
+                 cheri::format("the helper process had more than {} epoll watches; to allow more, "
+                               "raise {}.descriptors",
+                               *most, library_.name())});
   // This is how the counters come to show it.
   const std::scoped_lock lock(mutex_);
   if (used < charged_)

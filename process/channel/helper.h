@@ -61,7 +61,7 @@ public:
   void condemn();
   /// Throws the fault that ends a call on `lane`, if the process has ended or its time is up.
   void checkAlive(const Lane &lane);
-  /// Kills it if it has too much.
+  /// Kills it if it has too much, or too many `epoll` watches.
   void checkMemory();
   /// The same, if that is due. A request can fill the helper's pages on the JVM's time.
   void checkMemoryNowAndThen();

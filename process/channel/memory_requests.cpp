@@ -134,6 +134,26 @@ uint64_t Requests::lendShared(uint64_t address, uint64_t size) {
   return newBuffer(helper_.memory().lend(thread_, address), size);
 }
 
+uint64_t Requests::mapFile(const wire::Words &words) {
+  const auto map = [&] {
+    return thread_.outside([&] {
+      return helper_.memory().files.add(helper_.child(), static_cast<int>(words[0]), words[1],
+                                        {words[3], words[2]});
+    });
+  };
+  if (const int error = map(); error != ENOMEM)
+    return error;
+  helper_.host().collectGarbage(thread_);
+  return map();
+}
+
+uint64_t Requests::lendFile(uint64_t address, uint64_t size) {
+  const Pointer part = helper_.memory().lendFile(thread_, address, size);
+  const uint64_t buffer = newBuffer(part, size);
+  thread_.sandbox().revoke(part);
+  return buffer;
+}
+
 uint64_t Requests::lendCopy(uint64_t address, uint64_t size, uint64_t original) {
   const Pointer copy = helper_.memory().lendCopy(thread_, address, size, original);
   const uint64_t buffer = newBuffer(copy, size);

@@ -69,6 +69,13 @@ Requests::Reply Requests::serve(const Message &message) {
     return {newBuffer(helper_.buffers().find(words[0]) + words[1], words[2])};
   case Request::LendShared:
     return {lendShared(words[0], words[1])};
+  case Request::MapFile:
+    return {mapFile(words)};
+  case Request::UnmapFile:
+    helper_.memory().files.remove(words[0]);
+    return {};
+  case Request::LendFile:
+    return {lendFile(words[0], words[1])};
   case Request::LendCopy:
     return {lendCopy(words[0], words[1], words[2])};
   default:

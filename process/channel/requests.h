@@ -43,6 +43,8 @@ private:
   /// Takes the words of `WriteArray` from the offset on.
   void merge(Pointer into, const wire::Words &words) const;
   uint64_t lendShared(uint64_t address, uint64_t size);
+  uint64_t mapFile(const wire::Words &words);
+  uint64_t lendFile(uint64_t address, uint64_t size);
   uint64_t lendCopy(uint64_t address, uint64_t size, uint64_t original);
   uint64_t newBuffer(Pointer memory, uint64_t size);
 

@@ -66,10 +66,11 @@ SharedMemory::View SharedMemory::map(Thread &thread, uint64_t address, uint64_t 
   madvise(mapped, size, MADV_DONTDUMP);
   std::shared_ptr<const void> mapping(mapped, [size](void *start) { munmap(start, size); });
   auto *bytes = static_cast<std::byte *>(mapped);
-  const Pointer whole = host_.share(
-      thread, {bytes, size}, [loans = loans_, address, bytes, mapping](std::span<std::byte> part) {
-        return loans->lend(address + (part.data() - bytes), part, mapping);
-      });
+  const Pointer whole =
+      host_.share(thread, {bytes, size}, Access::ReadWrite,
+                  [loans = loans_, address, bytes, mapping](std::span<std::byte> part) {
+                    return loans->lend(address + (part.data() - bytes), part, mapping);
+                  });
   thread.expose(whole.word());
   return {address, size, bytes, whole, std::move(mapping)};
 }
@@ -96,16 +97,27 @@ const SharedMemory::View &SharedMemory::viewOutsideArena(Thread &thread, uint64_
 
 Pointer SharedMemory::lendCopy(Thread &thread, uint64_t address, uint64_t size, uint64_t original) {
   const auto [memory, life] = host_.shareCopy(thread, pointerTo(address), size);
+  noteCopy(memory.address(), {{original, size}, life});
+  return memory;
+}
+
+Pointer SharedMemory::lendFile(Thread &thread, uint64_t address, uint64_t size) {
+  const FileViews::View view = files.find({address, size});
+  noteCopy(reinterpret_cast<uintptr_t>(view.bytes.get()), {view.original, view.bytes});
+  return host_.share(thread, {view.bytes.get() + (address - view.original.start), size},
+                     Access::Read,
+                     [bytes = view.bytes](std::span<std::byte> /*part*/) { return bytes; });
+}
+
+void SharedMemory::noteCopy(uint64_t address, Copy copy) {
   const std::scoped_lock lock(mutex_);
   if (copies_.size() >= mostCopies_) {
     std::erase_if(copies_, [](const auto &each) { return each.second.life.expired(); });
     mostCopies_ = kLeastCopies + 2 * copies_.size();
   }
   // Whatever started in its place is dead.
-  copies_.erase(copies_.lower_bound(memory.address()),
-                copies_.lower_bound(memory.address() + size));
-  copies_.insert_or_assign(memory.address(), Copy{{original, size}, life});
-  return memory;
+  copies_.erase(copies_.lower_bound(address), copies_.lower_bound(address + copy.original.size));
+  copies_.insert_or_assign(address, std::move(copy));
 }
 
 std::optional<uint64_t> SharedMemory::helperAddressOf(uint64_t address) {
@@ -125,6 +137,7 @@ std::optional<uint64_t> SharedMemory::helperAddressOf(uint64_t address) {
 }
 
 void SharedMemory::freeUnlent() {
+  files.clear();
   // Threads may still be reading their mailboxes.
   loans_->freeTheRest(file(), {arena_.address, wire::kWindowsOffset});
 }

@@ -8,6 +8,7 @@
 
 #include "cheri/process/library.h"
 #include "cheri/process/wire.h"
+#include "file_views.h"
 #include "loans.h"
 #include "memory_file.h"
 
@@ -48,11 +49,15 @@ public:
   /// For one over a copy of what is at `address`, which stands for the helper's `original`.
   [[nodiscard]] Pointer lendCopy(Thread &thread, uint64_t address, uint64_t size,
                                  uint64_t original);
+  /// For one over part of one of `files`.
+  [[nodiscard]] Pointer lendFile(Thread &thread, uint64_t address, uint64_t size);
   /// The helper's address for one of the JVM's, if both have the memory or it is such a copy.
   [[nodiscard]] std::optional<uint64_t> helperAddressOf(uint64_t address);
 
   /// Once the helper has ended: frees the pages that no direct buffer needs.
   void freeUnlent();
+
+  FileViews files;
 
 private:
   /// The JVM's mapping of part of the file.
@@ -69,6 +74,7 @@ private:
   };
 
   [[nodiscard]] View map(Thread &thread, uint64_t address, uint64_t size) const;
+  void noteCopy(uint64_t address, Copy copy);
   [[nodiscard]] const View &viewOutsideArena(Thread &thread, uint64_t address);
 
   Host &host_;
@@ -79,7 +85,8 @@ private:
 
   std::mutex mutex_;
   std::map<uint64_t, View> views_;
-  /// By the JVM's address. Dead ones are dropped when there are `mostCopies_`.
+  /// With the views of files, by the JVM's address. Dead ones are dropped when there are
+  /// `mostCopies_`.
   std::map<uint64_t, Copy> copies_;
   size_t mostCopies_ = 0;
 };

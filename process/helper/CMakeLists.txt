@@ -8,6 +8,7 @@ add_executable(cheri-jni-helper
   frames.cpp
   functions.cpp
   heap.cpp
+  interruptions.cpp
   jni_table.cpp
   known_arrays.cpp
   lane.cpp
@@ -15,6 +16,7 @@ add_executable(cheri-jni-helper
   locks.cpp
   main.cpp
   malloc.cpp
+  mapped_files.cpp
   parting.cpp
   regions.cpp
   runs.cpp
@@ -24,6 +26,7 @@ add_executable(cheri-jni-helper
   system_call_trap.cpp
   temporary.cpp
   thread_end.cpp
+  unsettled.cpp
   window.cpp)
 set_target_properties(cheri-jni-helper PROPERTIES
   C_STANDARD 17

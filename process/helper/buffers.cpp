@@ -8,6 +8,8 @@
 
 #include "calls.h"
 #include "lending.h"
+#include "mapped_files.h"
+#include "unsettled.h"
 #include "window.h"
 
 namespace cheri::helper {
@@ -24,17 +26,12 @@ struct Buffers {
   std::unordered_map<uint64_t, std::shared_ptr<Window>> byNumber;
   /// In the order in which they are offered for closing.
   std::deque<std::shared_ptr<Window>> queue;
-  std::vector<std::shared_ptr<Window>> strays;
 };
 
 Buffers &buffers() {
   static Buffers &made = *new Buffers;
   return made;
 }
-
-constinit std::atomic<bool> hasStrays = false;
-/// Held while they are settled, so that no other thread crosses before that is done.
-constinit Mutex straysMutex;
 
 void unlist(Window &window, const Lane *lister) {
   window.lister.compare_exchange_strong(lister, nullptr);
@@ -49,8 +46,8 @@ bool closeOne(Lane &lane, Buffers &all) {
       const auto closed = lane.tryRequest({Request::CloseBuffer, {window->name(), window->isKept}});
       return !closed || closed->front() != 0;
     };
-    if (window->wasUsed.exchange(false) || window->lister != nullptr || window->isStray ||
-        !closesInJvm()) {
+    if (window->wasUsed.exchange(false) || window->lister != nullptr || window->isUnsettled ||
+        window->isHeld() || !closesInJvm()) {
       all.queue.push_back(std::move(window));
       continue;
     }
@@ -77,14 +74,6 @@ std::shared_ptr<Window> windowFor(Lane &lane, const Words &opened) {
   if (window != nullptr)
     all.queue.push_back(all.byNumber[number] = window);
   return window;
-}
-
-void noteStray(const std::shared_ptr<Window> &window) {
-  Buffers &all = buffers();
-  const std::scoped_lock lock(all.mutex);
-  if (!window->isStray.exchange(true))
-    all.strays.push_back(window);
-  hasStrays = true;
 }
 
 enum class Outcome : uint8_t { Done, Faulted, Overflowed, NoRoom };
@@ -124,8 +113,6 @@ Outcome openWindow(Lane &lane, const Words &opened, void *&bytes) {
   window->wasUsed = true;
   if (lane.call != nullptr && window->lister.exchange(&lane) != &lane)
     lane.buffers.push_back(window);
-  if (lane.call == nullptr || window->isKept)
-    noteStray(window);
   if (ownSize <= kLargestFetchedAtOnce && !window->fetch(addressOf(bytes), ownSize))
     return Outcome::Faulted;
   Window::freeIdlePages();
@@ -133,21 +120,14 @@ Outcome openWindow(Lane &lane, const Words &opened, void *&bytes) {
 }
 
 Outcome settleStrays() {
-  const std::scoped_lock alone(straysMutex);
-  Buffers &all = buffers();
-  std::unique_lock lock(all.mutex);
-  const std::vector strays = std::exchange(all.strays, {});
-  for (const std::shared_ptr<Window> &window : strays)
-    window->isStray = false;
-  lock.unlock();
-  const Outcome outcome = settleAll(strays);
-  // A system call still has pages of these.
-  for (const std::shared_ptr<Window> &window : strays)
-    if (window->isHeld())
-      noteStray(window);
-  lock.lock();
-  hasStrays = !all.strays.empty();
-  return outcome;
+  for (const std::shared_ptr<Window> &window : unsettledFor(Lane::get())) {
+    if (!window->settle())
+      return Outcome::Faulted;
+    // Otherwise a store outside it is a fault of the call that asked for it.
+    if ((window->isKept || window->lister == nullptr) && !window->isIntact())
+      return Outcome::Overflowed;
+  }
+  return Outcome::Done;
 }
 
 /// The request for a buffer over memory that is in a window. Nothing after a fault.
@@ -185,7 +165,7 @@ jobject newDirectByteBuffer(JNIEnv * /*env*/, void *start, jlong capacity) {
     else if (const uint64_t offset = address - wire::kWindowBacking; offset < wire::kWindowsSize)
       message = lendWindow(wire::kWindowView + offset, size);
     else if (!shareForGood(address, size))
-      message = Message(Request::LendCopy, {lane.stage(start, size), size, address});
+      message = lendReadOnly(lane, address, size);
   }
   if (!message)
     abandonCall();
@@ -195,10 +175,12 @@ jobject newDirectByteBuffer(JNIEnv * /*env*/, void *start, jlong capacity) {
 void noteBufferTouched(const std::shared_ptr<Window> &window) {
   window->wasUsed = true;
   const Lane *lane = Lane::find();
-  if (lane == nullptr || std::ranges::find(lane->buffers, window) == lane->buffers.end())
-    window->isKept = true;
-  if (window->isKept)
-    noteStray(window);
+  if (lane != nullptr && std::ranges::find(lane->buffers, window) != lane->buffers.end())
+    return;
+  window->isKept = true;
+  // A thread of the library's may just be working for the call that asked.
+  if ((lane != nullptr && lane->call != nullptr) || window->lister == nullptr)
+    noteKeptAddress();
 }
 
 bool publishBuffers(Lane &lane, bool isLeaving) {
@@ -215,7 +197,7 @@ bool publishBuffers(Lane &lane, bool isLeaving) {
   return publishStrayBuffers();
 }
 
-bool publishStrayBuffers() { return !hasStrays || conclude(settleStrays()); }
+bool publishStrayBuffers() { return !isAnyUnsettled() || conclude(settleStrays()); }
 
 /// A window may be on a file that Java has mapped.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)

@@ -21,8 +21,7 @@ void noteBufferTouched(const std::shared_ptr<Window> &window);
 /// Settles the buffers that the lane's calls have used, and the stray ones. With `isLeaving`, they
 /// are then no longer the lane's.
 [[nodiscard]] bool publishBuffers(Lane &lane, bool isLeaving);
-/// Settles those whose addresses the library keeps. Any thread may be using one unnoticed, so
-/// whoever crosses next must.
+/// Settles those that the thread may have used through a kept address. See unsettled.h.
 [[nodiscard]] bool publishStrayBuffers();
 
 } // namespace cheri::helper

@@ -11,6 +11,7 @@
 #include "functions.h"
 #include "jni_table.h"
 #include "locks.h"
+#include "mapped_files.h"
 
 // Runs the exit handlers and the static destructors.
 extern "C" void __cxa_finalize(void *library);
@@ -59,6 +60,7 @@ template <size_t kStackWords>
   arguments.registers[0] = head.takesVm ? addressOf(javaVm()) : addressOf(jniEnv());
 
   CallFrame &call = *lane.call;
+  call.function = head.function;
   for (; call.previews < head.previews; ++call.previews) {
     const wire::Preview &preview = lane.mailbox.previews[call.previews];
     call.arrays[call.previews] = {preview.array, {preview.element, preview.length}};
@@ -99,6 +101,7 @@ Message runCall(Lane &lane, wire::Order order, std::unique_lock<Mutex> &turn) {
   call.outer = std::exchange(lane.call, &call);
   call.epoch = ++lane.epoch;
   call.previews = 0;
+  call.function = CallFrame::kNoFunction;
   call.locks = locksHeld();
   lane.hasException = false;
   lane.spendScratch();
@@ -117,7 +120,8 @@ bool leaveCall(Lane &lane, const CallFrame *call) {
   lane.newArray = {};
   if (!lane.copies.empty())
     keepOrReleaseArrays(lane, call);
-  return publishBuffers(lane, call == nullptr || call->outer == nullptr);
+  return publishBuffers(lane, call == nullptr || call->outer == nullptr) &&
+         releaseUnmappedFiles(lane);
 }
 
 void abandonCall() {

@@ -50,6 +50,9 @@ struct CallFrame {
   std::array<KnownArray, std::tuple_size_v<decltype(wire::Mailbox::previews)>> arrays;
   /// How many locks the thread held at its start.
   size_t locks;
+  static constexpr uint32_t kNoFunction = UINT32_MAX;
+  /// The library's, by its index.
+  uint32_t function;
 };
 
 class Lane {

@@ -5,11 +5,13 @@
 #include <ucontext.h>
 
 #include <csignal>
+#include <cstdarg>
 #include <cstdlib>
 #include <mutex>
 #include <set>
 
 #include "calls.h"
+#include "mapped_files.h"
 
 namespace cheri::helper {
 namespace {
@@ -23,14 +25,6 @@ bool isWritable(uint64_t page) {
   uint32_t unused = 0;
   return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
                  FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
-}
-
-/// Only a shared mapping can be mapped again in this way.
-bool isShared(uint64_t page) {
-  void *again = mremap(at(page), 0, kPage, MREMAP_MAYMOVE);
-  if (again != MAP_FAILED)
-    syscall(SYS_munmap, again, kPage);
-  return again != MAP_FAILED;
 }
 
 /// It runs on a stack of its own, since the pages may be the thread's.
@@ -105,6 +99,14 @@ void clear(uint64_t start, uint64_t size) {
 
 } // namespace
 
+bool isShared(uint64_t page) {
+  // Only a shared mapping can be mapped again in this way.
+  const long again = syscall(SYS_mremap, page, 0L, kPage, long{MREMAP_MAYMOVE});
+  if (again != -1)
+    syscall(SYS_munmap, again, kPage);
+  return again != -1;
+}
+
 bool shareForGood(uint64_t address, uint64_t size) {
   const uint64_t start = address & -kPage;
   const uint64_t end = roundUp(address + size, kPage);
@@ -129,7 +131,34 @@ bool waitIfBeingLent(uint64_t address) {
 CHERI_EXPORT int munmap(void *start, size_t size) noexcept {
   if (addressOf(start) % kPage == 0)
     forget(addressOf(start), size);
-  return static_cast<int>(syscall(SYS_munmap, start, size));
+  const auto result = static_cast<int>(syscall(SYS_munmap, start, size));
+  noteRemapped(addressOf(start), size);
+  return result;
+}
+
+CHERI_EXPORT void *mmap(void *start, size_t size, int access, int flags, int file,
+                        off_t offset) noexcept {
+  const long mapped = syscall(SYS_mmap, start, size, long{access}, long{flags}, long{file}, offset);
+  if ((flags & MAP_FIXED) != 0)
+    noteRemapped(addressOf(start), size);
+  return at(mapped);
+}
+
+CHERI_EXPORT void *mmap64(void *start, size_t size, int access, int flags, int file,
+                          off_t offset) noexcept {
+  return mmap(start, size, access, flags, file, offset);
+}
+
+// NOLINTNEXTLINE(cert-dcl50-cpp,modernize-avoid-variadic-functions): the C library's is variadic.
+CHERI_EXPORT void *mremap(void *start, size_t size, size_t newSize, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void *target = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void *) : nullptr;
+  va_end(rest);
+  const long result = syscall(SYS_mremap, start, size, newSize, long{flags}, target);
+  noteRemapped(addressOf(start), size);
+  noteRemapped(addressOf(target), newSize);
+  return at(result);
 }
 
 /// Private pages read as zeroes after `MADV_DONTNEED`, and allocators count on that. The heap's

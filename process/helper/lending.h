@@ -6,6 +6,9 @@
 
 namespace cheri::helper {
 
+/// Whether a page is in a shared mapping.
+bool isShared(uint64_t page);
+
 /// Moves the pages into the memory file, at the offset that is their address. False if they cannot
 /// be written, so that a copy will do. It faults for a writable mapping of another file.
 [[nodiscard]] bool shareForGood(uint64_t address, uint64_t size);

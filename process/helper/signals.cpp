@@ -9,6 +9,7 @@
 
 #include "calls.h"
 #include "frames.h"
+#include "interruptions.h"
 #include "lending.h"
 #include "system_call_trap.h"
 #include "window.h"
@@ -153,6 +154,14 @@ const sigset_t *withoutReserved(int how, const sigset_t *signals, sigset_t &copy
   return &copy;
 }
 
+sighandler_t setHandler(int signal, sighandler_t handler, int flags) {
+  struct sigaction action{};
+  action.sa_handler = handler;
+  action.sa_flags = flags;
+  struct sigaction previous{};
+  return ::sigaction(signal, &action, &previous) == 0 ? previous.sa_handler : SIG_ERR;
+}
+
 } // namespace
 
 void handleSignals() {
@@ -191,7 +200,7 @@ CHERI_EXPORT int sigaction(int signal, const struct sigaction *action,
   struct sigaction *kept = libraryActionFor(signal);
   if (kept == nullptr) {
     withoutReserved(SIG_BLOCK, &wanted.sa_mask, wanted.sa_mask);
-    return CHERI_ORIGINAL(sigaction)(signal, action != nullptr ? &wanted : nullptr, previous);
+    return setAction(signal, action != nullptr ? &wanted : nullptr, previous);
   }
   if (previous != nullptr)
     *previous = *kept;
@@ -201,11 +210,21 @@ CHERI_EXPORT int sigaction(int signal, const struct sigaction *action,
 }
 
 CHERI_EXPORT sighandler_t signal(int signal, sighandler_t handler) noexcept {
+  return setHandler(signal, handler, SA_RESTART);
+}
+
+/// What `signal` stands for in strict ISO C.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+CHERI_EXPORT sighandler_t __sysv_signal(int signal, sighandler_t handler) noexcept {
+  return setHandler(signal, handler, static_cast<int>(SA_RESETHAND | SA_NODEFER));
+}
+
+CHERI_EXPORT int siginterrupt(int signal, int interrupts) noexcept {
   struct sigaction action{};
-  action.sa_handler = handler;
-  action.sa_flags = SA_RESTART;
-  struct sigaction previous{};
-  return sigaction(signal, &action, &previous) == 0 ? previous.sa_handler : SIG_ERR;
+  if (sigaction(signal, nullptr, &action) != 0)
+    return -1;
+  action.sa_flags = interrupts != 0 ? action.sa_flags & ~SA_RESTART : action.sa_flags | SA_RESTART;
+  return sigaction(signal, &action, nullptr);
 }
 
 CHERI_EXPORT int pthread_sigmask(int how, const sigset_t *signals, sigset_t *previous) noexcept {

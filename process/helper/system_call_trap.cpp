@@ -2,6 +2,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -112,23 +113,26 @@ public:
   Holds(const Holds &) = delete;
   Holds &operator=(const Holds &) = delete;
   ~Holds() {
-    for (const auto &[window, range] : held_) {
-      window->letGo(range);
+    for (const auto &[window, hold] : held_) {
+      window->letGo(hold);
       if (window->isOfBuffer())
         noteBufferTouched(window);
     }
   }
 
   void add(const void *start, uint64_t size) {
-    std::shared_ptr<Window> window = hasFaulted ? nullptr : Window::find(addressOf(start));
-    if (window == nullptr)
-      return;
-    const wire::Range range{addressOf(start), std::min(size, Window::kView.size)};
-    window->hold(range);
-    hasFaulted = !window->fetch(range.start, range.size);
-    if (window->isOfBuffer())
-      noteBufferTouched(window);
-    held_.emplace_back(std::move(window), range);
+    if (std::shared_ptr<Window> window = Window::find(addressOf(start)))
+      add(std::move(window), {{addressOf(start), std::min(size, Window::kView.size)}, true});
+  }
+
+  /// Points `argument` at the helper's own mapping if it can. Other threads then need not keep the
+  /// pages up to date for as long as the call waits.
+  void addArgument(uint64_t &argument, uint64_t size, bool isStore) {
+    std::shared_ptr<Window> window = Window::find(argument);
+    if (window == nullptr || !window->canStandIn({argument, size}, isStore))
+      return add(at(argument), size);
+    add(std::move(window), {{argument, size}, false});
+    argument = addressOf(Window::fromArena(Window::inArena(argument)));
   }
 
   void addVector(const iovec *parts, size_t count) {
@@ -151,10 +155,20 @@ public:
   bool hasFaulted = false;
 
 private:
-  std::vector<std::pair<std::shared_ptr<Window>, wire::Range>> held_;
+  void add(std::shared_ptr<Window> window, Window::Hold hold) {
+    if (hasFaulted)
+      return;
+    window->hold(hold);
+    hasFaulted = !window->fetch(hold.range.start, hold.range.size);
+    if (window->isOfBuffer())
+      noteBufferTouched(window);
+    held_.emplace_back(std::move(window), hold);
+  }
+
+  std::vector<std::pair<std::shared_ptr<Window>, Window::Hold>> held_;
 };
 
-void holdBuffers(Holds &holds, int number, const std::array<uint64_t, 6> &arguments) {
+void holdBuffers(Holds &holds, int number, std::array<uint64_t, 6> &arguments) {
   // No structure or path is longer, but for the arrays of `poll` and its like.
   constexpr uint64_t kLongestOther = 1 << 20;
   if (number == SYS_sendmsg || number == SYS_recvmsg)
@@ -167,11 +181,15 @@ void holdBuffers(Holds &holds, int number, const std::array<uint64_t, 6> &argume
   if (std::ranges::count(kVectored, number) != 0)
     return holds.addVector(at<iovec>(arguments[1]), static_cast<uint32_t>(arguments[2]));
   if (std::ranges::count(kSized, number) != 0) {
-    holds.add(at(arguments[1]), arguments[2]);
+    holds.addArgument(arguments[1], arguments[2],
+                      number != SYS_write && number != SYS_pwrite64 && number != SYS_sendto);
     if (number == SYS_sendto || number == SYS_recvfrom)
       holds.add(at(arguments[4]), sizeof(sockaddr_storage));
     return;
   }
+  if (number == SYS_epoll_wait || number == SYS_epoll_pwait || number == kEpollPwait2)
+    holds.addArgument(arguments[1], static_cast<uint32_t>(arguments[2]) * sizeof(epoll_event),
+                      true);
   for (const uint64_t argument : arguments)
     holds.add(at(argument), number == SYS_getrandom ? arguments[1] : kLongestOther);
 }

@@ -10,6 +10,7 @@
 #include "calls.h"
 #include "changes.h"
 #include "system_call_trap.h"
+#include "unsettled.h"
 
 namespace cheri::helper {
 namespace {
@@ -180,14 +181,22 @@ bool Window::isIntact() {
   return std::exchange(isIntact_, true);
 }
 
-void Window::hold(wire::Range range) {
+void Window::hold(Hold hold) {
   const std::scoped_lock lock(mutex_);
-  holds_.push_back(range);
+  holds_.push_back(hold);
 }
 
-void Window::letGo(wire::Range range) {
+void Window::letGo(Hold hold) {
   const std::scoped_lock lock(mutex_);
-  holds_.erase(std::ranges::find(holds_, range));
+  holds_.erase(std::ranges::find(holds_, hold));
+  // The call may have stored to pages that are out of view.
+  noteUnsettled(*this);
+}
+
+bool Window::canStandIn(wire::Range range, bool isStore) const {
+  const uint64_t offset = range.start - addressOf(bytes());
+  return isOfBuffer() && (source_.isWritable || !isStore) && offset <= size_ &&
+         range.size <= size_ - offset;
 }
 
 bool Window::isHeld() {
@@ -206,10 +215,10 @@ bool Window::fetchAround(size_t place) {
   size_t size = pieces_.size() > kMostPieces ? kLargestFetch : kFirstFetch;
   size_t start = place - std::min(place, kPage);
   if (const auto after = pieces_.upper_bound(place); after != pieces_.begin()) {
-    const auto &[from, before] = *std::prev(after);
-    // Another thread has fetched it meanwhile.
+    auto &[from, before] = *std::prev(after);
+    // Another thread has fetched it meanwhile, or a system call has it.
     if (place < from + before.size)
-      return true;
+      return reveal(from, before);
     if (place == from + before.size)
       size = std::clamp(2 * before.size, size, kLargestFetch);
   }
@@ -218,14 +227,20 @@ bool Window::fetchAround(size_t place) {
 
 bool Window::fetchPages(size_t from, size_t to) {
   auto next = pieces_.upper_bound(from);
-  if (next != pieces_.begin())
-    from = std::max(from, std::prev(next)->first + std::prev(next)->second.size);
+  if (next != pieces_.begin()) {
+    auto &[start, before] = *std::prev(next);
+    if (from < start + before.size && !reveal(start, before))
+      return false;
+    from = std::max(from, start + before.size);
+  }
   for (; from < to; ++next) {
     const size_t end = next != pieces_.end() ? std::min(to, next->first) : to;
     if (from < end && !fetchPiece(from, end))
       return false;
     if (end == to)
       break;
+    if (!reveal(next->first, next->second))
+      return false;
     from = next->first + next->second.size;
   }
   return true;
@@ -259,10 +274,25 @@ bool Window::fetchPiece(size_t from, size_t to) {
   warmBytes_ += warmer;
   space().warmBytes += warmer;
   pieces_.emplace(from, std::move(piece));
-  if (mprotect(at(kView.start + offset_ + from), to - from,
+  show(from, to - from);
+  return true;
+}
+
+bool Window::reveal(size_t from, Piece &piece) {
+  if (!piece.isHidden)
+    return true;
+  if (!refresh(from, piece))
+    return false;
+  piece.isHidden = false;
+  show(from, piece.size);
+  return true;
+}
+
+void Window::show(size_t from, size_t size) {
+  noteUnsettled(*this);
+  if (mprotect(at(kView.start + offset_ + from), size,
                source_.isWritable ? PROT_READ | PROT_WRITE : PROT_READ) != 0)
     die("the process has too many mappings");
-  return true;
 }
 
 bool Window::send(Lane &lane, uint64_t target, size_t from, const Piece &piece) {
@@ -294,26 +324,37 @@ bool Window::refresh(size_t from, const Piece &piece) {
 
 bool Window::settleAroundHolds() {
   checkMargins();
+  bool isAnyInView = false;
   for (auto next = pieces_.begin(); next != pieces_.end();) {
-    const auto &[from, piece] = *next;
+    auto &[from, piece] = *next;
     const wire::Range pages{kView.start + offset_ + from, piece.size};
-    const bool isHeld = std::ranges::any_of(holds_, [&](const wire::Range &held) {
-      return held.contains(pages.start) || pages.contains(held.start);
-    });
-    if (!isHeld)
+    bool isHeld = false;
+    bool staysInView = false;
+    for (const auto &[range, needsView] : holds_) {
+      const bool overlaps = range.contains(pages.start) || pages.contains(range.start);
+      isHeld |= overlaps;
+      staysInView |= overlaps && needsView && !piece.isHidden;
+    }
+    if (!staysInView && !std::exchange(piece.isHidden, true))
       mprotect(at(pages.start), pages.size, PROT_NONE);
-    const bool isSettled = send(lane(), name(), from, piece) && (!isHeld || refresh(from, piece));
+    isAnyInView |= staysInView;
+    const bool isSettled =
+        send(lane(), name(), from, piece) && (!staysInView || refresh(from, piece));
     fetchedBytes_ -= isHeld ? 0 : piece.size;
     next = isHeld ? std::next(next) : pieces_.erase(next);
     if (!isSettled)
       return false;
   }
+  if (!isAnyInView)
+    noteSettled(*this);
   return true;
 }
 
 bool Window::settlePieces() {
-  if (pieces_.empty())
+  if (pieces_.empty()) {
+    noteSettled(*this);
     return true;
+  }
   if (!holds_.empty())
     return settleAroundHolds();
   // A thread that stores from now on waits for the mutex.
@@ -344,6 +385,7 @@ void Window::checkMargins() {
 void Window::dropPieces() {
   pieces_.clear();
   fetchedBytes_ = 0;
+  noteSettled(*this);
 }
 
 void Window::freePages() {

@@ -64,14 +64,23 @@ public:
   [[nodiscard]] bool isIntact();
 
   /// While a range is held, its fetched pages stay. A system call needs that.
-  void hold(wire::Range range);
-  void letGo(wire::Range range);
+  struct Hold {
+    wire::Range range;
+    /// False if the call uses the helper's own mapping, so that the pages can leave the view.
+    bool needsView;
+
+    bool operator==(const Hold &) const = default;
+  };
+  void hold(Hold hold);
+  void letGo(Hold hold);
+  /// Whether a system call can do with that mapping, which has no guard page and is writable.
+  [[nodiscard]] bool canStandIn(wire::Range range, bool isStore) const;
   [[nodiscard]] bool isHeld();
 
   /// The last lane to have listed it, which only saves repeats.
   std::atomic<const Lane *> lister = nullptr;
-  /// Whether the next thread to cross must settle it.
-  std::atomic<bool> isStray = false;
+  /// Whether unsettled.cpp has it in its list.
+  std::atomic<bool> isUnsettled = false;
   /// Whether it has been used since the search for one to close last passed it.
   std::atomic<bool> wasUsed = true;
   /// Whether the library has used it in a call that did not ask for its address.
@@ -86,6 +95,8 @@ private:
     size_t size;
     /// What they held. Null if they cannot be written.
     std::unique_ptr<std::byte[]> twin;
+    /// Only a system call has it. It is brought up to date when the library next touches it.
+    bool isHidden = false;
   };
 
   [[nodiscard]] size_t span() const { return roundUp(lead_ + size_, kPage); }
@@ -96,6 +107,8 @@ private:
   [[nodiscard]] bool fetchAround(size_t place);
   [[nodiscard]] bool fetchPages(size_t from, size_t to);
   [[nodiscard]] bool fetchPiece(size_t from, size_t to);
+  [[nodiscard]] bool reveal(size_t from, Piece &piece);
+  void show(size_t from, size_t size);
   [[nodiscard]] bool read(size_t first, size_t end, uint64_t into);
   [[nodiscard]] bool send(Lane &lane, uint64_t target, size_t from, const Piece &piece);
   [[nodiscard]] bool refresh(size_t from, const Piece &piece);
@@ -119,7 +132,7 @@ private:
   size_t fetchedBytes_ = 0;
   /// At most this much of it has memory.
   size_t warmBytes_ = 0;
-  std::vector<wire::Range> holds_;
+  std::vector<Hold> holds_;
   std::atomic<bool> isComplete_ = false;
   bool isClosed_ = false;
   bool isIntact_ = true;

@@ -37,6 +37,7 @@ public:
   [[nodiscard]] Sandbox *ready() const { return ready_.load(std::memory_order_acquire); }
   /// No other berth has ever had it.
   [[nodiscard]] Ticket ticket() const { return ticket_; }
+  [[nodiscard]] const auto &succession() const { return succession_; }
 
 private:
   static Ticket newTicket();
@@ -49,6 +50,7 @@ private:
   std::condition_variable started_;
   std::shared_ptr<Instance> instance_;
   std::vector<std::weak_ptr<Instance>> superseded_;
+  const std::shared_ptr<kernel::Succession> succession_ = std::make_shared<kernel::Succession>();
   bool isStarting_ = false;
   bool hasStarted_ = false;
 };

@@ -339,7 +339,12 @@ uint64_t BoundMethod::callAndProbe(Instance &instance, Berth *berth, const uint6
   std::optional<RecordedCall> recorded = recordIfInitialising(env, *instance.loaded, *this, words);
   if (!recorded && --probesLeft_ <= 0)
     ticket_ = global_.ticket();
+  const std::shared_ptr<Instance> kept = recorded ? instance.share() : nullptr;
+  std::optional<kernel::Process::RepeatedStep> step;
+  if (recorded)
+    step.emplace(instance.process());
   const Outcome outcome = callIn(CallStack::current(), instance, berth, words);
+  step.reset();
   if (recorded && !outcome.faulted) {
     recorded->result = outcome.result;
     const bool threw = recorded->threw = env->ExceptionCheck() != 0;

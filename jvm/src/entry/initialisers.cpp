@@ -106,6 +106,7 @@ void Initialisers::repeatOutstanding(JNIEnv *env, Instance &instance, const void
           "{} cannot have a fresh sandbox: its class initialisers passed more than 64 MiB to "
           "native methods, which is too much to repeat; move that work out of the initialisers",
           instance.loaded->code()->name()));
+    const kernel::Process::RepeatedStep step(instance.process());
     repeat(env, instance, call);
   }
 }

@@ -6,6 +6,7 @@
 
 #include "delegation/call.h"
 #include "delegation/off_heap.h"
+#include "entry/berth.h"
 #include "entry/endings.h"
 #include "gate/supervisor.h"
 #include "jni/functions.h"
@@ -106,7 +107,9 @@ std::shared_ptr<Instance> create(JNIEnv *env, std::shared_ptr<LoadedClass> loade
                              .memoryFull = logMemoryFull,
                              .castOutside = castOffHeap},
                             *settings);
-  sandbox->attach(Layer::Gate, std::make_unique<kernel::Process>(settings->gate, supervisor()));
+  sandbox->attach(Layer::Gate, std::make_unique<kernel::Process>(
+                                   settings->gate, supervisor(),
+                                   berth != nullptr ? berth->succession() : nullptr));
   sandbox->attach(Layer::Host, std::make_unique<Instance>(env, *sandbox, std::move(loaded),
                                                           std::move(settings), berth, owner));
   Instance &instance = Instance::of(*sandbox);
@@ -124,6 +127,7 @@ void start(JNIEnv *env, Instance &instance) {
   Call call(CallStack::current(), instance, env);
   jint version = 0;
   try {
+    const kernel::Process::RepeatedStep step(instance.process());
     version = runConstructors(call);
   } catch (const Fault &fault) {
     call.leave();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gate/supervisor.h"
+#include "host/collector.h"
 #include "jni/functions.h"
 
 namespace cheri::jvm {
@@ -83,10 +84,16 @@ public:
     return attached.call.pins().copies(Reference(attached.call, array).elementKind());
   }
 
-  Pointer share(Thread &thread, std::span<std::byte> memory, Lender lender) override {
+  Pointer share(Thread &thread, std::span<std::byte> memory, Access access,
+                Lender lender) override {
     return thread.delegateShared(
-        memory, Access::ReadWrite, "helper's memory",
+        memory, access, "helper's memory",
         std::make_unique<SharedWithHelper>(Instance::of(thread.sandbox()), std::move(lender)));
+  }
+
+  void collectGarbage(Thread &thread) override {
+    const Attached attached(thread);
+    attached.call.inJava([&] { jvm::collectGarbage(attached.call.env()); });
   }
 
   Copy shareCopy(Thread &thread, Pointer from, uint64_t size) override {

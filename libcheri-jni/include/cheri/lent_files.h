@@ -2,7 +2,9 @@
 #pragma once
 
 #include <csignal>
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 
 namespace cheri {
 
@@ -13,6 +15,10 @@ namespace cheri {
 /// beyond that, for borrowers that cannot survive the loss. False if that would be too much, or if
 /// lent bytes in the new last page would turn to zeroes.
 [[nodiscard]] bool saveLentBytes(int file, uint64_t size);
+
+/// Maps part of a regular file shared and read-only, where the host survives its shrinking. Null
+/// on failure, with `errno` set.
+[[nodiscard]] std::shared_ptr<std::byte> viewFile(int file, uint64_t offset, uint64_t size);
 
 /// Has the first chance at a `SIGBUS` outside sandboxed code, and says whether it has dealt with
 /// it.

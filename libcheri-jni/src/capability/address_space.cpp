@@ -160,6 +160,11 @@ bool StandbyFile::moveTo(uint64_t start) {
 
 void StandbyFile::Unmap::operator()(void *start) const { munmap(start, size); }
 
+bool overlayFileToRead(uint64_t start, uint64_t size, int file, uint64_t offset) {
+  return overlay(start, size,
+                 mmap(nullptr, size, PROT_READ, MAP_SHARED, file, static_cast<off_t>(offset)));
+}
+
 bool overlayZeroes(uint64_t start, uint64_t size) {
   if (!overlay(start, size, mmap(nullptr, size, kReadWrite, MAP_PRIVATE | kZeroes, -1, 0)))
     return false;

@@ -21,6 +21,9 @@ void discard(uint64_t start, uint64_t size);
 /// On failure it sets `errno` and leaves the pages as they were.
 [[nodiscard]] bool overlayFile(uint64_t start, uint64_t size, const FileRange &file);
 
+/// Likewise, but shared and read-only, for pages that no sandboxed code reaches.
+[[nodiscard]] bool overlayFileToRead(uint64_t start, uint64_t size, int file, uint64_t offset);
+
 /// A shared mapping of a file, kept where no capability reaches until stores are asked for.
 class StandbyFile {
 public:

@@ -35,6 +35,7 @@ public:
   int enter() {
     receiveTerms();
     closeInherited();
+    fillStaleNumbers();
     dropPrivileges();
     setLimits();
     step_ = Step::Landlock;
@@ -94,6 +95,23 @@ private:
     check(rawCall(SYS_dup2, ends[1], STDIN_FILENO));
     for (const int end : ends)
       rawCall(SYS_close, end);
+  }
+
+  /// Nearly every call fails with `EBADF` on what was opened with `O_PATH`. The filter sees to the
+  /// rest, so these can never be closed to make room for more files.
+  void fillStaleNumbers() const {
+    if (terms_.stale[0][1] == 0)
+      return;
+    const long filler = check(rawCall(SYS_open, "/proc/self/fd/0", O_PATH));
+    bool isStale = false;
+    for (const auto &[first, end] : terms_.stale) {
+      for (int number = first; number < end; ++number) {
+        isStale |= number == filler;
+        check(rawCall(SYS_dup2, filler, number));
+      }
+    }
+    if (!isStale)
+      rawCall(SYS_close, filler);
   }
 
   void dropPrivileges() {

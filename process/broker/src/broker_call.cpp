@@ -60,6 +60,8 @@ int BrokerCall::threadNumber() const {
 }
 
 HostFile BrokerCall::fetch(int number) {
+  if (helper.numbering.stale.contains(number))
+    return {};
   const Result opened = helper.proc.openFile(number);
   if (opened == -ENOENT)
     return {};
@@ -77,7 +79,7 @@ int BrokerCall::accessMode(int number, int fetched) const {
   return helper.proc.accessMode(number, fetched);
 }
 
-bool BrokerCall::hasRoom() const { return helper.proc.hasRoom(helper.fileLimit); }
+bool BrokerCall::hasRoom() const { return helper.proc.hasRoom(helper.numbering.limit); }
 
 Result BrokerCall::add(int host, bool closeOnExec) const {
   const Result number = helper.listener.add(notification.id, host, closeOnExec);

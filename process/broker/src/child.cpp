@@ -61,7 +61,33 @@ uint64_t Child::memoryUsed() const {
   // With no figure, it is ending, or has ended its first thread and could use any amount unseen.
   if (!used || state_->porter.hasSpokenOutOfTurn())
     state_->spawned.sendKill();
+  state_->usedNumbers.sample();
   return used.value_or(0);
+}
+
+std::optional<uint64_t> Child::passedWatchLimit() const {
+  if (!state_->quotas.hasTooManyWatches(state_->numbering.stale))
+    return std::nullopt;
+  return state_->quotas.mostWatches();
+}
+
+int Child::readFile(int number, const std::function<void(int)> &use) const {
+  try {
+    if (number >= state_->numbering.porterSocket)
+      return -EBADF;
+    const HostFile file(state_->proc.openFile(number));
+    struct stat status{};
+    orThrow(hostCall(SYS_fstat, file.number(), &status));
+    if (!S_ISREG(status.st_mode))
+      return -ENODEV;
+    if (const int mode = state_->proc.accessMode(number, file.number());
+        mode != O_RDONLY && mode != O_RDWR)
+      return ProcFolder::tellsAccessMode(file.number()) ? -EACCES : -ENOSYS;
+    kernel::whileOpenToRead(file, use);
+    return 0;
+  } catch (const Errno &error) {
+    return -error.number;
+  }
 }
 
 } // namespace cheri::process

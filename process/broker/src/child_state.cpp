@@ -7,18 +7,21 @@
 namespace cheri::process {
 namespace {
 
-std::shared_ptr<const Filter> filterFor(const std::shared_ptr<const policy::ClassPolicy> &policy) {
+std::shared_ptr<const Filter> filterFor(const std::shared_ptr<const policy::ClassPolicy> &policy,
+                                        const Numbering &numbering) {
+  if (!numbering.stale.runs().empty())
+    return std::make_shared<const Filter>(merge(defaultCallsWith(numbering), *policy));
   struct Caches {
     std::mutex mutex;
     std::map<int, FilterCache> byPorterSocket;
   };
   // Never destroyed, since a helper may be starting when the host exits.
   static auto *const kCaches = new Caches;
-  const int socket = porterSocket(*policy);
+  const int socket = numbering.porterSocket;
   std::unique_lock lock(kCaches->mutex);
   auto found = kCaches->byPorterSocket.find(socket);
   if (found == kCaches->byPorterSocket.end())
-    found = kCaches->byPorterSocket.try_emplace(socket, defaultCallsWith(socket)).first;
+    found = kCaches->byPorterSocket.try_emplace(socket, defaultCallsWith(numbering)).first;
   lock.unlock();
   return found->second.get(policy);
 }
@@ -35,10 +38,12 @@ void interruptWaiter(pid_t thread) { hostCall(SYS_tgkill, getpid(), thread, stop
 } // namespace
 
 ChildState::ChildState(const Launch &launch, const kernel::Process &process)
-    : policy(launch.policy), libraries(copyLibraries(launch)), fileLimit(fileLimitOf(*policy)),
-      exemptions(launch, process), spawned(launch, exemptions.environment(), relay.takeEnds()),
-      filter(filterFor(policy)), proc(spawned.pidfd()), quotas(launch, spawned.id(), proc),
-      confined_(spawned.confine(launch, filter->instructions())),
+    : policy(launch.policy), libraries(copyLibraries(launch)),
+      numbering(*policy, process.staleNumbers()), exemptions(launch, process),
+      spawned(launch, exemptions.environment(), relay.takeEnds()),
+      filter(filterFor(policy, numbering)), proc(spawned.pidfd()),
+      quotas(launch, spawned.id(), proc), usedNumbers(numbering, spawned.id(), proc),
+      confined_(spawned.confine(launch, numbering, filter->instructions())),
       listener(std::move(confined_.listener)), porter(std::move(confined_.socket)) {
   if (!listener.canAdd())
     failToStart(launch.name, "it could not be given files", 0);
@@ -76,6 +81,7 @@ bool ChildState::writesFiles() const {
 }
 
 void ChildState::kill() {
+  usedNumbers.limit(0);
   spawned.kill();
   endWaits();
 }

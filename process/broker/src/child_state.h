@@ -26,6 +26,8 @@ public:
   [[nodiscard]] bool has(int number, dev_t device, ino_t inode) const override;
   void close(int number) override;
   [[nodiscard]] bool writesFiles() const override;
+  [[nodiscard]] std::vector<int> openNumbers() const override { return usedNumbers.open(); }
+  int limitNumbers(int spare) override { return usedNumbers.limit(spare); }
   void kill() override;
 
   /// As `RemoteCall::await`, for the notification `id`.
@@ -36,13 +38,14 @@ public:
   // In the order in which they are made: the filter is compiled while the program loads.
   const std::shared_ptr<const policy::ClassPolicy> policy;
   const std::map<std::string, HostFile, std::less<>> libraries;
-  const int fileLimit;
+  const Numbering numbering;
   const Exemptions exemptions;
   Relay relay;
   Spawned spawned;
   const std::shared_ptr<const Filter> filter;
   const ProcFolder proc;
   Quotas quotas;
+  UsedNumbers usedNumbers;
 
 private:
   Spawned::Confined confined_;

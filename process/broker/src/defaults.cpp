@@ -63,7 +63,8 @@ Condition masked(uint8_t argument, uint64_t mask, uint64_t value) {
 
 class Defaults {
 public:
-  explicit Defaults(int porterSocket) {
+  explicit Defaults(const Numbering &numbering) {
+    const int porterSocket = numbering.porterSocket;
     table_.otherwise = Verdict::deny(ENOSYS);
     for (const char *name : {"exit", "exit_group", "rt_sigreturn", "restart_syscall"})
       table_.add(callNumber(name).value(), {}, Verdict::allow(), Standing::Fixed);
@@ -74,6 +75,8 @@ public:
                                .value = static_cast<uint64_t>(porterSocket)};
     for (const uint32_t call : {SYS_read, SYS_write, SYS_pread64, SYS_pwrite64, SYS_fallocate})
       table_.add(call, {isRuntimes}, Verdict::allow(), Standing::Fixed);
+    for (const kernel::StaleNumbers::Run run : numbering.stale.runs())
+      addStale(run);
     addAll(kOwnAffairs, Verdict::allow());
     addFiles();
     addSockets();
@@ -107,6 +110,25 @@ private:
       conditions.push_back(equals(argument, value));
       table_.add(call, conditions, Verdict::allow());
     }
+  }
+
+  /// These are the calls that would work on the file that fills a stale number, or replace it.
+  void addStale(kernel::StaleNumbers::Run run) {
+    const auto add = [&](uint32_t call, uint8_t lowest, uint8_t highest, int error) {
+      table_.add(call,
+                 {{.argument = highest,
+                   .comparison = Comparison::GreaterOrEqual,
+                   .value = static_cast<uint64_t>(run.first)},
+                  {.argument = lowest,
+                   .comparison = Comparison::Less,
+                   .value = static_cast<uint64_t>(run.end)}},
+                 Verdict::fail(error), Standing::Fixed);
+    };
+    forEach("close dup dup2 dup3 fcntl fstat fstatfs",
+            [&](uint32_t call) { add(call, 0, 0, EBADF); });
+    forEach("dup2 dup3", [&](uint32_t call) { add(call, 1, 1, EBADF); });
+    // Libraries fall back on `close`.
+    forEach("close_range", [&](uint32_t call) { add(call, 0, 1, ENOSYS); });
   }
 
   void addFiles() {
@@ -266,10 +288,10 @@ bool isKnownRequest(uint32_t request) {
   return std::ranges::find(kKnownRequests, request) != kKnownRequests.end();
 }
 
-CallTable defaultCallsWith(int porterSocket) { return Defaults(porterSocket).take(); }
+CallTable defaultCallsWith(const Numbering &numbering) { return Defaults(numbering).take(); }
 
 CallTable defaultCalls(const policy::ClassPolicy &policy) {
-  return defaultCallsWith(porterSocket(policy));
+  return defaultCallsWith(Numbering(policy));
 }
 
 } // namespace cheri::process

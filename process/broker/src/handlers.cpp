@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
+#include <csignal>
+
 #include "cheri/format.h"
 
 namespace cheri::process {
@@ -78,6 +80,12 @@ Answer signalSelf(BrokerCall &call) {
       call.notification.number == SYS_tkill ? call.notification.thread : call.helper.spawned.id();
   if (call.number(0) != process)
     call.deny(EPERM, "denied a signal to another process; no policy can grant it");
+  // This is how a helper ends after a crash, and the last chance to see its file descriptors.
+  constexpr std::array kOfCrashes{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+  if (const int signal = call.number(2); call.notification.number == SYS_tgkill &&
+                                         std::ranges::count(kOfCrashes, signal) != 0 &&
+                                         call.helper.proc.hasDefaultAction(signal))
+    call.helper.usedNumbers.limit(0);
   return kLetThrough;
 }
 

@@ -55,6 +55,10 @@ int ProcFolder::accessMode(int file, int fetched) const {
   return static_cast<int>(fieldOf(theirs, "flags", 8).value_or(O_PATH) & (O_ACCMODE | O_PATH));
 }
 
+bool ProcFolder::tellsAccessMode(int fetched) {
+  return fieldOf(describeOwnFile(fetched), "ino").has_value();
+}
+
 bool ProcFolder::isOpenForWriting(int file) const {
   struct stat link{};
   return hostCall(SYS_newfstatat, folder_.number(), linkName(file).c_str(), &link,
@@ -87,6 +91,31 @@ std::vector<int> ProcFolder::files() const {
 bool ProcFolder::hasRoom(int limit) const {
   return !statusOf(limit - 1) ||
          std::ranges::count_if(files(), [&](int number) { return number < limit; }) < limit;
+}
+
+uint64_t ProcFolder::watches(std::span<const int> files, uint64_t most) const {
+  constexpr std::string_view kSet = "anon_inode:[eventpoll]";
+  constexpr std::string_view kWatch = "\ntfd:";
+  uint64_t count = 0;
+  for (const int file : files) {
+    std::array<char, kSet.size()> name{};
+    hostCall(SYS_readlinkat, folder_.number(), linkName(file).c_str(), name.data(), name.size());
+    if (!std::ranges::equal(name, kSet))
+      continue;
+    const std::string text = readWhole(folder_.number(), "fdinfo/" + std::to_string(file));
+    for (size_t place = 0; (place = text.find(kWatch, place)) != std::string::npos; ++place)
+      ++count;
+    if (count > most)
+      break;
+  }
+  return count;
+}
+
+bool ProcFolder::hasDefaultAction(int signal) const {
+  const std::string status = readWhole(folder_.number(), "status");
+  const uint64_t taken =
+      fieldOf(status, "SigCgt", 16).value_or(-1) | fieldOf(status, "SigIgn", 16).value_or(-1);
+  return (taken >> (signal - 1) & 1) == 0;
 }
 
 void ProcFolder::offerToMemoryKiller() const {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "src/base.h"
@@ -24,10 +25,17 @@ public:
   [[nodiscard]] std::optional<struct stat> statusOf(int file) const;
   /// As `RemoteCall::accessMode`.
   [[nodiscard]] int accessMode(int file, int fetched) const;
+  /// False if Linux is too old for that to give anything but `O_PATH`.
+  [[nodiscard]] static bool tellsAccessMode(int fetched);
   [[nodiscard]] bool isOpenForWriting(int file) const;
   [[nodiscard]] std::vector<int> files() const;
   /// Whether a number below `limit` is free.
   [[nodiscard]] bool hasRoom(int limit) const;
+
+  /// How many files its `epoll` sets watch, if those are among `files`. It stops past `most`.
+  [[nodiscard]] uint64_t watches(std::span<const int> files, uint64_t most) const;
+  /// Whether it neither handles nor ignores a signal, whose number is valid.
+  [[nodiscard]] bool hasDefaultAction(int signal) const;
 
   /// Has Linux kill it sooner than the host when memory runs out, if `/proc` can be written.
   void offerToMemoryKiller() const;

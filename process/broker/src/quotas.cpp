@@ -111,4 +111,26 @@ std::optional<uint64_t> Quotas::memoryUsed() const {
   return used;
 }
 
+uint64_t Quotas::mostWatches() const {
+  constexpr uint64_t kForEachFile = 64;
+  static const uint64_t kOfUser = std::strtoull(
+      readWhole(AT_FDCWD, "/proc/sys/fs/epoll/max_user_watches").c_str(), nullptr, 10);
+  const uint64_t files = policy_->fileDescriptors;
+  return std::min(kForEachFile * files, kOfUser != 0 ? std::max(kOfUser / 4, files) : UINT64_MAX);
+}
+
+bool Quotas::hasTooManyWatches(const kernel::StaleNumbers &stale) {
+  // Reading about this many files or watches takes a hundredth of the time between two checks.
+  constexpr uint64_t kFilesForEachCheck = 128;
+  constexpr uint64_t kWatchesForEachCheck = 1024;
+  if (checksToSkip_-- > 0)
+    return false;
+  std::vector<int> files = proc_.files();
+  const uint64_t listed = files.size();
+  std::erase_if(files, [&](int number) { return stale.contains(number); });
+  const uint64_t watches = proc_.watches(files, mostWatches());
+  checksToSkip_ = static_cast<int>(listed / kFilesForEachCheck + watches / kWatchesForEachCheck);
+  return watches > mostWatches();
+}
+
 } // namespace cheri::process

@@ -1,6 +1,7 @@
 // The policy's `threads` and `memory`, for a helper.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -43,6 +44,11 @@ public:
   /// Nothing if it cannot be known.
   [[nodiscard]] std::optional<uint64_t> memoryUsed() const;
 
+  /// Linux limits `epoll` watches for each user, so the host's selectors need the rest.
+  [[nodiscard]] uint64_t mostWatches() const;
+  /// Call this now and then. A helper with many files is looked at only on some of the calls.
+  [[nodiscard]] bool hasTooManyWatches(const kernel::StaleNumbers &stale);
+
 private:
   using Clock = std::chrono::steady_clock;
 
@@ -62,6 +68,8 @@ private:
   /// Each takes one of the host's file descriptors.
   std::vector<HostFile> memoryFiles_;
   size_t mostMemoryFiles_ = 0;
+  /// How many more times `hasTooManyWatches` does not look.
+  std::atomic<int> checksToSkip_ = 0;
 };
 
 } // namespace cheri::process

@@ -16,9 +16,6 @@ namespace {
 /// For `waitid`. Older headers lack it.
 constexpr int kByPidfd = 3;
 
-/// The standard three, and one for the loader.
-constexpr uint64_t kFewestFiles = 4;
-
 rlimit hostLimit(int resource) {
   rlimit limits{};
   hostCall(SYS_getrlimit, resource, &limits);
@@ -106,18 +103,6 @@ std::string signalName(int number) {
 
 } // namespace
 
-int porterSocket(const policy::ClassPolicy &policy) {
-  const uint64_t most = std::min<uint64_t>(hostLimit(RLIMIT_NOFILE).rlim_max, 1 << 20);
-  const int highest = static_cast<int>(most) - kMostFiles - 1;
-  return std::max(static_cast<int>(std::min<int64_t>(policy.fileDescriptors, highest)),
-                  kFirstFile + kMostFiles);
-}
-
-int fileLimitOf(const policy::ClassPolicy &policy) {
-  return static_cast<int>(
-      std::clamp<uint64_t>(policy.fileDescriptors, kFewestFiles, porterSocket(policy)));
-}
-
 uint64_t stackSize() {
   // The C library takes the size from the limit that the helper inherits.
   constexpr uint64_t kUsual = 8 << 20;
@@ -158,11 +143,15 @@ Spawned::Spawned(const Launch &launch, const std::vector<std::string> &environme
   pidfd_ = HostFile(opened);
 }
 
-Spawned::Confined Spawned::confine(const Launch &launch, std::span<const sock_filter> filter) {
+Spawned::Confined Spawned::confine(const Launch &launch, const Numbering &numbering,
+                                   std::span<const sock_filter> filter) {
   const auto terms = std::make_unique<Terms>();
   terms->parent = getpid();
   terms->files = static_cast<int32_t>(launch.files.size());
-  terms->socket = porterSocket(*launch.policy);
+  terms->socket = numbering.porterSocket;
+  static_assert(kMostStaleRuns == kernel::Succession::kMostRuns);
+  for (size_t index = 0; const auto [first, end] : numbering.stale.runs())
+    terms->stale.at(index++) = {first, end};
   terms->stackSize = stackSize();
   terms->length = static_cast<uint32_t>(std::min(filter.size(), terms->filter.size()));
   std::ranges::copy(filter.first(terms->length), terms->filter.begin());
@@ -191,7 +180,7 @@ Spawned::Confined Spawned::confine(const Launch &launch, std::span<const sock_fi
       throw Errno{EMFILE};
   } while (report.step != Step::Done);
   // No library's code can run before the broker has opened it.
-  const auto files = static_cast<rlim_t>(fileLimitOf(*launch.policy));
+  const auto files = static_cast<rlim_t>(numbering.limit);
   const rlimit limits{.rlim_cur = files, .rlim_max = files};
   orThrow(hostCall(SYS_prlimit64, id_, RLIMIT_NOFILE, &limits, nullptr));
   return {.listener = std::move(listener),

@@ -5,17 +5,14 @@
 
 #include "cheri/process/child.h"
 #include "src/base.h"
+#include "src/numbering.h"
 
 struct sock_filter;
 
 namespace cheri::process {
 
-/// The number of the porter's socket in the helper, which the launch's files follow.
-int porterSocket(const policy::ClassPolicy &policy);
-/// `defaultCalls`, for that number.
-CallTable defaultCallsWith(int porterSocket);
-/// The helper's `RLIMIT_NOFILE`.
-int fileLimitOf(const policy::ClassPolicy &policy);
+/// `defaultCalls`, for those numbers.
+CallTable defaultCallsWith(const Numbering &numbering);
 /// Of each thread of the helper's, unless it asks for another size.
 uint64_t stackSize();
 
@@ -39,7 +36,8 @@ public:
     bool waitsKillably;
   };
   /// Has its `confine` run. Throws `LoadError`.
-  Confined confine(const Launch &launch, std::span<const sock_filter> filter);
+  Confined confine(const Launch &launch, const Numbering &numbering,
+                   std::span<const sock_filter> filter);
 
   [[nodiscard]] int id() const { return id_; }
   [[nodiscard]] int pidfd() const { return pidfd_.number(); }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cheri/kernel/stale_numbers.h"
 #include "cheri/policy/learner.h"
 #include "cheri/policy/policy.h"
 #include "cheri/sandbox.h"
@@ -41,8 +42,9 @@ private:
 class Process final : public Attachment {
 public:
   /// Attach it to its sandbox as `Layer::Gate`. `supervisor` must outlive every call into the
-  /// sandbox. `gate` need not.
-  Process(const Gate &gate, Supervisor &supervisor);
+  /// sandbox. `gate` need not. It takes the place of the last one that had this `succession`.
+  Process(const Gate &gate, Supervisor &supervisor,
+          std::shared_ptr<Succession> succession = nullptr);
   ~Process() override;
 
   static Process &of(const Sandbox &sandbox) {
@@ -57,6 +59,21 @@ public:
   void answerFor(std::shared_ptr<Remote> remote);
   /// Whether the policy lets the sandbox write at or below an absolute path, or redirect that.
   [[nodiscard]] bool couldChange(const std::string &path) const;
+
+  [[nodiscard]] const StaleNumbers &staleNumbers() const;
+  /// Spans a step that every fresh sandbox repeats. The numbers that it opens do not become stale,
+  /// since the next sandbox opens the same files under them.
+  class RepeatedStep {
+  public:
+    explicit RepeatedStep(Process &process);
+    RepeatedStep(const RepeatedStep &) = delete;
+    RepeatedStep &operator=(const RepeatedStep &) = delete;
+    ~RepeatedStep();
+
+  private:
+    ProcessState &state_;
+    std::vector<int> before_;
+  };
 
   /// A sandbox's duplicate of one of the host's file descriptors.
   struct Adopted {
@@ -102,6 +119,10 @@ public:
 
 private:
   friend class RemoteCall;
+  friend class Succession;
+
+  /// Leaves it `spare` numbers above those that it has. Gives all that become stale with it.
+  std::vector<int> giveUpNumbers(int spare);
 
   std::unique_ptr<ProcessState> state_;
 };

@@ -31,8 +31,17 @@ public:
   [[nodiscard]] virtual bool has(int number, dev_t device, ino_t inode) const = 0;
   virtual void close(int number) = 0;
   [[nodiscard]] virtual bool writesFiles() const = 0;
+  /// In order.
+  [[nodiscard]] virtual std::vector<int> openNumbers() const = 0;
+  /// Lets it use only `spare` numbers above those that it has, and gives their end. If it has gone,
+  /// that is the end of those that it may have had.
+  virtual int limitNumbers(int spare) = 0;
   virtual void kill() = 0;
 };
+
+/// Opens an `O_PATH` file descriptor's regular file, for `use` to read. Closing it again drops none
+/// of the host's locks. Throws `Errno`.
+void whileOpenToRead(const HostFile &object, const std::function<void(int)> &use);
 
 /// What the other process may do with a path that its policy need not grant.
 enum class Exemption : uint8_t {

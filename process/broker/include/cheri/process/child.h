@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -82,6 +83,12 @@ public:
   /// Private memory, page tables, and shared memory that no file on a disk stands behind. Call it
   /// now and then: it also kills a helper that has put memory or files out of sight.
   [[nodiscard]] uint64_t memoryUsed() const;
+  /// The most `epoll` watches that it may have, if it has more. Call this as often.
+  [[nodiscard]] std::optional<uint64_t> passedWatchLimit() const;
+
+  /// Runs `use` on a file descriptor of the host's own, for a regular file that the helper has open
+  /// to read. Gives zero or -errno, which is `ENOSYS` if Linux is too old to say how it is open.
+  int readFile(int number, const std::function<void(int)> &use) const;
 
 private:
   kernel::Process &process_;

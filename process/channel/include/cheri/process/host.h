@@ -49,7 +49,10 @@ public:
   virtual bool copiesCritical(Thread &thread, Pointer array) = 0;
 
   /// Delegates memory that `lender` keeps mapped.
-  virtual Pointer share(Thread &thread, std::span<std::byte> memory, Lender lender) = 0;
+  virtual Pointer share(Thread &thread, std::span<std::byte> memory, Access access,
+                        Lender lender) = 0;
+  /// Lets go of what only dead buffers keep.
+  virtual void collectGarbage(Thread &thread) = 0;
   /// Delegates a read-only copy, which counts against the quota.
   virtual Copy shareCopy(Thread &thread, Pointer from, uint64_t size) = 0;
 

@@ -189,6 +189,13 @@ enum class Request : uint16_t {
   LendBuffer,
   /// (address, size) -> a new buffer over the memory file, or over off-heap memory.
   LendShared,
+  /// (file descriptor, offset, size, address) -> 0 or errno. The helper has the file at the
+  /// address.
+  MapFile,
+  /// (address). Undoes that.
+  UnmapFile,
+  /// (address, size) -> a new read-only buffer over the JVM's mapping of such a file.
+  LendFile,
   /// (address, size, original) -> a new read-only buffer over a copy.
   LendCopy,
 };

@@ -99,6 +99,14 @@ NATIVE(jbyte, Prebuilt_incrementKept, jobject between) {
   return ++*keptBytes;
 }
 
+NATIVE(void, Prebuilt_incrementAndWait, jobject buffer, jint file) {
+  char byte = 0;
+  ++*(jbyte *)JNI(GetDirectBufferAddress, buffer);
+  if (read(file, &byte, 1) != 1) {
+    abort();
+  }
+}
+
 /// Waits for Linux to read one byte into the buffer.
 NATIVE(void, Prebuilt_readInto, jobject buffer, jint offset, jint file) {
   if (read(file, (jbyte *)JNI(GetDirectBufferAddress, buffer) + offset, 1) != 1) {

@@ -6,7 +6,9 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static jint outcome(long result) { return result < 0 ? -errno : (jint)result; }
@@ -30,6 +32,24 @@ NATIVE(jint, Posix_numberOf, jobject descriptor) {
 }
 
 NATIVE(jint, Posix_close, jint file) { return outcome(close(file)); }
+
+NATIVE(jint, Posix_duplicateTo, jint file, jint number) { return outcome(dup2(file, number)); }
+
+NATIVE(jint, Posix_sizeOf, jint file) {
+  struct stat status;
+  return fstat(file, &status) < 0 ? -errno : (jint)status.st_size;
+}
+
+NATIVE(jint, Posix_isReadable, jint file) {
+  fd_set set;
+  FD_ZERO(&set);
+  FD_SET(file, &set);
+  return outcome(select(file + 1, &set, NULL, NULL, &(struct timeval){0}));
+}
+
+NATIVE(jint, Posix_00024Early_open, jstring path) {
+  return Java_jnitests_Posix_open(env, self, path, O_RDONLY);
+}
 
 NATIVE(jint, Posix_readByte, jint file) {
   unsigned char byte = 0;

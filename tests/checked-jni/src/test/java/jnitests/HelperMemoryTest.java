@@ -132,6 +132,32 @@ class HelperMemoryTest {
     assertEquals(23, buffer.get(0));
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  @Policy
+  void aKeptAddressWorksWhileAnotherCallHasThePages(boolean isInSystemCall) throws Exception {
+    ByteBuffer buffer = ByteBuffer.allocateDirect(8);
+    Prebuilt.keepBuffer(buffer);
+    int pipe = Prebuilt.openPipe();
+    int pid = Prebuilt.pid();
+    Thread other =
+        new Thread(
+            isInSystemCall
+                ? () -> Prebuilt.readInto(buffer, 1, pipe)
+                : () -> Prebuilt.incrementAndWait(buffer, pipe));
+    other.start();
+    Threads.await("it waits", () -> Processes.hasThreadInRead(pid, pipe));
+    byte expected = (byte) (isInSystemCall ? 2 : 3);
+    assertEquals(expected, Prebuilt.incrementKept(null));
+    assertEquals(expected, buffer.get(0));
+    buffer.put(0, (byte) 10);
+    assertEquals(12, Prebuilt.incrementKept(null));
+    Prebuilt.writeByte(pipe + 1, (byte) 7);
+    other.join();
+    assertEquals(12, buffer.get(0));
+    assertEquals(isInSystemCall ? 7 : 0, buffer.get(1));
+  }
+
   @Test
   @Policy
   void aThreadThatWaitsInASystemCallHidesNoChangeToItsBuffer() throws Exception {

@@ -61,6 +61,33 @@ class HelperRecoveryTest {
 
   @Test
   @Policy
+  void aHelperThatEndsWithoutWarningLeavesAllItsNumbersStale() {
+    assertEquals(3, Prebuilt.openPipe());
+    assertFaults(() -> Prebuilt.crash(Prebuilt.Crash.EXIT), ABORT);
+    assertEquals(256, Prebuilt.openPipe());
+  }
+
+  @Test
+  @Policy
+  void aHelperThatIsStillRunningKeepsSomeNumbersToItself() throws Throwable {
+    assertEquals(3, Prebuilt.openPipe());
+    int[] late = new int[1];
+    Bystander<Integer> bystander =
+        new Bystander<>(
+            pause ->
+                Prebuilt.callBack(
+                    () -> {
+                      pause.run();
+                      late[0] = Prebuilt.openPipe();
+                    }));
+    assertFaults(() -> Prebuilt.misuse(true), JNI_MISUSE);
+    assertEquals(37, Prebuilt.openPipe());
+    bystander.finish();
+    assertEquals(5, late[0]);
+  }
+
+  @Test
+  @Policy
   void exitIsAnAbort() {
     assertSays(
         assertFaults(() -> Prebuilt.crash(Prebuilt.Crash.EXIT), ABORT).getMessage(), "status 3");

@@ -34,6 +34,13 @@ final class Posix {
 
   native int close(int file);
 
+  native int duplicateTo(int file, int number);
+
+  native int sizeOf(int file);
+
+  /** Gives 1 if {@code select} says that it can be read. */
+  native int isReadable(int file);
+
   native int readByte(int file);
 
   native int writeByte(int file, byte value);
@@ -53,6 +60,18 @@ final class Posix {
   native int processId();
 
   native void fault();
+
+  /** Its class initialiser opens a file in the Global sandbox. */
+  @Sandbox(SandboxClass = "probe")
+  static final class Early {
+    static {
+      Sandboxes.bind(Early.class);
+    }
+
+    static final int FILE = open(Folder.current().expand("@/input/file"));
+
+    static native int open(String path);
+  }
 
   @Sandbox(SandboxClass = "probe")
   static native int readDelegated(int file);

@@ -111,6 +111,27 @@ final class Prebuilt {
   /** Increments the kept buffer's first byte before the task and after it. */
   static native byte incrementKept(Runnable between);
 
+  /** Increments the buffer's first byte, and then waits to read a byte into other memory. */
+  static native void incrementAndWait(ByteBuffer buffer, int file);
+
+  /** Maps the file shared and read-only in place of the last one, and may then close it. */
+  static native void mapFile(String path, int size, boolean closes);
+
+  static native ByteBuffer lendMapped(int offset, int size);
+
+  static native int offsetInMapping(ByteBuffer buffer);
+
+  static native int truncate(int file);
+
+  /** Gives what {@code access} does for the path while a timer's signals come, as 0 or errno. */
+  static native int accessUnderSignals(String path);
+
+  /** Gives the errno of a read from an empty pipe while those signals come. */
+  static native int readUnderSignals();
+
+  /** Has each of so many sets watch each of so many files. */
+  static native void watch(int sets, int files);
+
   static native void readInto(ByteBuffer buffer, int offset, int file);
 
   static native int openPipe();

@@ -6,6 +6,15 @@
 #include "entry/lease.h"
 
 namespace cheri::jvm {
+namespace {
+
+/// A compiler that sees a function return its argument has the caller keep that after all.
+uint64_t concealed(uint64_t result) {
+  asm("" : "+r"(result));
+  return result;
+}
+
+} // namespace
 
 struct StandingCall::Place final : Attachment {
   std::optional<Kept> kept;
@@ -50,16 +59,13 @@ struct StandingCall::Place final : Attachment {
 
 uint64_t StandingCall::collectAndLeave(StandingCall self, uint64_t result) noexcept {
   self.visit_.collectRevoked();
-  asm("" : "+r"(result)); // As below.
-  return self.leave(result);
+  return self.leave(concealed(result));
 }
 
 uint64_t StandingCall::freeIfReplaced(StandingCall self, uint64_t result) noexcept {
   if (self.berth().ready() != self.visit_.sandbox())
     CallStack::freeUnused();
-  // Otherwise the compiler would see what this returns, and have the caller keep it after all.
-  asm("" : "+r"(result));
-  return result;
+  return concealed(result);
 }
 
 } // namespace cheri::jvm

@@ -15,9 +15,11 @@
 namespace cheri::helper {
 namespace {
 
-/// A touch fetches this much, or twice as much as the piece that it follows.
+/// A touch fetches this much, or twice as much as a piece that it is near, on either side.
 constexpr size_t kFirstFetch = 2 * kPage;
 constexpr size_t kLargestFetch = 1 << 20;
+/// Fetching this much costs about as much as a few more touches would.
+constexpr size_t kLongestGap = 128 << 10;
 /// Each piece may cost two of the process's mappings.
 constexpr size_t kMostPieces = 2048;
 /// A window that writes through gives back its pages when it has more than this.
@@ -212,17 +214,27 @@ bool Window::fetchAround(size_t place) {
       return false;
     freePages();
   }
-  size_t size = pieces_.size() > kMostPieces ? kLargestFetch : kFirstFetch;
+  const size_t least = pieces_.size() > kMostPieces ? kLargestFetch : kFirstFetch;
   size_t start = place - std::min(place, kPage);
-  if (const auto after = pieces_.upper_bound(place); after != pieces_.begin()) {
+  size_t end = place + least;
+  const auto after = pieces_.upper_bound(place);
+  const size_t reach = std::clamp(2 * fetchedBytes_, least, kLargestFetch);
+  const size_t longestGap = std::min(reach, kLongestGap);
+  if (after != pieces_.end() && after->first - place <= longestGap) {
+    start = place - std::min(place, std::min(reach, 2 * after->second.size));
+    end = after->first;
+  }
+  if (after != pieces_.begin()) {
     auto &[from, before] = *std::prev(after);
     // Another thread has fetched it meanwhile, or a system call has it.
     if (place < from + before.size)
       return reveal(from, before);
-    if (place == from + before.size)
-      size = std::clamp(2 * before.size, size, kLargestFetch);
+    if (const size_t gap = place - (from + before.size); gap <= longestGap) {
+      start = from + before.size;
+      end = std::max(end, place + std::clamp(2 * (before.size + gap), least, reach));
+    }
   }
-  return fetchPages(start, std::min(place + size, span()));
+  return fetchPages(start, std::min(end, span()));
 }
 
 bool Window::fetchPages(size_t from, size_t to) {

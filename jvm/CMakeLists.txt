@@ -35,6 +35,7 @@ add_library(cheri-jni-runtime SHARED
   src/host/collector.cpp
   src/host/direct_memory.cpp
   src/host/hotspot.cpp
+  src/host/hotspot_flags.cpp
   src/host/java_vm.cpp
   src/host/kept_resources.cpp
   src/host/lax_jvm.cpp

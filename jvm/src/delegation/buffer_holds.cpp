@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "host/hotspot.h"
+
 namespace cheri::jvm {
 namespace {
 
@@ -60,8 +62,8 @@ BufferHold::~BufferHold() {
 }
 
 std::unique_ptr<BufferHold> BufferHold::ofOwner(JNIEnv *env, jobject owner) {
-  const auto *start = static_cast<const std::byte *>(env->GetDirectBufferAddress(owner));
-  const jlong size = env->GetDirectBufferCapacity(owner);
+  const auto *start = static_cast<const std::byte *>(directAddressOf(env, owner));
+  const jlong size = directCapacityOf(env, owner);
   Global weak = Global::weak(env, owner);
   propagate(env);
   const std::scoped_lock lock(heldMemory.mutex);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "host/hotspot.h"
 #include "host/lax_jvm.h"
 
 namespace cheri::jvm {
@@ -151,7 +152,7 @@ std::unique_ptr<BufferHold> holdBuffer(JNIEnv *env, jobject buffer, std::span<st
     refuseFreedBuffer();
   // The hold comes first, so that a cleaner which is about to run finds it.
   std::unique_ptr<BufferHold> hold = BufferHold::ofOwner(env, owner.get());
-  if (!hookCleaner(env, cleaner.get(), env->GetDirectBufferAddress(owner.get())))
+  if (!hookCleaner(env, cleaner.get(), directAddressOf(env, owner.get())))
     refuseFreedBuffer();
   return hold;
 }
@@ -160,9 +161,9 @@ std::unique_ptr<BufferHold> holdIfBuffer(JNIEnv *env, jobject object) {
   if (object == nullptr || cleaners.direct == nullptr ||
       !env->IsInstanceOf(object, cleaners.direct))
     return nullptr;
-  auto *start = static_cast<std::byte *>(env->GetDirectBufferAddress(object));
+  auto *start = static_cast<std::byte *>(directAddressOf(env, object));
   // Its first byte is enough to tell whose memory it is.
-  return env->GetDirectBufferCapacity(object) > 0 ? holdBuffer(env, object, {start, 1}) : nullptr;
+  return directCapacityOf(env, object) > 0 ? holdBuffer(env, object, {start, 1}) : nullptr;
 }
 
 void addCleaner(JNIEnv *env, jobject buffer, jobject action) {

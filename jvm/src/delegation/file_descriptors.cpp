@@ -9,6 +9,8 @@
 #include <tuple>
 #include <vector>
 
+#include "host/hotspot.h"
+
 namespace cheri::jvm {
 namespace {
 
@@ -133,8 +135,9 @@ void initializeFileDescriptors(JNIEnv *env) {
 }
 
 int hostNumberOf(JNIEnv *env, jobject file) {
-  return fileDescriptors.number != nullptr ? env->GetIntField(file, fileDescriptors.number)
-                                           : classpathNumberOf(env, file);
+  if (fileDescriptors.number == nullptr)
+    return classpathNumberOf(env, file);
+  return readSteadily(env, file, [=] { return env->GetIntField(file, fileDescriptors.number); });
 }
 
 int delegateFileDescriptor(JNIEnv *env, Instance &instance, jobject file) {

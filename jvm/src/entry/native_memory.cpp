@@ -7,6 +7,7 @@
 #include "delegation/cleaners.h"
 #include "entry/bindings.h"
 #include "host/direct_memory.h"
+#include "host/hotspot.h"
 #include "host/natives.h"
 #include "host/pages.h"
 
@@ -78,7 +79,7 @@ jobject newOwnedBuffer(JNIEnv *env, jlong address, jint capacity, jobject action
 }
 
 jlong offHeapAddress(JNIEnv *env, jobject buffer) {
-  const auto address = reinterpret_cast<jlong>(env->GetDirectBufferAddress(buffer));
+  const auto address = reinterpret_cast<jlong>(directAddressOf(env, buffer));
   return OffHeapArena::at(address) != nullptr ? address : 0;
 }
 

@@ -1,5 +1,7 @@
 #include "host/direct_memory.h"
 
+#include "host/hotspot.h"
+
 namespace cheri::jvm {
 namespace {
 
@@ -107,9 +109,11 @@ std::optional<std::array<jlong, 3>> allocationOf(JNIEnv *env, jobject action) {
   if (unsafe.object == nullptr || bits.unreserve == nullptr || deallocator.capacity == nullptr ||
       !env->IsInstanceOf(action, deallocator.type))
     return std::nullopt;
-  return {{env->GetLongField(action, deallocator.address),
-           env->GetLongField(action, deallocator.size),
-           env->GetIntField(action, deallocator.capacity)}};
+  return readSteadily(env, action, [=] {
+    return std::array<jlong, 3>{env->GetLongField(action, deallocator.address),
+                                env->GetLongField(action, deallocator.size),
+                                env->GetIntField(action, deallocator.capacity)};
+  });
 }
 
 } // namespace cheri::jvm

@@ -6,25 +6,13 @@
 #include <array>
 #include <numeric>
 
+#include "host/hotspot_flags.h"
+
 namespace cheri::jvm {
 
 HotSpot hotSpot;
 
 namespace {
-
-/// An export of the library that the JVM's functions are in, or null. Under `-Xcheck:jni` and
-/// beside JVMTI agents, those of the `JavaVM` are still its own.
-void *findInJvm(const char *name) {
-  Dl_info found{};
-  if (dladdr(reinterpret_cast<void *>(java.vm->functions->GetEnv), &found) == 0)
-    return nullptr;
-  void *library = dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  if (library == nullptr)
-    return nullptr;
-  void *symbol = dlsym(library, name);
-  dlclose(library);
-  return symbol;
-}
 
 void findIdentityHash(JNIEnv *env) {
   const auto hash = reinterpret_cast<jint (*)(JNIEnv *, jobject)>(findInJvm("JVM_IHashCode"));
@@ -67,10 +55,10 @@ bool isGenerated(auto *accessor) {
 }
 
 /// An instance field's ID is only an offset, and an `Integer` has its value where an array has its
-/// length. HotSpot's generated accessor reads that safely beside any collector.
+/// length. HotSpot's generated accessor reads that, and notices a pause.
 void findArrayLength(JNIEnv *env) {
   const auto getIntField = env->functions->GetIntField;
-  if (!isGenerated(getIntField) || mayWatchFields(env))
+  if (hotSpot.handlesMayLag || !isGenerated(getIntField) || mayWatchFields(env))
     return;
   const Local<jclass> integer(env, env->FindClass("java/lang/Integer"));
   jfieldID value = orNull(env, env->GetFieldID(integer.get(), "value", "I"));
@@ -116,7 +104,13 @@ void findElements(JNIEnv *env) {
 
 void initializeHotSpot(JNIEnv *env) {
   // Other JVMs export the `JVM_` functions too, but not HotSpot's tables for its own debugger.
-  if (java.isLax || findInJvm("gHotSpotVMStructs") == nullptr)
+  if (findInJvm("gHotSpotVMStructs") == nullptr)
+    return;
+  // These move objects only in a pause. Every collector of JDK 8 updates handles in one.
+  constexpr std::array kStopping{"UseG1GC", "UseParallelGC", "UseSerialGC"};
+  hotSpot.handlesMayLag =
+      java.version > JNI_VERSION_1_8 && std::ranges::none_of(kStopping, isFlagOn);
+  if (java.isLax)
     return;
   findIdentityHash(env);
   findArrayLength(env);

@@ -13,6 +13,9 @@ namespace cheri::jvm {
 
 /// Filled in once by `initializeHotSpot`, and constant afterwards.
 struct HotSpot {
+  /// Whether the collector may move an object and leave a thread's handles as they were, until
+  /// that thread next enters the JVM. ZGC does. See `readSteadily`.
+  bool handlesMayLag;
   /// The function behind `System.identityHashCode`, or null.
   jint (*identityHash)(JNIEnv *, jobject);
   /// A `GetIntField` that needs no transition into the JVM, or null. Given `arrayLength`, it reads
@@ -56,5 +59,37 @@ extern HotSpot hotSpot;
 
 /// Comes after `initializeLaxJvm`.
 void initializeHotSpot(JNIEnv *env);
+
+/// Repeats `read` until the handle has the same contents before it as after a transition.
+template <typename Read>
+[[gnu::noinline]] auto readUntilSteady(JNIEnv *env, jobject object, Read read) {
+  // A handle is the address of a slot, with its kind in the low bits.
+  const auto *slot = reinterpret_cast<const volatile uintptr_t *>(
+      reinterpret_cast<uintptr_t>(object) & ~uintptr_t{3});
+  while (true) {
+    const uintptr_t before = *slot;
+    const auto value = read();
+    env->IsSameObject(object, nullptr);
+    if (*slot == before)
+      return value;
+  }
+}
+
+/// Every read of a primitive instance field goes through this. HotSpot's generated accessors never
+/// enter the JVM, so through a handle that lags they would give the bytes of some other object.
+template <typename Read>
+[[gnu::always_inline]] inline auto readSteadily(JNIEnv *env, jobject object, Read read) {
+  if (hotSpot.handlesMayLag && object != nullptr) [[unlikely]]
+    return readUntilSteady(env, object, read);
+  return read();
+}
+
+// The JNI reads these from fields too.
+inline void *directAddressOf(JNIEnv *env, jobject buffer) {
+  return readSteadily(env, buffer, [=] { return env->GetDirectBufferAddress(buffer); });
+}
+inline jlong directCapacityOf(JNIEnv *env, jobject buffer) {
+  return readSteadily(env, buffer, [=] { return env->GetDirectBufferCapacity(buffer); });
+}
 
 } // namespace cheri::jvm

@@ -4,6 +4,7 @@
 #include "delegation/cleaners.h"
 #include "delegation/segments.h"
 #include "host/collector.h"
+#include "host/hotspot.h"
 #include "host/kept_resources.h"
 #include "jni/functions.h"
 
@@ -89,7 +90,7 @@ bool mayBeBuffer(const Call &call, const Reference &object) {
 
 /// JamVM reads eight bytes of the four-byte field.
 jlong capacityOf(JNIEnv *env, jobject buffer) {
-  return static_cast<jint>(env->GetDirectBufferCapacity(buffer));
+  return static_cast<jint>(directCapacityOf(env, buffer));
 }
 
 jlong getCapacity(Call &call, Reference buffer) {
@@ -99,7 +100,7 @@ jlong getCapacity(Call &call, Reference buffer) {
 Pointer getAddress(Call &call, Reference buffer) {
   call.requireClasses();
   JNIEnv *env = call.env();
-  void *address = mayBeBuffer(call, buffer) ? env->GetDirectBufferAddress(buffer.get()) : nullptr;
+  void *address = mayBeBuffer(call, buffer) ? directAddressOf(env, buffer.get()) : nullptr;
   if (address == nullptr)
     return {};
   if (const Pointer known = findDelegated(call, buffer.get(), address); !known.isNull())

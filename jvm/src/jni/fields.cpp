@@ -1,5 +1,6 @@
 // Reading and writing fields.
 #include "delegation/file_descriptors.h"
+#include "host/hotspot.h"
 #include "jni/functions.h"
 
 namespace cheri::jvm {
@@ -33,10 +34,14 @@ template <bool kStatic> bool predatesCall(const Holder<kStatic> &holder) {
 }
 
 template <typename T, bool kStatic> T load(Call &call, auto handle, const Member &field) {
+  JNIEnv *env = call.env();
+  jfieldID id = field.field;
   if constexpr (kStatic)
-    return (call.env()->*Fields<T>::kGetStatic)(handle, field.field);
+    return (env->*Fields<T>::kGetStatic)(handle, id);
+  else if constexpr (std::is_same_v<T, jobject>)
+    return env->GetObjectField(handle, id);
   else
-    return (call.env()->*Fields<T>::kGet)(handle, field.field);
+    return readSteadily(env, handle, [=] { return (env->*Fields<T>::kGet)(handle, id); });
 }
 
 [[gnu::cold, gnu::noinline]] jint readFileNumber(Call &call, jobject file) {

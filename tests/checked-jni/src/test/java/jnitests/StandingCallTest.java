@@ -100,6 +100,7 @@ class StandingCallTest {
     warmUp();
     take(Step.KEEP_REFERENCE);
     assertFaults(() -> take(Step.USE_REFERENCE), REVOKED);
+    warmUp();
     int[] array = {4};
     assertEquals(5, take(Step.KEEP_PIN, array));
     assertEquals(5, array[0]);

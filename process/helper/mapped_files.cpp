@@ -5,7 +5,6 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
-#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -57,6 +56,31 @@ std::vector<Known> &known() {
   return made;
 }
 
+/// A line is `start-end rwxs offset major:minor inode path`.
+std::optional<FileMapping> parseShared(char *line) {
+  constexpr size_t kAccessLetters = 4;
+  // Each number has one character after it.
+  const auto number = [&](int base) {
+    const uint64_t value = std::strtoull(line, &line, base);
+    ++line;
+    return value;
+  };
+  FileMapping mapping;
+  mapping.start = number(16);
+  mapping.end = number(16);
+  if (line[kAccessLetters - 1] != 's')
+    return std::nullopt;
+  mapping.isWritable = line[1] == 'w';
+  line += kAccessLetters;
+  mapping.offset = number(16);
+  const uint64_t driver = number(16);
+  mapping.device = makedev(driver, number(16));
+  mapping.inode = number(10);
+  line += std::strspn(line, " ");
+  mapping.path.assign(line, std::strcspn(line, "\n"));
+  return mapping;
+}
+
 /// The shared ones, with those that continue one another joined. Nothing if Linux cannot be asked.
 std::optional<std::vector<FileMapping>> readMappings() {
   FILE *list = std::fopen("/proc/self/maps", "re");
@@ -65,20 +89,10 @@ std::optional<std::vector<FileMapping>> readMappings() {
   std::vector<FileMapping> all;
   char *line = nullptr;
   for (size_t room = 0; getline(&line, &room, list) > 0;) {
-    FileMapping next;
-    std::array<char, 5> access{};
-    unsigned high = 0;
-    unsigned low = 0;
-    int pathStart = 0;
-    // NOLINTNEXTLINE(cert-err34-c,bugprone-unchecked-string-to-number-conversion): Linux wrote it.
-    if (std::sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-                    &next.start, &next.end, access.data(), &next.offset, &high, &low, &next.inode,
-                    &pathStart) != 7 ||
-        access[3] != 's')
+    std::optional<FileMapping> parsed = parseShared(line);
+    if (!parsed)
       continue;
-    next.device = makedev(high, low);
-    next.isWritable = access[1] == 'w';
-    next.path = std::string_view(line + pathStart).substr(0, std::strcspn(line + pathStart, "\n"));
+    FileMapping &next = *parsed;
     if (!all.empty() && all.back().end == next.start && all.back().liesAlike(next)) {
       all.back().end = next.end;
       all.back().isWritable |= next.isWritable;

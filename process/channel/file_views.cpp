@@ -7,44 +7,48 @@
 namespace cheri::process {
 namespace {
 
-// Of one helper, which must leave room for the others.
-constexpr size_t kMostFileViews = 1024;
-constexpr uint64_t kMostViewedBytes = uint64_t{4} << 40;
+/// For one helper, which must leave some for the others. It holds 1,024 of the smallest views.
+constexpr uint64_t kMostRoom = uint64_t{4} << 40;
 
 } // namespace
 
 int FileViews::add(const Child &child, int file, uint64_t offset, wire::Range original) {
-  if (original.size == 0 || (offset | original.size) % wire::kPage != 0)
+  if (original.size == 0 || original.size > kMostRoom ||
+      (offset | original.size) % wire::kPage != 0)
     return EINVAL;
   const std::scoped_lock lock(mutex_);
   if (views_.contains(original.start))
     return EEXIST;
-  if (views_.size() == kMostFileViews || original.size > kMostViewedBytes - bytes_)
-    return EMFILE;
-  View view{original, nullptr};
+  const uint64_t room = roomForView(original.size);
+  if (*room_ + room > kMostRoom)
+    return ENOMEM;
+  std::shared_ptr<std::byte> bytes;
   int error = 0;
   if (const int result = child.readFile(file, [&](int own) {
-        view.bytes = viewFile(own, offset, original.size);
+        bytes = viewFile(own, offset, original.size);
         error = errno;
       }))
     return -result;
-  if (view.bytes == nullptr)
+  if (bytes == nullptr)
     return error != 0 ? error : EIO;
-  bytes_ += original.size;
-  views_.emplace(original.start, std::move(view));
+  *room_ += room;
+  // A weak pointer would keep the deleter, so the deleter lets go of the mapping itself.
+  const auto release = [bytes, total = room_, room](std::byte * /*unused*/) mutable {
+    bytes.reset();
+    *total -= room;
+  };
+  views_.emplace(original.start, View{original, {bytes.get(), release}});
   return 0;
 }
 
 void FileViews::remove(uint64_t start) {
   const std::scoped_lock lock(mutex_);
-  if (const auto gone = views_.extract(start))
-    bytes_ -= gone.mapped().original.size;
+  views_.erase(start);
 }
 
 void FileViews::clear() {
   const std::scoped_lock lock(mutex_);
   views_.clear();
-  bytes_ = 0;
 }
 
 FileViews::View FileViews::find(wire::Range range) {

@@ -1,6 +1,7 @@
 // The JVM's own mappings of the files that a helper has mapped, for direct buffers to be over.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -19,7 +20,8 @@ public:
     std::shared_ptr<std::byte> bytes;
   };
 
-  /// Maps a file that the helper has open to read. Gives zero or errno.
+  /// Maps a file that the helper has open to read. Gives zero or errno, which is `ENOMEM` if
+  /// collecting dead buffers may help.
   int add(const Child &child, int file, uint64_t offset, wire::Range original);
   void remove(uint64_t start);
   void clear();
@@ -30,7 +32,8 @@ private:
   std::mutex mutex_;
   /// By the helper's address.
   std::map<uint64_t, View> views_;
-  uint64_t bytes_ = 0;
+  /// The address space of all that last, including those that only buffers keep.
+  const std::shared_ptr<std::atomic<uint64_t>> room_ = std::make_shared<std::atomic<uint64_t>>(0);
 };
 
 } // namespace cheri::process

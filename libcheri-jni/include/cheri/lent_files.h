@@ -19,6 +19,8 @@ namespace cheri {
 /// Maps part of a regular file shared and read-only, where the host survives its shrinking. Null
 /// on failure, with `errno` set.
 [[nodiscard]] std::shared_ptr<std::byte> viewFile(int file, uint64_t offset, uint64_t size);
+/// The address space that such a view takes, for a size of at most 2^63.
+[[nodiscard]] uint64_t roomForView(uint64_t size);
 
 /// Has the first chance at a `SIGBUS` outside sandboxed code, and says whether it has dealt with
 /// it.

@@ -9,6 +9,7 @@
 #include "cheri/lent_files.h"
 #include "fault/run.h"
 #include "fault/stops.h"
+#include "heap/file_view.h"
 #include "sandbox/sandbox_state.h"
 
 namespace cheri {
@@ -88,7 +89,8 @@ bool isPinned(const SandboxState &sandbox, uint64_t address) {
 
 /// Puts a page where a file no longer has one.
 bool replacePage(uint64_t address) {
-  return MappingLoan::restore(address) || overlayZeroes(alignDown(address, kPage), kPage);
+  const uint64_t page = alignDown(address, kPage);
+  return MappingLoan::restore(address) || overlayZeroes(page, bytesToReplace(page));
 }
 
 bool survive(HostThread &host, uint64_t address, arch::Interrupted registers) {

@@ -33,30 +33,40 @@ NATIVE(jint, Prebuilt_truncate, jint file) { return ftruncate(file, 0); }
 
 static volatile sig_atomic_t ticks;
 
-static void tick(int signal) { ticks += signal == SIGUSR1; }
+/// After this many, if it is not zero, the timer stops. Before Linux 5.19 each signal starts a
+/// brokered call again, so on a busy machine the last call might otherwise never finish.
+static volatile sig_atomic_t mostTicks;
+static timer_t timer;
+
+static void tick(int signal) {
+  ticks += signal == SIGUSR1;
+  if (ticks == mostTicks) {
+    timer_settime(timer, 0, &(struct itimerspec){0}, NULL);
+  }
+}
 
 /// Its signals go to this thread, whose handler lacks `SA_RESTART`.
-static timer_t startTicking(void) {
+static void startTicking(int most) {
+  ticks = 0;
+  mostTicks = most;
   const struct sigaction action = {.sa_handler = tick};
   struct sigaction kept;
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1};
   event._sigev_un._tid = gettid();
   const struct itimerspec period = {{0, 200000}, {0, 200000}};
-  timer_t timer = NULL;
   if (sigaction(SIGUSR1, &action, NULL) != 0 || sigaction(SIGUSR1, NULL, &kept) != 0 ||
       kept.sa_handler != tick || (kept.sa_flags & (SA_RESTART | SA_SIGINFO)) != 0 ||
       timer_create(CLOCK_MONOTONIC, &event, &timer) != 0 ||
       timer_settime(timer, 0, &period, NULL) != 0) {
     abort();
   }
-  return timer;
 }
 
 NATIVE(jint, Prebuilt_accessUnderSignals, jstring path) {
   const char *text = JNI(GetStringUTFChars, path, NULL);
-  timer_t timer = startTicking();
+  startTicking(500);
   int error = 0;
-  for (ticks = 0; error == 0 && ticks < 500;) {
+  while (error == 0 && ticks < mostTicks) {
     error = access(text, R_OK) == 0 ? 0 : errno;
   }
   timer_delete(timer);
@@ -66,7 +76,7 @@ NATIVE(jint, Prebuilt_accessUnderSignals, jstring path) {
 NATIVE(jint, Prebuilt_readUnderSignals) {
   int ends[2];
   char byte = 0;
-  timer_t timer = startTicking();
+  startTicking(0);
   const int error = pipe(ends) == 0 && read(ends[0], &byte, 1) < 0 ? errno : 0;
   timer_delete(timer);
   return error;

@@ -12,10 +12,13 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.io.UncheckedIOException;
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileLock;
 import java.nio.file.Files;
 import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.zip.CRC32;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -99,6 +102,45 @@ class HelperKernelTest {
     CRC32 ofZeroes = new CRC32();
     ofZeroes.update(new byte[SIZE]);
     assertEquals(ofZeroes.getValue(), actual.getValue());
+  }
+
+  @Test
+  @Policy(FILES)
+  void scatteredReadsPastTheEndOfALentFileTakeFewMappings() throws Exception {
+    int reads = 2000;
+    Prebuilt.mapFile(store("file", 0, 1), reads * SIZE, true);
+    ByteBuffer lent = Prebuilt.lendMapped(0, reads * SIZE);
+    CRC32 actual = new CRC32();
+    for (int read = 1; read < reads; read++) {
+      ((Buffer) lent).limit(read * SIZE + 1).position(read * SIZE);
+      actual.update(lent);
+    }
+    CRC32 ofZeroes = new CRC32();
+    ofZeroes.update(new byte[reads - 1]);
+    assertEquals(ofZeroes.getValue(), actual.getValue());
+    assertEquals(1, lent.get(0));
+    String path = Folder.current().expand("@/output/file");
+    long pieces =
+        Files.readAllLines(Paths.get("/proc/self/maps")).stream()
+            .filter(line -> line.endsWith(path))
+            .count();
+    assertTrue(pieces >= 1 && pieces < 300, pieces + " pieces");
+  }
+
+  @Test
+  @Policy(FILES)
+  void aMappingThatOnlyABufferKeepsCountsUntilThatIsCollected() throws Exception {
+    String[] paths = {store("first", 1, 1), store("second", 1, 2)};
+    List<ByteBuffer> kept = new ArrayList<>();
+    for (int count = 0; count < 1024; count++) {
+      Prebuilt.mapFile(paths[count % 2], SIZE, true);
+      kept.add(Prebuilt.lendMapped(1, 1));
+    }
+    Prebuilt.mapFile(paths[0], SIZE, true);
+    assertFaults(() -> Prebuilt.lendMapped(1, 1), PERMISSION);
+    assertEquals(2, kept.get(1).get(0));
+    kept.clear();
+    assertEquals(1, Prebuilt.lendMapped(1, 1).get(0));
   }
 
   @Test

@@ -58,6 +58,8 @@ struct ProcessState {
   /// What `RepeatedStep`s have opened.
   std::set<int> lastingNumbers;
   std::mutex lastingMutex;
+  /// How many files `fillGaps` has added.
+  std::atomic<int> fillers = 0;
 };
 
 /// Something that a policy could grant.

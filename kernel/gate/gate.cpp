@@ -118,13 +118,50 @@ Process::~Process() {
 const StaleNumbers &Process::staleNumbers() const { return state_->fileDescriptors.stale(); }
 
 Process::RepeatedStep::RepeatedStep(Process &process)
-    : state_(*process.state_), before_(numbersToRemember(state_)) {}
+    : process_(process), before_(numbersToRemember(*process.state_)) {}
 
 Process::RepeatedStep::~RepeatedStep() {
-  const std::vector<int> after = numbersToRemember(state_);
-  const std::scoped_lock lock(state_.lastingMutex);
-  std::set<int> &lasting = state_.lastingNumbers;
+  ProcessState &state = *process_.state_;
+  const std::vector<int> after = numbersToRemember(state);
+  if (after == before_)
+    return;
+  std::unique_lock lock(state.lastingMutex);
+  std::set<int> &lasting = state.lastingNumbers;
+  // A helper that has died lists nothing, not even the standard three.
+  if (!after.empty())
+    for (const int number : before_)
+      if (!std::ranges::binary_search(after, number))
+        lasting.erase(number);
   std::ranges::set_difference(after, before_, std::inserter(lasting, lasting.end()));
+  lock.unlock();
+  process_.fillGaps(after);
+}
+
+int Process::lastingEnd() const {
+  const std::scoped_lock lock(state_->lastingMutex);
+  return state_->lastingNumbers.empty() ? 0 : *state_->lastingNumbers.rbegin() + 1;
+}
+
+void Process::fillGaps(std::span<const int> open) {
+  // They count towards the quota. A wide gap is most likely below a number that `dup2` chose.
+  constexpr int kMostFillers = 8;
+  const int end = lastingEnd();
+  int gaps = 0;
+  for (int number = STDERR_FILENO + 1; number < end; ++number)
+    gaps += !staleNumbers().contains(number) && !std::ranges::binary_search(open, number) ? 1 : 0;
+  if (gaps == 0 || open.empty() || state_->fillers + gaps > kMostFillers)
+    return;
+  const Result opened = hostCall(SYS_open, "/dev/null", O_PATH | O_CLOEXEC);
+  if (opened < 0)
+    return;
+  for (const HostFile filler(opened); gaps > 0; --gaps) {
+    const Adopted adopted = adopt(filler.number());
+    if (adopted.number < 0 || adopted.number >= end)
+      return takeBack(adopted);
+    ++state_->fillers;
+    const std::scoped_lock lock(state_->lastingMutex);
+    state_->lastingNumbers.insert(adopted.number);
+  }
 }
 
 std::vector<int> Process::giveUpNumbers(int spare) {

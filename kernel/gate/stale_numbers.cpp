@@ -70,7 +70,15 @@ void Succession::dismiss(Process &process) {
 }
 
 void Succession::retire(int spare) {
-  const std::vector<int> left = std::exchange(current_, nullptr)->giveUpNumbers(spare);
+  Process &process = *std::exchange(current_, nullptr);
+  const std::vector<int> left = process.giveUpNumbers(spare);
+  // These count as new again. A repeated step would take one that came free, and not the number
+  // that Java has.
+  const auto isBelowLasting = [end = process.lastingEnd()](int number) { return number < end; };
+  std::vector<int> renewed;
+  std::ranges::copy_if(numbers_, std::back_inserter(renewed), isBelowLasting);
+  std::erase_if(numbers_, isBelowLasting);
+  numbers_.insert(numbers_.end(), renewed.begin(), renewed.end());
   numbers_.insert(numbers_.end(), left.begin(), left.end());
   if (!left.empty())
     latest_ = left.size();

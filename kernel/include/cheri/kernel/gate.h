@@ -71,7 +71,7 @@ public:
     ~RepeatedStep();
 
   private:
-    ProcessState &state_;
+    Process &process_;
     std::vector<int> before_;
   };
 
@@ -123,6 +123,11 @@ private:
 
   /// Leaves it `spare` numbers above those that it has. Gives all that become stale with it.
   std::vector<int> giveUpNumbers(int spare);
+  /// One past the highest number that a `RepeatedStep` has left open, or zero.
+  [[nodiscard]] int lastingEnd() const;
+  /// Takes the free numbers below that, which the steps used for a while. If one became stale, the
+  /// next sandbox's steps would open their files under other numbers than Java has.
+  void fillGaps(std::span<const int> open);
 
   std::unique_ptr<ProcessState> state_;
 };

@@ -51,6 +51,15 @@ NATIVE(jint, Posix_00024Early_open, jstring path) {
   return Java_jnitests_Posix_open(env, self, path, O_RDONLY);
 }
 
+NATIVE(jint, Posix_00024Early_close, jint file) { return outcome(close(file)); }
+
+NATIVE(jint, Posix_00024Early_openSecond, jstring path) {
+  const int first = Java_jnitests_Posix_open(env, self, path, O_RDONLY);
+  const int second = Java_jnitests_Posix_open(env, self, path, O_RDONLY);
+  close(first);
+  return second;
+}
+
 NATIVE(jint, Posix_readByte, jint file) {
   unsigned char byte = 0;
   return read(file, &byte, 1) < 0 ? -errno : byte;

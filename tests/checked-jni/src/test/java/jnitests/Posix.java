@@ -71,6 +71,11 @@ final class Posix {
     static final int FILE = open(Folder.current().expand("@/input/file"));
 
     static native int open(String path);
+
+    /** Opens the file twice, and closes the first. */
+    static native int openSecond(String path);
+
+    static native int close(int file);
   }
 
   @Sandbox(SandboxClass = "probe")

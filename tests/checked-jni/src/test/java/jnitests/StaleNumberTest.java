@@ -88,4 +88,37 @@ class StaleNumberTest {
       assertEquals('i', Posix.readDelegated(early));
     }
   }
+
+  /** Its initialiser uses two numbers for a while, one of them over several calls. */
+  private static final class Late {
+    static final int FILE;
+
+    static {
+      String path = Folder.current().expand("@/input/file");
+      int scratch = Posix.Early.open(path);
+      FILE = Posix.Early.openSecond(path);
+      Posix.Early.close(scratch);
+    }
+  }
+
+  @Test
+  @Policy(POLICY)
+  void anInitialisersFileKeepsItsNumberWhateverLayBelowIt() {
+    String path = Folder.current().expand("@/input/file");
+    int lower = Posix.Early.open(path);
+    int late = Late.FILE;
+    assertEquals(lower + 3, late);
+    // These rounds use more numbers than can stay stale.
+    for (int round = 0; round < 6; round++) {
+      int first = Posix.Early.open(path);
+      for (int more = 0; more < 200; more++) {
+        assertTrue(Posix.Early.open(path) > 0);
+      }
+      Sandboxes.resetGlobalSandbox("probe");
+      assertEquals('i', Posix.readDelegated(late), "round " + round);
+      assertTrue(Posix.Early.open(path) > 0);
+      assertEquals(BAD_DESCRIPTOR, Posix.readDelegated(first));
+      assertEquals(BAD_DESCRIPTOR, Posix.readDelegated(lower));
+    }
+  }
 }

@@ -50,7 +50,8 @@ class SnappyJavaTest {
       Arrays.fill(data, (byte) 0x41);
       byte[] packed = Snappy.compress(data);
       // The serial collector keeps objects in order, so the input stays below the small array and
-      // out of the overflow's way. Live objects follow that array, for the last collection to visit.
+      // out of the overflow's way. Live objects follow that array, for the last collection to
+      // visit.
       System.gc();
       byte[][] neighbours = new byte[1000][16];
       System.gc();

@@ -28,8 +28,9 @@ class ScaleTest {
     assumeFalse(
         Jvm.SANITIZED && method.matches("tenMillionPairs|liveObjects"),
         "the sanitizer's own memory outweighs these limits");
+    String sanitized = "-Dsuites.sanitized=" + Jvm.SANITIZED;
     System.out.print(
-        Jvm.run(ScaleTest.class, method, "-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch"));
+        Jvm.run(ScaleTest.class, method, "-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", sanitized));
   }
 
   private static void assertAtMost(String what, long limit, long found) {
@@ -72,7 +73,8 @@ class ScaleTest {
 
   /** The first quarter of the work sets the level, and the rest must not raise it by much. */
   private static void assertFlat(String what, int count, Work work) throws Exception {
-    work.run(count / 4);
+    // The sanitizer's quarantine takes longer to fill.
+    work.run(Jvm.SANITIZED ? count : count / 4);
     long peak = peakMebibytes();
     int mappings = Jvm.mappings();
     work.run(count - count / 4);

@@ -65,6 +65,20 @@ void describe(wire::Report &report, int signal, const siginfo_t &info, const uco
     say("access at %#" PRIx64, address);
 }
 
+/// For a thread that will never go on, and is where no unwinder could follow it: just after a call
+/// through a bad pointer, or in a linker's stub. The caller's address is then on top of the stack.
+void moveToCaller(ucontext_t &context) {
+  greg_t *registers = context.uc_mcontext.gregs;
+  registers[REG_RIP] = *at<greg_t>(registers[REG_RSP]) - 1;
+  registers[REG_RSP] += sizeof(greg_t);
+}
+
+/// Whether the next instruction is `jmp *offset(%rip)`, for which lld writes no unwind rules.
+bool isInLinkersStub(const ucontext_t &context) {
+  const auto *code = at<const uint8_t>(context.uc_mcontext.gregs[REG_RIP]);
+  return code[0] == 0xff && code[1] == 0x25;
+}
+
 [[noreturn]] void endBy(int signal) {
   struct sigaction action{};
   action.sa_handler = SIG_DFL;
@@ -88,12 +102,8 @@ void onCrash(int signal, siginfo_t *info, void *interrupted) {
   report.thread = static_cast<int32_t>(syscall(SYS_gettid));
   describe(report, signal, *info, context);
   report.isWritten = 1;
-  // After a call through a bad pointer, the caller's address is on top of the stack.
-  if (greg_t *registers = context.uc_mcontext.gregs;
-      signal == SIGSEGV && addressOf(info->si_addr) == static_cast<uint64_t>(registers[REG_RIP])) {
-    registers[REG_RIP] = *at<greg_t>(registers[REG_RSP]) - 1;
-    registers[REG_RSP] += sizeof(greg_t);
-  }
+  if (signal == SIGSEGV && info->si_addr == at(context.uc_mcontext.gregs[REG_RIP]))
+    moveToCaller(context);
   writeFrames(report, &context, outermostFrame());
   endBy(signal);
 }
@@ -140,7 +150,10 @@ void onHalt(int signal, siginfo_t *info, void *context) {
     passToLibrary(signal, info, context);
     return;
   }
-  writeFrames(lane->mailbox.report, static_cast<ucontext_t *>(context), lane->call);
+  auto &interrupted = *static_cast<ucontext_t *>(context);
+  if (isInLinkersStub(interrupted))
+    moveToCaller(interrupted);
+  writeFrames(lane->mailbox.report, &interrupted, lane->call);
   lane->mailbox.report.isWritten = 1;
   stopForGood();
 }

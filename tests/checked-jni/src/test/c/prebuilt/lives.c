@@ -90,6 +90,16 @@ NATIVE(void, Prebuilt_spin, jobject entered) {
   }
 }
 
+// Like a stub of lld's, it has no unwind rules. It leads to itself.
+jint endlessStub(void);
+__asm__(".pushsection .text\n"
+        "endlessStub: jmp *1f(%rip)\n"
+        ".data\n"
+        "1: .quad endlessStub\n"
+        ".popsection");
+
+NATIVE(jint, Prebuilt_spinInAStub) { return endlessStub() + 1; }
+
 NATIVE(jint, Prebuilt_callBack, jobject task) {
   JNI(CallStaticVoidMethod, SUBJECT_CLASS, STATIC_METHOD("perform", "(Ljava/lang/Runnable;)V"),
       task);

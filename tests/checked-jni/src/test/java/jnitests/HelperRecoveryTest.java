@@ -150,6 +150,13 @@ class HelperRecoveryTest {
   }
 
   @Test
+  @Policy("timeout = 2s")
+  void aTimeoutInALinkersStubNamesItsCaller() {
+    SandboxFault fault = assertFaults(Prebuilt::spinInAStub, TIMEOUT);
+    assertEquals("Java_jnitests_Prebuilt_spinInAStub", fault.getStackTrace()[0].getMethodName());
+  }
+
+  @Test
   @Policy
   void aResetEndsTheCallsInside() throws Throwable {
     Future<SandboxFault> spinning = spinUntil(RESET);

@@ -68,6 +68,8 @@ final class Prebuilt {
 
   static native void spin(Runnable entered);
 
+  static native int spinInAStub();
+
   /** Runs the task, and then counts. */
   static native int callBack(Runnable task);
 
